@@ -1,0 +1,33 @@
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+
+add_library(forerun_headers INTERFACE)
+target_include_directories(forerun_headers INTERFACE ${PROJECT_SOURCE_DIR}/include .)
+target_link_libraries(forerun_headers INTERFACE fmt::fmt)
+
+# Highway's headers, without its library. On x86 the lowest target is SSE4; on ARM the only one is
+# NEON, as SVE forbids arrays of vectors.
+add_library(forerun_simd INTERFACE)
+target_include_directories(forerun_simd SYSTEM
+  INTERFACE $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_options(forerun_simd INTERFACE -fno-math-errno)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_options(forerun_simd INTERFACE -march=x86-64-v2)
+  target_compile_definitions(forerun_simd INTERFACE HWY_DISABLE_PCLMUL_AES
+    "HWY_DISABLED_TARGETS=~(HWY_SSE4|HWY_AVX2|HWY_AVX3)")
+else()
+  target_compile_options(forerun_simd INTERFACE -fno-schedule-insns)
+  target_compile_definitions(forerun_simd INTERFACE HWY_COMPILE_ONLY_STATIC)
+endif()
+
+# The whole engine with its internals visible, for the command, the Python module and the tests.
+add_library(forerun_engine STATIC)
+target_link_libraries(forerun_engine PUBLIC forerun_headers)
+
+file(GLOB_RECURSE parts CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(part IN LISTS parts)
+  cmake_path(GET part PARENT_PATH folder)
+  if(NOT folder STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

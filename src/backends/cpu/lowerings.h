@@ -1,0 +1,31 @@
+// The ops that the CPU runs. Each file of this folder gives the table of those that it lowers.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "backends/cpu/lowering.h"
+
+namespace forerun::cpu {
+
+struct LoweringRow {
+  std::string_view op;
+  void (*lower)(const Op&, Lowering&);
+};
+
+// A row for the function `void lower(const T&, Lowering&)`: row<op::Softmax, lower>.
+template <class T, void (*Lower)(const T&, Lowering&)>
+inline constexpr LoweringRow row{T::name,
+                                 [](const Op& op, Lowering& node) { Lower(*op.as<T>(), node); }};
+
+using LoweringTable = std::span<const LoweringRow>;
+
+LoweringTable convolution_lowerings();
+LoweringTable elementwise_lowerings();
+LoweringTable indexing_lowerings();
+LoweringTable movement_lowerings();
+LoweringTable product_lowerings();
+LoweringTable reduction_lowerings();
+LoweringTable resampling_lowerings();
+
+}  // namespace forerun::cpu

@@ -1,0 +1,2 @@
+find_package(Threads REQUIRED)
+forerun_part(core LINK Threads::Threads)

@@ -1,0 +1,50 @@
+#include "core/memory.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <new>
+
+#include "core/control_group.h"
+#include "core/fail.h"
+
+namespace forerun {
+namespace {
+
+constexpr size_t huge_page = size_t{2} << 20;
+
+std::shared_ptr<std::byte> allocate_aligned(size_t bytes, size_t alignment) {
+  // Rounding up by hand is several times quicker than the allocator's own aligned path.
+  std::shared_ptr<std::byte[]> block =
+      std::make_shared_for_overwrite<std::byte[]>(bytes + alignment);
+  std::byte* first = block.get() + (-reinterpret_cast<uintptr_t>(block.get()) & (alignment - 1));
+  return {std::move(block), first};
+}
+
+}  // namespace
+
+size_t machine_memory() {
+  static const size_t bytes =
+      std::min(static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
+               control_group_memory().value_or(SIZE_MAX));
+  return bytes;
+}
+
+std::shared_ptr<std::byte> allocate(size_t bytes) {
+  if (bytes < huge_page) return allocate_aligned(bytes, cache_line);
+  if (bytes > machine_memory()) {
+    fail(Error::Kind::limit, "a tensor needs {} bytes of memory, and the machine has {}", bytes,
+         machine_memory());
+  }
+  try {
+    std::shared_ptr<std::byte> block = allocate_aligned(bytes, huge_page);
+    madvise(block.get(), bytes / huge_page * huge_page, MADV_HUGEPAGE);
+    return block;
+  } catch (const std::bad_alloc&) {
+    fail(Error::Kind::limit, "out of memory for a tensor of {} bytes", bytes);
+  }
+}
+
+}  // namespace forerun

@@ -1,0 +1,119 @@
+#include "forerun/tensor.h"
+
+#include <cstring>
+
+#include "core/fail.h"
+#include "core/memory.h"
+#include "core/sizes.h"
+
+namespace forerun {
+namespace {
+
+size_t bytes_needed(DType dtype, const Shape& shape) {
+  if (!shape.is_static()) misuse("a tensor cannot have the shape {}", shape);
+  return static_cast<size_t>(shape.count()) * size_of(dtype);
+}
+
+Strides strides_for(const Shape& shape, Layout layout) {
+  if (layout == Layout::nchw) return row_major_strides(shape);
+  if (shape.rank() != 4) misuse("the layout NHWC needs rank 4, and the shape is {}", shape);
+  const Strides stored = row_major_strides({shape[0], shape[2], shape[3], shape[1]});
+  return {stored[0], stored[3], stored[1], stored[2]};
+}
+
+}  // namespace
+
+Tensor::Tensor(DType dtype, const Shape& shape, Layout layout)
+    : storage_bytes_(bytes_needed(dtype, shape)),
+      shape_(shape),
+      strides_(strides_for(shape, layout)),
+      dtype_(dtype),
+      layout_(layout),
+      owned_(true) {
+  storage_ = allocate(storage_bytes_);
+  data_ = storage_.get();
+}
+
+Tensor Tensor::zeros(DType dtype, const Shape& shape, Layout layout) {
+  Tensor tensor(dtype, shape, layout);
+  std::memset(tensor.data_, 0, tensor.storage_bytes_);
+  return tensor;
+}
+
+Tensor Tensor::copy_of(DType dtype, const Shape& shape, std::span<const std::byte> bytes) {
+  if (const size_t needed = bytes_needed(dtype, shape); bytes.size() != needed) {
+    misuse("{} {} takes {} bytes, and {} were given", dtype, shape, needed, bytes.size());
+  }
+  Tensor tensor(dtype, shape);
+  if (!bytes.empty()) std::memcpy(tensor.data_, bytes.data(), bytes.size());
+  return tensor;
+}
+
+Tensor Tensor::wrap(DType dtype, const Shape& shape, std::span<const std::byte> memory,
+                    const std::shared_ptr<const void>& owner) {
+  const size_t needed = bytes_needed(dtype, shape);
+  if (memory.size() < needed) {
+    misuse("{} {} takes {} bytes, and the buffer has {}", dtype, shape, needed, memory.size());
+  }
+  if (memory.empty()) return {dtype, shape};
+  if (reinterpret_cast<uintptr_t>(memory.data()) % size_of(dtype) != 0) {
+    misuse("a buffer of {} must be aligned to {} bytes", dtype, size_of(dtype));
+  }
+  Tensor tensor;
+  tensor.data_ = const_cast<std::byte*>(memory.data());
+  tensor.storage_ = {owner, tensor.data_};
+  tensor.storage_bytes_ = memory.size();
+  tensor.shape_ = shape;
+  tensor.strides_ = row_major_strides(shape);
+  tensor.dtype_ = dtype;
+  return tensor;
+}
+
+bool Tensor::is_contiguous() const {
+  int64_t step = 1;
+  for (int axis = rank() - 1; axis >= 0; --axis) {
+    if (shape_[axis] != 1 && strides_[axis] != step) return count() == 0;
+    step *= shape_[axis];
+  }
+  return true;
+}
+
+Tensor Tensor::view(const Shape& shape, const Strides& strides, int64_t offset) const {
+  if (!allocated()) misuse("the tensor is not allocated");
+  if (strides.rank() != shape.rank()) {
+    misuse("the strides {} do not fit the shape {}", list_text(strides), shape);
+  }
+  Tensor result = *this;
+  result.shape_ = shape;
+  result.strides_ = strides;
+  result.layout_ = Layout::nchw;
+  if (bytes_needed(dtype_, shape) == 0) return result;
+
+  const auto size = static_cast<int64_t>(size_of(dtype_));
+  int64_t lowest = checked_add((data_ - storage_.get()) / size, offset);
+  int64_t highest = lowest;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    int64_t& bound = strides[axis] < 0 ? lowest : highest;
+    bound = checked_add(bound, checked_multiply(shape[axis] - 1, strides[axis]));
+  }
+  if (const int64_t stored = static_cast<int64_t>(storage_bytes_) / size;
+      lowest < 0 || highest >= stored) {
+    misuse("a view of shape {}, strides {} and offset {} leaves a storage of {} elements", shape,
+           list_text(strides), offset, stored);
+  }
+  result.data_ += offset * size;
+  return result;
+}
+
+Tensor Tensor::view(const Shape& shape, int64_t offset) const {
+  return view(shape, row_major_strides(shape), offset);
+}
+
+void* Tensor::contiguous_data(DType expected) const {
+  if (!allocated()) misuse("the tensor is not allocated");
+  if (dtype_ != expected) misuse("the tensor holds {}, not {}", dtype_, expected);
+  if (!is_contiguous()) misuse("the tensor is not contiguous; call contiguous() first");
+  return data_;
+}
+
+}  // namespace forerun

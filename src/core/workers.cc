@@ -1,0 +1,149 @@
+#include "core/workers.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cmath>
+#include <thread>
+
+#include "core/control_group.h"
+#include "core/memory.h"
+
+namespace forerun {
+namespace {
+
+#ifdef __aarch64__
+constexpr uint32_t flush_denormals_bits = 1U << 24;
+uint32_t float_mode() { return __builtin_aarch64_get_fpcr(); }
+void set_float_mode(uint32_t mode) { __builtin_aarch64_set_fpcr(mode); }
+void relax() { asm volatile("yield"); }
+#else
+constexpr uint32_t flush_denormals_bits = 0x8040;
+uint32_t float_mode() { return __builtin_ia32_stmxcsr(); }
+void set_float_mode(uint32_t mode) { __builtin_ia32_ldmxcsr(mode); }
+void relax() { __builtin_ia32_pause(); }
+#endif
+
+// Long enough to bridge the gaps between the steps of a run and between runs in a loop.
+constexpr std::chrono::microseconds spin_time{200};
+constexpr int most_threads = 256;
+
+// Polls `done` for `spin_time` at most, and returns its last answer.
+template <class Condition>
+bool spin_until(const Condition& done) {
+  for (std::chrono::steady_clock::time_point start;;) {
+    for (int poll = 0; poll < 128; ++poll, relax()) {
+      if (done()) return true;
+    }
+    const auto now = std::chrono::steady_clock::now();
+    if (start == decltype(start){}) start = now;
+    if (now - start > spin_time) return false;
+  }
+}
+
+// One helper thread and the part that is on offer to it. Whoever moves the state from `offered`
+// runs the part, so a caller never waits for a thread that has yet to wake up.
+class alignas(cache_line) Seat {
+ public:
+  void offer(const FunctionRef<void(int)>& body, int part, uint32_t mode) {
+    body_ = &body;
+    part_ = part;
+    mode_ = mode;
+    if (!started_) {
+      std::thread(&Seat::serve, this).detach();
+      started_ = true;
+    }
+    if (state_.exchange(offered) == asleep) futex(FUTEX_WAKE_PRIVATE, 1);
+  }
+
+  // Withdraws the offer, unless the thread has taken it.
+  bool take_back() {
+    return state_.load(std::memory_order_relaxed) == offered && move(offered, idle);
+  }
+
+  void wait() const {
+    while (!spin_until([&] { return state_.load(std::memory_order_acquire) != running; })) {
+      std::this_thread::yield();
+    }
+  }
+
+ private:
+  enum State : uint32_t { idle, asleep, offered, running };
+
+  bool move(uint32_t from, uint32_t to) { return state_.compare_exchange_strong(from, to); }
+
+  void futex(int operation, uint32_t value) {
+    syscall(SYS_futex, &state_, operation, value, nullptr, nullptr, 0);
+  }
+
+  [[noreturn]] void serve() {
+    pthread_setname_np(pthread_self(), "forerun");
+    while (true) {
+      if (!spin_until([&] { return state_.load(std::memory_order_relaxed) == offered; })) {
+        move(idle, asleep);
+        while (state_.load() == asleep) futex(FUTEX_WAIT_PRIVATE, asleep);
+      }
+      if (!move(offered, running)) continue;
+      if (float_mode() != mode_) set_float_mode(mode_);
+      (*body_)(part_);
+      state_.store(idle, std::memory_order_release);
+    }
+  }
+
+  std::atomic<uint32_t> state_{idle};
+  uint32_t mode_ = 0;
+  int part_ = 0;
+  bool started_ = false;
+  const FunctionRef<void(int)>* body_ = nullptr;
+};
+
+// The pool has no destructor, so its threads may outlive `main`. It serves one caller at a time.
+struct Pool {
+  std::atomic_flag busy;
+  std::array<Seat, most_threads> seats;
+};
+constinit Pool pool;
+
+}  // namespace
+
+Workers Workers::all() {
+  static const double quota = std::ceil(control_group_cores().value_or(most_threads));
+  cpu_set_t allowed;
+  const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                        ? CPU_COUNT(&allowed)
+                        : static_cast<int>(std::thread::hardware_concurrency());
+  return Workers(std::clamp(std::min(cores, static_cast<int>(quota)), 1, most_threads));
+}
+
+void Workers::run_parts(int parts, FunctionRef<void(int)> body) {
+  // The child of a fork has none of its parent's threads, and starts with an empty pool.
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { new (&pool) Pool; });
+
+  if (parts == 1 || parts > most_threads || pool.busy.test_and_set(std::memory_order_acquire)) {
+    for (int part = 0; part < parts; ++part) body(part);
+    return;
+  }
+  const uint32_t mode = float_mode();
+  for (int part = 1; part < parts; ++part) pool.seats[part].offer(body, part, mode);
+  body(0);
+  for (int part = 1; part < parts; ++part) {
+    if (pool.seats[part].take_back()) body(part);
+  }
+  for (int part = 1; part < parts; ++part) pool.seats[part].wait();
+  pool.busy.clear(std::memory_order_release);
+}
+
+FlushDenormals::FlushDenormals() : saved_(float_mode()) {
+  set_float_mode(saved_ | flush_denormals_bits);
+}
+
+FlushDenormals::~FlushDenormals() { set_float_mode(saved_); }
+
+}  // namespace forerun

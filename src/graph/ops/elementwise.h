@@ -1,0 +1,46 @@
+// Ops that work on each element, with NumPy's broadcasting.
+#pragma once
+
+#include "core/function.h"
+#include "graph/op.h"
+
+namespace forerun::op {
+
+// (one to three operands, as the function takes). Number types are never promoted.
+struct Map {
+  static constexpr std::string_view name = "Map";
+  Function function;
+  Types infer(const Operands& in) const;
+};
+
+// (float32 operands...) Several Maps fused into one pass over memory.
+struct MapChain {
+  static constexpr std::string_view name = "MapChain";
+  Formula formula;
+  Types infer(const Operands& in) const;
+};
+
+// (x) Floats become integers by cutting towards zero. Whatever is not zero is true.
+struct Cast {
+  static constexpr std::string_view name = "Cast";
+  DType to = DType::float32;
+  Types infer(const Operands& in) const;
+};
+
+// (x, scale, zero_point) saturate(round(x / scale) + zero_point), in the zero point's type. The
+// scale and the zero point broadcast to x: per tensor they have rank 0, and per channel they have
+// extent 1 on every other axis.
+struct Quantize {
+  static constexpr std::string_view name = "Quantize";
+  bool ties_away = false;  // From zero, as TFLite rounds. Otherwise ties go to even.
+  Types infer(const Operands& in) const;
+};
+
+// (q, scale, zero_point) (q - zero_point) * scale, in float32. They broadcast as in Quantize.
+struct Dequantize {
+  static constexpr std::string_view name = "Dequantize";
+  static constexpr Folding folding = Folding::late;
+  Types infer(const Operands& in) const;
+};
+
+}  // namespace forerun::op

@@ -25,6 +25,7 @@ LoweringTable elementwise_lowerings();
 LoweringTable indexing_lowerings();
 LoweringTable movement_lowerings();
 LoweringTable product_lowerings();
+LoweringTable quantization_lowerings();
 LoweringTable reduction_lowerings();
 LoweringTable resampling_lowerings();
 

@@ -40,6 +40,8 @@ struct Quantize {
 struct Dequantize {
   static constexpr std::string_view name = "Dequantize";
   static constexpr Folding folding = Folding::late;
+  // Marks weights whose product may round its other operand to 8 bits, as TFLite's own does.
+  bool dynamic_range = false;
   Types infer(const Operands& in) const;
 };
 

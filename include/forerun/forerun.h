@@ -4,5 +4,6 @@
 #include "forerun/dtype.h"
 #include "forerun/error.h"
 #include "forerun/model.h"
+#include "forerun/npy.h"
 #include "forerun/shape.h"
 #include "forerun/tensor.h"

@@ -1,0 +1,40 @@
+// Files that are read through a memory map.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "forerun/error.h"
+
+namespace forerun::io {
+
+// The bytes of a regular file, valid while this lives. They start on a page.
+class MappedFile {
+ public:
+  // Throws an error of `kind` that names the path and the cause.
+  explicit MappedFile(const std::string& path, Error::Kind kind = Error::Kind::invalid_model);
+  ~MappedFile();
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+
+  std::span<const std::byte> bytes() const { return bytes_; }
+
+  // Gives the pages read so far back to the system. They come in again when they are next read.
+  void release_pages() const;
+
+ private:
+  std::span<const std::byte> bytes_;
+};
+
+bool is_folder(const std::string& path);
+
+// Opens the file that the model at `model_path`, a file or a folder, refers to as `name`. The name
+// is untrusted: an absolute path, a `..` and a link that leaves the model's folder are refused.
+std::shared_ptr<const MappedFile> open_side_file(const std::string& model_path,
+                                                 const std::string& name);
+// Whether the model's folder has something called `name`.
+bool has_side_file(const std::string& model_path, const std::string& name);
+
+}  // namespace forerun::io

@@ -1,0 +1,74 @@
+#include "io/zip_reader.h"
+
+#include <zip.h>
+#include <zlib.h>
+
+#include <cstring>
+
+#include "core/fail.h"
+#include "core/memory.h"
+
+namespace forerun::io {
+
+bool ZipReader::recognizes(std::span<const std::byte> bytes) {
+  return bytes.size() >= 4 && (std::memcmp(bytes.data(), "PK\3\4", 4) == 0 ||
+                               std::memcmp(bytes.data(), "PK\5\6", 4) == 0);
+}
+
+ZipReader::ZipReader(std::span<const std::byte> bytes, Error::Kind kind)
+    : bytes_(bytes), kind_(kind) {
+  zip_error_t error;
+  zip_error_init(&error);
+  source_ = zip_source_buffer_create(bytes.data(), bytes.size(), 0, &error);
+  zip_t* archive = source_ ? zip_open_from_source(source_, ZIP_RDONLY, &error) : nullptr;
+  const std::string cause = zip_error_strerror(&error);
+  zip_error_fini(&error);
+  if (!archive) {
+    zip_source_free(source_);
+    fail(kind, "the zip archive is truncated or damaged ({})", cause);
+  }
+  archive_ = {archive, zip_discard};
+}
+
+std::vector<std::string> ZipReader::names() const {
+  std::vector<std::string> names;
+  for (int64_t index = 0; index < zip_get_num_entries(archive_.get(), 0); ++index) {
+    if (const char* name = zip_get_name(archive_.get(), index, 0)) names.emplace_back(name);
+  }
+  return names;
+}
+
+bool ZipReader::contains(const std::string& name) const {
+  return zip_name_locate(archive_.get(), name.c_str(), 0) >= 0;
+}
+
+ZipMember ZipReader::read(const std::string& name) const {
+  zip_stat_t entry;
+  if (zip_stat(archive_.get(), name.c_str(), 0, &entry) != 0) {
+    fail(kind_, "the zip archive has no member \"{}\"", name);
+  }
+  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(
+      zip_fopen_index(archive_.get(), entry.index, 0), zip_fclose);
+  if (!file) fail(kind_, "cannot read \"{}\": {}", name, zip_strerror(archive_.get()));
+  if (entry.size == 0) return {};
+
+  ZipMember member;
+  if (std::byte first{}; entry.comp_method == ZIP_CM_STORE) {
+    // libzip does not say where a member lies, but after one byte its source stands just past that.
+    const int64_t start = zip_fread(file.get(), &first, 1) == 1 ? zip_source_tell(source_) - 1 : -1;
+    if (start >= 0 && entry.size <= bytes_.size() - start) {
+      member.bytes = bytes_.subspan(start, entry.size);
+    }
+  } else {
+    const std::shared_ptr<std::byte> block = allocate(entry.size);
+    const int64_t count = zip_fread(file.get(), block.get(), entry.size);
+    member = {{block.get(), count < 0 ? 0 : static_cast<size_t>(count)}, block};
+  }
+  const auto* content = reinterpret_cast<const Bytef*>(member.bytes.data());
+  if (member.bytes.size() != entry.size || crc32_z(0, content, entry.size) != entry.crc) {
+    fail(kind_, "the member \"{}\" is damaged: its size or checksum is wrong", name);
+  }
+  return member;
+}
+
+}  // namespace forerun::io

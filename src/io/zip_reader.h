@@ -1,0 +1,45 @@
+// Reads the members of a zip archive that lies in memory.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "forerun/error.h"
+
+struct zip;
+struct zip_source;
+
+namespace forerun::io {
+
+// The content of a member. A stored member points into the archive's own bytes and has no owner.
+struct ZipMember {
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;
+};
+
+class ZipReader {
+ public:
+  // Whether `bytes` start as a zip archive does.
+  static bool recognizes(std::span<const std::byte> bytes);
+
+  // `bytes` must outlive the reader and its members. All errors are of `kind`.
+  explicit ZipReader(std::span<const std::byte> bytes,
+                     Error::Kind kind = Error::Kind::invalid_model);
+
+  // In the archive's order.
+  std::vector<std::string> names() const;
+  bool contains(const std::string& name) const;
+  // Throws if the member is missing or fails its checksum.
+  ZipMember read(const std::string& name) const;
+
+ private:
+  std::span<const std::byte> bytes_;
+  Error::Kind kind_;
+  zip_source* source_ = nullptr;  // Owned by `archive_`.
+  std::shared_ptr<zip> archive_;
+};
+
+}  // namespace forerun::io

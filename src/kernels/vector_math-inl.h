@@ -1,0 +1,195 @@
+// Transcendental functions on vectors of floats. Each is within 4 ulp of the true value over the
+// whole range, unless it says otherwise, and treats NaN and infinities as <cmath> does.
+
+#if defined(FORERUN_KERNELS_VECTOR_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef FORERUN_KERNELS_VECTOR_MATH_INL_H
+#undef FORERUN_KERNELS_VECTOR_MATH_INL_H
+#else
+#define FORERUN_KERNELS_VECTOR_MATH_INL_H
+#endif
+
+#include <limits>
+
+#include "kernels/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace forerun::kernels::HWY_NAMESPACE {
+
+inline constexpr float infinity = std::numeric_limits<float>::infinity();
+
+HWY_INLINE Vector clamp(Vector x, float low, float high) {
+  return at_most(at_least(x, splat(low)), splat(high));
+}
+
+// The minimum and the maximum, which keep a NaN in either operand.
+HWY_INLINE Vector smaller(Vector a, Vector b) {
+  return hn::IfThenElse(hn::IsNaN(b), b, at_most(a, b));
+}
+HWY_INLINE Vector larger(Vector a, Vector b) {
+  return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b));
+}
+
+// c0 + c1 x + c2 x^2 + ... All coefficients in this file are minimax fits of the relative error.
+template <class... Rest>
+HWY_INLINE Vector polynomial(Vector x, float c0, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return splat(c0);
+  } else {
+    return hn::MulAdd(polynomial(x, rest...), x, splat(c0));
+  }
+}
+
+namespace math_detail {
+
+inline constexpr hn::RebindToSigned<Floats> bits;
+
+// ln 2 in two parts. The first has 9 bits, so that its product with an exponent is exact.
+inline constexpr float ln2_high = 0.693359375F;
+inline constexpr float ln2_low = -2.12194440e-4F;
+
+// Adding this rounds to a whole number, and leaves its biased form in the lowest bits.
+inline constexpr float rounder = 0x1.8p23F + 127;
+
+// 2^n from n + rounder, for n in [-126, 127]. It is 0 for -127 and infinite for 128.
+HWY_INLINE Vector power_of_two(Vector rounded) {
+  return hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(bits, rounded)));
+}
+
+// x = n ln 2 + rest, where n is whole and |rest| <= ln 2 / 2.
+struct Octaves {
+  Vector rounded;  // n + rounder
+  Vector n;
+  Vector rest;
+};
+
+HWY_INLINE Octaves split_octaves(Vector x) {
+  const Vector rounded = hn::MulAdd(x, splat(1.44269504F), splat(rounder));
+  const Vector n = rounded - splat(rounder);
+  return {rounded, n, hn::NegMulAdd(n, splat(ln2_low), hn::NegMulAdd(n, splat(ln2_high), x))};
+}
+
+HWY_INLINE Vector exp_near_zero(Vector x) {
+  return polynomial(x, 1, 0.999999702F, 0.499991477F, 0.166676372F, 0.0418981016F, 0.00829028431F);
+}
+
+// For |x| <= 87.
+HWY_INLINE Vector bounded_expm1(Vector x) {
+  const Octaves split = split_octaves(x);
+  const Vector r = split.rest;
+  const Vector curve =
+      polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836653914F, 0.0013882519F);
+  const Vector scale = power_of_two(split.rounded);
+  return hn::MulAdd(hn::MulAdd(r * r, curve, r), scale, scale - splat(1));
+}
+
+// ln x = exponent ln 2 + rest, where the exponent is whole and |rest| <= ln 2 / 2.
+struct Logarithm {
+  Vector exponent;
+  Vector rest;
+};
+
+// For a normal, positive x.
+HWY_INLINE Logarithm split_logarithm(Vector x) {
+  const auto pattern = hn::BitCast(bits, x);
+  const auto exponent = hn::ShiftRight<23>(pattern - hn::BitCast(bits, splat(0.707106781F)));
+  const Vector f = hn::BitCast(floats, pattern - hn::ShiftLeft<23>(exponent)) - splat(1);
+  const Vector curve = polynomial(f, -0.499999911F, 0.333339512F, -0.250017554F, 0.199620709F,
+                                  -0.16570504F, 0.149179816F, -0.143075526F, 0.0873486102F);
+  return {hn::ConvertTo(floats, exponent), hn::MulAdd(f * f, curve, f)};
+}
+
+}  // namespace math_detail
+
+// exp, but 0 below -87.6 and infinite above 88.3: for where a sum or a reciprocal follows.
+HWY_INLINE Vector quick_exp(Vector x) {
+  const math_detail::Octaves split = math_detail::split_octaves(clamp(x, -88, 88.5F));
+  return math_detail::exp_near_zero(split.rest) * math_detail::power_of_two(split.rounded);
+}
+
+HWY_INLINE Vector exp(Vector x) {
+  const math_detail::Octaves split = math_detail::split_octaves(clamp(x, -104, 89));
+  const Vector fraction = math_detail::exp_near_zero(split.rest);
+#if HWY_TARGET <= HWY_AVX3
+  return Vector{_mm512_maskz_scalef_ps(0xffff, fraction.raw, split.n.raw)};
+#else
+  // 2^n itself may be out of range, so it comes in two factors.
+  const Vector half = hn::MulAdd(split.n, splat(0.5F), splat(math_detail::rounder));
+  const Vector other_half = split.rounded - (half - splat(math_detail::rounder));
+  return fraction * math_detail::power_of_two(half) * math_detail::power_of_two(other_half);
+#endif
+}
+
+HWY_INLINE Vector expm1(Vector x) {
+  // Past 20 the 1 is lost in rounding.
+  return hn::IfThenElse(x > splat(20), exp(x), math_detail::bounded_expm1(clamp(x, -20, 20)));
+}
+
+HWY_INLINE Vector log(Vector x) {
+  const auto denormal = x < splat(std::numeric_limits<float>::min());
+  const math_detail::Logarithm split =
+      math_detail::split_logarithm(hn::IfThenElse(denormal, x * splat(0x1p23F), x));
+  const Vector n = split.exponent - hn::IfThenElseZero(denormal, splat(23));
+  const Vector result = hn::MulAdd(n, splat(math_detail::ln2_high),
+                                   hn::MulAdd(n, splat(math_detail::ln2_low), split.rest));
+  const Vector undefined = hn::IfThenElse(x == splat(0), splat(-infinity),
+                                          splat(std::numeric_limits<float>::quiet_NaN()));
+  return hn::IfThenElse(x > splat(0), hn::IfThenElse(x == splat(infinity), x, result), undefined);
+}
+
+HWY_INLINE Vector log1p(Vector x) {
+  // What rounding drops from 1 + x comes back through the derivative.
+  const Vector sum = x + splat(1);
+  const Vector dropped = x - (sum - splat(1));
+  return log(sum) + hn::IfThenElseZero(hn::Abs(dropped) > splat(0), dropped / sum);
+}
+
+HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / (splat(1) + quick_exp(hn::Neg(x))); }
+
+HWY_INLINE Vector swish(Vector x) { return x / (splat(1) + quick_exp(hn::Neg(x))); }
+
+HWY_INLINE Vector softplus(Vector x) {
+  return at_least(x, splat(0)) + log1p(quick_exp(hn::Neg(hn::Abs(x))));
+}
+
+HWY_INLINE Vector tanh(Vector x) {
+  const Vector grown = math_detail::bounded_expm1(clamp(x + x, -20, 20));
+  return grown / (grown + splat(2));
+}
+
+// Within 8 ulp.
+HWY_INLINE Vector erf(Vector x) {
+  // From 4 on the result rounds to 1. The fit keeps rising up to 4.5, so the last clamp makes it
+  // so.
+  x = clamp(x, -4.5F, 4.5F);
+  const Vector square = x * x;
+  const Vector above = polynomial(square, 1.12837911F, 0.193545833F, 0.0531018451F, 0.00388337718F,
+                                  0.00028456666F, 1.9867764e-6F);
+  const Vector below = polynomial(square, 1, 0.504858077F, 0.115350321F, 0.0152073167F,
+                                  0.00118557923F, 3.74201554e-5F);
+  return clamp(x * above / below, -1, 1);
+}
+
+// Within 4e-7 |x|.
+HWY_INLINE Vector gelu(Vector x) {
+  const Vector half = x * splat(0.5F);
+  return hn::MulAdd(half, erf(x * splat(0.707106781F)), half);
+}
+
+// x (1 + tanh u) / 2 = x sigmoid(2 u), where u = sqrt(2 / pi) (x + 0.044715 x^3). Within 4e-7 |x|.
+HWY_INLINE Vector gelu_tanh(Vector x) {
+  return x / (splat(1) + quick_exp(x * polynomial(x * x, -1.59576912F, -0.0713548163F)));
+}
+
+HWY_INLINE Vector elu(Vector x, float alpha) {
+  const Vector below = math_detail::bounded_expm1(at_least(x, splat(-20))) * splat(alpha);
+  return hn::IfThenElse(x < splat(0), below, x);
+}
+
+HWY_INLINE Vector hard_sigmoid(Vector x, float alpha, float beta) {
+  return clamp(polynomial(x, beta, alpha), 0, 1);
+}
+
+}  // namespace forerun::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

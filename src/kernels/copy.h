@@ -58,7 +58,9 @@ class StridedCopy {
 void copy_bytes(const void* from, void* to, size_t bytes, Workers workers = Workers());
 
 // Writes `count` runs of `size` bytes end to end. Run i is read `offsets[i]` bytes into `from`.
-void copy_runs(const void* from, const int64_t* offsets, int64_t count, int64_t size, void* to);
+// All this is done once for each index of `repeats`, whose strides are in bytes.
+void copy_runs(const void* from, const int64_t* offsets, int64_t count, int64_t size, void* to,
+               CopyAxis repeats = {});
 
 // What copying `bytes` costs, in the unit of `Workers`.
 constexpr int64_t copy_cost(int64_t bytes) { return bytes / 4 + 1; }

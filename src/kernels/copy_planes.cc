@@ -78,9 +78,13 @@ struct PlaneLoop {
 struct RunLoop {
   template <auto Move>
   static void run(int64_t size, const std::byte* from, const int64_t* offsets, int64_t count,
-                  std::byte* to) {
-    for (int64_t index = 0; index < count; ++index) {
-      Move(from + offsets[index], to + index * size, size);
+                  std::byte* to, CopyAxis repeats) {
+    for (int64_t repeat = 0; repeat < repeats.extent; ++repeat) {
+      const std::byte* source = from + repeat * repeats.from;
+      std::byte* destination = to + repeat * repeats.to;
+      for (int64_t index = 0; index < count; ++index) {
+        Move(source + offsets[index], destination + index * size, size);
+      }
     }
   }
 };
@@ -132,10 +136,11 @@ void fill_plane(const CopyAxis* axes, int64_t size, const std::byte* from, std::
   fill(axes[0], axes[1].extent, from, to);
 }
 
-void copy_runs(const void* from, const int64_t* offsets, int64_t count, int64_t size, void* to) {
+void copy_runs(const void* from, const int64_t* offsets, int64_t count, int64_t size, void* to,
+               CopyAxis repeats) {
   if (size == 0) return;
   with_move<RunLoop>(size, static_cast<const std::byte*>(from), offsets, count,
-                     static_cast<std::byte*>(to));
+                     static_cast<std::byte*>(to), repeats);
 }
 
 }  // namespace forerun::kernels::HWY_NAMESPACE
@@ -152,8 +157,9 @@ void fill_plane(const CopyAxis* axes, int64_t size, const std::byte* from, std::
   FORERUN_DISPATCH(fill_plane)(axes, size, from, to);
 }
 
-void copy_runs(const void* from, const int64_t* offsets, int64_t count, int64_t size, void* to) {
-  FORERUN_DISPATCH(copy_runs)(from, offsets, count, size, to);
+void copy_runs(const void* from, const int64_t* offsets, int64_t count, int64_t size, void* to,
+               CopyAxis repeats) {
+  FORERUN_DISPATCH(copy_runs)(from, offsets, count, size, to, repeats);
 }
 
 }  // namespace forerun::kernels

@@ -72,6 +72,7 @@ struct NonZero {
 struct NonMaxSuppression {
   static constexpr std::string_view name = "NonMaxSuppression";
   static constexpr size_t first_parameter = 4;
+  int64_t most_candidates = INT64_MAX;  // Only so many of each class's best boxes take part.
   Types infer(const Operands& in) const;
 };
 

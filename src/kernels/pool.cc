@@ -1,0 +1,203 @@
+// A row of the result is pooled either in one pass over its windows or, where these overlap much,
+// first down the input's rows and then along the one row that this gives.
+#include "kernels/pool.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/memory.h"
+#include "core/sizes.h"
+
+#define HWY_TARGET_INCLUDE "kernels/pool.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace forerun::kernels::HWY_NAMESPACE {
+namespace {
+
+// `count` places that are `stride` elements apart.
+struct Steps {
+  int64_t count = 1;
+  int64_t stride = 0;
+};
+
+// Each of `pixels` gives `length` results, from taps that form a grid.
+struct Grid {
+  Steps outer, inner;
+  int64_t length = 0;
+  Steps pixels;
+  float scale = 1;  // Multiplies a sum.
+};
+
+template <bool Sum, int Vectors, class D, class T>
+HWY_INLINE void pool_vectors(D tag, const Grid& grid, const T* from, T* to) {
+  constexpr int64_t width = hn::MaxLanes(D());
+  using Limits = std::numeric_limits<T>;
+  const T start = Sum ? 0 : Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+  hn::Vec<D> results[Vectors];
+#pragma GCC unroll 4
+  for (int i = 0; i < Vectors; ++i) results[i] = hn::Set(tag, start);
+  for (int64_t outer = 0; outer < grid.outer.count; ++outer) {
+    const T* tap = from + outer * grid.outer.stride;
+    for (int64_t inner = 0; inner < grid.inner.count; ++inner, tap += grid.inner.stride) {
+#pragma GCC unroll 4
+      for (int i = 0; i < Vectors; ++i) {
+        const auto value = hn::LoadU(tag, tap + i * width);
+        results[i] = Sum ? results[i] + value : hn::Max(results[i], value);
+      }
+    }
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < Vectors; ++i) {
+    if constexpr (Sum) results[i] = results[i] * hn::Set(tag, grid.scale);
+    hn::StoreU(results[i], tag, to + i * width);
+  }
+}
+
+// The length is at least one vector. The last vector of a pixel may overlap the one before it.
+template <bool Sum, class D, class T>
+HWY_NOINLINE void pool_pixels(D tag, const Grid grid, const T* from, T* to) {
+  constexpr int64_t width = hn::MaxLanes(D());
+  for (int64_t pixel = 0; pixel < grid.pixels.count; ++pixel) {
+    int64_t at = 0;
+    if constexpr (width == hn::MaxLanes(hn::ScalableTag<T>())) {
+      for (; at + 4 * width <= grid.length; at += 4 * width) {
+        pool_vectors<Sum, 4>(tag, grid, from + at, to + at);
+      }
+      if (at + 2 * width <= grid.length) {
+        pool_vectors<Sum, 2>(tag, grid, from + at, to + at);
+        at += 2 * width;
+      }
+    }
+    for (; at < grid.length; at += width) {
+      const int64_t first = std::min(at, grid.length - width);
+      pool_vectors<Sum, 1>(tag, grid, from + first, to + first);
+    }
+    from += grid.pixels.stride;
+    to += grid.length;
+  }
+}
+
+template <bool Sum, class T>
+void pool_grid(Grid grid, const T* from, T* to) {
+  if (grid.pixels.stride == grid.length) {
+    grid.length *= grid.pixels.count;
+    grid.pixels.count = 1;
+  }
+  const hn::ScalableTag<T> wide;
+  const hn::CappedTag<T, 16 / sizeof(T)> narrow;
+  if (grid.length >= static_cast<int64_t>(hn::MaxLanes(wide))) {
+    pool_pixels<Sum>(wide, grid, from, to);
+  } else if (grid.length >= static_cast<int64_t>(hn::MaxLanes(narrow))) {
+    pool_pixels<Sum>(narrow, grid, from, to);
+  } else {
+    pool_pixels<Sum>(hn::CappedTag<T, 1>(), grid, from, to);
+  }
+}
+
+// The taps of one output that lie inside the input.
+struct Reach {
+  int64_t first;  // The input that the first of them reads.
+  int64_t count;
+  int64_t divisor;  // This axis's factor in the divisor of an average.
+};
+
+Reach reach(const WindowAxis& axis, int64_t output, bool counts_padding) {
+  const int64_t start = output * axis.stride - axis.pad_before;
+  if (start >= 0 && start + axis.span() <= axis.input) return {start, axis.taps, axis.taps};
+  const auto taps_before = [&](int64_t end) {
+    return end <= start ? 0 : std::min(axis.taps, divide_up(end - start, axis.dilation));
+  };
+  const int64_t skipped = taps_before(0), count = taps_before(axis.input) - skipped;
+  const int64_t divisor = counts_padding ? taps_before(axis.input + axis.pad_after) : count;
+  return {count == 0 ? 0 : start + skipped * axis.dilation, count, std::max<int64_t>(divisor, 1)};
+}
+
+// Outputs [begin, end) of row number `row`, counted through all images.
+template <bool Sum, class T>
+void pool_row(const Pooling& pooling, int64_t row, int64_t begin, int64_t end, const T* x, T* y,
+              T* scratch) {
+  const WindowAxis &depth = pooling.window[0], &height = pooling.window[1];
+  const WindowAxis& width = pooling.window[2];
+  const int64_t channels = pooling.channels, row_size = width.input * channels;
+  const int64_t plane = row / height.output, image = plane / depth.output;
+  const Reach planes = reach(depth, plane % depth.output, pooling.counts_padding);
+  const Reach rows = reach(height, row % height.output, pooling.counts_padding);
+  const T* from = x + ((image * depth.input + planes.first) * height.input + rows.first) * row_size;
+  Steps down{rows.count, height.dilation * row_size};
+
+  const bool overlapping = width.taps >= 2 * width.stride || channels < 4;
+  if (planes.count != 1 || (rows.count > 1 && overlapping)) {
+    const int64_t left = begin * width.stride - width.pad_before;
+    const int64_t right = left + (end - begin - 1) * width.stride + width.span();
+    const int64_t first = std::clamp<int64_t>(left, 0, width.input) * channels;
+    const int64_t length = std::clamp<int64_t>(right, 0, width.input) * channels - first;
+    pool_grid<Sum>({{planes.count, depth.dilation * height.input * row_size}, down, length},
+                   from + first, scratch + first);
+    from = scratch;
+    down = {};
+  }
+
+  // All outputs whose windows lie inside the row are pooled in one call.
+  const int64_t inside_end = (width.input + width.pad_before - width.span()) / width.stride + 1;
+  for (int64_t at = begin; at < end;) {
+    const Reach columns = reach(width, at, pooling.counts_padding);
+    const int64_t pixels = columns.count == width.taps ? std::min(end, inside_end) - at : 1;
+    const float cells = static_cast<float>(planes.divisor) * static_cast<float>(rows.divisor) *
+                        static_cast<float>(columns.divisor);
+    const Steps along{columns.count, width.dilation * channels};
+    pool_grid<Sum>({down, along, channels, {pixels, width.stride * channels}, 1 / cells},
+                   from + columns.first * channels, y + (row * width.output + at) * channels);
+    at += pixels;
+  }
+}
+
+template <bool Sum, class T>
+void pool_range(const Pooling& pooling, int64_t begin, int64_t end, const void* x, void* y,
+                void* scratch) {
+  const int64_t columns = pooling.window[2].output;
+  for (int64_t row = begin / columns; row * columns < end; ++row) {
+    pool_row<Sum>(pooling, row, std::max<int64_t>(begin - row * columns, 0),
+                  std::min(end - row * columns, columns), static_cast<const T*>(x),
+                  static_cast<T*>(y), static_cast<T*>(scratch));
+  }
+}
+
+}  // namespace
+
+// Output pixels [begin, end), counted through all images.
+void pool(const Pooling& pooling, int64_t begin, int64_t end, const void* x, void* y,
+          void* scratch) {
+  const auto run = pooling.average                   ? pool_range<true, float>
+                   : pooling.dtype == DType::float32 ? pool_range<false, float>
+                   : pooling.dtype == DType::int8    ? pool_range<false, int8_t>
+                                                     : pool_range<false, uint8_t>;
+  run(pooling, begin, end, x, y, scratch);
+}
+
+}  // namespace forerun::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace forerun::kernels {
+
+size_t Pooling::scratch_bytes(Workers workers) const {
+  const auto size = static_cast<int64_t>(size_of(dtype));
+  return workers.count() * round_up(window[2].input * channels * size, cache_line);
+}
+
+void Pooling::operator()(const void* x, void* y, void* scratch, Workers workers) const {
+  int64_t cost = std::max<int64_t>(channels * static_cast<int64_t>(size_of(dtype)) / 4, 8);
+  for (const WindowAxis& axis : window) cost *= std::min(axis.taps, axis.input);
+  const size_t part_bytes = scratch_bytes(Workers(1));
+  workers.for_ranges(images * window.output_pixels(), cost / 2,
+                     [&](int64_t begin, int64_t end, int part) {
+                       void* own = static_cast<std::byte*>(scratch) + part * part_bytes;
+                       FORERUN_DISPATCH(pool)(*this, begin, end, x, y, own);
+                     });
+}
+
+}  // namespace forerun::kernels
+#endif

@@ -1,0 +1,25 @@
+// Maximum and average pooling of channels-last images.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/window.h"
+#include "core/workers.h"
+#include "forerun/dtype.h"
+
+namespace forerun::kernels {
+
+struct Pooling {
+  DType dtype = DType::float32;  // A maximum may also be of int8 or uint8.
+  bool average = false;
+  bool counts_padding = false;  // Whether an average takes the padding for zeros.
+  int64_t images = 1;
+  WindowGeometry window;
+  int64_t channels = 1;
+
+  size_t scratch_bytes(Workers workers) const;
+  void operator()(const void* x, void* y, void* scratch, Workers workers) const;
+};
+
+}  // namespace forerun::kernels

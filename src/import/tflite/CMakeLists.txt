@@ -1,0 +1,12 @@
+find_program(FLATC flatc REQUIRED)
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/schema_generated.h)
+add_custom_command(OUTPUT ${generated} DEPENDS schema.fbs
+  COMMAND ${FLATC} --cpp --scoped-enums --warnings-as-errors -o ${CMAKE_CURRENT_BINARY_DIR}
+          ${CMAKE_CURRENT_SOURCE_DIR}/schema.fbs)
+
+forerun_part(tflite COLD)
+target_sources(forerun_tflite PRIVATE ${generated})
+target_include_directories(forerun_tflite SYSTEM
+  PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${FLATBUFFERS_INCLUDE_DIR})

@@ -1,0 +1,187 @@
+// TFLite's operators that work on each element.
+#include <algorithm>
+#include <cmath>
+
+#include "graph/arithmetic.h"
+#include "graph/arrange.h"
+#include "graph/control_flow.h"
+#include "import/common/lookup.h"
+#include "import/tflite/operators.h"
+#include "import/tflite/tensors.h"
+
+namespace forerun::import::tflite {
+namespace {
+
+using schema::Code;
+
+template <Function::Kind kind>
+Values unary(Operator& op) {
+  return {map(kind, op.real(0))};
+}
+
+template <Function::Kind kind>
+Values binary(Operator& op) {
+  return {map(kind, op.real(0), op.real(1))};
+}
+
+template <Function::Kind kind>
+Values swapped(Operator& op) {
+  return {map(kind, op.real(1), op.real(0))};
+}
+
+template <Function::Kind kind, class Options>
+Values arithmetic(Operator& op) {
+  return {activate(op.options<Options>().activation(), binary<kind>(op)[0])};
+}
+
+template <schema::Activation activation>
+Values activated(Operator& op) {
+  return {activate(activation, op.real(0))};
+}
+
+// QUANTIZE and DEQUANTIZE differ only in how the result is declared.
+Values convert(Operator& op) { return {op.subgraph().real(op.input(0))}; }
+
+Values cast_to_result(Operator& op) {
+  return {cast(op.raw(0), dtype_of_record(op.subgraph().tensor(op.output())))};
+}
+
+Value square(Value x) { return x * x; }
+
+Values add_all(Operator& op) {
+  Value sum = op.real(0);
+  for (int64_t index = 1; index < op.input_count(); ++index) sum = sum + op.real(index);
+  return {sum};
+}
+
+Values gelu(Operator& op) {
+  const bool approximate = op.options<schema::Gelu>().approximate();
+  return {map(approximate ? Function::gelu_tanh : Function::gelu, op.real(0))};
+}
+
+Values leaky_relu(Operator& op) {
+  return {map({Function::leaky_relu, op.options<schema::LeakyRelu>().slope()}, op.real(0))};
+}
+
+Values select_broadcast(Operator& op) {
+  return {select(op.raw(0), op.as_result(1), op.as_result(2))};
+}
+
+// A condition of rank 1 chooses along the first axis.
+Values select_rows(Operator& op) {
+  Value condition = op.raw(0);
+  if (condition.rank() == 1) {
+    for (int axis = 1; axis < op.raw(1).rank(); ++axis) condition = unsqueeze(condition, {-1});
+  }
+  return {select(condition, op.as_result(1), op.as_result(2))};
+}
+
+// The range is first shifted so that zero is one of its levels.
+Values fake_quantize(Operator& op) {
+  const auto& options = op.options<schema::FakeQuantize>();
+  if (options.bits() < 2 || options.bits() > 16 || !(options.least() < options.most())) {
+    invalid("{} bits cannot cover [{}, {}]", options.bits(), options.least(), options.most());
+  }
+  const auto steps = static_cast<float>((1 << options.bits()) - (options.narrow() ? 2 : 1));
+  const float scale = (options.most() - options.least()) / steps;
+  const float zero = std::round(std::clamp(-options.least() / scale, 0.0F, steps));
+  const float low = -zero * scale;
+  const Value above = clamp(op.real(0), low, (steps - zero) * scale) - low;
+  return {map(Function::floor, above * (1 / scale) + 0.5) * scale + low};
+}
+
+Values bucketize(Operator& op) {
+  const auto* bounds = op.options<schema::Bucketize>().bounds();
+  if (length(bounds) == 0) return {full_like(op.raw(0), 0)};
+  const Value x = op.raw(0);
+  const DType dtype = x.dtype() == DType::float64 ? DType::float64 : DType::float32;
+  const Tensor sorted = Tensor::of<float>({length(bounds)}, {bounds->data(), bounds->size()});
+  return {count_bounds(cast(x, dtype), op.builder().constant(sorted.cast(dtype)), false)};
+}
+
+// Between types of different widths the last axis holds the pieces of the wider element.
+Values bitcast(Operator& op) {
+  const Value x = op.raw(0);
+  const DType to = dtype_of_record(op.subgraph().tensor(op.output()));
+  if (to == DType::boolean) unsupported("a bit cast to bool");
+  const auto reshaped = [from = size_of(x.dtype()), to](Shape shape) {
+    if (from > size_of(to)) shape.push_back(static_cast<int64_t>(from / size_of(to)));
+    if (from < size_of(to)) shape.erase(normalize_axis(-1, shape.rank()));
+    return shape;
+  };
+  const auto compute = [=](std::span<const Tensor> in) {
+    const std::span bytes(static_cast<const std::byte*>(in[0].data()), in[0].byte_count());
+    return std::vector{Tensor::copy_of(to, reshaped(in[0].shape()), bytes)};
+  };
+  return op.builder().add(op::Custom{{{to, reshaped(x.shape())}}, compute}, {x});
+}
+
+constexpr Row table[] = {
+    {Code::ABS, unary<Function::abs>},
+    {Code::ADD, arithmetic<Function::add, schema::Add>},
+    {Code::ADD_N, add_all},
+    {Code::ATAN2, binary<Function::atan2>},
+    {Code::BITCAST, bitcast},
+    {Code::BITWISE_XOR, binary<Function::bit_xor>},
+    {Code::BUCKETIZE, bucketize},
+    {Code::CAST, cast_to_result},
+    {Code::CEIL, unary<Function::ceil>},
+    {Code::COS, unary<Function::cos>},
+    {Code::DENSIFY, [](Operator& op) { return Values{op.raw(0)}; }},
+    {Code::DEQUANTIZE, convert},
+    {Code::DIV, arithmetic<Function::divide, schema::Divide>},
+    {Code::ELU,
+     [](Operator& op) {
+       return Values{map(Function{Function::elu, 1}, op.real(0))};
+     }},
+    {Code::EQUAL, binary<Function::equal>},
+    {Code::EXP, unary<Function::exp>},
+    {Code::FAKE_QUANT, fake_quantize},
+    {Code::FLOOR, unary<Function::floor>},
+    {Code::FLOOR_DIV, binary<Function::floor_divide>},
+    {Code::FLOOR_MOD, binary<Function::modulo>},
+    {Code::GELU, gelu},
+    {Code::GREATER, swapped<Function::less>},
+    {Code::GREATER_EQUAL, swapped<Function::less_equal>},
+    {Code::HARD_SWISH, unary<Function::hard_swish>},
+    {Code::LEAKY_RELU, leaky_relu},
+    {Code::LESS, binary<Function::less>},
+    {Code::LESS_EQUAL, binary<Function::less_equal>},
+    {Code::LOG, unary<Function::log>},
+    {Code::LOGICAL_AND, binary<Function::bit_and>},
+    {Code::LOGICAL_NOT, [](Operator& op) { return Values{logical_not(op.raw(0))}; }},
+    {Code::LOGICAL_OR, binary<Function::bit_or>},
+    {Code::LOGISTIC, unary<Function::sigmoid>},
+    {Code::MAXIMUM, binary<Function::maximum>},
+    {Code::MINIMUM, binary<Function::minimum>},
+    {Code::MUL, arithmetic<Function::multiply, schema::Multiply>},
+    {Code::NEG, unary<Function::negate>},
+    {Code::NOT_EQUAL, binary<Function::not_equal>},
+    {Code::POW, binary<Function::power>},
+    {Code::PRELU, binary<Function::prelu>},
+    {Code::QUANTIZE, convert},
+    {Code::RELU, activated<schema::Activation::RELU>},
+    {Code::RELU6, activated<schema::Activation::RELU6>},
+    {Code::RELU_0_TO_1, [](Operator& op) { return Values{clamp(op.real(0), 0, 1)}; }},
+    {Code::RELU_N1_TO_1, activated<schema::Activation::RELU_N1_TO_1>},
+    {Code::RIGHT_SHIFT, binary<Function::shift_right>},
+    {Code::ROUND, unary<Function::round>},
+    {Code::RSQRT, unary<Function::rsqrt>},
+    {Code::SELECT, select_rows},
+    {Code::SELECT_V2, select_broadcast},
+    {Code::SIGN, unary<Function::sign>},
+    {Code::SIN, unary<Function::sin>},
+    {Code::SQRT, unary<Function::sqrt>},
+    {Code::SQUARE, [](Operator& op) { return Values{square(op.real(0))}; }},
+    {Code::SQUARED_DIFFERENCE,
+     [](Operator& op) { return Values{square(op.real(0) - op.real(1))}; }},
+    {Code::SUB, arithmetic<Function::subtract, schema::Subtract>},
+    {Code::TANH, unary<Function::tanh>},
+    {Code::ZEROS_LIKE, [](Operator& op) { return Values{full_like(op.real(0), 0)}; }},
+};
+
+}  // namespace
+
+std::span<const Row> elementwise_operators() { return table; }
+
+}  // namespace forerun::import::tflite

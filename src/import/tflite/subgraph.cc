@@ -1,0 +1,261 @@
+#include "import/tflite/subgraph.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "graph/arithmetic.h"
+#include "graph/arrange.h"
+#include "import/tflite/operators.h"
+#include "import/tflite/tensors.h"
+
+namespace forerun::import::tflite {
+namespace {
+
+constexpr int most_call_depth = 16;
+// Subgraphs are translated anew at each call, so a small file could ask for any amount of work.
+constexpr int64_t most_operators = 1'000'000;
+
+Tensor scale_tensor(const flatbuffers::Vector<float>& scales, const Shape& shape) {
+  for (const float scale : scales) {
+    if (!(scale >= 0) || std::isinf(scale)) invalid("the scale is {}", scale);
+  }
+  return Tensor::of<float>(shape, {scales.data(), scales.size()});
+}
+
+Tensor zero_point_tensor(Ints values, DType dtype, const Shape& shape) {
+  if (values.empty()) values.push_back(0);
+  const bool uniform = std::equal(values.begin() + 1, values.end(), values.begin());
+  if (!uniform && std::ssize(values) != shape.count()) {
+    invalid("there are {} zero points for {} scales", values.size(), shape.count());
+  }
+  const auto [least, most] = std::minmax_element(values.begin(), values.end());
+  for (const int64_t value : {*least, *most}) {
+    if (to_integer(scalar_tensor(dtype, static_cast<double>(value))) != value) {
+      invalid("the zero point {} is out of range for {}", value, dtype);
+    }
+  }
+  return uniform ? scalar_tensor(dtype, static_cast<double>(values[0]))
+                 : Tensor::of<int64_t>(shape, values).cast(dtype);
+}
+
+}  // namespace
+
+Subgraph::Subgraph(Session& session, int64_t index, bool is_entry)
+    : session_(session),
+      record_(item(session.file.model().subgraphs(), index, "subgraph")),
+      is_entry_(is_entry) {
+  session.operator_count += 1 + length(record_->operators()) + length(record_->tensors()) / 16;
+  if (session.operator_count > most_operators) {
+    fail(Error::Kind::limit, "the subgraphs expand to more than {} operators", most_operators);
+  }
+  slots_.resize(length(record_->tensors()));
+}
+
+Values Subgraph::call(Session& session, int64_t index, const Values& arguments) {
+  struct Depth {
+    int& depth;
+    ~Depth() { --depth; }
+  } const entered{++session.call_depth};
+  if (entered.depth > most_call_depth) {
+    fail(Error::Kind::limit, "subgraphs call one another more than {} deep", most_call_depth);
+  }
+  Subgraph subgraph(session, index, false);
+  const Ints inputs = to_ints(subgraph.record().inputs());
+  if (inputs.size() != arguments.size()) {
+    invalid("subgraph {} takes {} inputs and is given {}", index, inputs.size(), arguments.size());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) subgraph.bind(inputs[i], arguments[i]);
+  subgraph.translate_operators();
+  Values results;
+  for (const int64_t output : to_ints(subgraph.record().outputs())) {
+    if (subgraph.is_complex(output)) unsupported("subgraph {} gives a complex tensor", index);
+    results.push_back(subgraph.raw(output));
+  }
+  return results;
+}
+
+const schema::TensorRecord& Subgraph::tensor(int64_t index) const {
+  return *item(record_->tensors(), index, "tensor");
+}
+
+const Subgraph::Slot& Subgraph::slot(int64_t index) const {
+  tensor(index);
+  return slots_[index];
+}
+
+std::string Subgraph::name(int64_t index) const {
+  const std::string given = text(tensor(index).name());
+  return given.empty() ? fmt::format("tensor_{}", index) : given;
+}
+
+schema::Code Subgraph::code(const schema::OperatorRecord& record) const {
+  const schema::OperatorKind* kind =
+      item(session_.file.model().kinds(), record.kind(), "operator code");
+  return std::max(kind->code(), static_cast<schema::Code>(kind->short_code()));
+}
+
+bool Subgraph::is_complex(int64_t index) const {
+  return tensor(index).type() == schema::ElementType::COMPLEX64;
+}
+
+void Subgraph::define(int64_t index, Value value) {
+  if (is_entry_) {
+    const bool plain = Translator::is_refused(value) || is_complex(index);
+    value = session_.translator.name(name(index), value,
+                                     plain ? std::nullopt : quantization_of(tensor(index)));
+  }
+  slot(index) = {.raw = value};
+}
+
+Value* Subgraph::state(int64_t index) const {
+  const auto found = session_.variable_tensors.find(&tensor(index));
+  if (found == session_.variable_tensors.end()) return nullptr;
+  return &session_.translator.state(found->second);
+}
+
+Value Subgraph::raw(int64_t index) {
+  if (const Value* current = state(index)) return *current;
+  if (!slot(index).raw) {
+    const Tensor constant = about(index, [&] {
+      const schema::TensorRecord& record = tensor(index);
+      if (record.external_buffer() != 0) unsupported("its value lies in another file");
+      const std::span<const std::byte> bytes = session_.file.buffer(record.buffer());
+      if (bytes.empty() && record.sparsity() == nullptr && shape_of_record(record).count() != 0) {
+        invalid("it is read before anything writes it");
+      }
+      return read_constant(record, bytes);
+    });
+    define(index, builder().constant(constant));
+  }
+  return slot(index).raw;
+}
+
+Grid Subgraph::read_blocks(const schema::TensorRecord& record) {
+  const schema::Blocks* blocks = record.scaling()->scheme_as_Blocks();
+  if (blocks == nullptr || length(blocks->shape()) > 0) {
+    unsupported("quantisation scheme {}", static_cast<int>(record.scaling()->scheme_type()));
+  }
+  Shape shape = shape_of_record(record);
+  if (shape.rank() == 0 || blocks->size() < 1 || shape.back() % blocks->size() != 0) {
+    invalid("blocks of {} do not divide the last axis of {}", blocks->size(), shape);
+  }
+  shape.back() /= blocks->size();
+  shape.push_back(1);
+  const auto each_block = [&](int64_t index, DType dtype) {
+    return reshape(cast(raw(index), dtype), Ints(shape.begin(), shape.end()));
+  };
+  const DType dtype = dtype_of_record(record);
+  return {each_block(blocks->scales(), DType::float32),
+          blocks->zero_points() < 0 ? builder().scalar(dtype, 0)
+                                    : each_block(blocks->zero_points(), dtype)};
+}
+
+Grid Subgraph::read_grid(const schema::TensorRecord& record) {
+  if (!is_quantized(record)) invalid("it has no scale");
+  const schema::Scaling& scaling = *record.scaling();
+  if (scaling.scheme_type() != schema::Scheme::NONE) return read_blocks(record);
+
+  Shape shape;
+  if (const int64_t count = length(scaling.scales()); count > 1) {
+    const Shape whole = shape_of_record(record);
+    // Early converters gave a vector the axis of the weights that it belongs to.
+    const int axis = whole.rank() == 1 ? 0 : scaling.axis();
+    if (axis < 0 || axis >= whole.rank() || whole[axis] != count) {
+      invalid("{} scales do not fit axis {} of {}", count, axis, whole);
+    }
+    shape = Shape::filled(whole.rank(), 1);
+    shape[axis] = count;
+  }
+  return {builder().constant(scale_tensor(*scaling.scales(), shape)),
+          builder().constant(
+              zero_point_tensor(to_ints(scaling.zero_points()), dtype_of_record(record), shape))};
+}
+
+Grid Subgraph::grid(int64_t index) {
+  if (!slot(index).grid.scale) {
+    slot(index).grid = about(index, [&] { return read_grid(tensor(index)); });
+  }
+  return slot(index).grid;
+}
+
+Value Subgraph::dequantize(int64_t index, bool dynamic_range) {
+  Value value = raw(index);
+  if (value.dtype() == DType::float16) return cast(value, DType::float32);
+  if (is_complex(index) || !is_quantized(tensor(index))) return value;
+  auto [scale, zero_point] = grid(index);
+  if (dynamic_range && value.dtype() == DType::uint8) {
+    // The first dynamic-range files declared their signed weights as unsigned.
+    value = cast(value, DType::int8);
+    zero_point = builder().scalar(DType::int8, 0);
+  }
+  if (const schema::Blocks* blocks = tensor(index).scaling()->scheme_as_Blocks()) {
+    value = split_axis(value, -1, {-1, blocks->size()});
+    return merge_axes(apply(op::Dequantize{}, {value, scale, zero_point}), -2);
+  }
+  return apply(op::Dequantize{dynamic_range}, {value, scale, zero_point});
+}
+
+Value Subgraph::real(int64_t index) {
+  if (state(index) != nullptr) return dequantize(index, false);
+  if (!slot(index).real) slot(index).real = dequantize(index, false);
+  return slot(index).real;
+}
+
+Value Subgraph::dynamic_range(int64_t index) {
+  if (!slot(index).dynamic_range) slot(index).dynamic_range = dequantize(index, true);
+  return slot(index).dynamic_range;
+}
+
+Value Subgraph::stored(int64_t index, Value value) {
+  if (is_complex(index) || Translator::is_refused(value)) return value;
+  const DType dtype = about(index, [&] { return dtype_of_record(tensor(index)); });
+  if (!is_float(value.dtype()) || !is_quantized(tensor(index))) return cast(value, dtype);
+  const auto [scale, zero_point] = grid(index);
+  return apply(op::Quantize{.ties_away = true}, {value, scale, zero_point});
+}
+
+void Subgraph::translate(const schema::OperatorRecord& record) {
+  const Ints outputs = to_ints(record.outputs());
+  const Kind kind = find_kind(session_.file, record, code(record));
+  const Layer layer{outputs.empty() ? kind.name : name(outputs[0]), kind.name};
+  Values operands;
+  for (const int64_t input : to_ints(record.inputs())) {
+    if (input == -1) continue;
+    if (input < 0 || input >= std::ssize(slots_)) {
+      invalid("{}: input tensor {} is out of range: there are {}", layer, input, slots_.size());
+    }
+    if (slots_[input].raw) operands.push_back(slots_[input].raw);
+  }
+
+  // The imaginary part of a complex result follows its real part.
+  const size_t count = outputs.size() + std::count_if(outputs.begin(), outputs.end(),
+                                                      [&](int64_t at) { return is_complex(at); });
+  const auto lower = [&] { return Operator::lower(*this, record, kind); };
+  if (outputs.empty()) {
+    // No output would carry a refusal, and the operator's effect on the state would be lost.
+    try {
+      if (kind.lower != nullptr) lower();
+    } catch (const Error& error) {
+      throw error.within(to_string(layer));
+    }
+    return;
+  }
+  Translator& translator = session_.translator;
+  const Values results = kind.lower != nullptr ? translator.layer(layer, operands, count, lower)
+                                               : translator.unknown_layer(layer, operands, count);
+  auto result = results.begin();
+  for (const int64_t output : outputs) {
+    define(output, *result++);
+    if (is_complex(output)) slots_[output].imaginary = *result++;
+    slots_[output].producer = &record;
+  }
+}
+
+void Subgraph::translate_operators() {
+  for (int64_t index = 0; index < length(record_->operators()); ++index) {
+    translate(*record_->operators()->Get(index));
+  }
+}
+
+}  // namespace forerun::import::tflite

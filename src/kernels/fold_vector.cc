@@ -1,0 +1,93 @@
+#include "kernels/fold.h"
+
+#define HWY_TARGET_INCLUDE "kernels/fold_vector.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/fold-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace forerun::kernels::HWY_NAMESPACE {
+namespace {
+
+template <bool Squares>
+HWY_INLINE Vector taken(Vector x) {
+  return Squares ? x * x : x;
+}
+
+template <class Op, bool Squares>
+HWY_NOINLINE HWY_FLATTEN void columns(const float* x, float* y, int64_t length, int64_t width,
+                                      int64_t stride) {
+  fold_columns<Op>(length, width, y, [=](int64_t row, int64_t column, auto part) HWY_ATTR {
+    return taken<Squares>(part.get(x + row * stride + column));
+  });
+}
+
+template <class Op, bool Squares>
+HWY_NOINLINE HWY_FLATTEN void rows(const float* x, float* y, int64_t count, int64_t length) {
+  for (int64_t first = 0; first < count; first += lanes, x += lanes * length) {
+    const int64_t batch = std::min(lanes, count - first);
+    const Vector totals =
+        fold_rows<Op>(batch, length, [=](int64_t row, int64_t index, auto part) HWY_ATTR {
+          return taken<Squares>(part.get(x + row * length + index));
+        });
+    store_first(totals, y + first, batch);
+  }
+}
+
+// A few long columns, such as the channels of a picture, fill whole vectors if several rows count
+// as one. The totals of those, and the rows that are left over, are then folded in turn.
+template <class Op, bool Squares>
+void narrow_columns(const float* x, float* y, int64_t length, int64_t width) {
+  constexpr int64_t most_floats = 1024;
+  HWY_ALIGN float totals[most_floats + 64];
+  const int64_t joined = width < 8 ? 64 : 16;
+  const int64_t wide = joined * width;
+  const int64_t rest = length % joined;
+  columns<Op, Squares>(x, totals, length / joined, wide, wide);
+  columns<Op, Squares>(x + (length - rest) * width, totals + wide, rest, width, width);
+  columns<Op, false>(totals, y, joined + (rest > 0 ? 1 : 0), width, width);
+}
+
+template <class Op, bool Squares = false>
+void fold(const Fold& work) {
+  const auto* x = static_cast<const float*>(work.x);
+  auto* y = static_cast<float*>(work.y);
+  if (work.stride == 1 && work.length > short_row) {
+    rows<Op, Squares>(x, y, work.count, work.length);
+  } else if (work.stride == 1) {
+    for_planes(x, work.count, work.length, [&](const float* planes, int64_t first, int64_t width) {
+      columns<Op, Squares>(planes, y + first, work.length, width, widest_strip);
+    });
+  } else if (work.stride < 64 && work.length >= 128) {
+    narrow_columns<Op, Squares>(x, y, work.length, work.count);
+  } else {
+    columns<Op, Squares>(x, y, work.length, work.count, work.stride);
+  }
+  if (work.divisor == 1) return;
+  for_vectors(work.count, [&](int64_t index, auto part) HWY_ATTR {
+    part.put(part.get(y + index) / splat(static_cast<float>(work.divisor)), y + index);
+  });
+}
+
+FoldKernel find_fold(Reduction reduction, bool squares) {
+  switch (reduction) {
+    case Reduction::product: return fold<Product>;
+    case Reduction::min: return fold<Least>;
+    case Reduction::max: return fold<Greatest>;
+    default: return squares ? fold<Sum, true> : fold<Sum>;
+  }
+}
+
+}  // namespace
+}  // namespace forerun::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace forerun::kernels {
+
+FoldKernel vector_fold(Reduction reduction, bool squares) {
+  return FORERUN_DISPATCH(find_fold)(reduction, squares);
+}
+
+}  // namespace forerun::kernels
+#endif

@@ -1,0 +1,136 @@
+#include <cmath>
+
+#include "kernels/fold.h"
+#include "kernels/normalize.h"
+
+#define HWY_TARGET_INCLUDE "kernels/softmax.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/fold-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace forerun::kernels::HWY_NAMESPACE {
+namespace {
+
+// The second pass: exp(x - peak), to be summed. It leaves in `y` what the third pass needs.
+template <class Part>
+HWY_INLINE Vector exponentiate(bool logarithm, const float* x, Vector peak, float* y, Part part) {
+  const Vector shifted = part.get(x) - peak;
+  const Vector grown = quick_exp(shifted);
+  part.put(logarithm ? shifted : grown, y);
+  return grown;
+}
+
+// What the third pass subtracts or multiplies by.
+HWY_INLINE Vector correction(bool logarithm, Vector sum) {
+  return logarithm ? log(sum) : splat(1) / sum;
+}
+
+template <class Part>
+HWY_INLINE void correct(bool logarithm, Vector by, float* y, Part part) {
+  part.put(logarithm ? part.get(y) - by : part.get(y) * by, y);
+}
+
+HWY_NOINLINE HWY_FLATTEN void softmax_columns(const float* x, float* y, int64_t width,
+                                              int64_t length, int64_t stride, bool logarithm) {
+  HWY_ALIGN float peaks[widest_strip], sums[widest_strip];
+  vector_fold(Reduction::max, false)({x, peaks, width, length, stride, 1});
+  fold_columns<Sum>(length, width, sums, [&](int64_t row, int64_t column, auto part) HWY_ATTR {
+    const int64_t at = row * stride + column;
+    return exponentiate(logarithm, x + at, part.get(peaks + column), y + at, part);
+  });
+  for_vectors(width, [&](int64_t column, auto part) HWY_ATTR {
+    store(correction(logarithm, part.get(sums + column)), sums + column);
+  });
+  for (int64_t row = 0; row < length; ++row, y += stride) {
+    for_vectors(width, [&](int64_t column, auto part)
+                           HWY_ATTR { correct(logarithm, load(sums + column), y + column, part); });
+  }
+}
+
+HWY_FLATTEN void softmax_rows(const float* x, float* y, int64_t rows, int64_t length,
+                              bool logarithm) {
+  if (length <= short_row) {
+    return for_planes(x, rows, length, [&](float* planes, int64_t first, int64_t width) {
+      softmax_columns(planes, planes, width, length, widest_strip, logarithm);
+      const CopyAxis axes[] = {{width, 1, length}, {length, widest_strip, 1}};
+      StridedCopy(sizeof(float), axes)(planes, y + first * length);
+    });
+  }
+  const FoldKernel find_peaks = vector_fold(Reduction::max, false);
+  const int64_t most = rows_at_a_time(length);
+  for (int64_t first = 0; first < rows; first += most, x += most * length, y += most * length) {
+    const int64_t batch = std::min(most, rows - first);
+    HWY_ALIGN float peaks[lanes], corrections[lanes];
+    find_peaks({x, peaks, batch, length, 1, 1});
+    const Vector sums =
+        fold_rows<Sum>(batch, length, [&](int64_t row, int64_t index, auto part) HWY_ATTR {
+          const int64_t at = row * length + index;
+          return exponentiate(logarithm, x + at, splat(peaks[row]), y + at, part);
+        });
+    store(correction(logarithm, sums), corrections);
+    for (int64_t row = 0; row < batch; ++row) {
+      const Vector by = splat(corrections[row]);
+      for_vectors(length, [&](int64_t index, auto part)
+                              HWY_ATTR { correct(logarithm, by, y + row * length + index, part); });
+    }
+  }
+}
+
+}  // namespace
+}  // namespace forerun::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace forerun::kernels {
+namespace {
+
+template <class T>
+void softmax_plainly(const T* x, T* y, int64_t width, int64_t length, int64_t stride,
+                     bool logarithm) {
+  for (int64_t column = 0; column < width; ++column) {
+    const int64_t end = column + length * stride;
+    double peak = -HUGE_VAL;
+    double sum = 0;
+    for (int64_t i = column; i < end; i += stride) peak = std::max<double>(peak, x[i]);
+    for (int64_t i = column; i < end; i += stride) sum += std::exp(x[i] - peak);
+    for (int64_t i = column; i < end; i += stride) {
+      y[i] = static_cast<T>(logarithm ? x[i] - peak - std::log(sum) : std::exp(x[i] - peak) / sum);
+    }
+  }
+}
+
+template <class T, class Kernel>
+void softmax_strips(Kernel kernel, int64_t cost, const void* x, void* y, Lines lines,
+                    bool logarithm, Workers workers) {
+  for_strips(lines.outer, lines.inner, cost * lines.length, workers,
+             [&](int64_t group, int64_t column, int64_t width) {
+               const int64_t start = group * lines.length * lines.inner + column;
+               kernel(static_cast<const T*>(x) + start, static_cast<T*>(y) + start, width,
+                      lines.length, lines.inner, logarithm);
+             });
+}
+
+}  // namespace
+
+void softmax(DType dtype, const void* x, void* y, Lines lines, bool logarithm, Workers workers) {
+  if (lines.length == 0) return;
+  if (dtype == DType::float16) {
+    softmax_strips<Half>(softmax_plainly<Half>, 200, x, y, lines, logarithm, workers);
+  } else if (dtype == DType::float64) {
+    softmax_strips<double>(softmax_plainly<double>, 200, x, y, lines, logarithm, workers);
+  } else if (lines.inner != 1) {
+    softmax_strips<float>(FORERUN_DISPATCH(softmax_columns), 3, x, y, lines, logarithm, workers);
+  } else {
+    const auto kernel = FORERUN_DISPATCH(softmax_rows);
+    workers.for_ranges(
+        lines.outer, 3 * lines.length, [&](int64_t begin, int64_t end, int /*part*/) {
+          const int64_t start = begin * lines.length;
+          kernel(static_cast<const float*>(x) + start, static_cast<float*>(y) + start, end - begin,
+                 lines.length, logarithm);
+        });
+  }
+}
+
+}  // namespace forerun::kernels
+#endif

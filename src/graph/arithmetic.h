@@ -10,14 +10,18 @@ namespace forerun {
 // A value, or a number that takes the type of the operand beside it.
 class Operand {
  public:
-  Operand(Value value) : value_(value) {}      // NOLINT(google-explicit-constructor)
-  Operand(double number) : number_(number) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTBEGIN(google-explicit-constructor)
+  Operand(Value value) : value_(value) {}
+  Operand(double number) : number_(number), is_number_(true) {}
+  // NOLINTEND(google-explicit-constructor)
 
+  bool is_number() const { return is_number_; }
   Value beside(const Operand& other) const;
 
  private:
   Value value_;
   double number_ = 0;
+  bool is_number_ = false;
 };
 
 // Any function of core/function.h: map(Function::exp, x), map({Function::elu, 0.5F}, x).

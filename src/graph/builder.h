@@ -105,7 +105,11 @@ class Builder {
   std::shared_ptr<const Layer> layer_;
 };
 
-// Adds a node to the builder of its first operand, and gives its first result.
-Value apply(const Op& op, const Values& operands);
+// Adds a node to the builder of its first operand, and gives its first result. It is an object so
+// that argument-dependent lookup does not find std::apply.
+inline constexpr auto apply = [](const Op& op, const Values& operands) {
+  if (operands.empty()) invalid("{} has no operands", op.name());
+  return operands[0].builder().add(op, operands)[0];
+};
 
 }  // namespace forerun

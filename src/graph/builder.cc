@@ -1,0 +1,183 @@
+#include "graph/builder.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "graph/extract.h"
+#include "graph/known_elements.h"
+#include "graph/ops/control.h"
+#include "graph/ops/movement.h"
+
+namespace forerun {
+namespace {
+
+// Constants of up to this many elements are computed as they are made. Larger ones wait, so that a
+// chain of changes to a layer's weights runs once, just before they are packed.
+constexpr int64_t small_count = 4096;
+
+std::vector<ValueId> ids_of(const Values& values) {
+  std::vector<ValueId> ids;
+  ids.reserve(values.size());
+  for (const Value value : values) ids.push_back(value.id());
+  return ids;
+}
+
+bool is_ready(const op::Deferred& deferred, const Values& operands) {
+  for (size_t index = 0; index < operands.size(); ++index) {
+    const Value value = operands[index];
+    if (!value) continue;
+    const bool known = index >= deferred.first_parameter      ? value.is_constant()
+                       : deferred.need == op::Deferred::ranks ? value.has_rank()
+                                                              : value.type().is_static();
+    if (!known) return false;
+  }
+  return true;
+}
+
+bool is_small(const Type& type) { return type.is_static() && type.shape->count() <= small_count; }
+
+Tensor tensor_of(const Ints& elements, const Type& type) {
+  if (type.dtype == DType::int64) return Tensor::of<int64_t>(*type.shape, elements);
+  return Tensor::of<int32_t>(*type.shape, std::vector<int32_t>(elements.begin(), elements.end()));
+}
+
+}  // namespace
+
+Builder& Value::builder() const {
+  if (!*this) invalid("a required operand is missing");
+  return *builder_;
+}
+
+const ValueInfo& Value::info() const { return builder().values_[id_]; }
+
+const Shape& Value::shape() const {
+  if (!has_rank()) unsupported("the rank of an operand must be known, and the file leaves it open");
+  return *type().shape;
+}
+
+Tensor Value::tensor() const {
+  if (!info().is_constant) unsupported("an operand that must be constant is computed at run time");
+  return info().literal.allocated() ? info().literal : builder_->evaluate(id_);
+}
+
+std::optional<double> Value::number() const {
+  if (!is_constant() || shape().count() != 1) return std::nullopt;
+  return to_number(tensor());
+}
+
+const Node* Value::producer() const {
+  return *this && info().producer >= 0 ? &builder_->nodes_[info().producer] : nullptr;
+}
+
+Value Value::operand(size_t index) const {
+  const ValueId id = producer()->input(index);
+  return id == no_value ? Value() : Value(*builder_, id);
+}
+
+Value Builder::define(ValueInfo info) {
+  values_.push_back(std::move(info));
+  return {*this, mark() - 1};
+}
+
+Value Builder::input(const Type& type) {
+  if (type.shape && std::any_of(type.shape->begin(), type.shape->end(),
+                                [](int64_t extent) { return extent < Shape::free; })) {
+    invalid("an input has the shape {}", *type.shape);
+  }
+  return define({type});
+}
+
+Value Builder::constant(const Tensor& tensor) {
+  return define({.type = Type::of(tensor), .literal = tensor, .is_constant = true});
+}
+
+Values Builder::add(const Op& op, const Values& given, Bodies bodies) {
+  Values operands = given;
+  std::vector<const ValueInfo*> infos(operands.size());
+  bool all_constant = op.folding() != Folding::never;
+  bool fold_now = op.folding() == Folding::eager;
+  for (size_t index = 0; index < operands.size(); ++index) {
+    Value& operand = operands[index];
+    if (!operand) continue;
+    if (op.is_parameter(index) && operand.is_constant() && !operand.info().literal.allocated()) {
+      operand = constant(operand.tensor());
+    }
+    infos[index] = &operand.info();
+    all_constant = all_constant && operand.is_constant();
+    fold_now = fold_now && operand.info().literal.allocated();
+  }
+  if (const auto* deferred = op.as<op::Deferred>(); deferred && is_ready(*deferred, operands)) {
+    return deferred->expand(operands);
+  }
+
+  const Operands in(infos);
+  const Types types = op.infer(in);
+  if (fold_now && op.is_one_of<op::Reshape, op::Squeeze, op::Unsqueeze>()) {
+    return {constant(infos[0]->literal.view(*types[0].shape))};
+  }
+  Ints elements = types.size() == 1 ? known_elements(op, in, types[0]) : Ints();
+  const bool all_known = std::count(elements.begin(), elements.end(), unknown_element) == 0;
+  if (all_known && (!elements.empty() || (op.is<op::ShapeOf>() && types[0].is_static()))) {
+    return {constant(tensor_of(elements, types[0]))};
+  }
+
+  Values results;
+  for (const Type& type : types) {
+    fold_now = is_small(type) && fold_now;  // This also checks that the size does not overflow.
+    results.push_back(define({.type = type,
+                              .is_constant = all_constant,
+                              .elements = elements,
+                              .producer = static_cast<int32_t>(nodes_.size())}));
+  }
+  nodes_.push_back({op, ids_of(operands), ids_of(results), layer_, std::move(bodies)});
+  if (fold_now) {
+    const std::vector<Tensor> tensors = evaluator_(finish({}, results));
+    for (size_t index = 0; index < results.size(); ++index) {
+      values_[results[index].id()] = {types[index], tensors[index], true};
+    }
+    nodes_.pop_back();
+  }
+  return results;
+}
+
+Tensor Builder::evaluate(ValueId value) const {
+  return evaluator_(finish({}, {Value(const_cast<Builder&>(*this), value)}))[0];
+}
+
+Graph Builder::finish(const Values& inputs, const Values& outputs) const {
+  const std::vector<ValueId> input_ids = ids_of(inputs);
+  const std::vector<ValueId> output_ids = ids_of(outputs);
+  if (std::count(output_ids.begin(), output_ids.end(), no_value) > 0)
+    invalid("an output is missing");
+  const std::unordered_set<ValueId> given(input_ids.begin(), input_ids.end());
+  std::unordered_set<int32_t> needed;
+  for (std::vector<ValueId> pending = output_ids; !pending.empty();) {
+    const ValueId value = pending.back();
+    pending.pop_back();
+    if (value == no_value || given.contains(value)) continue;
+    const int32_t producer = values_[value].producer;
+    if (producer < 0 || !needed.insert(producer).second) continue;
+    pending.insert(pending.end(), nodes_[producer].inputs.begin(), nodes_[producer].inputs.end());
+  }
+  std::vector<int32_t> order(needed.begin(), needed.end());
+  std::sort(order.begin(), order.end());
+  return extract(values_, nodes_, order, input_ids, output_ids);
+}
+
+Values Builder::captures(ValueId mark, const Values& outputs) {
+  Values found;
+  std::unordered_set<ValueId> seen;
+  for (std::vector<ValueId> pending = ids_of(outputs); !pending.empty();) {
+    const ValueId value = pending.back();
+    pending.pop_back();
+    if (value == no_value || values_[value].is_constant || !seen.insert(value).second) continue;
+    if (value < mark) {
+      found.emplace_back(*this, value);
+    } else if (const int32_t producer = values_[value].producer; producer >= 0) {
+      pending.insert(pending.end(), nodes_[producer].inputs.begin(), nodes_[producer].inputs.end());
+    }
+  }
+  return found;
+}
+
+}  // namespace forerun

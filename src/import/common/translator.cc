@@ -1,0 +1,186 @@
+#include "import/common/translator.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_set>
+
+#include "core/spelling.h"
+#include "graph/ops/control.h"
+
+namespace forerun::import {
+namespace {
+
+// The values that `outputs` are computed from, themselves included, in the order of their making.
+std::set<ValueId> upstream(Values pending) {
+  std::set<ValueId> seen;
+  std::unordered_set<const Node*> nodes;
+  while (!pending.empty()) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (!value || !seen.insert(value.id()).second) continue;
+    const Node* node = value.producer();
+    if (node == nullptr || !nodes.insert(node).second) continue;
+    for (size_t index = 0; index < node->inputs.size(); ++index) {
+      pending.push_back(value.operand(index));
+    }
+  }
+  return seen;
+}
+
+// Throws if any of `values` is refused: for the first broken layer, or else for all that is
+// unsupported at once.
+void report_refusals(Builder& builder, const std::set<ValueId>& values) {
+  constexpr size_t most_causes = 8;
+  std::map<std::string, std::vector<const Layer*>> unknown;
+  std::vector<std::string> causes;
+  const Node* previous = nullptr;
+  for (const ValueId id : values) {
+    const Node* node = Value(builder, id).producer();
+    const op::Refused* refused = node != nullptr ? node->op.as<op::Refused>() : nullptr;
+    if (refused == nullptr || std::exchange(previous, node) == node) continue;
+    if (refused->unknown_kind) unknown[node->layer->kind].push_back(node->layer.get());
+    if (!refused->cause) continue;
+    if (refused->cause->kind() != Error::Kind::unsupported) throw Error(*refused->cause);
+    if (causes.size() < most_causes) causes.emplace_back(refused->cause->what());
+  }
+
+  std::string message;
+  for (const auto& [kind, layers] : unknown) {
+    message += message.empty() ? "unsupported operators: " : ", ";
+    message += fmt::format(R"({} ({}, {} "{}"))", kind, layers.size(),
+                           layers.size() == 1 ? "named" : "the first named", layers[0]->name);
+  }
+  for (const std::string& cause : causes) message += (message.empty() ? "" : "; ") + cause;
+  if (!message.empty()) unsupported("{}", message);
+}
+
+}  // namespace
+
+Translator::Translator(const Source& source)
+    : options_(source.options), builder_(source.evaluator) {}
+
+Value Translator::input(const TensorInfo& info, bool required) {
+  const Port port{info.name, builder_.input({info.dtype, info.shape}), info.quantization, required};
+  inputs_.push_back(port);
+  named_.emplace(info.name, port);
+  return port.value;
+}
+
+Value Translator::name(const std::string& name, Value value,
+                       const std::optional<Quantization>& quantization) {
+  if (builder_.nesting > 0 || !value || named_.contains(name)) return value;
+  const auto& fed = options_.inputs;
+  if (std::find(fed.begin(), fed.end(), name) != fed.end()) {
+    // A second name for one of the model's own inputs is no cut.
+    const auto same = std::find_if(inputs_.begin(), inputs_.end(),
+                                   [&](const Port& port) { return port.value == value; });
+    if (same != inputs_.end() && std::find(fed.begin(), fed.end(), same->name) == fed.end()) {
+      same->name = name;
+    } else {
+      has_cuts_ = true;
+      return input({name, value.dtype(), value.type().shape, quantization});
+    }
+  }
+  named_.emplace(name, Port{name, value, quantization});
+  return value;
+}
+
+bool Translator::is_refused(Value value) { return value.op<op::Refused>() != nullptr; }
+
+Values Translator::layer(const Layer& layer, const Values& operands, size_t result_count,
+                         FunctionRef<Values()> lower) {
+  const auto current = std::make_shared<const Layer>(layer);
+  const std::shared_ptr<const Layer> outer = builder_.layer();
+  builder_.set_layer(current);
+  Values results;
+  try {
+    const bool blocked = std::any_of(operands.begin(), operands.end(), is_refused);
+    results = blocked ? builder_.add(op::Refused{result_count}, operands) : lower();
+  } catch (const Error& error) {
+    // What would be a caller's mistake elsewhere, such as an axis out of range, is the file's here.
+    const bool usage = error.kind() == Error::Kind::usage;
+    const Error cause(usage ? Error::Kind::invalid_model : error.kind(), error.what());
+    results = builder_.add(op::Refused{result_count, cause.within(to_string(layer))}, operands);
+  }
+  builder_.set_layer(outer);
+  return results;
+}
+
+Values Translator::unknown_layer(const Layer& layer, const Values& operands, size_t result_count) {
+  return this->layer(layer, {}, result_count, [&] {
+    return builder_.add(op::Refused{.result_count = result_count, .unknown_kind = true}, operands);
+  });
+}
+
+size_t Translator::add_state(const Tensor& initial) {
+  const Value value = builder_.input(Type::of(initial));
+  states_.push_back({initial, value, value});
+  return states_.size() - 1;
+}
+
+void Translator::output(const std::string& name, Value value,
+                        const std::optional<Quantization>& quantization) {
+  outputs_.push_back({name, value, quantization});
+  named_.emplace(name, outputs_.back());
+}
+
+const Translator::Port& Translator::find(const std::string& name) const {
+  for (const Port& output : outputs_) {
+    if (output.name == name) return output;
+  }
+  if (const auto found = named_.find(name); found != named_.end()) return found->second;
+  std::vector<std::string_view> known;
+  for (const auto& entry : named_) known.emplace_back(entry.first);
+  misuse(R"(no tensor is named "{}"; the nearest names are {})", name, nearest_names(name, known));
+}
+
+ImportedModel Translator::finish(const std::string& format) {
+  for (const std::string& name : options_.inputs) find(name);
+  std::vector<Port> wanted = options_.outputs.empty() ? outputs_ : std::vector<Port>();
+  for (const std::string& name : options_.outputs) wanted.push_back(find(name));
+  if (wanted.empty()) invalid("the model has no outputs");
+
+  ImportedModel model{.format = format};
+  const auto describe = [](const Port& port) {
+    return TensorInfo{port.name, port.value.dtype(), port.value.type().shape, port.quantization};
+  };
+  Values inputs, outputs;
+  for (const Port& port : wanted) {
+    model.outputs.push_back(describe(port));
+    outputs.push_back(port.value);
+  }
+
+  // State is kept if the outputs read it, or if other state that is kept does.
+  std::set<ValueId> needed = upstream(outputs);
+  Values state_inputs;
+  for (std::vector<State> rest = states_; !rest.empty();) {
+    const auto unread = std::stable_partition(rest.begin(), rest.end(), [&](const State& state) {
+      return needed.contains(state.first.id());
+    });
+    if (unread == rest.begin()) break;
+    for (const State& state : std::span(rest.begin(), unread)) {
+      model.initial_state.push_back(state.initial);
+      state_inputs.push_back(state.first);
+      outputs.push_back(state.current);
+    }
+    rest.erase(rest.begin(), unread);
+    needed = upstream(outputs);
+  }
+  report_refusals(builder_, needed);
+
+  const bool whole_model = !has_cuts_ && options_.outputs.empty();
+  const auto& fed = options_.inputs;
+  for (const Port& port : inputs_) {
+    if (needed.contains(port.value.id()) || (port.required && whole_model) ||
+        std::find(fed.begin(), fed.end(), port.name) != fed.end()) {
+      model.inputs.push_back(describe(port));
+      inputs.push_back(port.value);
+    }
+  }
+  inputs.insert(inputs.end(), state_inputs.begin(), state_inputs.end());
+  model.graph = builder_.finish(inputs, outputs);
+  return model;
+}
+
+}  // namespace forerun::import

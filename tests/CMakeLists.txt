@@ -1,1 +1,35 @@
+find_package(GTest REQUIRED)
 
+# Tests build quickly rather than run quickly.
+add_compile_options($<$<CONFIG:Release>:-O0>)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cc)
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC forerun_engine GTest::gtest_main)
+
+# The tests of these folders reach the SIMD kernels, and run once for each instruction set. A cap
+# above what the machine has changes nothing.
+set(simd_folders eager kernels ops)
+set(instruction_sets neon)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(instruction_sets avx512 avx2 sse4)
+endif()
+
+# Each folder with C++ tests makes one executable, tests_FOLDER.
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cc)
+list(TRANSFORM folders REPLACE /.* "")
+list(REMOVE_DUPLICATES folders)
+foreach(folder IN LISTS folders)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  add_executable(tests_${folder} ${sources})
+  target_link_libraries(tests_${folder} PRIVATE test_support)
+  if(folder IN_LIST simd_folders)
+    foreach(isa IN LISTS instruction_sets)
+      add_test(NAME ${folder}.${isa} COMMAND tests_${folder})
+      set_tests_properties(${folder}.${isa} PROPERTIES ENVIRONMENT FORERUN_ISA=${isa})
+    endforeach()
+  else()
+    add_test(NAME ${folder} COMMAND tests_${folder})
+  endif()
+endforeach()

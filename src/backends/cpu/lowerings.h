@@ -29,4 +29,7 @@ LoweringTable quantization_lowerings();
 LoweringTable reduction_lowerings();
 LoweringTable resampling_lowerings();
 
+// Lowers a node by the row for its op.
+void lower(const Op& op, Lowering& node);
+
 }  // namespace forerun::cpu

@@ -1,0 +1,42 @@
+#include "backends/cpu/backend.h"
+
+#include "backends/cpu/compiler.h"
+#include "core/memory.h"
+
+namespace forerun::cpu {
+namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(Workers workers, size_t memory_limit) : resources_{workers, memory_limit} {}
+
+  bool claims(const Graph& /*graph*/, const Node& /*node*/) const override { return true; }
+
+  std::unique_ptr<Program> compile(const Graph& graph) override {
+    return Compiler(graph, resources_).compile();
+  }
+
+ private:
+  Resources resources_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(Workers workers, size_t memory_limit) {
+  return std::make_unique<CpuBackend>(workers, memory_limit);
+}
+
+std::vector<Tensor> evaluate(const Graph& graph) {
+  CpuBackend backend(Workers(1), machine_memory());
+  const std::unique_ptr<Program> program = backend.compile(graph);
+  std::vector<Tensor> results;
+  std::vector<void*> addresses;
+  for (const ValueId output : graph.outputs) {
+    const Type& type = graph.type(output);
+    addresses.push_back(results.emplace_back(type.dtype, *type.shape).data());
+  }
+  program->run({}, addresses, nullptr);
+  return results;
+}
+
+}  // namespace forerun::cpu

@@ -1,0 +1,59 @@
+#include "backends/cpu/program.h"
+
+#include <algorithm>
+
+#include "core/memory.h"
+#include "core/stopwatch.h"
+
+namespace forerun::cpu {
+
+ArenaPool::Arena ArenaPool::take(size_t bytes) {
+  Arena arena;
+  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+    arena = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  if (arena.bytes < bytes) {
+    arena.memory.reset();
+    arena = {allocate(bytes), bytes};
+  }
+  return arena;
+}
+
+void ArenaPool::give_back(Arena arena) {
+  const std::lock_guard lock(mutex_);
+  idle_.push_back(std::move(arena));
+}
+
+void CpuProgram::run(std::span<const void* const> inputs, std::span<void* const> outputs,
+                     Profile* profile) const {
+  // The table of regions lies after the buffers.
+  const size_t region_count = first_input + inputs.size() + outputs.size();
+  ArenaPool::Arena lease = resources.arenas.take(arena_bytes + region_count * sizeof(uintptr_t));
+  auto* regions = reinterpret_cast<uintptr_t*>(lease.memory.get() + arena_bytes);
+  const auto address = [](const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); };
+  regions[absolute] = 0;
+  regions[arena] = address(lease.memory.get());
+  std::transform(outputs.begin(), outputs.end(),
+                 std::transform(inputs.begin(), inputs.end(), regions + first_input, address),
+                 address);
+
+  const Frame frame{placements.data(), regions, resources.workers};
+  for (const Step& step : steps) {
+    try {
+      if (profile == nullptr) {
+        step.run(frame);
+        continue;
+      }
+      const Stopwatch stopwatch;
+      step.run(frame);
+      const double ms = stopwatch.ms();
+      profile->push_back({step.layer ? step.layer->name : "", step.label, "cpu", ms, step.flops});
+    } catch (const Error& error) {
+      throw step.layer ? error.within(to_string(*step.layer)) : error;
+    }
+  }
+  resources.arenas.give_back(std::move(lease));
+}
+
+}  // namespace forerun::cpu

@@ -1,0 +1,10 @@
+// Moves zero padding into the convolution or the average pooling that reads it.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace forerun::passes {
+
+Graph fold_padding(const Graph& graph, Evaluator evaluator);
+
+}  // namespace forerun::passes

@@ -1,0 +1,49 @@
+#include "passes/pipeline.h"
+
+#include "passes/fold_affine.h"
+#include "passes/fold_padding.h"
+#include "passes/fuse_epilogues.h"
+#include "passes/simplify.h"
+
+namespace forerun::passes {
+namespace {
+
+using Pass = Graph (*)(const Graph&, Evaluator);
+
+constexpr Pass load_passes[] = {
+    simplify,
+    fold_padding,
+    fold_affine,
+    fuse_epilogues,
+};
+
+// A residual fuses only when its shape is known to be the result's, and chains of element-wise ops
+// come after that, so as not to take it first.
+constexpr Pass bound_passes[] = {
+    fuse_epilogues,
+};
+
+}  // namespace
+
+Graph optimize(Graph graph, Evaluator evaluator) {
+  for (const Pass pass : load_passes) {
+    graph = with_bodies(std::move(graph), [&](const Graph& part) { return pass(part, evaluator); });
+  }
+  return graph;
+}
+
+Graph specialize(Graph graph, Evaluator evaluator) {
+  for (const Pass pass : bound_passes) graph = pass(graph, evaluator);
+  return graph;
+}
+
+Graph with_bodies(Graph graph, FunctionRef<Graph(const Graph&)> transform) {
+  for (Node& node : graph.nodes) {
+    for (std::shared_ptr<const Graph>& body : node.bodies) {
+      body = std::make_shared<const Graph>(with_bodies(*body, transform));
+    }
+  }
+  return transform(graph);
+}
+
+}  // namespace forerun::passes

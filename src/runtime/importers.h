@@ -1,0 +1,16 @@
+// The file formats that Forerun opens.
+#pragma once
+
+#include <span>
+
+#include "import/common/importer.h"
+
+namespace forerun {
+
+// In the order in which they are asked. Formats with a signature come before those without.
+std::span<const import::Importer* const> importers();
+
+// Imports with the first importer that recognises the content.
+import::ImportedModel import_model(const import::Source& source);
+
+}  // namespace forerun

@@ -1,0 +1,56 @@
+#include "support/run_graph.h"
+
+#include <cstdlib>
+
+#include "backends/cpu/backend.h"
+#include "support/tensors.h"
+
+namespace forerun::testing {
+
+LoadOptions test_options(int threads) {
+  const char* device = std::getenv("FORERUN_TEST_DEVICE");
+  return {.device = device != nullptr ? device : "cpu", .threads = threads};
+}
+
+Graph build_graph(const Types& inputs, const Build& build) {
+  Builder builder(cpu::evaluate);
+  Values values;
+  for (const Type& type : inputs) values.push_back(builder.input(type));
+  return builder.finish(values, build(values));
+}
+
+LoadedGraph::LoadedGraph(const Graph& graph, const LoadOptions& options)
+    : devices_(options),
+      executable_(make_executable(devices_.prepare(graph), devices_)),
+      output_count_(graph.outputs.size()) {}
+
+std::vector<Tensor> LoadedGraph::run(const std::vector<Tensor>& inputs, Profile* profile) const {
+  std::vector<Tensor> outputs(output_count_);
+  std::vector<Stage::Input> given;
+  std::vector<Tensor*> results;
+  for (const Tensor& input : inputs) given.push_back({&input});
+  for (Tensor& output : outputs) results.push_back(&output);
+  executable_->run(given, results, profile);
+  return outputs;
+}
+
+std::vector<Tensor> run_graph(const std::vector<Tensor>& inputs, const Build& build) {
+  Types types;
+  for (const Tensor& input : inputs) types.push_back(Type::of(input));
+  const Graph graph = build_graph(types, build);
+  std::vector<Tensor> outputs = LoadedGraph(graph).run(inputs);
+  if (test_options().device == "cpu") {
+    const std::vector<Tensor> alone = LoadedGraph(graph, test_options(1)).run(inputs);
+    for (size_t i = 0; i < outputs.size(); ++i) EXPECT_TRUE(same_bits(outputs[i], alone[i]));
+  }
+  return outputs;
+}
+
+std::string op_names(const Graph& graph) {
+  std::string names;
+  for (const Node& node : graph.nodes)
+    names += (names.empty() ? "" : " ") + std::string(node.op.name());
+  return names;
+}
+
+}  // namespace forerun::testing

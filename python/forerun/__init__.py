@@ -1,0 +1,12 @@
+"""Runs Keras, TensorFlow, TFLite, OpenVINO IR and ONNX files as they are.
+
+model = forerun.load("digits.h5")
+scores = model(images)
+"""
+
+from forerun._error import Error
+from forerun._model import Model, Quantization, Step, TensorInfo, load
+from forerun._native import isa
+from forerun._native import version as __version__
+
+__all__ = ["Error", "Model", "Quantization", "Step", "TensorInfo", "__version__", "isa", "load"]

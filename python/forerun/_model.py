@@ -1,0 +1,139 @@
+"""Loading a model, and what it says about itself."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from forerun import _native
+from forerun._error import Error
+
+Path = str | os.PathLike[str]
+
+
+class Quantization(NamedTuple):
+    """An integer q stands for the real number `scale * (q - zero_point)`."""
+
+    scale: float
+    zero_point: int
+
+
+class TensorInfo(NamedTuple):
+    """An input or output. A free extent is None, and so is a shape whose rank is open."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...] | None
+    quantization: Quantization | None
+
+
+class Step(NamedTuple):
+    """One row of a profile, under the file's own name for the layer."""
+
+    name: str
+    op: str
+    device: str
+    ms: float
+    flops: float
+
+
+class Model(_native.Model):
+    """A loaded model, as `load` gives it. Any number of threads may run it at once."""
+
+    __module__ = "forerun"
+
+    @property
+    def inputs(self) -> list[TensorInfo]:
+        """The inputs, in the order that a call takes them."""
+        return _tensor_infos(self._inputs())
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        """The outputs, in the order that a call gives them."""
+        return _tensor_infos(self._outputs())
+
+    def profile(self, inputs: Mapping[str, Any]) -> list[Step]:
+        """Runs once on a dict of inputs, and times each step."""
+        return [Step(*row) for row in self._profile(inputs)]
+
+    def clone(self) -> Model:
+        """Another handle on the same weights, with a state of its own that starts as a copy."""
+        return Model(self)
+
+    def __repr__(self) -> str:
+        def listed(tensors: list[TensorInfo]) -> str:
+            return ", ".join(f"{t.name!r} {t.dtype} {t.shape}" for t in tensors)
+
+        return f"<forerun.Model, {self.format}: {listed(self.inputs)} -> {listed(self.outputs)}>"
+
+
+def load(
+    model: Path | bytes | bytearray | memoryview,
+    *,
+    inputs: str | Iterable[str] | None = None,
+    outputs: str | Iterable[str] | None = None,
+    weights: Path | None = None,
+    signature: str | None = None,
+    device: str = "cpu",
+    threads: int | None = None,
+    precision: Literal["f32", "half"] = "f32",
+    extensions: Path | Iterable[Path] | None = None,
+    memory_limit: int | None = None,
+) -> Model:
+    """Loads a model. Its format is read from its content.
+
+    Args:
+        model: The path of a file or of a SavedModel folder, or the bytes of a file.
+        inputs: Tensors that you will feed. One that is not an input cuts the graph there.
+        outputs: The tensors to compute, in this order. By default, the model's own outputs.
+        weights: A separate weights file.
+        signature: The entry point, in a file that has several.
+        device: "cpu", "gl" or "cuda".
+        threads: The most threads that a run uses. By default, one for each core.
+        precision: "f32" is the model's own; "half" the 16-bit float that the device is fastest in.
+        extensions: Shared libraries that supply operators.
+        memory_limit: The most bytes that the tensors of one run may take.
+
+    Raises:
+        Error: The file, an option or the device cannot be used.
+    """
+    if precision not in ("f32", "half"):
+        raise Error(f'precision is {precision!r}, expected "f32" or "half"')
+    options = {
+        "inputs": _strings(inputs),
+        "outputs": _strings(outputs),
+        "weights": os.fsdecode(weights or ""),
+        "signature": signature or "",
+        "device": device,
+        "threads": _count("threads", threads, bits=31),
+        "precision": precision,
+        "extensions": _strings(extensions),
+        "memory_limit": _count("memory_limit", memory_limit, bits=63),
+    }
+    if isinstance(model, bytes | bytearray | memoryview):
+        return Model(bytes(model), options)
+    return Model(os.fsdecode(model), options)
+
+
+def _strings(given: Path | Iterable[Path] | None) -> list[str]:
+    if isinstance(given, str | os.PathLike):
+        return [os.fsdecode(given)]
+    return [os.fsdecode(item) for item in given or ()]
+
+
+def _count(name: str, given: int | None, bits: int) -> int:
+    count = operator.index(given or 0)
+    if not 0 <= count < 2**bits:
+        raise Error(f"{name} is {count}, expected a number from 0 to {2**bits - 1}")
+    return count
+
+
+def _tensor_infos(rows: list[tuple[Any, ...]]) -> list[TensorInfo]:
+    return [
+        TensorInfo(name, np.dtype(dtype), shape, quantization and Quantization(*quantization))
+        for name, dtype, shape, quantization in rows
+    ]

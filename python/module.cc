@@ -1,0 +1,202 @@
+// forerun._native: the compiled part of the Python package. The calls that run a model are here
+// whole, so that they pass through no Python code.
+#include <nanobind/nanobind.h>
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "arrays.h"
+#include "forerun/error.h"
+#include "forerun/model.h"
+
+namespace nb = nanobind;
+
+namespace forerun::python {
+namespace {
+
+// A model file may hold names that are not UTF-8. These keep their bytes, as file names do.
+nb::object to_text(std::string_view bytes, const char* on_error = "surrogateescape") {
+  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), on_error));
+}
+
+std::string from_text(nb::handle text) {
+  PyObject* encoded = PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape");
+  if (!encoded) throw nb::python_error();
+  const auto bytes = nb::steal<nb::bytes>(encoded);
+  return {bytes.c_str(), bytes.size()};
+}
+
+std::vector<std::string> from_texts(nb::handle texts) {
+  std::vector<std::string> result;
+  for (const nb::handle text : texts) result.push_back(from_text(text));
+  return result;
+}
+
+LoadOptions to_options(const nb::dict& options) {
+  return {.inputs = from_texts(options["inputs"]),
+          .outputs = from_texts(options["outputs"]),
+          .weights = from_text(options["weights"]),
+          .signature = from_text(options["signature"]),
+          .device = from_text(options["device"]),
+          .threads = nb::cast<int>(options["threads"]),
+          .precision = from_text(options["precision"]) == "half" ? Precision::half : Precision::f32,
+          .extensions = from_texts(options["extensions"]),
+          .memory_limit = nb::cast<size_t>(options["memory_limit"])};
+}
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+// `source` is a path or the bytes of a file.
+Model load(nb::handle source, const LoadOptions& options) {
+  if (nb::isinstance<nb::str>(source)) {
+    const std::string path = from_text(source);
+    return without_gil([&] { return Model::load(path, options); });
+  }
+  const auto bytes = nb::cast<nb::bytes>(source);
+  const std::span content(static_cast<const std::byte*>(bytes.data()), bytes.size());
+  return without_gil([&] { return Model::load(content, options); });
+}
+
+nb::list describe(const std::vector<TensorInfo>& tensors) {
+  nb::list rows;
+  for (const TensorInfo& tensor : tensors) {
+    nb::object shape = nb::none();
+    if (tensor.shape) {
+      nb::list extents;
+      for (const int64_t extent : *tensor.shape) {
+        extents.append(extent == Shape::free ? nb::none() : nb::cast(extent));
+      }
+      shape = nb::tuple(extents);
+    }
+    nb::object quantization = nb::none();
+    if (const auto& given = tensor.quantization) {
+      quantization = nb::make_tuple(given->scale, given->zero_point);
+    }
+    rows.append(nb::make_tuple(to_text(tensor.name), to_text(to_string(tensor.dtype)), shape,
+                               quantization));
+  }
+  return rows;
+}
+
+// Tensors over Python's values, with the arrays that had to be made for them.
+class Borrowed {
+ public:
+  Tensor tensor(nb::handle value) {
+    const nb::object array = as_array(value);
+    if (!array.is(value)) converted_.push_back(array);
+    return borrow_tensor(array);
+  }
+
+  std::vector<NamedTensor> by_name(nb::handle inputs) {
+    if (!nb::hasattr(inputs, "items")) {
+      throw Error(Error::Kind::usage,
+                  "the inputs must be a dict from names to arrays; model(...) takes them by "
+                  "position");
+    }
+    std::vector<NamedTensor> tensors;
+    for (const nb::handle item : inputs.attr("items")()) {
+      converted_.push_back(nb::borrow(item));  // Another thread may change the dict meanwhile.
+      tensors.push_back({from_text(item[0]), tensor(item[1])});
+    }
+    return tensors;
+  }
+
+ private:
+  std::vector<nb::object> converted_;
+};
+
+nb::object call(const Model& model, const nb::args& arguments) {
+  Borrowed borrowed;
+  std::vector<Tensor> tensors;
+  tensors.reserve(arguments.size() + model.outputs().size());
+  for (const nb::handle argument : arguments) tensors.push_back(borrowed.tensor(argument));
+  tensors.resize(arguments.size() + model.outputs().size());
+  const std::span inputs = std::span(tensors).first(arguments.size());
+  const std::span outputs = std::span(tensors).subspan(arguments.size());
+  without_gil([&] { model.run(inputs, outputs); });
+
+  if (outputs.size() == 1) return to_array(outputs[0]);
+  nb::list arrays;
+  for (const Tensor& output : outputs) arrays.append(to_array(output));
+  return nb::tuple(arrays);
+}
+
+nb::dict run(const Model& model, nb::handle inputs) {
+  Borrowed borrowed;
+  const std::vector<NamedTensor> tensors = borrowed.by_name(inputs);
+  const Outputs outputs = without_gil([&] { return model.run(tensors); });
+  nb::dict arrays;
+  for (const auto& [name, tensor] : outputs) arrays[to_text(name)] = to_array(tensor);
+  return arrays;
+}
+
+nb::list profile(const Model& model, nb::handle inputs) {
+  Borrowed borrowed;
+  const std::vector<Tensor> tensors = model.arrange(borrowed.by_name(inputs));
+  nb::list rows;
+  for (const StepTime& step : without_gil([&] { return model.profile(tensors); })) {
+    rows.append(nb::make_tuple(to_text(step.name), to_text(step.op), to_text(step.device), step.ms,
+                               step.flops));
+  }
+  return rows;
+}
+
+void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  static constexpr std::array kinds = {"usage", "invalid_model", "unsupported", "limit", "device"};
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object type = nb::module_::import_("forerun").attr("Error");
+    const nb::object raised =
+        type(to_text(error.what(), "backslashreplace"), kinds[static_cast<size_t>(error.kind())]);
+    PyErr_SetObject(type.ptr(), raised.ptr());
+  }
+}
+
+void define_model(const nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def("__init__",
+           [](Model* self, nb::handle source, const nb::dict& options) {
+             new (self) Model(load(source, to_options(options)));
+           })
+      .def("__init__", [](Model* self, const Model& other) { new (self) Model(other.clone()); })
+      .def("__call__", call,
+           "Runs on inputs given by position. Gives one array, or a tuple of several.")
+      .def("run", run, nb::arg("inputs"),
+           "Runs on a dict of inputs. Gives a dict of arrays, in the model's output order.")
+      .def(
+          "reset_state", [](const Model& model) { without_gil([&] { model.reset_state(); }); },
+          "Starts a stateful model over.")
+      .def_prop_ro(
+          "format", [](const Model& model) { return to_text(model.format()); },
+          "The file's format and its version.")
+      .def_prop_ro(
+          "device", [](const Model& model) { return to_text(model.device()); },
+          "The device that the model runs on.")
+      .def_prop_ro("threads", &Model::threads, "The most threads that a run uses.")
+      .def("_inputs", [](const Model& model) { return describe(model.inputs()); })
+      .def("_outputs", [](const Model& model) { return describe(model.outputs()); })
+      .def("_profile", profile);
+}
+
+}  // namespace
+}  // namespace forerun::python
+
+NB_MODULE(_native, module) {
+  using namespace forerun::python;
+  import_numpy();
+  // A model that lives until the interpreter ends is no leak.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate_error);
+  define_model(module);
+  module.attr("version") = to_text(forerun::version());
+  module.def(
+      "isa", [] { return to_text(forerun::isa()); },
+      "The SIMD instruction set in use: avx512, avx2, sse4 or neon.");
+}

@@ -1,0 +1,71 @@
+#include <fmt/core.h>
+
+#include <chrono>
+
+#include "cli/commands.h"
+#include "cli/input_files.h"
+#include "cli/json.h"
+#include "cli/terminal.h"
+#include "forerun/benchmark.h"
+
+namespace forerun::cli {
+namespace {
+
+std::string time_text(double ms) {
+  return ms < 0.1 ? fmt::format("{:.2f} us", ms * 1000) : fmt::format("{:.3f} ms", ms);
+}
+
+void print_steps(const std::vector<StepTime>& steps) {
+  double total = 0;
+  for (const StepTime& step : steps) total += step.ms;
+  Table table("lllrrr");
+  table.add({"layer", "step", "device", "ms", "share", "GFLOP/s"}, Style::heading);
+  for (const StepTime& step : steps) {
+    const bool computes = step.flops > 0 && step.ms > 0;
+    table.add({step.name, step.op, step.device, fmt::format("{:.4f}", step.ms),
+               fmt::format("{:.1f}%", total > 0 ? 100 * step.ms / total : 0),
+               computes ? fmt::format("{:.1f}", step.flops / step.ms / 1e6) : ""});
+  }
+  table.print();
+  fmt::print("\n");
+}
+
+void print_times(const Model& model, std::span<const Tensor> inputs, double load_ms,
+                 const Benchmark& result) {
+  Table table("ll");
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    table.add({"input", model.inputs()[index].name + " " + to_string(inputs[index].shape())});
+  }
+  table.add({"device", fmt::format("{} ({}, {} thread{})", model.device(), isa(), model.threads(),
+                                   model.threads() == 1 ? "" : "s")});
+  table.add({"load", time_text(load_ms)});
+  table.add({"first run", time_text(result.first_run_ms)});
+  table.add({"median", fmt::format("{} of {} runs; fastest {}, nine in ten within {}",
+                                   time_text(result.median_ms), result.runs,
+                                   time_text(result.fastest_ms), time_text(result.p90_ms))},
+            Style::heading);
+  table.add({"peak memory", fmt::format("{:.1f} MB", result.peak_rss_mb)});
+  table.print();
+}
+
+}  // namespace
+
+Status bench_command(const Arguments& arguments) {
+  using Clock = std::chrono::steady_clock;
+  const std::vector<InputFile> files = find_input_files(arguments);
+  const Clock::time_point start = Clock::now();
+  const Model model = Model::load(arguments.model, load_options(arguments, files));
+  const double load_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+
+  const std::vector<Tensor> inputs = given_or_random(model.inputs(), files, arguments);
+  const Benchmark result = benchmark(model, inputs, {arguments.seconds, arguments.profile});
+  if (arguments.json) {
+    print_json(model, load_ms, result);
+    return Status::done;
+  }
+  if (result.steps) print_steps(*result.steps);
+  print_times(model, inputs, load_ms, result);
+  return Status::done;
+}
+
+}  // namespace forerun::cli

@@ -1,0 +1,39 @@
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <new>
+
+#include "cli/arguments.h"
+#include "cli/terminal.h"
+
+namespace forerun::cli {
+namespace {
+
+Status report(Status status, std::string_view message) {
+  std::fflush(stdout);
+  std::string text = styled("forerun:", Style::bad, stderr) + " " + printable_lines(message) + "\n";
+  if (status == Status::wrong_usage) text += "Try `forerun --help`.\n";
+  std::fputs(text.c_str(), stderr);
+  return status;
+}
+
+Status run_program(int count, const char* const* words) {
+  try {
+    const std::optional<Arguments> arguments = parse_arguments(count, words);
+    const Status status = arguments ? arguments->command(*arguments) : Status::done;
+    return std::fflush(stdout) == 0 ? status : report(Status::unusable, "cannot print the results");
+  } catch (const UsageError& error) {
+    return report(Status::wrong_usage, error.what());
+  } catch (const std::bad_alloc&) {
+    return report(Status::unusable, "out of memory");
+  } catch (const std::exception& error) {
+    return report(Status::unusable, error.what());
+  }
+}
+
+}  // namespace
+}  // namespace forerun::cli
+
+int main(int count, char** words) {
+  return static_cast<int>(forerun::cli::run_program(count, words));
+}

@@ -1,0 +1,24 @@
+// Decoded pictures.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "forerun/tensor.h"
+
+namespace forerun::io {
+
+struct Bitmap {
+  // [height, width, 4] of uint8 or uint16: red, green, blue and alpha.
+  Tensor pixels;
+  // EXIF's number, from 1 to 8, for how the stored picture must be turned and mirrored.
+  int orientation = 1;
+};
+
+bool is_png(std::span<const std::byte> file);
+bool is_jpeg(std::span<const std::byte> file);
+
+Bitmap decode_png(std::span<const std::byte> file);
+Bitmap decode_jpeg(std::span<const std::byte> file);
+
+}  // namespace forerun::io

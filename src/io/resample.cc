@@ -1,0 +1,91 @@
+#include "io/resample.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace forerun::io {
+namespace {
+
+// The source pixels, from `first` on, that make one pixel of the result.
+struct Taps {
+  int64_t first;
+  std::vector<float> weights;
+};
+
+double triangle(double distance) { return std::max(0.0, 1 - distance); }
+
+// Keys' cubic, with a = -0.5.
+double cubic(double distance) {
+  if (distance < 1) return (1.5 * distance - 2.5) * distance * distance + 1;
+  return distance < 2 ? ((-0.5 * distance + 2.5) * distance - 4) * distance + 2 : 0;
+}
+
+std::vector<Taps> taps_for(int64_t extent, const AxisResize& axis, bool bicubic) {
+  const double step = static_cast<double>(extent) / static_cast<double>(axis.resized);
+  const double stretch = std::max(step, 1.0);  // Shrinking widens the filter, against aliasing.
+  const double reach = stretch * (bicubic ? 2 : 1);
+  std::vector<Taps> all;
+  for (int64_t index = axis.first; index < axis.first + axis.count; ++index) {
+    const double centre = (static_cast<double>(index) + 0.5) * step;
+    Taps taps{std::max<int64_t>(std::llround(centre - reach), 0)};
+    float sum = 0;
+    for (int64_t at = taps.first; at < std::min<int64_t>(std::llround(centre + reach), extent);
+         ++at) {
+      const double distance = std::abs(static_cast<double>(at) + 0.5 - centre) / stretch;
+      taps.weights.push_back(static_cast<float>(bicubic ? cubic(distance) : triangle(distance)));
+      sum += taps.weights.back();
+    }
+    for (float& weight : taps.weights) weight /= sum;
+    all.push_back(std::move(taps));
+  }
+  return all;
+}
+
+template <class Sample>
+Colour blend(const Taps& taps, const Sample* line, int64_t stride, float scale) {
+  Colour sum{};
+  const Sample* pixel = line + taps.first * stride;
+  for (const float weight : taps.weights) {
+    for (size_t channel = 0; channel < sum.size(); ++channel) {
+      sum[channel] += weight * static_cast<float>(pixel[channel]);
+    }
+    pixel += stride;
+  }
+  for (float& value : sum) value = std::clamp(value * scale, 0.0F, 255.0F);
+  return sum;
+}
+
+template <class Sample>
+std::vector<float> resample_columns(const Tensor& pixels, const std::vector<Taps>& columns) {
+  constexpr float scale = sizeof(Sample) == 1 ? 1 : 255.0F / 65535;
+  std::vector<float> result;
+  result.reserve(pixels.shape()[0] * columns.size() * 4);
+  for (int64_t row = 0; row < pixels.shape()[0]; ++row) {
+    const Sample* line = static_cast<const Sample*>(pixels.data()) + row * pixels.strides()[0];
+    for (const Taps& taps : columns) {
+      const Colour colour = blend(taps, line, pixels.strides()[1], scale);
+      result.insert(result.end(), colour.begin(), colour.end());
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<Colour> resample(const Tensor& pixels, const AxisResize& rows,
+                             const AxisResize& columns, bool bicubic) {
+  const std::vector<Taps> column_taps = taps_for(pixels.shape()[1], columns, bicubic);
+  const std::vector<float> narrowed = pixels.dtype() == DType::uint8
+                                          ? resample_columns<uint8_t>(pixels, column_taps)
+                                          : resample_columns<uint16_t>(pixels, column_taps);
+  std::vector<Colour> result;
+  result.reserve(rows.count * columns.count);
+  for (const Taps& taps : taps_for(pixels.shape()[0], rows, bicubic)) {
+    for (int64_t column = 0; column < columns.count; ++column) {
+      result.push_back(blend(taps, &narrowed[column * 4], columns.count * 4, 1));
+    }
+  }
+  return result;
+}
+
+}  // namespace forerun::io

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "forerun/benchmark.h"
+#include "forerun/custom_operator.h"
 #include "forerun/dtype.h"
 #include "forerun/error.h"
 #include "forerun/model.h"

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace forerun {
+
+struct CustomOperator;
 
 enum class Precision {
   f32,   // The model's own precision.
@@ -30,6 +33,8 @@ struct LoadOptions {
   std::vector<std::string> extensions;
   // The most bytes that the tensors of one run may take. With 0, the machine's memory.
   size_t memory_limit = 0;
+  // Operators that the program itself supplies. See forerun/custom_operator.h.
+  std::vector<std::shared_ptr<const CustomOperator>> operators;
 };
 
 }  // namespace forerun

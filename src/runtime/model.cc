@@ -7,6 +7,7 @@
 #include "core/stack_memory.h"
 #include "io/mapped_file.h"
 #include "runtime/conform.h"
+#include "runtime/extensions.h"
 #include "runtime/importers.h"
 #include "runtime/stage.h"
 
@@ -44,7 +45,8 @@ struct Model::Loaded {
   Loaded(const import::Source& source, std::string place)
       : name(std::move(place)), device(source.options.device), devices(source.options) {
     try {
-      model = import_model(source);
+      model = import_model(
+          {source.bytes, source.path, with_extensions(source.options), source.evaluator});
       executable = make_executable(devices.prepare(std::exchange(model.graph, {})), devices);
     } catch (const Error& error) {
       throw error.within(name);

@@ -23,11 +23,6 @@ int64_t checked_volume(const Ints& block) {
   return shape.count();
 }
 
-void check_rank(Value x, const Ints& block) {
-  if (x.rank() <= std::ssize(block))
-    invalid("{} has no room for a block of {}", x.type(), list_text(block));
-}
-
 Value reshape_to(Value x, const Shape& shape) {
   return reshape(x, x.builder().integers({shape.begin(), shape.end()}));
 }
@@ -35,13 +30,11 @@ Value reshape_to(Value x, const Shape& shape) {
 // Column 0 of the amounts is what goes before each spatial axis, and column 1 what goes after.
 Value column(Value amounts, int64_t index) { return pick(amounts, 1, index); }
 
-Value pad_space(Value x, int64_t axes, Value amounts) {
-  return defer({x, amounts}, {}, [axes](const Values& in) {
-    const auto side = [&](int64_t index) {
-      return pad(column(in[1], index), {1}, {in[0].rank() - 1 - axes});
-    };
-    return apply(op::Pad{}, {in[0], {}, side(0), side(1)});
-  });
+// A column, with zeros for the other axes of x.
+Value widened_column(Value x, int64_t axes, Value amounts, int64_t index) {
+  return concat(
+      {x.builder().integers({0}), column(amounts, index), full_like(extents_of(x, axes + 1), 0)},
+      0);
 }
 
 Value crop_space(Value x, int64_t axes, Value amounts) {
@@ -53,38 +46,49 @@ Value crop_space(Value x, int64_t axes, Value amounts) {
   return apply(slice, {x, column(amounts, 0), ends});
 }
 
-// The expansion of a Deferred node over (x, paddings). It is a named type so that `batch_to_space`
-// can recognise the node.
+// Computes a Custom node, which as a rule `batch_to_space` recognises by this type and bypasses.
 struct SpaceToBatch {
   Ints block;
 
-  Values operator()(const Values& in) const {
-    check_rank(in[0], block);
-    const int axes = static_cast<int>(block.size());
-    const Value padded = pad_space(in[0], axes, in[1]);
-    const Shape& shape = padded.shape();
-    // [batch, rows, block rows, ..., rest] -> [block rows, ..., batch, rows, ..., rest]
-    Shape split{shape[0]};
-    Shape result = shape;
-    Ints order(2 * axes + 2, 0);
-    for (int axis = 0; axis < axes; ++axis) {
-      if (shape[axis + 1] % block[axis] != 0) {
-        misuse("the padded shape {} is not made of blocks of {}", shape, list_text(block));
-      }
-      result[axis + 1] /= block[axis];
-      split.append({result[axis + 1], block[axis]});
-      order[axis] = 2 * axis + 2;
-      order[axes + 1 + axis] = 2 * axis + 1;
+  // Extents may be free.
+  Shape result_shape(Shape shape) const {
+    if (shape.rank() <= std::ssize(block)) {
+      misuse("the shape {} has no room for a block of {}", shape, list_text(block));
     }
-    split.push_back(shape.count(axes + 1, shape.rank()));
-    order.back() = 2 * axes + 1;
-    result[0] = checked_multiply(shape[0], checked_volume(block));
-    return {reshape_to(transpose(reshape_to(padded, split), order), result)};
+    if (shape[0] != Shape::free) shape[0] = checked_multiply(shape[0], checked_volume(block));
+    for (int axis = 1; axis <= std::ssize(block); ++axis) {
+      if (shape[axis] == Shape::free) continue;
+      if (shape[axis] % block[axis - 1] != 0) {
+        misuse("a padded extent of {} is not made of blocks of {}", shape[axis], block[axis - 1]);
+      }
+      shape[axis] /= block[axis - 1];
+    }
+    return shape;
+  }
+
+  // A view as [block..., batch, blocks..., rest], made contiguous.
+  std::vector<Tensor> operator()(std::span<const Tensor> in) const {
+    const Tensor x = in[0].contiguous();
+    const Shape result = result_shape(x.shape());
+    const int axes = static_cast<int>(block.size());
+    Shape shape(block);
+    shape.push_back(x.shape()[0]);
+    Strides strides = x.strides().slice(1, axes + 1);
+    strides.push_back(x.strides()[0]);
+    for (int axis = 1; axis <= axes; ++axis) {
+      shape.push_back(result[axis]);
+      strides.push_back(x.strides()[axis] * block[axis - 1]);
+    }
+    shape.push_back(result.count(axes + 1, result.rank()));
+    strides.push_back(1);
+    return {x.view(shape, strides).clone().view(result)};
   }
 };
 
 Value spread_batch(Value x, const Ints& block) {
-  check_rank(x, block);
+  if (x.rank() <= std::ssize(block)) {
+    misuse("the shape {} has no room for a block of {}", x.shape(), list_text(block));
+  }
   const int axes = static_cast<int>(block.size());
   const Shape& shape = x.shape();
   const int64_t volume = checked_volume(block);
@@ -126,18 +130,27 @@ bool is_per_channel(Value constant) {
          (constant.rank() == 0 || constant.shape().count() == constant.shape().back());
 }
 
-// Cropping commutes with every node that this follows, so it is taken off the padding at the start.
+// Cropping commutes with every node that `unbatch` follows, so it is taken off the padding.
+Unbatched start_unbatched(Value padded, const Ints& block, Value crops) {
+  Ints spacing(padded.rank(), 1);
+  std::copy(block.begin(), block.end(), spacing.begin() + 1);
+  if (padded.op<op::Pad>() == nullptr) return {padded, spacing, crops};
+  const int64_t axes = std::ssize(block);
+  const auto net = [&](int64_t side) {
+    return padded.operand(2 + side) - widened_column(padded, axes, crops, side);
+  };
+  const Value excess = slice(maximum(-stack({net(0), net(1)}, 1), 0), 0, 1, axes + 1);
+  return {apply(op::Pad{}, {padded.operand(0), {}, maximum(net(0), 0), maximum(net(1), 0)}),
+          spacing, excess};
+}
+
 std::optional<Unbatched> unbatch(Value x, const Ints& block, Value crops, int depth) {
   const Node* node = x.producer();
   if (node == nullptr || !x.has_rank() || depth == 0) return {};
-  if (const auto* deferred = x.op<op::Deferred>()) {
-    const auto* source = deferred->expand.target<SpaceToBatch>();
+  if (const auto* custom = x.op<op::Custom>()) {
+    const auto* source = custom->compute.target<SpaceToBatch>();
     if (source == nullptr || source->block != block || x.rank() != std::ssize(block) + 2) return {};
-    const Value net = x.operand(1) - crops;
-    Ints spacing(x.rank(), 1);
-    std::copy(block.begin(), block.end(), spacing.begin() + 1);
-    return Unbatched{pad_space(x.operand(0), std::ssize(block), maximum(net, 0)), spacing,
-                     maximum(-net, 0)};
+    return start_unbatched(x.operand(0), block, crops);
   }
   if (node->inputs.empty()) return {};
   std::optional<Unbatched> result = unbatch(x.operand(0), block, crops, depth - 1);
@@ -182,9 +195,14 @@ std::optional<Unbatched> unbatch(Value x, const Ints& block, Value crops, int de
 
 Value space_to_batch(Value x, const Ints& block, Value paddings) {
   checked_volume(block);
-  const op::Deferred deferred{
-      op::Deferred::shapes, 1, {loosened(x, block.size())}, SpaceToBatch{block}};
-  return apply(deferred, {x, cast(paddings, DType::int64)});
+  const auto side = [&](int64_t index) {
+    return widened_column(x, std::ssize(block), cast(paddings, DType::int64), index);
+  };
+  const Value padded = apply(op::Pad{}, {x, {}, side(0), side(1)});
+  const SpaceToBatch move{block};
+  Type result = padded.type();
+  if (result.shape) result.shape = move.result_shape(*result.shape);
+  return apply(op::Custom{{result}, move}, {padded});
 }
 
 Value batch_to_space(Value x, const Ints& block, Value crops) {

@@ -1,0 +1,145 @@
+#include "import/tensorflow/checkpoint.h"
+
+#include <cstring>
+
+#include "core/function_ref.h"
+#include "import/tensorflow/messages.h"
+#include "import/tensorflow/network.h"
+
+namespace forerun::import::tensorflow {
+namespace {
+
+using Bytes = Proto::Bytes;
+
+enum HeaderField : uint32_t { num_shards = 1, endianness = 2 };
+enum EntryField : uint32_t { dtype = 1, shape = 2, shard_id = 3, offset = 4, size = 5 };
+
+[[noreturn]] void damaged() { invalid("it is cut short or damaged"); }
+
+Bytes part(Bytes bytes, uint64_t start, uint64_t length) {
+  if (start > bytes.size() || length > bytes.size() - start) damaged();
+  return bytes.subspan(start, length);
+}
+
+Bytes take(Bytes& bytes, uint64_t length) {
+  const Bytes front = part(bytes, 0, length);
+  bytes = bytes.subspan(length);
+  return front;
+}
+
+template <class T>
+T last_number(Bytes bytes) {
+  T number = 0;
+  std::memcpy(&number, part(bytes, bytes.size() - sizeof(T), sizeof(T)).data(), sizeof(T));
+  return number;
+}
+
+// Takes an offset and a size off `handle`, and gives that block. A byte after it names its codec.
+Bytes take_block(Bytes file, Bytes& handle) {
+  const uint64_t start = take_varint(handle);
+  const Bytes block = part(file, start, take_varint(handle));
+  if (part(file, start + block.size(), 1)[0] != std::byte{0}) {
+    unsupported("compressed blocks are not supported");
+  }
+  return block;
+}
+
+// Each key gives only what it does not share with the one before. A list of 32-bit offsets and its
+// length end the block.
+void read_block(Bytes block, FunctionRef<void(const std::string&, Bytes)> visit) {
+  constexpr size_t longest_key = 4096;
+  const uint64_t trailer = 4 * (uint64_t{last_number<uint32_t>(block)} + 1);
+  std::string key;
+  for (Bytes rest = part(block, 0, block.size() - trailer); !rest.empty();) {
+    const uint64_t shared = take_varint(rest);
+    const uint64_t own = take_varint(rest);
+    const uint64_t length = take_varint(rest);
+    if (shared > key.size() || own > longest_key - shared) damaged();
+    key.resize(shared);
+    key += as_text(take(rest, own));
+    visit(key, take(rest, length));
+  }
+}
+
+// A number in the code that sorts as numbers do: n bytes hold n ones, a zero and 7 n - 1 bits.
+void append_ordered(std::string& key, int64_t number) {
+  constexpr int longest = 8;
+  if (number < 0) {
+    key += '\x7f';  // -1, the length of a whole axis.
+    return;
+  }
+  int length = 1;
+  while (length < longest && number >> (7 * length - 1) != 0) ++length;
+  const uint64_t code = static_cast<uint64_t>(number) | ((uint64_t{1} << length) - 1)
+                                                            << (7 * length);
+  for (int byte = length; byte-- > 0;) key += static_cast<char>(code >> (8 * byte));
+}
+
+// `slice` is the whole shape and then a range for each axis: "10 4 0,5:-".
+std::string slice_key(std::string_view name, std::string_view slice) {
+  std::string ranges;
+  char rank = 0;
+  for (slice.remove_prefix(slice.rfind(' ') + 1); !slice.empty() && rank < Shape::max_rank;
+       ++rank) {
+    const auto skip = [&] { slice.remove_prefix(slice.empty() ? 0 : 1); };
+    append_ordered(ranges, take_number(slice).value_or(0));
+    skip();
+    append_ordered(ranges, take_number(slice).value_or(-1));
+    skip();
+  }
+  return '\0' + std::string(name) + std::string{'\0', '\1', '\1', rank} + ranges;
+}
+
+}  // namespace
+
+Checkpoint::Checkpoint(std::string model_path, std::string prefix)
+    : model_path_(std::move(model_path)),
+      prefix_(std::move(prefix)),
+      index_(io::open_side_file(model_path_, prefix_ + ".index")) {
+  try {
+    read_index();
+  } catch (const Error& error) {
+    throw error.within(prefix_ + ".index");
+  }
+}
+
+// The footer leads to a block that lists the blocks of entries. The entry with no key is a header.
+void Checkpoint::read_index() {
+  constexpr size_t footer_size = 48;
+  constexpr uint64_t magic = 0xdb4775248b80fb57;
+  const Bytes file = index_->bytes();
+  Bytes footer = part(file, file.size() - footer_size, footer_size);
+  if (last_number<uint64_t>(footer) != magic) damaged();
+  take_block(file, footer);
+  const std::byte* read_up_to = file.data();
+  read_block(take_block(file, footer), [&](const std::string&, Bytes handle) {
+    const Bytes block = take_block(file, handle);
+    if (block.data() < read_up_to) damaged();
+    read_up_to = block.data() + block.size();
+    read_block(block, [&](const std::string& key, Bytes entry) { entries_.emplace(key, entry); });
+  });
+  const Proto header(entries_[""]);
+  if (header.integer(endianness) != 0) unsupported("big-endian checkpoints are not supported");
+  shard_count_ = header.integer(num_shards);
+}
+
+Value Checkpoint::read(Builder& builder, std::string_view key, std::string_view slice) {
+  const auto found = entries_.find(slice.empty() ? std::string(key) : slice_key(key, slice));
+  if (found == entries_.end()) invalid("the checkpoint {} has no \"{}\"", prefix_, key);
+  const Proto entry(found->second);
+  const int64_t number = entry.integer(shard_id);
+  const std::string name = fmt::format("{}.data-{:05}-of-{:05}", prefix_, number, shard_count_);
+  std::shared_ptr<const io::MappedFile>& shard = shards_[number];
+  if (!shard) shard = io::open_side_file(model_path_, name);
+  try {
+    const std::optional<Shape> extents = read_shape(entry.message(shape));
+    if (!extents || !extents->is_static()) damaged();
+    const Bytes bytes = part(shard->bytes(), static_cast<uint64_t>(entry.integer(offset)),
+                             static_cast<uint64_t>(entry.integer(size)));
+    return read_elements(builder, entry.integer(dtype), *extents, bytes, shard);
+  } catch (const Error& error) {
+    throw error.within(name);
+  }
+}
+
+}  // namespace forerun::import::tensorflow

@@ -1,0 +1,34 @@
+// Reads variables from a checkpoint: PREFIX.index, a sorted table, and PREFIX.data-N-of-M.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "graph/builder.h"
+#include "import/common/protobuf.h"
+#include "io/mapped_file.h"
+
+namespace forerun::import::tensorflow {
+
+class Checkpoint {
+ public:
+  // The prefix counts from the folder of `model_path`.
+  Checkpoint(std::string model_path, std::string prefix);
+
+  // `slice` is empty, or says which part of a partitioned variable is meant, as RestoreV2 does.
+  Value read(Builder& builder, std::string_view key, std::string_view slice);
+
+ private:
+  void read_index();
+
+  std::string model_path_;
+  std::string prefix_;
+  std::shared_ptr<const io::MappedFile> index_;
+  std::map<std::string, Proto::Bytes> entries_;
+  int64_t shard_count_ = 0;
+  std::map<int64_t, std::shared_ptr<const io::MappedFile>> shards_;
+};
+
+}  // namespace forerun::import::tensorflow

@@ -1,0 +1,219 @@
+// Calls, branches and loops, and the nodes that only pass on what they are given.
+#include "graph/control_flow.h"
+#include "import/tensorflow/call.h"
+#include "import/tensorflow/session.h"
+
+namespace forerun::import::tensorflow {
+namespace {
+
+// Takes items, and the variables that may change, through the body of a branch or a loop.
+class Cargo {
+ public:
+  Cargo(Session& session, const Items& reach) : session_(session) {
+    for (const Item& item : reach) {
+      if (item.resource != nullptr && item.resource->state) variables_.insert(item.resource);
+    }
+  }
+
+  // All items that are packed must be of the same kinds as the first.
+  Values pack(const Items& items) {
+    if (!pattern_) pattern_ = items;
+    if (items.size() != pattern_->size()) {
+      invalid("it has {} results in one place and {} in another", pattern_->size(), items.size());
+    }
+    Values values;
+    for (size_t index = 0; index < items.size(); ++index) {
+      Item& expected = (*pattern_)[index];
+      const Item& item = items[index];
+      const bool is_refused = Translator::is_refused(item.value);
+      if (holds_tensor(expected)) {
+        values.push_back(expected.imaginary || is_refused ? item.value : session_.tensor(item));
+        if (expected.imaginary) values.push_back(is_refused ? item.value : item.imaginary);
+      } else if (item.resource != expected.resource || item.texts != expected.texts || item.value) {
+        expected = {};
+      }
+    }
+    for (Resource* variable : variables_) values.push_back(session_.read(*variable));
+    return values;
+  }
+
+  Items unpack(const Values& values) const {
+    Items items = *pattern_;
+    auto next = values.begin();
+    for (Item& item : items) {
+      if (!holds_tensor(item)) continue;
+      const bool is_complex = !!item.imaginary;
+      item = {*next++};
+      if (is_complex) item.imaginary = *next++;
+    }
+    for (Resource* variable : variables_) variable->current = *next++;
+    return items;
+  }
+
+ private:
+  static bool holds_tensor(const Item& item) { return item.value || item.is_reference; }
+
+  struct ByName {
+    bool operator()(const Resource* a, const Resource* b) const { return a->name < b->name; }
+  };
+
+  Session& session_;
+  std::set<Resource*, ByName> variables_;
+  std::optional<Items> pattern_;
+};
+
+std::string_view function_name(const Proto& function) { return function.text(1); }
+
+std::string_view function_name(const NodeDef& node, std::string_view attribute) {
+  return function_name(node.attribute(attribute).message(attribute_field::func));
+}
+
+// A scalar is true unless it is zero, and any other tensor unless it is empty.
+Value truth(Value x) {
+  if (Translator::is_refused(x)) return x;
+  if (x.has_rank() && x.rank() == 0) return cast(x, DType::boolean);
+  const Value is_scalar = equal(as_scalar(shape_of(shape_of(x))), 0);
+  const Value any = reduce(Reduction::max, reshape(cast(x, DType::boolean), Ints{-1}), {0});
+  return select(is_scalar, any, greater(reduce(Reduction::product, shape_of(x), {0}), 0));
+}
+
+Items after_first(const Items& inputs) {
+  input(inputs, 0);
+  return {inputs.begin() + 1, inputs.end()};
+}
+
+Items lower_if(Session& session, const NodeDef& node, const Items& inputs) {
+  const Items arguments = after_first(inputs);
+  return session.guarded(node, {inputs[0]}, [&] {
+    return session.branch(
+        truth(session.tensor(inputs[0])), arguments,
+        [&] { return session.call(function_name(node, "then_branch"), arguments); },
+        [&] { return session.call(function_name(node, "else_branch"), arguments); });
+  });
+}
+
+// Halves the branches at each level. An index that is out of range takes the last.
+Items choose(Session& session, Value index, std::span<const Proto> branches, size_t first,
+             const Items& arguments) {
+  if (branches.size() == 1) return session.call(function_name(branches[0]), arguments);
+  const size_t half = branches.size() / 2;
+  return session.branch(
+      greater_equal(index, 0) & less(index, static_cast<double>(first + half)), arguments,
+      [&] { return choose(session, index, branches.first(half), first, arguments); },
+      [&] { return choose(session, index, branches.subspan(half), first + half, arguments); });
+}
+
+Items lower_case(Session& session, const NodeDef& node, const Items& inputs) {
+  const std::vector<Proto> branches = node.attribute("branches")
+                                          .message(attribute_field::list)
+                                          .messages(attribute_field::list_func);
+  if (branches.empty()) invalid("it has no branches");
+  const Items arguments = after_first(inputs);
+  return session.guarded(node, {inputs[0]}, [&] {
+    return choose(session, session.tensor(inputs[0]), branches, 0, arguments);
+  });
+}
+
+Items lower_while(Session& session, const NodeDef& node, const Items& inputs) {
+  const auto condition = [&](const Items& variables) {
+    return truth(session.tensor(input(session.call(function_name(node, "cond"), variables), 0)));
+  };
+  const auto body = [&](const Items& variables) {
+    return session.call(function_name(node, "body"), variables);
+  };
+  return session.loop(inputs, inputs, condition, body);
+}
+
+Items lower_call(Session& session, const NodeDef& node, const Items& inputs) {
+  return session.call(function_name(node, "f"), inputs);
+}
+
+Items pass_on(Session& /*session*/, const NodeDef& /*node*/, const Items& inputs) { return inputs; }
+
+Items give_nothing(Session& /*session*/, const NodeDef& /*node*/, const Items& /*inputs*/) {
+  return {};
+}
+
+Items give_opaque(Session& /*session*/, const NodeDef& /*node*/, const Items& /*inputs*/) {
+  return {Item()};
+}
+
+Items copy(Session& session, const NodeDef& node, const Items& inputs) {
+  const Item& item = input(inputs, 0);
+  return {item.is_reference && node.op != "RefIdentity" ? Item{session.tensor(item)} : item};
+}
+
+// Which side is live is settled where the sides merge.
+Items lower_switch(Session& /*session*/, const NodeDef& /*node*/, const Items& inputs) {
+  return {input(inputs, 0), input(inputs, 0)};
+}
+
+// A Merge that ends a conditional, or that heads a loop which is being lowered, does not get here.
+Items lower_merge(Session& session, const NodeDef& /*node*/, const Items& inputs) {
+  if (inputs.size() != 1) {
+    unsupported("it is within a loop, or its inputs are not the two sides of one condition");
+  }
+  return {inputs[0], {session.builder().scalar(DType::int32, 0)}};
+}
+
+constexpr ItemOperator operators[] = {
+    {"Assert", give_nothing},
+    {"Case", lower_case},
+    {"Enter", pass_on},
+    {"FakeParam", give_opaque},
+    {"Identity", copy},
+    {"IdentityN", pass_on},
+    {"If", lower_if},
+    {"LoopCond", copy},
+    {"Merge", lower_merge},
+    {"NextIteration", copy},
+    {"NoOp", give_nothing},
+    {"OptionalFromValue", give_opaque},
+    {"OptionalNone", give_opaque},
+    {"PartitionedCall", lower_call},
+    {"PlaceholderWithDefault", copy},
+    {"Print", copy},
+    {"PrintV2", give_nothing},
+    {"StatefulPartitionedCall", lower_call},
+    {"StatelessCase", lower_case},
+    {"StatelessIf", lower_if},
+    {"StatelessWhile", lower_while},
+    {"Switch", lower_switch},
+    {"While", lower_while},
+};
+
+}  // namespace
+
+ItemOperators control_operators() { return operators; }
+
+Items Session::branch(Value condition, const Items& reach, FunctionRef<Items()> if_true,
+                      FunctionRef<Items()> if_false) {
+  if (const std::optional<double> holds = condition.number()) {
+    return *holds != 0 ? if_true() : if_false();
+  }
+  Cargo variables(*this, reach);
+  const Values before = variables.pack({});
+  Cargo cargo(*this, reach);
+  const auto side = [&](FunctionRef<Items()> lower) {
+    variables.unpack(before);
+    return cargo.pack(lower());
+  };
+  return cargo.unpack(if_else(
+      condition, [&] { return side(if_true); }, [&] { return side(if_false); }));
+}
+
+Items Session::loop(const Items& initial, const Items& reach,
+                    FunctionRef<Value(const Items&)> condition,
+                    FunctionRef<Items(const Items&)> body) {
+  Cargo cargo(*this, reach);
+  const auto go_on = [&](const Values& values) {
+    const Items variables = cargo.unpack(values);
+    const Value holds = condition(variables);
+    if (cargo.pack(variables) != values) unsupported("its condition assigns to a variable");
+    return holds;
+  };
+  const auto step = [&](const Values& values) { return cargo.pack(body(cargo.unpack(values))); };
+  return cargo.unpack(while_loop(cargo.pack(initial), go_on, step));
+}
+
+}  // namespace forerun::import::tensorflow

@@ -1,0 +1,72 @@
+// Dropout that stays in a graph, and is switched off by what the graph is fed.
+//
+// Forerun draws no random numbers. But with u uniform in [0, 1), floor(keep + u) is 1 where keep is
+// 1, and u >= rate holds where rate is 0, whatever u is. Any other use of u is refused.
+#include <algorithm>
+
+#include "graph/ops/control.h"
+#include "import/tensorflow/call.h"
+#include "import/tensorflow/session.h"
+
+namespace forerun::import::tensorflow {
+namespace {
+
+Items draw(Session& session, const NodeDef& node, const Items& inputs) {
+  Item noise = session.guarded(node, {}, []() -> Items {
+    unsupported("random numbers are supported only in dropout that is switched off");
+  })[0];
+  if (const Value shape = input(inputs, 0).value; !Translator::is_refused(shape)) {
+    noise.noise_shape = shape;
+  }
+  return {noise};
+}
+
+// Gives `setting` back, once all of it is known to be `off`.
+Value require_off(Value setting, float off) {
+  const auto check = [off](std::span<const Tensor> in) {
+    for (const float value : to_floats(in[0].contiguous())) {
+      if (value != off) unsupported("dropout must be switched off: feed {}, not {}", off, value);
+    }
+    return std::vector{in[0].clone()};
+  };
+  if (!setting.is_constant()) return apply(op::Custom{{setting.type()}, check}, {setting});
+  check(std::vector{setting.tensor()});
+  return setting;
+}
+
+constexpr ItemOperator operators[] = {
+    {"RandomUniform", draw},
+    {"StatelessRandomUniform", draw},
+    {"StatelessRandomUniformV2", draw},
+};
+
+}  // namespace
+
+ItemOperators noise_operators() { return operators; }
+
+std::optional<Item> lower_on_noise(Session& session, const NodeDef& node, const Items& inputs) {
+  const auto found = std::find_if(inputs.begin(), inputs.end(),
+                                  [](const Item& item) { return !!item.noise_shape; });
+  if (found == inputs.end()) return {};
+  Item noise = *found;
+  const auto mask = [&](Value setting, FunctionRef<Value()> ones) {
+    return session.guarded(node, {{setting}},
+                           [&] { return Items{{broadcast(ones(), noise.noise_shape)}}; })[0];
+  };
+  if (noise.noise_addend) {
+    if (node.op != "Floor") return {};
+    return mask(noise.noise_addend, [&] { return require_off(noise.noise_addend, 1); });
+  }
+
+  const Value other = inputs.size() == 2 ? inputs[found == inputs.begin() ? 1 : 0].value : Value();
+  if (!other) return {};
+  if (node.op == "GreaterEqual" && found == inputs.begin()) {
+    return mask(other, [&] { return equal(require_off(other, 0), 0); });
+  }
+  if (node.op == "Mul" && other.number() == 1) return noise;
+  if (node.op != "Add" && node.op != "AddV2") return {};
+  if (other.number() != 0) noise.noise_addend = other;
+  return noise;
+}
+
+}  // namespace forerun::import::tensorflow

@@ -1,0 +1,39 @@
+// The messages that graphs and checkpoints share: number types, shapes and tensors.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "graph/builder.h"
+#include "import/common/fourier.h"
+#include "import/common/protobuf.h"
+
+namespace forerun::import::tensorflow {
+
+// The members of the enum DataType that are treated apart.
+enum TypeCode : int64_t {
+  string_code = 7,
+  complex64_code = 8,
+  bfloat16_code = 14,
+  complex128_code = 18,
+};
+
+// bfloat16 is computed in float32, and the quantised types are the integers that they are.
+std::optional<DType> find_dtype(int64_t code);
+DType read_dtype(int64_t code);
+std::string type_name(int64_t code);
+
+// The extents of a TensorShapeProto. Empty where the rank is open.
+std::optional<Ints> read_extents(const Proto& shape);
+std::optional<Shape> read_shape(const Proto& shape);
+
+// A constant of the type with that code, from the bytes of its elements.
+Value read_elements(Builder& builder, int64_t code, const Shape& shape, Proto::Bytes bytes,
+                    const std::shared_ptr<const void>& owner);
+
+// A TensorProto of numbers. Only a complex one has an imaginary part.
+Complex read_tensor(Builder& builder, const Proto& tensor,
+                    const std::shared_ptr<const void>& owner);
+
+}  // namespace forerun::import::tensorflow

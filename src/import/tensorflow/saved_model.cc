@@ -1,0 +1,99 @@
+#include "import/tensorflow/saved_model.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/fail.h"
+
+namespace forerun::import::tensorflow {
+namespace {
+
+enum FileField : uint32_t { meta_graphs = 2 };
+enum MetaGraphField : uint32_t {
+  meta_info_def = 1,
+  graph_def,
+  saver_def,
+  collection_def,
+  signature_def
+};
+enum MetaInfoField : uint32_t { tags = 4, tensorflow_version = 5 };
+enum SaverField : uint32_t { restore_op_name = 3 };
+enum SignatureField : uint32_t { inputs = 1, outputs = 2 };
+
+using Map = std::map<std::string_view, Proto::Bytes>;
+
+Map read_map(const Proto& message, uint32_t field) {
+  enum : uint32_t { key = 1, value = 2 };
+  Map map;
+  for (const Proto& entry : message.messages(field)) map[entry.text(key)] = entry.bytes(value);
+  return map;
+}
+
+std::vector<SignatureTensor> read_tensors(const Proto& signature, SignatureField field) {
+  enum : uint32_t { name = 1, dtype = 2, tensor_shape = 3 };
+  std::vector<SignatureTensor> tensors;
+  for (const auto& [key, bytes] : read_map(signature, field)) {
+    const Proto info(bytes);
+    tensors.push_back(
+        {std::string(key), info.text(name), info.integer(dtype), info.message(tensor_shape)});
+  }
+  return tensors;
+}
+
+// The one that is tagged for serving and for the fewest devices, or else the first.
+Proto choose_meta_graph(const Proto& file) {
+  const std::vector<Proto> all = file.messages(meta_graphs);
+  if (all.empty()) invalid("the SavedModel holds no graph");
+  const auto rank = [](const Proto& graph) {
+    const std::vector<std::string_view> labels = graph.message(meta_info_def).texts(tags);
+    return std::count(labels.begin(), labels.end(), "serve") > 0 ? labels.size() : SIZE_MAX;
+  };
+  return *std::min_element(all.begin(), all.end(),
+                           [&](const Proto& a, const Proto& b) { return rank(a) < rank(b); });
+}
+
+std::vector<std::string_view> find_initializers(const Proto& graph, const Map& signatures) {
+  enum : uint32_t { node_list = 1, value = 1 };
+  std::vector<std::string_view> names{graph.message(saver_def).text(restore_op_name)};
+  if (const auto found = signatures.find("__saved_model_init_op"); found != signatures.end()) {
+    for (const SignatureTensor& node : read_tensors(Proto(found->second), outputs)) {
+      names.push_back(node.tensor);
+    }
+  }
+  Map collections = read_map(graph, collection_def);
+  for (const std::string_view key : {"saved_model_main_op", "legacy_init_op"}) {
+    names.push_back(Proto(collections[key]).message(node_list).text(value));
+  }
+  std::erase(names, "");
+  return names;
+}
+
+}  // namespace
+
+SavedModel read_saved_model(const Proto& file, std::string_view signature, bool needs_signature) {
+  const Proto graph = choose_meta_graph(file);
+  Map signatures = read_map(graph, signature_def);
+  SavedModel model{graph.message(graph_def), graph.message(meta_info_def).text(tensorflow_version),
+                   find_initializers(graph, signatures)};
+  std::erase_if(signatures,
+                [](const auto& entry) { return entry.first.starts_with("__saved_model"); });
+
+  auto found = signatures.find(signature.empty() ? "serving_default" : signature);
+  if (signature.empty() && signatures.size() == 1) found = signatures.begin();
+  if (found == signatures.end()) {
+    if (signature.empty() && !needs_signature) return model;
+    if (signatures.empty())
+      misuse("the SavedModel has no signature; name its tensors with --output");
+    std::string known;
+    for (const auto& [name, bytes] : signatures) {
+      known += fmt::format("{}\"{}\"", known.empty() ? "" : ", ", name);
+    }
+    misuse("there is no signature \"{}\"; choose one of {} with --signature",
+           signature.empty() ? "serving_default" : signature, known);
+  }
+  model.inputs = read_tensors(Proto(found->second), inputs);
+  model.outputs = read_tensors(Proto(found->second), outputs);
+  return model;
+}
+
+}  // namespace forerun::import::tensorflow

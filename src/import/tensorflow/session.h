@@ -1,0 +1,124 @@
+// Turns nodes into a graph by running them, in a manner of speaking, on `Value`s.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "core/function_ref.h"
+#include "import/common/translator.h"
+#include "import/tensorflow/item.h"
+#include "import/tensorflow/network.h"
+#include "import/tensorflow/regions.h"
+#include "import/tensorflow/saved_model.h"
+
+namespace forerun::import::tensorflow {
+
+// A variable, or a table of integer keys.
+struct Resource {
+  std::string_view name;
+  std::vector<std::string_view> saved_as;  // Its key and slice in the checkpoint.
+  Value current;                           // Absent until it is read or set.
+  Value keys;                              // Of a table.
+  std::optional<size_t> state;             // Its index in the model's state.
+  bool is_assigned = false;
+};
+
+// A function of the graph's library.
+struct Routine {
+  explicit Routine(const Proto& function);
+
+  Network network;
+  Regions regions;
+};
+
+// The functions of a graph, each parsed when it is first called.
+class Library {
+ public:
+  explicit Library(const Proto& graph);
+
+  bool has(std::string_view name) const { return functions_.contains(name); }
+  const Routine& get(std::string_view name);
+
+ private:
+  std::unordered_map<std::string_view, Proto::Bytes> functions_;
+  std::unordered_map<std::string_view, Routine> routines_;
+};
+
+// What the graph and all of its functions share.
+class Session {
+ public:
+  Session(Translator& translator, Library& library, const SavedModel& model)
+      : translator_(translator), library_(library), model_(model) {}
+
+  Builder& builder() { return translator_.builder(); }
+
+  // The results of any node but an input or the end of a region.
+  Items lower(const NodeDef& node, const Items& inputs);
+  Items call(std::string_view function, const Items& arguments);
+
+  // Gives what `lower` gives, or one refused item if that throws or if one of `inputs` is refused.
+  Items guarded(const NodeDef& node, const Items& inputs, FunctionRef<Items()> lower);
+
+  // The tensor that an item is. Throws on any other item.
+  Value tensor(const Item& item);
+  Values tensors(const Items& items);
+
+  // As `if_else` and `while_loop`. The variables among `reach` go through the bodies too.
+  Items branch(Value condition, const Items& reach, FunctionRef<Items()> if_true,
+               FunctionRef<Items()> if_false);
+  Items loop(const Items& initial, const Items& reach, FunctionRef<Value(const Items&)> condition,
+             FunctionRef<Items(const Items&)> body);
+
+  // Assignments before this call give variables their initial values. After it, they change the
+  // variables that are named here, which become the model's state; of others they are only noted.
+  void begin_run(const std::set<std::string_view>& stateful);
+  // Gives the names of all the variables that were assigned since then.
+  std::set<std::string_view> end_run();
+
+  // Counts work, as inlined functions and repeated loop bodies can outgrow the file without bound.
+  void spend(size_t nodes);
+
+  using Lowering = Items (*)(Session&, const NodeDef&, const Items&);
+
+  Resource& resource(std::string_view name);
+  Value read(Resource& variable);
+  void write(Resource& variable, Value value);
+  bool is_running() const { return is_running_; }
+
+ private:
+  Items lower_unknown(const NodeDef& node, const Items& inputs);
+
+  Translator& translator_;
+  Library& library_;
+  const SavedModel& model_;
+  std::map<std::string_view, Resource> resources_;
+  bool is_running_ = false;
+  int call_depth_ = 0;
+  size_t spent_ = 0;
+};
+
+// The operators that take or give other items than tensors, by subject.
+struct ItemOperator {
+  std::string_view type;
+  Session::Lowering lower;
+};
+using ItemOperators = std::span<const ItemOperator>;
+ItemOperators control_operators();
+ItemOperators resource_operators();
+ItemOperators complex_operators();
+ItemOperators noise_operators();
+
+// An ordinary operator on inputs of which some are complex, or noise.
+Items lower_on_complex(Session& session, const NodeDef& node, const Items& inputs);
+std::optional<Item> lower_on_noise(Session& session, const NodeDef& node, const Items& inputs);
+
+// The input at `index`, which must be there.
+const Item& input(const Items& inputs, size_t index);
+
+// The types of all the nodes that can be imported.
+std::vector<std::string> node_types();
+
+}  // namespace forerun::import::tensorflow

@@ -1,6 +1,7 @@
 #include "runtime/importers.h"
 
 #include "core/fail.h"
+#include "import/tensorflow/importer.h"
 
 namespace forerun {
 
@@ -14,7 +15,7 @@ std::span<const import::Importer* const> importers() {
 
       // ONNX
 
-      // TensorFlow
+      &import::tensorflow::importer,
   };
   return all;
 }

@@ -3,6 +3,7 @@
 #include "passes/fold_affine.h"
 #include "passes/fold_padding.h"
 #include "passes/fuse_epilogues.h"
+#include "passes/layout.h"
 #include "passes/simplify.h"
 
 namespace forerun::passes {
@@ -11,15 +12,15 @@ namespace {
 using Pass = Graph (*)(const Graph&, Evaluator);
 
 constexpr Pass load_passes[] = {
-    simplify,
-    fold_padding,
-    fold_affine,
-    fuse_epilogues,
+    simplify, sink_transposes, absorb_transposes, fold_padding, fold_affine, fuse_epilogues,
 };
 
+// Transposes can now pass the reshapes whose extents were free.
 // A residual fuses only when its shape is known to be the result's, and chains of element-wise ops
 // come after that, so as not to take it first.
 constexpr Pass bound_passes[] = {
+    sink_transposes,
+    absorb_transposes,
     fuse_epilogues,
 };
 

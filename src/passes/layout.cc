@@ -1,0 +1,179 @@
+#include "passes/layout.h"
+
+#include <algorithm>
+#include <map>
+
+#include "graph/arrange.h"
+#include "graph/ops/elementwise.h"
+#include "graph/ops/products.h"
+#include "graph/ops/reduction.h"
+#include "graph/ops/spatial.h"
+#include "graph/rewrite.h"
+#include "passes/axis_order.h"
+#include "passes/sink_transpose.h"
+
+namespace forerun::passes {
+namespace {
+
+constexpr double nominal_extent = 16;  // What a free extent counts as in a cost.
+
+bool has_transposes(const Graph& graph) {
+  return std::any_of(graph.nodes.begin(), graph.nodes.end(),
+                     [](const Node& node) { return node.op.is<op::Transpose>(); });
+}
+
+// The elements that are moved at run time if `value` comes from a transpose.
+double cost(Value value) {
+  const auto* transpose = value.op<op::Transpose>();
+  if (transpose == nullptr || value.is_constant()) return 0;
+  if (!value.operand(0).has_rank()) return nominal_extent;
+  if (!moves_data(transpose->order, value.operand(0).shape())) return 0;
+  double count = 1;
+  for (const int64_t extent : value.shape()) {
+    count *= extent == Shape::free ? nominal_extent : static_cast<double>(extent);
+  }
+  return count;
+}
+
+class Sinker {
+ public:
+  explicit Sinker(const Graph& graph)
+      : pinned_(graph.values.size()), feeds_spatial_(graph.values.size()) {
+    for (const ValueId output : graph.outputs) pinned_[output] = true;
+    for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+      const size_t open = node->op.is<op::Transpose>() ? 1 : sinkable_operands(*node);
+      if (node->op.is_one_of<op::Conv, op::ConvTranspose, op::Pool, op::Resize>()) {
+        feeds_spatial_[node->inputs[0]] = true;
+      }
+      for (size_t index = 0; index < node->inputs.size(); ++index) {
+        const ValueId input = node->inputs[index];
+        if (input == no_value || node->op.is<op::ShapeOf>()) continue;
+        if (index >= open) pinned_[input] = true;
+        if (index < open && feeds_spatial_[node->outputs[0]]) feeds_spatial_[input] = true;
+      }
+    }
+  }
+
+  Value visit(const Site& site) {
+    if (const auto* transpose = site.op<op::Transpose>()) {
+      return shared(reorder(site[0], transpose->order));
+    }
+    if (site.op<op::ShapeOf>() != nullptr && site[0].op<op::Transpose>() != nullptr) {
+      return gather(shape_of(site[0].operand(0)),
+                    site.builder.integers(site[0].op<op::Transpose>()->order));
+    }
+    const Value leader = find_leader(site);
+    return leader ? sink(site, leader) : Value();
+  }
+
+ private:
+  // The operand whose transpose the others are brought into line with.
+  static Value find_leader(const Site& site) {
+    Value leader;
+    int rank = 0;
+    for (size_t index = 0; index < sinkable_operands(site.node); ++index) {
+      const Value operand = site[index];
+      if (!operand || !operand.has_rank()) return {};
+      rank = std::max(rank, operand.rank());
+      if (operand.op<op::Transpose>() == nullptr || operand.is_constant()) continue;
+      if (!operand.operand(0).has_rank()) return {};
+      if (!leader || cost(operand) > cost(leader)) leader = operand;
+    }
+    return leader && leader.rank() == rank ? leader : Value();
+  }
+
+  Value sink(const Site& site, Value leader) {
+    const Ints& order = leader.op<op::Transpose>()->order;
+    const Ints undo = inverse_order(order);
+    Values stored = site.operands;
+    double saved = 0;
+    double spent = 0;
+    for (size_t index = 0; index < sinkable_operands(site.node); ++index) {
+      const Value operand = site[index];
+      stored[index] = shared(operand.rank() == leader.rank() ? reorder(operand, undo)
+                                                             : reorder_broadcast(operand, undo));
+      spent += cost(stored[index]);
+      if (!pinned_[site.node.inputs[index]]) saved += cost(operand);
+    }
+    // A transpose that moves nothing says nothing of the layout that the others should have.
+    if (spent > 0 && cost(leader) == 0) return {};
+    const Value result = sink_transpose(site, stored, order);
+    if (!result || feeds_spatial_[site.node.outputs[0]]) return result;
+
+    const Value core = result.op<op::Transpose>() != nullptr ? result.operand(0) : result;
+    if (site.op<op::Reshape>() != nullptr) {
+      spent += cost(core.op<op::Reshape>() != nullptr ? core.operand(0) : core);
+    }
+    // Softmax is fastest along the last axis.
+    const auto* softmax = core.op<op::Softmax>();
+    if (site.op<op::Softmax>() != nullptr && softmax->axis != core.rank() - 1) return {};
+    return spent + cost(result) <= saved ? result : Value();
+  }
+
+  // The first value that was made by the same transpose of the same operand.
+  Value shared(Value value) {
+    const auto* transpose = value.op<op::Transpose>();
+    if (transpose == nullptr) return value;
+    return made_.try_emplace({value.operand(0).id(), transpose->order}, value).first->second;
+  }
+
+  // By value of the old graph: whether something reads it that no transpose can pass, and whether
+  // a transpose could travel from it to the one before a channels-last op.
+  std::vector<bool> pinned_;
+  std::vector<bool> feeds_spatial_;
+  std::map<std::pair<ValueId, Ints>, Value> made_;
+};
+
+bool swaps_last_two(Value value) {
+  const auto* transpose = value.op<op::Transpose>();
+  if (transpose == nullptr || transpose->order.size() < 2) return false;
+  Ints order = transpose->order;
+  std::swap(order[order.size() - 2], order.back());
+  return std::is_sorted(order.begin(), order.end());
+}
+
+Values absorb_into_product(const Site& site, op::MatMul product) {
+  Values operands = site.operands;
+  for (const size_t index : {0, 1}) {
+    if (!swaps_last_two(operands[index])) continue;
+    operands[index] = operands[index].operand(0);
+    bool& flag = index == 0 ? product.transpose_a : product.transpose_b;
+    flag = !flag;
+  }
+  return site.builder.add(product, operands);
+}
+
+Value cheapest_transpose(Value x, const Ints& order) {
+  if (!x.has_rank()) return transpose(x, order);
+  if (const auto* dequantize = x.op<op::Dequantize>()) {
+    return apply(*dequantize,
+                 {cheapest_transpose(x.operand(0), order), reorder_broadcast(x.operand(1), order),
+                  reorder_broadcast(x.operand(2), order)});
+  }
+  const Value y = reorder(x, order);
+  const Value reshaped = moves_data(order, x.shape()) ? Value() : reshape_to(x, y.shape());
+  return reshaped ? reshaped : y;
+}
+
+}  // namespace
+
+Graph sink_transposes(const Graph& graph, Evaluator evaluator) {
+  if (!has_transposes(graph)) return graph;
+  Sinker sinker(graph);
+  return rewrite(graph, evaluator, [&](const Site& site) {
+    const Value result = sinker.visit(site);
+    return result ? Values{result} : Values{};
+  });
+}
+
+Graph absorb_transposes(const Graph& graph, Evaluator evaluator) {
+  if (!has_transposes(graph)) return graph;
+  return rewrite(graph, evaluator, [](const Site& site) -> Values {
+    if (const auto* product = site.op<op::MatMul>()) return absorb_into_product(site, *product);
+    const auto* transpose = site.op<op::Transpose>();
+    if (transpose == nullptr) return {};
+    return {cheapest_transpose(site[0], transpose->order)};
+  });
+}
+
+}  // namespace forerun::passes

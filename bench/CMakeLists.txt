@@ -1,0 +1,2 @@
+add_executable(forerun_peak EXCLUDE_FROM_ALL peak.cc)
+target_compile_options(forerun_peak PRIVATE -march=native -O3 -ffp-contract=fast)

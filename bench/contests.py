@@ -1,0 +1,112 @@
+"""Who runs which file: for a benchmark network, or for a folder of cases."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from runtimes import Job
+from timing import Contender, Failure, first_run, isolated
+from workloads import FILE_NAMES, Workload, arranged_for
+
+# Against Keras in float32. Rounding to 8 or 16 bits adds up over a deep network.
+TOLERANCE = 1e-4
+ROUNDED_TOLERANCE = 0.2
+
+
+@dataclass(frozen=True)
+class Contest:
+    name: str
+    contenders: list[Contender]  # Forerun comes first.
+    plain_calls: bool = False
+
+    def on(self, threads: int) -> Contest:
+        contenders = [replace(c, job=replace(c.job, threads=threads)) for c in self.contenders]
+        return replace(self, contenders=contenders)
+
+
+def export_network(workload: Workload, folder: Path) -> None:
+    from export import export  # Imports TensorFlow, which takes seconds.
+
+    export(workload, folder)
+
+
+def built(workload: Workload, cache: Path) -> Path:
+    folder = workload.folder(cache)
+    if not folder.exists():
+        print(f"Building {folder}", file=sys.stderr)
+        isolated(export_network, workload, folder)
+    return folder
+
+
+def network_contest(workload: Workload, options: argparse.Namespace) -> Contest:
+    folder = built(workload, options.cache)
+    expected = list(np.load(folder / "expected.npz").values())
+
+    def contender(runtime: str, file_format: str) -> Contender:
+        half = options.precision == "half" and runtime in ("forerun", "openvino")
+        inputs = arranged_for(file_format, workload.inputs())
+        job = Job(folder / FILE_NAMES[file_format], inputs, half=half)
+        job = replace(job, forerun_options={"device": options.device})
+        tolerance = ROUNDED_TOLERANCE if half or workload.int8 else TOLERANCE
+        return Contender(runtime, job, arranged_for(file_format, expected), tolerance)
+
+    peers = [("litert", "tflite"), ("onnxruntime", "onnx"), ("openvino", "xml")]
+    if workload.format == "savedmodel":
+        peers = [("tensorflow", "savedmodel")]
+    elif options.precision == "half":
+        peers = [("openvino", "xml")]
+    has_format = options.format and (folder / FILE_NAMES[options.format]).exists()
+    entries = [("forerun", options.format if has_format else workload.format)]
+    entries += [peer for peer in peers if peer[0] in options.peers]
+    return Contest(folder.name, [contender(*entry) for entry in entries], workload.plain_calls)
+
+
+def runs_rightly(contender: Contender) -> bool:
+    try:
+        isolated(first_run, contender)
+    except Failure:
+        return False
+    return True
+
+
+def case_contest(folder: Path, options: argparse.Namespace) -> Contest:
+    """Forerun against each peer that opens the case's own file and gives the right answer."""
+    case = json.loads((folder / "case.json").read_text())
+    data = np.load(folder / "data.npz")
+    expected = [data[f"output_{index}"] for index in range(len(case["outputs"]))]
+    weights = folder / case["weights"] if "weights" in case else None
+    job = Job(
+        folder / case["model"],
+        [data[f"input_{index}"] for index in range(len(case["inputs"]))],
+        input_names=case["inputs"],
+        output_names=case["outputs"] if case["select_outputs"] else None,
+        forerun_options={"device": options.device, "weights": weights},
+    )
+    tolerance = max(
+        case["tolerance"]
+        if array.dtype.kind == "f"
+        else case.get("steps", 0) / np.abs(array.astype(float)).max(initial=1)
+        for array in expected
+    )
+    ours, *peers = (
+        Contender(runtime, job, expected, tolerance)
+        for runtime in ("forerun", "litert", "onnxruntime", "openvino")
+        if runtime in ("forerun", *options.peers)
+    )
+    return Contest(f"{folder.parent.name}/{folder.name}", [ours, *filter(runs_rightly, peers)])
+
+
+def case_folders(roots: list[Path]) -> Iterator[Path]:
+    """The real models below `roots`: not those made to probe one feature, nor those refused."""
+    for root in roots:
+        for path in sorted(root.rglob("case.json")):
+            parts = path.relative_to(root).parts
+            is_probe = any(part == "edges" or part.startswith("forward-") for part in parts)
+            if not is_probe and "refusal" not in json.loads(path.read_text()):
+                yield path.parent

@@ -1,0 +1,83 @@
+# Each target installs what it lacks on Debian 12: packages through apt, and Python's into a
+# virtual environment in this folder.
+
+PYTHON ?= python3
+BUILD := build/release
+FORERUN := $(BUILD)/bin/forerun
+DEV := .venv/bin
+REFERENCE := .venv-reference/bin
+export TF_CPP_MIN_LOG_LEVEL := 3
+MAKEFLAGS += --no-print-directory
+
+.PHONY: build demo test conformance bench lint lint-cpp lint-python tidy format configure
+
+build: configure
+	cmake --build $(BUILD)
+
+demo: configure
+	cmake --build $(BUILD) --target forerun_cli
+	cd examples/digits && ../../$(FORERUN) run digits.h5 --input seven.png --pixels 0:1 \
+	  --top 3 --labels labels.txt
+
+test: build
+	@scripts/install_packages.sh requirements/debian-test.txt
+	ctest --test-dir $(BUILD) --output-on-failure --parallel $$(nproc)
+	$(DEV)/pytest $(ARGS)
+
+# Compares with the frameworks themselves. TIER=quick runs a small seeded part.
+TIER ?= full
+conformance: build .venv-reference/installed
+	FORERUN_CONFORMANCE=$(TIER) $(REFERENCE)/pytest tests/conformance $(ARGS)
+
+# `make bench ARGS=--help` lists the options.
+bench: configure .venv-reference/installed
+	cmake --build $(BUILD) --target forerun_python forerun_peak
+	PYTHONPATH=$(BUILD)/python $(REFERENCE)/python bench/run.py $(ARGS)
+
+configure: .venv/installed
+	@scripts/install_packages.sh requirements/debian-build.txt
+	@test -f $(BUILD)/build.ninja || cmake --preset release
+
+.venv/installed: requirements/dev.txt
+.venv-reference/installed: requirements/reference.txt
+%/installed:
+	@scripts/install_packages.sh requirements/debian-build.txt
+	test -x $*/bin/pip || $(PYTHON) -m venv $*
+	$*/bin/pip install --quiet --disable-pip-version-check --requirement $^
+	@touch $@
+
+# ONLY="src/io tests/io" narrows lint and format to some folders or files.
+ONLY ?= bench examples include python scripts src tests
+SOURCES = $(shell find $(ONLY) -name '*.cc' -o -name '*.h' -o -name '*.cu')
+
+lint: lint-python lint-cpp
+
+lint-python: .venv/installed
+	$(DEV)/ruff format --check $(ONLY)
+	$(DEV)/ruff check $(ONLY)
+	$(DEV)/mypy
+
+lint-cpp: configure
+	@scripts/install_packages.sh requirements/debian-lint.txt
+	$(DEV)/python scripts/check_includes.py
+	@clang-format-14 --dry-run --Werror $(SOURCES)
+	@cmake --build $(BUILD) --target forerun_tflite  # Generates a header that clang-tidy needs.
+	@$(MAKE) --jobs $$(nproc) --keep-going --output-sync tidy
+
+format: .venv/installed
+	@scripts/install_packages.sh requirements/debian-lint.txt
+	@clang-format-14 -i $(SOURCES)
+	$(DEV)/ruff format $(ONLY)
+
+# A stamp for each source, so that only those whose text or headers changed are checked again.
+STAMPS := $(patsubst %,build/tidy/%.ok,$(filter %.cc,$(SOURCES)))
+tidy: $(STAMPS)
+	@:
+
+build/tidy/%.ok: % .clang-tidy
+	@mkdir -p $(@D)
+	@clang-tidy-22 --quiet -p $(BUILD) $< --extra-arg=-w --extra-arg=-Qunused-arguments \
+	  --extra-arg=-Wp,-dependency-file,$(abspath $@).d,-MT,$@,-MP
+	@touch $@
+
+-include $(STAMPS:=.d)

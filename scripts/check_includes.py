@@ -1,0 +1,65 @@
+"""Rejects an #include that goes against the layers of docs/architecture.md."""
+
+import re
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+# What each folder may include, besides itself and the public headers.
+ALLOWED = {
+    "include/forerun": [],
+    "src/core": [],
+    "src/io": ["core"],
+    "src/kernels": ["core"],
+    "src/eager": ["core", "kernels"],
+    "src/graph": ["core"],
+    "src/import/common": ["core", "io", "graph"],
+    "src/import/keras": ["core", "io", "graph", "import/common", "import/tensorflow"],
+    "src/import/onnx": ["core", "io", "graph", "import/common"],
+    "src/import/openvino": ["core", "io", "graph", "import/common"],
+    "src/import/tensorflow": ["core", "io", "graph", "import/common"],
+    "src/import/tflite": ["core", "io", "graph", "import/common"],
+    "src/passes": ["core", "graph"],
+    "src/backends": ["core", "graph", "kernels"],
+    "src/runtime": ["core", "io", "kernels", "eager", "graph", "import", "passes", "backends"],
+    "src/analysis": ["core"],
+    "src/cli": [],
+    "python": [],
+}
+
+
+def is_allowed(folder: str, bracket: str, header: str) -> bool:
+    if folder == "include/forerun" and bracket == "<":
+        return "." not in header and "/" not in header  # Only the standard library.
+    if ".." in header:
+        return False
+    is_internal = (ROOT / "src" / header).is_file()
+    prefixes = [folder.removeprefix("src/"), *ALLOWED[folder]]
+    return not is_internal or any(header.startswith(f"{prefix}/") for prefix in prefixes)
+
+
+def faults(path: Path) -> list[str]:
+    name = path.relative_to(ROOT).as_posix()
+    folder = next((folder for folder in ALLOWED if name.startswith(f"{folder}/")), None)
+    if folder is None:
+        return [f"{name}: its folder has no row in {Path(__file__).name}"]
+    return [
+        f"{name}: {folder}/ may not include {header}"
+        for bracket, header in re.findall(r'^#include ([<"])([^>"]+)', path.read_text(), re.M)
+        if not is_allowed(folder, bracket, header)
+    ]
+
+
+def main() -> int:
+    paths = [path for top in ("include", "src", "python") for path in (ROOT / top).rglob("*")]
+    found = [
+        f for path in sorted(paths) if path.suffix in (".h", ".cc", ".cu") for f in faults(path)
+    ]
+    for fault in found:
+        print(fault, file=sys.stderr)
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "import/tensorflow/importer.h"
+#include "import/tflite/importer.h"
 
 namespace forerun {
 
@@ -9,7 +10,7 @@ std::span<const import::Importer* const> importers() {
   static const std::vector<const import::Importer*> all = {
       // Keras
 
-      // TFLite
+      &import::tflite::importer,
 
       // OpenVINO
 

@@ -83,8 +83,9 @@ def summary(rows: list[Row]) -> str:
         ratios = {r.name: x for r in rows if r.threads == threads and (x := r.ratio())}
         if ratios:
             worst = min(ratios, key=ratios.__getitem__)
+            mean = statistics.geometric_mean(ratios.values())
             lines.append(
-                f"Threads {threads}: geometric mean {statistics.geometric_mean(ratios.values()):.2f}x"
+                f"Threads {threads}: geometric mean {mean:.2f}x"
                 f" over {len(ratios)} rows; the lowest is {ratios[worst]:.2f}x ({worst})."
             )
     return "\n".join(lines)
@@ -129,7 +130,6 @@ def chart(rows: list[Row]) -> str:
                 parts.append(text(left + length + 4, bar_top + 9, number(ratio), 'font-size="10"'))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{bottom + 26}" '
-        'font-family="sans-serif" font-size="12">\n<rect width="100%" height="100%" fill="white"/>\n'
-        + "\n".join(parts)
-        + "\n</svg>\n"
+        'font-family="sans-serif" font-size="12">\n'
+        '<rect width="100%" height="100%" fill="white"/>\n' + "\n".join(parts) + "\n</svg>\n"
     )

@@ -31,7 +31,7 @@ class Contender:
     tolerance: float
 
     def error(self, outputs: list[Array]) -> float:
-        """The worst error, as a share of the largest expected value. Outputs may be in any order."""
+        """The worst error, as a share of the largest expected value, in any order of outputs."""
 
         def distance(got: Array, wanted: Array) -> float:
             if got.shape != wanted.shape:

@@ -18,7 +18,8 @@ namespace {
 
 // A model file may hold names that are not UTF-8. These keep their bytes, as file names do.
 nb::object to_text(std::string_view bytes, const char* on_error = "surrogateescape") {
-  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), on_error));
+  const char* first = bytes.data();
+  return nb::steal(PyUnicode_DecodeUTF8(first, std::ssize(bytes), on_error));
 }
 
 std::string from_text(nb::handle text) {

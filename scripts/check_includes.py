@@ -31,7 +31,7 @@ ALLOWED = {
 
 def is_allowed(folder: str, bracket: str, header: str) -> bool:
     if folder == "include/forerun" and bracket == "<":
-        return "." not in header and "/" not in header  # Only the standard library.
+        return bool(re.fullmatch(r"\w+|std\w+\.h", header))  # Only the standard library.
     if ".." in header:
         return False
     is_internal = (ROOT / "src" / header).is_file()

@@ -10,6 +10,10 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend(Workers workers, size_t memory_limit) : resources_{workers, memory_limit} {}
 
+  Graph prepare(const Graph& graph) override {
+    return pack_weights(graph, resources_.weights, resources_.workers);
+  }
+
   bool claims(const Graph& /*graph*/, const Node& /*node*/) const override { return true; }
 
   std::unique_ptr<Program> compile(const Graph& graph) override {

@@ -165,6 +165,14 @@ Buffer Lowering::scratch(size_t bytes) {
       {.bytes = bytes, .first = compiler_.current_, .last = compiler_.current_});
 }
 
+Buffer Lowering::keep(std::shared_ptr<const void> memory) {
+  const auto address = reinterpret_cast<uintptr_t>(memory.get());
+  compiler_.program_->kept.push_back(std::move(memory));
+  return compiler_.add_block({.placement = {CpuProgram::absolute, address}});
+}
+
+WeightMemory& Lowering::weight_memory() { return compiler_.program_->resources.weights; }
+
 void Lowering::alias(size_t input_index, size_t byte_offset) {
   const Buffer viewed = input(input_index);
   compiler_.nest(output(), viewed, byte_offset);

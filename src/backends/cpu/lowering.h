@@ -46,6 +46,7 @@ struct Frame {
 };
 
 class Compiler;
+class WeightMemory;
 
 // A node of a bound graph. It is lowered only if one of its results has elements.
 class Lowering {
@@ -81,6 +82,10 @@ class Lowering {
   bool is_used(size_t output_index) const;
   // Memory on a cache line that lives for the steps of this node.
   Buffer scratch(size_t bytes);
+  // Memory from outside the run, which the program keeps alive.
+  Buffer keep(std::shared_ptr<const void> memory);
+  // Where forms of the weights go that all of the model's plans share.
+  WeightMemory& weight_memory();
 
   // Makes result 0 a view of an operand, from `byte_offset` on. It needs no step then.
   void alias(size_t input_index, size_t byte_offset = 0);

@@ -8,9 +8,11 @@ void lower(const Op& op, Lowering& node) {
   static const std::map<std::string_view, LoweringRow> rows = [] {
     std::map<std::string_view, LoweringRow> all;
     for (const LoweringTable table : {
+             convolution_lowerings(),
              elementwise_lowerings(),
              indexing_lowerings(),
              movement_lowerings(),
+             product_lowerings(),
              quantization_lowerings(),
              reduction_lowerings(),
              resampling_lowerings(),

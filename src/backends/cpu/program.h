@@ -8,6 +8,7 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/lowering.h"
+#include "backends/cpu/weights.h"
 
 namespace forerun::cpu {
 
@@ -32,6 +33,7 @@ struct Resources {
   Workers workers;
   size_t memory_limit = 0;
   ArenaPool arenas;
+  WeightMemory weights;
 };
 
 struct Step {
@@ -54,6 +56,7 @@ struct CpuProgram final : Program {
   std::vector<Step> steps;
   std::vector<Placement> placements;
   std::vector<Tensor> literals;
+  std::vector<std::shared_ptr<const void>> kept;
   size_t arena_bytes = 0;
 };
 

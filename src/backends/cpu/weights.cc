@@ -1,0 +1,127 @@
+#include "backends/cpu/weights.h"
+
+#include <algorithm>
+#include <map>
+
+#include "backends/cpu/backend.h"
+#include "core/memory.h"
+#include "graph/ops/products.h"
+#include "graph/ops/spatial.h"
+#include "graph/rewrite.h"
+
+namespace forerun::cpu {
+namespace {
+
+// A depthwise kernel is read as it is.
+std::optional<Matrices> convolution_matrices(int64_t groups, const Shape& shape) {
+  if (groups > 1 && shape[shape.rank() - 2] == 1) return std::nullopt;
+  const int64_t columns = shape.back() / groups;
+  return Matrices{.inner = groups,
+                  .inner_stride = columns,
+                  .depth = shape.count(0, shape.rank() - 1),
+                  .depth_stride = shape.back(),
+                  .columns = columns};
+}
+
+Matrices product_matrices(bool transposed, const Shape& shape) {
+  if (shape.rank() == 1) return {.depth = shape[0], .depth_stride = 1, .columns = 1};
+  const int64_t rows = shape[shape.rank() - 2], length = shape.back();
+  return {.outer = shape.count(0, shape.rank() - 2),
+          .outer_stride = rows * length,
+          .depth = transposed ? length : rows,
+          .depth_stride = transposed ? 1 : length,
+          .columns = transposed ? rows : length,
+          .column_stride = transposed ? length : 1};
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> WeightMemory::take(size_t bytes) {
+  constexpr size_t smallest_slab = size_t{64} << 10, largest_slab = size_t{64} << 20;
+  bytes = round_up(static_cast<int64_t>(bytes), cache_line);
+  total_ += bytes;
+  if (used_ + bytes > size_ || !slab_) {
+    // Pages that are never touched cost nothing, so slabs can grow quickly.
+    size_ = std::max(bytes, std::clamp(4 * total_, smallest_slab, largest_slab));
+    slab_ = allocate(size_);
+    used_ = 0;
+  }
+  return {slab_, slab_.get() + std::exchange(used_, used_ + bytes)};
+}
+
+std::optional<Matrices> Matrices::of(const Op& op, size_t operand, const Shape& shape) {
+  if (const auto* layer = op.as<op::Recurrent>()) {
+    if (operand == op::Recurrent::projection) return product_matrices(false, shape);
+    if (operand != op::Recurrent::weights) return std::nullopt;
+    Matrices gates = product_matrices(false, shape);
+    gates.inner = layer->cell.gates();
+    gates.inner_stride = gates.columns /= gates.inner;
+    return gates;
+  }
+  if (operand != 1) return std::nullopt;
+  if (const auto* conv = op.as<op::Conv>()) return convolution_matrices(conv->groups, shape);
+  if (const auto* conv = op.as<op::ConvTranspose>())
+    return convolution_matrices(conv->groups, shape);
+  if (const auto* product = op.as<op::MatMul>())
+    return product_matrices(product->transpose_b, shape);
+  return std::nullopt;
+}
+
+size_t Matrices::packed_bytes() const {
+  return checked_multiply(outer * inner, layout().count()) * sizeof(float);
+}
+
+void Matrices::pack(const float* from, float* packed, Workers workers) const {
+  const kernels::PanelLayout panels = layout();
+  const int64_t count = outer * inner;
+  workers.for_ranges(count, panels.count(), [&](int64_t begin, int64_t end, int /*part*/) {
+    for (int64_t index = begin; index < end; ++index) {
+      panels.pack(from + index / inner * outer_stride + index % inner * inner_stride, depth_stride,
+                  column_stride, packed + index * panels.count(), count == 1 ? workers : Workers());
+    }
+  });
+}
+
+Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers) {
+  std::multimap<ValueId, std::pair<Matrices, Value>> done;
+  const auto packed = [&](Value weights, const Matrices& matrices) {
+    for (auto [entry, end] = done.equal_range(weights.id()); entry != end; ++entry) {
+      if (entry->second.first == matrices) return entry->second.second;
+    }
+    const PackedWeights op{weights.type(), std::make_shared<PackedWeights::Forms>()};
+    op.forms->panels = memory.take(matrices.packed_bytes());
+    matrices.pack(weights.tensor().values<float>().data(),
+                  reinterpret_cast<float*>(op.forms->panels.get()), workers);
+    return done.emplace(weights.id(), std::pair(matrices, weights.builder().add(op, {})[0]))
+        ->second.second;
+  };
+  return rewrite(graph, evaluate, [&](const Site& site) -> Values {
+    if (graph.values[site.node.outputs[0]].is_constant) return {};
+    Values operands = site.operands;
+    for (size_t index = 1; index < operands.size(); ++index) {
+      Value& operand = operands[index];
+      if (!operand.is_constant() || operand.dtype() != DType::float32) continue;
+      if (const auto matrices = Matrices::of(site.node.op, index, operand.shape())) {
+        operand = packed(operand, *matrices);
+      }
+    }
+    return site.copy(operands);
+  });
+}
+
+Buffer packed_operand(const Op& op, size_t operand, Lowering& node) {
+  if (!node.has_input(operand)) return {};
+  if (const auto* packed = node.producer<PackedWeights>(operand)) {
+    return node.keep(packed->forms->panels);
+  }
+  const Matrices matrices = *Matrices::of(op, operand, node.input_shape(operand));
+  const Buffer from = node.input(operand), to = node.scratch(matrices.packed_bytes());
+  node.emit(
+      [=](const Frame& frame) {
+        matrices.pack(frame.at<float>(from), frame.at<float>(to), frame.workers);
+      },
+      0, "Pack");
+  return to;
+}
+
+}  // namespace forerun::cpu

@@ -1,0 +1,62 @@
+// Float32 weights in the form that the GEMM reads: packed at load where they are constant.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "backends/cpu/lowering.h"
+#include "kernels/gemm.h"
+
+namespace forerun::cpu {
+
+// Hands out the memory for a model's weights. They lie end to end in the order of their use, on
+// huge pages, so that a kernel can fetch ahead into the next layer's.
+class WeightMemory {
+ public:
+  std::shared_ptr<std::byte> take(size_t bytes);
+
+ private:
+  std::shared_ptr<std::byte> slab_;
+  size_t used_ = 0, size_ = 0, total_ = 0;
+};
+
+// The matrices [depth, columns] that an operand holds. They are numbered (outer, inner).
+struct Matrices {
+  int64_t outer = 1, outer_stride = 0;
+  int64_t inner = 1, inner_stride = 0;
+  int64_t depth = 0, depth_stride = 0;
+  int64_t columns = 0, column_stride = 1;
+
+  // Those that `op` multiplies by, if its operand of this index and shape holds any.
+  static std::optional<Matrices> of(const Op& op, size_t operand, const Shape& shape);
+
+  kernels::PanelLayout layout() const { return {depth, columns}; }
+  size_t packed_bytes() const;
+  // Packs one after the other.
+  void pack(const float* from, float* packed, Workers workers) const;
+
+  bool operator==(const Matrices&) const = default;
+};
+
+// () Stands for a constant that has been packed. It has the constant's type, and no buffer.
+struct PackedWeights {
+  static constexpr std::string_view name = "PackedWeights";
+  static constexpr Folding folding = Folding::never;
+
+  struct Forms {
+    std::shared_ptr<std::byte> panels;
+    std::shared_ptr<std::byte> winograd;  // Derived by the first plan that wants it.
+  };
+
+  Type type;
+  std::shared_ptr<Forms> forms;
+  Types infer(const Operands& /*in*/) const { return {type}; }
+};
+
+// Replaces each constant that is a float32 product's weights with `PackedWeights`.
+Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers);
+
+// The packed form of an operand: from load time, or else from a step that this adds.
+Buffer packed_operand(const Op& op, size_t operand, Lowering& node);
+
+}  // namespace forerun::cpu

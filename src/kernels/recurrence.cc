@@ -1,0 +1,234 @@
+#include "kernels/recurrence.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/sizes.h"
+#include "kernels/gates.h"
+#include "kernels/panel.h"
+
+namespace forerun::kernels {
+namespace {
+
+// So many sequences are taken through all their steps together.
+constexpr int64_t most_rows = 48;
+// Threads share one step only if each gets this many multiply-adds, as they meet after every step.
+constexpr int64_t least_share = 16 * 1024;
+
+// The floats of scratch memory for one sequence in one direction: the products of up to four gates,
+// c, what the second product multiplies, and h before and after the step.
+int64_t padded(int64_t floats) { return round_up(floats, 16); }
+int64_t row_floats(const Recurrence& layer) {
+  return padded(4 * layer.units) + 2 * padded(layer.units) + 2 * padded(layer.width);
+}
+
+// Some sequences of the batch, in one direction.
+class Run {
+ public:
+  Run(const Recurrence& layer, const RecurrenceOperands& in, float* scratch, int direction,
+      int64_t first, int64_t rows)
+      : layer_(layer),
+        in_(in),
+        direction_(direction),
+        first_(first),
+        rows_(rows),
+        layout_(layer.width, layer.units),
+        projection_(layer.units, layer.width),
+        products_(scratch + (direction * layer.batch + first) * row_floats(layer)),
+        cell_(products_ + padded(4 * layer.units)),
+        middle_(cell_ + padded(layer.units)),
+        hidden_(middle_ + padded(layer.units)),
+        next_(hidden_ + padded(layer.width)) {
+    for (int64_t row = 0; row < rows; ++row) offsets_[row] = row * row_floats(layer);
+  }
+
+  void operator()(int parts) {
+    const bool is_lstm = layer_.cell.kind == RecurrentCell::lstm;
+    load(in_.initial_hidden, hidden_, layer_.width);
+    if (is_lstm) load(in_.initial_cell, cell_, layer_.units);
+    const bool backward = layer_.backward && direction_ == layer_.directions - 1;
+    const bool resets_first = layer_.cell.kind == RecurrentCell::gru && !layer_.cell.reset_after;
+    for (taken_ = 0; taken_ < layer_.steps; ++taken_) {
+      step_ = backward ? layer_.steps - 1 - taken_ : taken_;
+      bool any = false;
+      for (int64_t row = 0; row < rows_; ++row) any = any || is_live(row);
+      if (any) {
+        if (resets_first) each_panel(layout_, parts, [&](auto panel) { reset(panel); });
+        each_panel(layout_, parts, [&](auto panel) { update(panel, resets_first); });
+        if (in_.projection != nullptr)
+          each_panel(projection_, parts, [&](auto panel) { project(panel); });
+      }
+      finish_step(backward);
+    }
+    save(hidden_, in_.final_hidden, layer_.width);
+    if (is_lstm) save(cell_, in_.final_cell, layer_.units);
+  }
+
+ private:
+  using Panel = PanelLayout::Panel;
+
+  int64_t state_offset(int64_t row, int64_t count) const {
+    return (direction_ * layer_.batch + first_ + row) * count;
+  }
+  void load(const float* from, float* to, int64_t count) const {
+    for (int64_t row = 0; row < rows_; ++row) {
+      float* state = to + offsets_[row];
+      from != nullptr ? std::copy_n(from + state_offset(row, count), count, state)
+                      : std::fill_n(state, count, 0.0F);
+    }
+  }
+  void save(const float* from, float* to, int64_t count) const {
+    for (int64_t row = 0; to != nullptr && row < rows_; ++row) {
+      std::copy_n(from + offsets_[row], count, to + state_offset(row, count));
+    }
+  }
+
+  // The place of this step and direction in an array [batch, steps, directions].
+  int64_t place(int64_t row) const {
+    return ((first_ + row) * layer_.steps + step_) * layer_.directions + direction_;
+  }
+  bool is_live(int64_t row) const {
+    return in_.mask == nullptr || in_.mask[(first_ + row) * layer_.steps + step_];
+  }
+
+  // Every other step reads the weights in reverse, and so starts on those that are still in cache.
+  int64_t zigzag(int64_t index, int64_t begin, int64_t end) const {
+    return taken_ % 2 == 0 ? index : begin + end - 1 - index;
+  }
+
+  template <class Body>
+  void each_panel(const PanelLayout& layout, int parts, const Body& body) const {
+    const auto share = [&](int part) {
+      const int64_t begin = layout.panels() * part / parts,
+                    end = layout.panels() * (part + 1) / parts;
+      for (int64_t index = begin; index < end; ++index)
+        body(layout.panel(zigzag(index, begin, end)));
+    };
+    parts == 1 ? share(0) : Workers::run_parts(parts, share);
+  }
+
+  void multiply(const float* a, const float* matrix, int64_t depth, Panel panel, float* c) const {
+    static constexpr Segment whole;
+    const PanelProduct product{.a = a,
+                               .a_rows = offsets_,
+                               .c_rows = offsets_,
+                               .segments = {&whole, 1},
+                               .depth = depth,
+                               .b = matrix + panel.first * depth,
+                               .b_stride = panel.width,
+                               .columns = panel.columns,
+                               .c = c + panel.first};
+    layer_.batch == 1 ? panel_.multiply_row(product) : panel_.multiply(product, rows_);
+  }
+
+  void multiply_gates(const float* a, Panel panel, int begin, int end) const {
+    for (int index = begin; index < end; ++index) {
+      const int64_t gate = zigzag(index, begin, end);
+      multiply(a, in_.weights + (direction_ * layer_.cell.gates() + gate) * layout_.count(),
+               layer_.width, panel, products_ + gate * layer_.units);
+    }
+  }
+
+  void apply_gates(GateKernels::Kernel kernel, Panel panel, float* result) const {
+    const int64_t units = layer_.units;
+    const auto own = [&](const float* array, int64_t count) {
+      return array != nullptr ? array + direction_ * count + panel.first : nullptr;
+    };
+    for (int64_t row = 0; row < rows_; ++row) {
+      if (!is_live(row)) continue;
+      const int64_t at = offsets_[row] + panel.first;
+      kernel(layer_.cell,
+             {in_.inputs + place(row) * layer_.cell.gates() * units + panel.first, products_ + at,
+              units, own(in_.peepholes, 3 * units), own(in_.recurrent_bias, units), hidden_ + at,
+              cell_ + at, result + at},
+             panel.columns);
+    }
+  }
+
+  void reset(Panel panel) const {
+    multiply_gates(hidden_, panel, 0, 2);
+    apply_gates(gates_.reset, panel, middle_);
+  }
+
+  void update(Panel panel, bool was_reset) const {
+    const RecurrentCell::Kind kind = layer_.cell.kind;
+    multiply_gates(was_reset ? middle_ : hidden_, panel, was_reset ? 2 : 0, layer_.cell.gates());
+    const GateKernels::Kernel kernel = kind == RecurrentCell::lstm  ? gates_.lstm
+                                       : kind == RecurrentCell::gru ? gates_.gru
+                                                                    : gates_.simple;
+    apply_gates(kernel, panel, in_.projection != nullptr ? middle_ : next_);
+  }
+
+  void project(Panel panel) const {
+    multiply(middle_, in_.projection + direction_ * projection_.count(), layer_.units, panel,
+             next_);
+  }
+
+  void finish_step(bool backward) {
+    const int64_t width = layer_.width;
+    for (int64_t row = 0; row < rows_; ++row) {
+      float* state = next_ + offsets_[row];
+      const bool live = is_live(row);
+      if (!live) {
+        std::copy_n(hidden_ + offsets_[row], width, state);
+      } else if (layer_.cell.hidden_grid) {
+        gates_.round_to_grid(*layer_.cell.hidden_grid, state, width);
+      }
+      if (in_.sequence == nullptr) continue;
+      float* output = in_.sequence + place(row) * width;
+      if (live) {
+        std::copy_n(state, width, output);
+      } else if (layer_.zero_masked || taken_ == 0) {
+        std::fill_n(output, width, 0.0F);
+      } else {
+        std::copy_n(output + (backward ? 1 : -1) * layer_.directions * width, width, output);
+      }
+    }
+    std::swap(hidden_, next_);
+  }
+
+  const PanelKernels& panel_ = panel_kernels();
+  const GateKernels& gates_ = gate_kernels();
+  const Recurrence& layer_;
+  const RecurrenceOperands& in_;
+  const int direction_;
+  const int64_t first_, rows_;
+  const PanelLayout layout_, projection_;
+  int64_t offsets_[most_rows];  // Of each row, in all of the arrays below.
+  float *const products_, *const cell_, *const middle_;
+  // What changes from step to step has a cache line of its own, since other threads read all this.
+  alignas(64) float* hidden_;
+  float* next_;
+  int64_t taken_ = 0, step_ = 0;
+};
+
+}  // namespace
+
+int64_t Recurrence::scratch_count() const {
+  return checked_multiply(directions * batch, row_floats(*this));
+}
+
+// Directions and groups of sequences are independent. Threads share single steps only where there
+// are too few of those.
+void Recurrence::operator()(const RecurrenceOperands& operands, float* scratch,
+                            Workers workers) const {
+  const int64_t step_size = cell.gates() * units * width;
+  const int64_t wanted = std::min(batch / 6, divide_up(workers.count(), directions));
+  const int64_t groups = std::max(divide_up(batch, most_rows), wanted), runs = groups * directions;
+  const int64_t sharers = std::min<int64_t>({workers.count(), PanelLayout(width, units).panels(),
+                                             step_size * divide_up(batch, 4) / least_share});
+  const auto run_some = [&](int64_t begin, int64_t end, int parts) {
+    for (int64_t index = begin; index < end; ++index) {
+      const int64_t group = index % groups, first = batch * group / groups;
+      Run(*this, operands, scratch, static_cast<int>(index / groups), first,
+          batch * (group + 1) / groups - first)(parts);
+    }
+  };
+  if (sharers > runs) return run_some(0, runs, static_cast<int>(sharers));
+  workers.for_ranges(runs,
+                     steps * gemm_cost(divide_up(batch, std::max<int64_t>(groups, 1)), width,
+                                       cell.gates() * units),
+                     [&](int64_t begin, int64_t end, int /*part*/) { run_some(begin, end, 1); });
+}
+
+}  // namespace forerun::kernels

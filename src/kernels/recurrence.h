@@ -1,0 +1,39 @@
+// The steps of a recurrent layer, in float32, once the inputs have been multiplied by their
+// weights.
+#pragma once
+
+#include <cstdint>
+
+#include "core/recurrent_cell.h"
+#include "core/workers.h"
+#include "kernels/gemm.h"
+
+namespace forerun::kernels {
+
+// Arrays are laid out as in `op::Recurrent`. All but `inputs` and `weights` may be null.
+struct RecurrenceOperands {
+  const float* inputs;
+  const float* weights;  // A packed [width, units] for each direction and gate.
+  const float* recurrent_bias;
+  const bool* mask;
+  const float* initial_hidden;
+  const float* initial_cell;
+  const float* peepholes;
+  const float* projection;  // A packed [units, width] for each direction.
+  float* sequence;
+  float* final_hidden;
+  float* final_cell;
+};
+
+struct Recurrence {
+  RecurrentCell cell;
+  int64_t batch, steps, units, width;
+  int directions;
+  bool backward;  // Whether the last direction runs backwards.
+  bool zero_masked;
+
+  int64_t scratch_count() const;
+  void operator()(const RecurrenceOperands& operands, float* scratch, Workers workers) const;
+};
+
+}  // namespace forerun::kernels

@@ -1,0 +1,46 @@
+// 3x3 convolution by Winograd's F(4x4, 3x3), which needs a quarter of the multiplications.
+#pragma once
+
+#include <cstdint>
+
+#include "core/window.h"
+#include "core/workers.h"
+#include "kernels/gemm.h"
+
+namespace forerun::kernels {
+
+class Winograd {
+ public:
+  // Whether it applies, and beats the direct product on one picture. The batch plays no part, so a
+  // picture gives the same bits in any batch, and a new batch size needs no new weights.
+  static bool pays(const WindowGeometry& window, int64_t inputs, int64_t outputs);
+
+  Winograd(const WindowGeometry& window, int64_t batch, int64_t inputs, int64_t outputs);
+
+  // The transformed weights are a packed matrix with 36 rows for each input, not 9.
+  const PanelLayout& layout() const { return layout_; }
+  void transform_weights(const float* packed, float* transformed, Workers workers) const;
+
+  int64_t scratch_count(Workers workers) const { return workers.count() * part_scratch(); }
+  // `operands.b` is the transformed weights.
+  void operator()(const GemmOperands& operands, float* scratch, Workers workers) const;
+
+  // A tile is 4x4 outputs. These describe one call of a transform.
+  struct Tiles {
+    const WindowAxis &down, &across;
+    int64_t first, count;
+    int64_t plane;  // The floats from one of the 36 transformed matrices to the next.
+  };
+
+ private:
+  int64_t part_scratch() const { return 36 * (input_plane_ + output_plane_); }
+  void run(const GemmOperands& operands, float* scratch, int64_t begin, int64_t end) const;
+
+  WindowAxis down_, across_;
+  int64_t inputs_;
+  PanelLayout layout_;
+  int64_t tiles_, blocks_;
+  int64_t input_plane_, output_plane_;
+};
+
+}  // namespace forerun::kernels

@@ -10,3 +10,5 @@ forerun_part(tflite COLD)
 target_sources(forerun_tflite PRIVATE ${generated})
 target_include_directories(forerun_tflite SYSTEM
   PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${FLATBUFFERS_INCLUDE_DIR})
+# The one thing that would need FlatBuffers' library is a locale for parsing numbers from text.
+target_compile_definitions(forerun_tflite PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)

@@ -1,0 +1,173 @@
+// Convolutions of every kind against one naive loop.
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/arithmetic.h"
+#include "graph/ops/spatial.h"
+#include "support/run_graph.h"
+#include "support/tensors.h"
+
+namespace forerun::testing {
+namespace {
+
+struct Problem {
+  Shape x;
+  Shape weights;
+  int64_t groups = 1;
+  op::Window window;
+  bool transposed = false;
+};
+
+// For each axis, the size of the result and the padding before, by the formulas of the frameworks.
+std::pair<Shape, Ints> result_geometry(const Problem& p) {
+  Shape result = p.x;
+  Ints before;
+  for (int axis = 0; axis < p.x.rank() - 2; ++axis) {
+    const int64_t size = p.x[axis + 1], stride = p.window.strides[axis];
+    const int64_t span = (p.weights[axis] - 1) * p.window.dilations[axis] + 1;
+    if (p.window.padding == op::Window::listed) {
+      const int64_t pads = p.window.pads_before[axis] + p.window.pads_after[axis];
+      result[axis + 1] =
+          p.transposed ? (size - 1) * stride + span - pads : (size + pads - span) / stride + 1;
+      before.push_back(p.window.pads_before[axis]);
+    } else {
+      result[axis + 1] = p.transposed ? size * stride : (size + stride - 1) / stride;
+      const int64_t total =
+          p.transposed ? span - stride : (result[axis + 1] - 1) * stride + span - size;
+      before.push_back(std::max<int64_t>(total, 0) / 2);
+    }
+  }
+  result.back() = p.weights.back();
+  return {result, before};
+}
+
+std::vector<double> convolve(const Problem& p, const Tensor& x, const Tensor& weights) {
+  const auto [result, before] = result_geometry(p);
+  const int last = p.x.rank() - 1;
+  const std::vector<double> in = doubles(x), w = doubles(weights);
+  const int64_t inputs = p.weights[last - 1], outputs = result.back(),
+                per_group = outputs / p.groups;
+  std::vector<double> y(result.count());
+  // The near side steps by the stride, and the far side is where each tap lands.
+  const Shape &near = p.transposed ? p.x : result, &far = p.transposed ? result : p.x;
+  for_each_index(near.slice(0, last), [&, &before = before](const Shape& pixel) {
+    for_each_index(p.weights.slice(0, last - 1), [&](const Shape& tap) {
+      Shape other = pixel;
+      for (int axis = 1; axis < last; ++axis) {
+        other[axis] = pixel[axis] * p.window.strides[axis - 1] +
+                      tap[axis - 1] * p.window.dilations[axis - 1] - before[axis - 1];
+        if (other[axis] < 0 || other[axis] >= far[axis]) return;
+      }
+      const int64_t here = flat_index(near.slice(0, last), pixel);
+      const int64_t there = flat_index(far.slice(0, last), other);
+      const double* from = in.data() + (p.transposed ? here : there) * p.x.back();
+      double* to = y.data() + (p.transposed ? there : here) * outputs;
+      const double* kernel =
+          w.data() + flat_index(p.weights.slice(0, last - 1), tap) * inputs * outputs;
+      for (int64_t o = 0; o < outputs; ++o) {
+        const double* group = from + o / per_group * inputs;
+        for (int64_t i = 0; i < inputs; ++i) to[o] += group[i] * kernel[i * outputs + o];
+      }
+    });
+  });
+  return y;
+}
+
+// Runs the problem with a random epilogue, and with constant or run-time weights.
+void check(const Problem& p, Random& random) {
+  SCOPED_TRACE(to_string(p.x) + " * " + to_string(p.weights) + " by " +
+               list_text(p.window.strides));
+  const Shape result = result_geometry(p).first;
+  const Tensor x = random.tensor(p.x), weights = random.tensor(p.weights);
+  const Tensor bias = random.tensor({result.back()}), residual = random.tensor(result);
+  const bool has_bias = random.chance(), has_residual = random.chance(),
+             constant = random.chance(0.8);
+  const int64_t activation = random.integer(0, 2);
+
+  std::vector<double> expected = convolve(p, x, weights);
+  const std::vector<double> biases = doubles(bias), residuals = doubles(residual);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    double& y = expected[i];
+    y += (has_bias ? biases[i % biases.size()] : 0) - (has_residual ? residuals[i] : 0);
+    y = activation == 0 ? y : activation == 1 ? std::clamp(y, -1.0, 60.0) : y / (1 + std::exp(-y));
+  }
+  const Tensor got = run_graph({x, weights, residual}, [&](const Values& in) -> Values {
+    Builder& builder = in[0].builder();
+    const Values operands = {in[0], constant ? builder.constant(weights) : in[1],
+                             has_bias ? builder.constant(bias) : Value()};
+    Value y = p.transposed ? apply(op::ConvTranspose{p.window, p.groups}, operands)
+                           : apply(op::Conv{p.window, p.groups}, operands);
+    if (has_residual) y = y + -in[2];  // A residual in the arena, which can be overwritten.
+    return {activation == 0 ? y : activation == 1 ? clamp(y, -1, 60) : map(Function::swish, y)};
+  })[0];
+  EXPECT_EQ(to_string(got.shape()), to_string(result));
+  EXPECT_TRUE(is_close(got, expected, 2e-5));
+}
+
+Problem random_problem(Random& random, bool transposed, bool depthwise) {
+  const int axes = random.pick({1, 2, 2, 2, 3});
+  Problem p{.x = {random.integer(1, 2)}, .transposed = transposed};
+  if (random.chance()) p.window.padding = op::Window::same;
+  for (int axis = 0; axis < axes; ++axis) {
+    const int64_t taps = axes == 3 ? random.integer(1, 3) : random.pick({1, 2, 3, 3, 5, 7});
+    const int64_t dilation = random.pick({1, 1, 1, 2});
+    const int64_t span = (taps - 1) * dilation + 1;
+    p.weights.push_back(taps);
+    p.window.dilations.push_back(dilation);
+    p.window.strides.push_back(random.pick({1, 1, 2, 3}));
+    p.window.pads_before.push_back(random.integer(0, span / 2));
+    p.window.pads_after.push_back(random.integer(transposed ? -1 : 0, (span - 1) / 2));
+    const bool any_size = transposed || p.window.padding == op::Window::same;
+    p.x.push_back((any_size ? 1 : span) + random.integer(0, axes == 3 ? 2 : 20 / axes));
+  }
+  p.groups = depthwise ? random.pick({2, 5, 16, 19, 40}) : random.pick({1, 1, 1, 3});
+  const int64_t inputs = depthwise ? 1 : random.pick({1, 2, 3, 8});
+  const int64_t outputs =
+      depthwise ? random.pick({1, 1, 2}) : random.pick({1, 5, 8, 16, 24, 37, 70});
+  p.x.push_back(inputs * p.groups);
+  p.weights.append({inputs, outputs * p.groups});
+  return p;
+}
+
+TEST(Convolution, MatchesTheNaiveLoopOnRandomWindows) {
+  Random random(1);
+  for (int trial = 0; trial < 160; ++trial) {
+    check(random_problem(random, trial % 4 == 0, trial % 3 == 0), random);
+  }
+}
+
+// Large enough for Winograd, for several blocks of rows, and for threads.
+TEST(Convolution, MatchesTheNaiveLoopOnLargerLayers) {
+  Random random(2);
+  const op::Window same{{1, 1}, {1, 1}, op::Window::same},
+      halving{{2, 2}, {1, 1}, op::Window::same};
+  const op::Window uneven{{1, 1}, {1, 1}, op::Window::listed, {0, 2}, {1, 0}};
+  for (const Problem& p : {
+           Problem{{2, 23, 18, 35}, {3, 3, 35, 40}, 1, same},
+           Problem{{1, 14, 14, 32}, {3, 3, 32, 136}, 1, uneven},
+           Problem{{1, 27, 31, 24}, {3, 3, 24, 24}, 1, same},
+           Problem{{1, 31, 29, 24}, {1, 1, 24, 88}, 1, same},
+           Problem{{1, 5, 5, 96}, {1, 1, 96, 330}, 1, same},
+           Problem{{1, 41, 37, 3}, {3, 3, 3, 32}, 1, halving},
+           Problem{{2, 28, 30, 72}, {3, 3, 1, 72}, 72, same},
+           Problem{{1, 37, 28, 88}, {5, 5, 1, 88}, 88, halving},
+           Problem{{1, 12, 12, 32}, {4, 4, 32, 16}, 1, halving, true},
+       }) {
+    check(p, random);
+  }
+}
+
+TEST(Convolution, IsExactOnIntegers) {
+  Random random(3);
+  const Problem p{{1, 6, 7, 4}, {3, 2, 2, 6}, 2, {{1, 2}, {1, 1}, op::Window::same}};
+  const Tensor x = random.tensor(p.x, DType::int32, -9000, 9000);
+  const Tensor weights = random.tensor(p.weights, DType::int32, -9000, 9000);
+  const Tensor got = run_graph({x, weights}, [&](const Values& in) -> Values {
+    return {apply(op::Conv{p.window, p.groups}, in)};
+  })[0];
+  EXPECT_TRUE(is_close(got, convolve(p, x, weights), 0));
+}
+
+}  // namespace
+}  // namespace forerun::testing

@@ -21,17 +21,17 @@ std::span<const import::Importer* const> importers() {
   return all;
 }
 
-import::ImportedModel import_model(const import::Source& source){
-    for (const import::Importer* importer:importers()){
-        if (importer->recognizes(source)) return importer->import(source);
-}  // namespace forerun
-const std::string_view text(reinterpret_cast<const char*>(source.bytes.data()),
-                            source.bytes.size());
-if (text.starts_with("version https://git-lfs")) {
-  invalid("this is a Git LFS pointer, not the model; fetch the model with `git lfs pull`");
-}
-invalid("{}; expected a Keras, TensorFlow, TFLite, OpenVINO IR or ONNX model",
-        text.empty() ? "there is no model here" : "the content is in no known format");
+ImportedModel import_model(const import::Source& source) {
+  for (const import::Importer* importer : importers()) {
+    if (importer->recognizes(source)) return importer->import(source);
+  }
+  const std::string_view text(reinterpret_cast<const char*>(source.bytes.data()),
+                              source.bytes.size());
+  if (text.starts_with("version https://git-lfs")) {
+    invalid("this is a Git LFS pointer, not the model; fetch the model with `git lfs pull`");
+  }
+  invalid("{}; expected a Keras, TensorFlow, TFLite, OpenVINO IR or ONNX model",
+          text.empty() ? "there is no model here" : "the content is in no known format");
 }
 
 }  // namespace forerun

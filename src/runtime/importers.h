@@ -7,10 +7,12 @@
 
 namespace forerun {
 
+using import::ImportedModel;
+
 // In the order in which they are asked. Formats with a signature come before those without.
 std::span<const import::Importer* const> importers();
 
 // Imports with the first importer that recognises the content.
-import::ImportedModel import_model(const import::Source& source);
+ImportedModel import_model(const import::Source& source);
 
 }  // namespace forerun

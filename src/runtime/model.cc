@@ -60,7 +60,7 @@ struct Model::Loaded {
   std::string name;  // For messages.
   std::string device;
   Devices devices;
-  import::ImportedModel model;  // Without its graph.
+  ImportedModel model;  // Without its graph.
   std::unique_ptr<Stage> executable;
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/importers.h"
 
 #include "core/fail.h"
+#include "import/keras/importer.h"
 #include "import/tensorflow/importer.h"
 #include "import/tflite/importer.h"
 
@@ -8,7 +9,7 @@ namespace forerun {
 
 std::span<const import::Importer* const> importers() {
   static const std::vector<const import::Importer*> all = {
-      // Keras
+      &import::keras::importer,
 
       &import::tflite::importer,
 

@@ -1,0 +1,19 @@
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(nlohmann_json REQUIRED)
+
+forerun_part(keras COLD FOLDERS layers LINK nlohmann_json::nlohmann_json)
+target_include_directories(forerun_keras SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
+
+# The shared libhdf5 brings in libcurl and takes milliseconds to start, so executables get the
+# archive where there is one. It is not position-independent, and cannot go into a shared object.
+list(GET HDF5_C_LIBRARIES 0 hdf5_shared)
+cmake_path(GET hdf5_shared PARENT_PATH hdf5_folder)
+find_library(HDF5_ARCHIVE libhdf5.a HINTS ${hdf5_folder})
+set(hdf5_for_executables ${hdf5_shared})
+if(HDF5_ARCHIVE)
+  set(hdf5_for_executables ${HDF5_ARCHIVE} ${HDF5_C_LIBRARIES})
+  list(FILTER hdf5_for_executables EXCLUDE REGEX "lib(hdf5[^/]*\\.so|curl|crypto)")
+endif()
+set(is_executable "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>")
+target_link_libraries(forerun_engine
+  INTERFACE "$<IF:${is_executable},${hdf5_for_executables},${hdf5_shared}>")

@@ -1,0 +1,65 @@
+// A Keras model as a tree of layers, in one form for all generations of the format.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "forerun/error.h"
+#include "forerun/tensor.h"
+#include "import/keras/config.h"
+
+namespace forerun::import::keras {
+
+struct Generation;
+struct LayerKind;
+
+// One output of one call of a layer in the same model.
+struct Reference {
+  size_t layer = 0;
+  size_t call = 0;
+  size_t output = 0;
+};
+
+// What a layer is called with. The tensors among the arguments are indices into `sources`.
+struct Arguments {
+  Config positional{Config::list};
+  Config keywords{Config::dict};
+  std::vector<Reference> sources;
+};
+
+struct SavedLayer {
+  enum Role : uint8_t {
+    computing,         // One that `kind` lowers.
+    custom,            // Lambda, or a class that is not part of Keras.
+    input,             // InputLayer
+    model,             // `children` are its layers. A Sequential is wired as a functional model.
+    time_distributed,  // Its one child is applied to each step.
+  };
+
+  std::string name;
+  std::string class_name;  // As in the file.
+  Role role = computing;
+  const LayerKind* kind = nullptr;
+  bool is_operation = false;  // A `keras.ops` node, which Keras does not count as a layer.
+  bool is_shared = false;     // The file marks it as being part of several models.
+  Config config;              // In today's terms: see generations.h.
+
+  // The layers of a model, or else those that this one wraps, owns as cells or has for activation.
+  std::vector<SavedLayer> children;
+  // Where a .keras archive keeps the weights, from the parent's folder. Empty in a model's layers.
+  std::string folder;
+
+  std::vector<Arguments> calls;  // Within the parent model.
+  std::vector<Reference> inputs, outputs;
+
+  // Its own weights, or why they are not to be had, which matters only if the layer is needed.
+  std::vector<Tensor> weights;
+  std::optional<Error> weights_error;
+};
+
+// `root` is the whole of `model_config`, of config.json, or of what `to_json` writes.
+SavedLayer read_architecture(Config root, const Generation& generation);
+
+}  // namespace forerun::import::keras

@@ -1,0 +1,61 @@
+// The one place that knows how the generations of Keras differ. What comes out of it is in the
+// terms of Keras 3, so that the layers need know no version.
+//
+// Where an older version computes something else under the same name, the config says so:
+//   activations       "hard_sigmoid_v2" is 0.2 x + 0.5.
+//   padding           "theano_same" is Theano's way of keeping the size.
+//   flipped           Theano's kernels are those of a true convolution.
+//   legacy_sampling   Bilinear upsampling is not centred on the pixels.
+//   stores_deviation  Batch normalisation keeps the deviation and not the variance.
+//   obeys_training    Batch normalisation uses the batch's statistics if called with `training`.
+//   masks_intersect   A merge keeps the steps that all inputs keep, and computes on all steps.
+//   ignores_masks     The layer does not read the masks of its inputs.
+//   erases_masks      The layer takes the masks off its inputs, for their later readers too.
+//   drops_mask        The output has no mask.
+//   zeroes_masked     A softmax is 0 where it is masked, even if all its axis is.
+//   keeps_inner_mask  TimeDistributed hands on the mask that its layer makes.
+//   repeats_masked    Bidirectional repeats the last output on masked steps, and gives no zeros.
+//   state_overrides   A stateful layer's state, unless it is zero, comes before `initial_state`.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "graph/builder.h"
+#include "import/keras/architecture.h"
+
+namespace forerun::import::keras {
+
+// What a file says, or gives away, about the Keras that wrote it.
+struct Provenance {
+  std::string version;  // "2.2.4-tf"
+  std::string backend;
+  std::string weight_name;  // That of any one weight.
+};
+
+struct Generation {
+  int major_version = 3;
+  int minor_version = 0;
+  int patch_version = 0;
+  bool multi_backend = false;  // Keras up to 2.3, as opposed to the tf.keras of those years.
+  bool theano = false;
+  bool channels_first = false;  // For the old layers that leave it out of their config.
+
+  // `weights` is the same as `architecture` where one file holds both.
+  static Generation of(const Config& root, const Provenance& architecture,
+                       const Provenance& weights);
+
+  bool since(int major, int minor = 0, int patch = 0) const;
+};
+
+// Today's name for the class of a layer.
+std::string_view modern_name(const SavedLayer& layer, const Generation& generation);
+// Rewrites the config of a layer. That of a custom layer changes only in how it declares an input.
+void modernize_config(SavedLayer& layer, const Generation& generation);
+
+// How many arrays the file holds for each of a layer's weights: Keras 1 has one for each gate.
+int arrays_per_weight(const SavedLayer& layer);
+// A layer's weights in today's number, order and layout.
+Values modernize_weights(const SavedLayer& layer, Values weights);
+
+}  // namespace forerun::import::keras

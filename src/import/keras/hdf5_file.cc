@@ -1,0 +1,233 @@
+#include "import/keras/hdf5_file.h"
+
+#include <hdf5.h>
+
+#include <array>
+#include <cstring>
+#include <mutex>
+#include <string_view>
+
+#include "core/fail.h"
+#include "core/sizes.h"
+#include "import/common/importer.h"
+
+namespace forerun::import::keras {
+namespace {
+
+static_assert(std::is_same_v<hid_t, int64_t>);
+
+// The innermost cause of libhdf5's latest failure.
+std::string last_failure() {
+  std::string cause;
+  const auto keep_first = [](unsigned index, const H5E_error2_t* error, void* text) -> herr_t {
+    if (index == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &cause);
+  return cause;
+}
+
+// Opens `bytes` in place: each of the library's "copies" of the image is the image itself.
+hid_t open_image(std::span<const std::byte> bytes) {
+  void* image = const_cast<std::byte*>(bytes.data());
+  H5FD_file_image_callbacks_t callbacks = {
+      .image_malloc = [](size_t, H5FD_file_image_op_t, void* same) { return same; },
+      .image_memcpy = [](void* to, const void*, size_t, H5FD_file_image_op_t, void*) { return to; },
+      .image_realloc = [](void*, size_t, H5FD_file_image_op_t, void*) -> void* { return nullptr; },
+      .image_free = [](void*, H5FD_file_image_op_t, void*) -> herr_t { return 0; },
+      .udata_copy = [](void* same) { return same; },
+      .udata_free = [](void*) -> herr_t { return 0; },
+      .udata = image,
+  };
+  const Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  H5Pset_fapl_core(access, 1, /*backing_store=*/false);
+  H5Pset_file_image_callbacks(access, &callbacks);
+  H5Pset_file_image(access, image, bytes.size());
+  // The library wants a name that no file has.
+  const hid_t file = H5Fopen("/dev/null/image", H5F_ACC_RDONLY, access);
+  if (file < 0) invalid("the HDF5 file is truncated or damaged ({})", last_failure());
+  return file;
+}
+
+// Set while the lease is held, when a path has led to an external link.
+bool met_external_link = false;
+
+hid_t link_access_within_file() {
+  const hid_t access = H5Pcreate(H5P_LINK_ACCESS);
+  const auto refuse = [](const char*, const char*, const char*, const char*, unsigned*, hid_t,
+                         void*) -> herr_t {
+    met_external_link = true;
+    return -1;
+  };
+  H5Pset_elink_cb(access, refuse, nullptr);
+  return access;
+}
+
+// bfloat16 is the upper half of a float32.
+void widen_bfloat16(std::span<const uint16_t> halves, std::span<float> floats) {
+  for (size_t index = 0; index < halves.size(); ++index) {
+    const uint32_t bits = uint32_t{halves[index]} << 16;
+    std::memcpy(&floats[index], &bits, sizeof bits);
+  }
+}
+
+}  // namespace
+
+// Holds the library, silent and without plug-ins, and then gives it back to the host as it was.
+class Hdf5File::LibraryLease {
+ public:
+  LibraryLease() {
+    H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+    H5PLget_loading_state(&plugins_);
+    H5PLset_loading_state(0);
+  }
+  ~LibraryLease() {
+    H5PLset_loading_state(plugins_);
+    H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_);
+  }
+
+ private:
+  static inline std::mutex mutex;
+  std::lock_guard<std::mutex> lock_{mutex};
+  H5E_auto2_t printer_ = nullptr;
+  void* printer_data_ = nullptr;
+  unsigned plugins_ = 0;
+};
+
+Hdf5Handle::~Hdf5Handle() {
+  if (id_ >= 0) H5Idec_ref(id_);
+}
+
+bool Hdf5File::recognizes(std::span<const std::byte> bytes) {
+  return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size())
+      .starts_with("\x89HDF\r\n\x1a\n");
+}
+
+Hdf5File::Hdf5File(FileBytes content)
+    : lease_(std::make_unique<LibraryLease>()),
+      content_(std::move(content)),
+      link_access_(link_access_within_file()),
+      file_(open_image(content_.bytes)) {}
+
+Hdf5File::~Hdf5File() = default;
+
+Hdf5Object Hdf5File::root() const { return {*this, H5Oopen(file_, "/", link_access_), ""}; }
+
+Hdf5Object::Hdf5Object(const Hdf5File& file, int64_t id, std::string path)
+    : file_(file), id_(id), path_(std::move(path)) {
+  if (std::exchange(met_external_link, false)) {
+    invalid(R"("{}" is an HDF5 external link, and links to other files are refused)", path_);
+  }
+  check(id_);
+}
+
+int64_t Hdf5Object::check(int64_t result) const {
+  if (result < 0) invalid(R"(cannot read "{}" in the HDF5 file ({}))", path_, last_failure());
+  return result;
+}
+
+bool Hdf5Object::is_group() const { return H5Iget_type(id_) == H5I_GROUP; }
+
+bool Hdf5Object::contains(const std::string& name) const {
+  return check(H5Lexists(id_, name.c_str(), file_.link_access_)) > 0;
+}
+
+std::vector<std::string> Hdf5Object::members() const {
+  std::vector<std::string> names;
+  const auto add = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
+    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+    return 0;
+  };
+  check(H5Literate(id_, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, add, &names));
+  return names;
+}
+
+Hdf5Object Hdf5Object::open(const std::string& path) const {
+  return {file_, H5Oopen(id_, path.c_str(), file_.link_access_), path_ + "/" + path};
+}
+
+std::optional<std::vector<std::string>> Hdf5Object::strings(const std::string& name) const {
+  if (check(H5Aexists(id_, name.c_str())) == 0) return std::nullopt;
+  const Hdf5Handle attribute(check(H5Aopen(id_, name.c_str(), H5P_DEFAULT)));
+  const Hdf5Handle space(check(H5Aget_space(attribute)));
+  const Hdf5Handle type(check(H5Aget_type(attribute)));
+  const int64_t count = check(H5Sget_simple_extent_npoints(space));
+  const size_t width = H5Tget_size(type);
+  std::vector<std::string> texts;
+  if (count == 0) return texts;  // NumPy gives an empty list a float type.
+  if (H5Tget_class(type) != H5T_STRING || width == 0 ||
+      static_cast<size_t>(count) > file_.content_.bytes.size() / width) {
+    invalid(R"(the attribute "{}" of "{}/" does not hold strings)", name, path_);
+  }
+
+  if (H5Tis_variable_str(type) > 0) {
+    std::vector<char*> pointers(count);
+    check(H5Aread(attribute, type, pointers.data()));
+    for (char* pointer : pointers) {
+      texts.emplace_back(pointer != nullptr ? pointer : "");
+      H5free_memory(pointer);
+    }
+    return texts;
+  }
+  std::string padded(count * width, '\0');
+  check(H5Aread(attribute, type, padded.data()));
+  for (size_t start = 0; start < padded.size(); start += width) {
+    texts.emplace_back(&padded[start], strnlen(&padded[start], width));
+  }
+  return texts;
+}
+
+std::string Hdf5Object::text(const std::string& name) const {
+  auto texts = strings(name);
+  return texts && !texts->empty() ? std::move(texts->front()) : std::string();
+}
+
+void Hdf5Object::check_storage() const {
+  const Hdf5Handle creation(check(H5Dget_create_plist(id_)));
+  if (H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) != 0) {
+    invalid(R"("{}" uses HDF5 external storage, and data in other files is refused)", path_);
+  }
+}
+
+Tensor Hdf5Object::floats() const {
+  const haddr_t offset = H5Dget_offset(id_);
+  if (offset == HADDR_UNDEF) check_storage();
+
+  const Hdf5Handle space(check(H5Dget_space(id_)));
+  std::array<hsize_t, H5S_MAX_RANK> extents{};
+  const int64_t rank = check(H5Sget_simple_extent_dims(space, extents.data(), nullptr));
+  Shape shape;
+  for (const hsize_t extent : std::span(extents).first(rank)) {
+    if (extent > INT32_MAX) invalid(R"("{}" has an extent of {})", path_, extent);
+    shape.push_back(static_cast<int64_t>(extent));
+  }
+  const auto count = static_cast<size_t>(shape.count());
+  if (H5Sget_simple_extent_type(space) == H5S_NULL) invalid(R"("{}" holds nothing)", path_);
+
+  const Hdf5Handle type(check(H5Dget_type(id_)));
+  const size_t width = H5Tget_size(type);
+  const auto& [bytes, owner] = file_.content_;
+  if (offset != HADDR_UNDEF) {
+    if (width == 0 || offset > bytes.size() || count > (bytes.size() - offset) / width) {
+      invalid(R"("{}" reaches past the end of the file)", path_);
+    }
+    if (H5Tequal(type, H5T_NATIVE_FLOAT) > 0) {
+      return Source::tensor(DType::float32, shape, bytes.subspan(offset, count * width), owner);
+    }
+  } else if (count > 0 && H5Dget_storage_size(id_) == 0) {
+    invalid(R"("{}" was never written)", path_);
+  }
+
+  Tensor tensor(DType::float32, shape);
+  if (width == 2 && text("dtype") == "bfloat16") {
+    std::vector<uint16_t> halves(count);
+    check(H5Dread(id_, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, halves.data()));
+    widen_bfloat16(halves, tensor.values<float>());
+  } else {
+    check(H5Dread(id_, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, tensor.data()));
+  }
+  return tensor;
+}
+
+}  // namespace forerun::import::keras

@@ -1,0 +1,188 @@
+#include "import/keras/importer.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "import/keras/layer_table.h"
+#include "import/keras/translation.h"
+#include "import/keras/weights.h"
+#include "io/mapped_file.h"
+#include "io/zip_reader.h"
+
+namespace forerun::import::keras {
+namespace {
+
+constexpr const char* config_member = "config.json";
+constexpr const char* metadata_member = "metadata.json";
+constexpr const char* weights_member = "model.weights.h5";
+
+std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+bool is_architecture_json(std::span<const std::byte> bytes) {
+  const std::string_view text = as_text(bytes);
+  const size_t start = text.find_first_not_of("\xEF\xBB\xBF \t\r\n\"");
+  return start != std::string_view::npos && text[start] == '{' &&
+         text.find("class_name") != std::string_view::npos;
+}
+
+// What the files of a model hold.
+struct Contents {
+  std::string container;
+  Config architecture;
+  Provenance provenance;
+  std::optional<ListedWeights> listed;
+  std::optional<FolderWeights> folders;
+
+  void read_weights(const Hdf5Object& root) {
+    if (root.contains("model_weights")) {
+      listed.emplace(root.open("model_weights"));
+    } else if (ListedWeights::are_in(root)) {
+      listed.emplace(root);
+    } else if (FolderWeights::are_in(root)) {
+      folders.emplace(root);
+    } else {
+      invalid("the HDF5 file holds neither a Keras model nor Keras weights");
+    }
+  }
+};
+
+// A .keras archive, zipped or as a folder.
+class Archive {
+ public:
+  Archive(std::span<const std::byte> bytes, std::string path) : path_(std::move(path)) {
+    if (!bytes.empty()) zip_.emplace(bytes);
+  }
+
+  bool contains(const std::string& name) const {
+    return zip_ ? zip_->contains(name) : io::has_side_file(path_, name);
+  }
+
+  FileBytes read(const std::string& name) const {
+    if (!contains(name)) invalid("the archive has no {}, so it is not a whole Keras model", name);
+    if (!zip_) {
+      const auto file = io::open_side_file(path_, name);
+      return {file->bytes(), file};
+    }
+    const io::ZipMember member = zip_->read(name);
+    return {member.bytes, member.owner};
+  }
+
+ private:
+  std::string path_;
+  std::optional<io::ZipReader> zip_;
+};
+
+void read_hdf5(const Source& source, Contents& contents) {
+  const Hdf5File file({source.bytes});
+  const Hdf5Object root = file.root();
+  const std::string architecture = root.text("model_config");
+  if (architecture.empty() || source.options.weights.empty()) contents.read_weights(root);
+  if (architecture.empty()) {
+    misuse(
+        "the file holds only weights, and needs its architecture: open the JSON that "
+        "model.to_json() writes, and give this file with --weights");
+  }
+  contents.container = "HDF5";
+  contents.architecture = Config::parse(architecture);
+  contents.provenance = {root.text("keras_version"), root.text("backend")};
+}
+
+void read_archive(const Source& source, Contents& contents) {
+  const Archive archive(source.bytes, source.path);
+  contents.container = "archive";
+  contents.architecture = Config::parse(as_text(archive.read(config_member).bytes));
+  if (archive.contains(metadata_member)) {
+    const Config metadata = Config::parse(as_text(archive.read(metadata_member).bytes));
+    contents.provenance.version = metadata["keras_version"].text("");
+  }
+  if (source.options.weights.empty()) {
+    contents.read_weights(Hdf5File(archive.read(weights_member)).root());
+  }
+}
+
+void read_json(const Source& source, Contents& contents) {
+  Config root = Config::parse(as_text(source.bytes));
+  // json.dump(model.to_json(), file) writes the JSON as a string.
+  if (root.is(Config::string)) root = Config::parse(root.text());
+  contents.container = "JSON";
+  contents.provenance.version = root["keras_version"].text("");
+  contents.provenance.backend = root["backend"].text("");
+  contents.architecture = std::move(root);
+}
+
+void read_weights_file(const std::string& path, Contents& contents) {
+  const auto file = std::make_shared<const io::MappedFile>(path);
+  try {
+    FileBytes content{file->bytes(), file};
+    if (io::ZipReader::recognizes(content.bytes)) {
+      content = Archive(file->bytes(), path).read(weights_member);
+      if (!content.owner) content.owner = file;
+    }
+    if (!Hdf5File::recognizes(content.bytes)) {
+      invalid("expected Keras weights, in an HDF5 file or a .keras archive");
+    }
+    contents.read_weights(Hdf5File(content).root());
+  } catch (const Error& error) {
+    throw error.within(path);
+  }
+}
+
+bool needs_weights(const SavedLayer& layer) {
+  return (layer.kind != nullptr && layer.kind->weights(layer.config).total() > 0) ||
+         std::any_of(layer.children.begin(), layer.children.end(), needs_weights);
+}
+
+bool recognizes(const Source& source) {
+  if (source.bytes.empty()) {
+    return io::is_folder(source.path) && io::has_side_file(source.path, config_member) &&
+           io::has_side_file(source.path, weights_member);
+  }
+  if (io::ZipReader::recognizes(source.bytes)) {
+    // Keras writes its two JSON members first. Other tools may not, but the directory comes last.
+    constexpr size_t edge = 1 << 16;
+    const std::string_view text = as_text(source.bytes);
+    const std::string_view end = text.substr(text.size() - std::min(text.size(), edge));
+    return text.substr(0, edge).find(config_member) != std::string_view::npos ||
+           end.find(config_member) != std::string_view::npos;
+  }
+  return Hdf5File::recognizes(source.bytes) || is_architecture_json(source.bytes);
+}
+
+ImportedModel import_model(const Source& source) {
+  Contents contents;
+  if (Hdf5File::recognizes(source.bytes)) {
+    read_hdf5(source, contents);
+  } else if (source.bytes.empty() || io::ZipReader::recognizes(source.bytes)) {
+    read_archive(source, contents);
+  } else {
+    read_json(source, contents);
+  }
+  if (!source.options.weights.empty()) read_weights_file(source.options.weights, contents);
+
+  const Generation generation =
+      Generation::of(contents.architecture, contents.provenance,
+                     contents.listed ? contents.listed->provenance() : contents.provenance);
+  SavedLayer model = read_architecture(std::move(contents.architecture), generation);
+  if (contents.listed) {
+    contents.listed->assign(model);
+  } else if (contents.folders) {
+    contents.folders->assign(model, generation);
+  } else if (needs_weights(model)) {
+    misuse("the file holds only an architecture; give its weights with --weights FILE");
+  }
+
+  Translator translator(source);
+  translate(model, translator);
+  const std::string& version = contents.provenance.version;
+  return translator.finish(fmt::format(
+      "Keras {} {}", version.empty() ? std::to_string(generation.major_version) : version,
+      contents.container));
+}
+
+}  // namespace
+
+const Importer importer = {"Keras", recognizes, import_model, layer_names};
+
+}  // namespace forerun::import::keras

@@ -1,0 +1,379 @@
+// The nodes of `keras.ops` that arrange, index, reduce and multiply tensors.
+#include <algorithm>
+#include <numeric>
+
+#include "import/common/depth_space.h"
+#include "import/common/einsum.h"
+#include "import/common/lookup.h"
+#include "import/common/slicing.h"
+#include "import/keras/layers/normalization.h"
+#include "import/keras/layers/operations.h"
+#include "import/keras/layers/resizing.h"
+#include "import/tensorflow/operators.h"
+
+namespace forerun::import::keras {
+namespace {
+
+Value first(const Call& call) { return call.input().value; }
+
+Ints all_axes(Value x) {
+  Ints axes(x.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+// Null stands for all axes.
+Ints axes_of(const Call& call, std::string_view key = "axis") {
+  return call.option(key) ? call.option(key).integers() : all_axes(first(call));
+}
+
+bool keeps_axes(const Call& call) {
+  return call.option("keepdims").flag() || call.option("keep_dims").flag();
+}
+
+// A result that was computed with its axes kept.
+Value as_asked(const Call& call, Value y, std::string_view key = "axis") {
+  return keeps_axes(call) ? y : squeeze(y, axes_of(call, key));
+}
+
+// For the operations in which a null axis stands for the flattened tensor.
+std::pair<Value, int64_t> along_axis(const Call& call) {
+  if (!call.option("axis")) return {reshape(first(call), Ints{-1}), 0};
+  return {first(call), call.option("axis").integer()};
+}
+
+template <Reduction How>
+Results reduction(Call& call) {
+  if (call.option("initial")) call.option("initial").refuse();
+  Value x = How == Reduction::mean ? call.x() : first(call);
+  if (How <= Reduction::product && x.dtype() == DType::boolean) x = cast(x, DType::int32);
+  return reduce(How, x, axes_of(call), keeps_axes(call));
+}
+
+template <Reduction How>
+Results logical_reduction(Call& call) {
+  return reduce(How, cast(first(call), DType::boolean), axes_of(call), keeps_axes(call));
+}
+
+Results variance(Call& call) { return as_asked(call, variance_of(call.x(), axes_of(call))); }
+
+Results deviation(Call& call) { return map(Function::sqrt, variance(call)[0].value); }
+
+Results moments(Call& call) {
+  const Ints axes = axes_of(call, "axes");
+  return Values{reduce(Reduction::mean, call.x(), axes, keeps_axes(call)),
+                as_asked(call, variance_of(call.x(), axes), "axes")};
+}
+
+Results log_sum_exp(Call& call) {
+  const Ints axes = axes_of(call);
+  const Value top = reduce(Reduction::max, call.x(), axes, true);
+  const Value sum = reduce(Reduction::sum, map(Function::exp, call.x() - top), axes, true);
+  return as_asked(call, map(Function::log, sum) + top);
+}
+
+// The vector norms 1 and 2, and Frobenius's.
+Results norm(Call& call) {
+  const Config& order = call.option("ord");
+  const Ints axes = axes_of(call);
+  const Value x = call.x();
+  if (order && !order.is(Config::string)) {
+    if (axes.size() != 1 || (order.number() != 1 && order.number() != 2)) order.refuse();
+    if (order.number() == 1) {
+      return reduce(Reduction::sum, map(Function::abs, x), axes, keeps_axes(call));
+    }
+  } else if (order && !order.equals("fro") && !order.equals("euclidean")) {
+    order.refuse();
+  }
+  return map(Function::sqrt, reduce(Reduction::sum, x * x, axes, keeps_axes(call)));
+}
+
+Results normalized(Call& call) {
+  if (call.config["order"].integer(2) != 2) call.config["order"].refuse();
+  const double epsilon = call.config["epsilon"].number(1e-7);
+  return unit_length(call.x(), axes_of(call), epsilon * epsilon);
+}
+
+template <bool Largest>
+Results extreme_index(Call& call) {
+  const auto [x, axis] = along_axis(call);
+  if (keeps_axes(call) && !call.option("axis")) call.option("keepdims").refuse();
+  return cast(apply(op::ArgReduce{Largest, axis, keeps_axes(call)}, {x}), DType::int32);
+}
+
+template <Reduction How>
+Results accumulate(Call& call) {
+  const auto [x, axis] = along_axis(call);
+  const Config& dtype = call.config["dtype"];
+  const DType plain = x.dtype() == DType::boolean ? DType::int32 : x.dtype();
+  return apply(op::Accumulate{How, axis}, {cast(x, dtype ? number_type(dtype) : plain)});
+}
+
+Results top_k(Call& call) {
+  const Value k = call.builder().integers({call.config.at("k").count()});
+  const Values top = call.builder().add(op::TopK{}, {first(call), k});
+  return Values{top[0], cast(top[1], DType::int32)};
+}
+
+template <bool GivesIndices>
+Results sorted(Call& call) {
+  const auto [x, axis] = along_axis(call);
+  const Values all = call.builder().add(op::TopK{axis, false}, {x, extent_of(x, axis)});
+  return GivesIndices ? cast(all[1], DType::int32) : all[0];
+}
+
+Results reshaped(Call& call) {
+  const Config& shape = call.config.at("newshape");
+  return reshape(first(call), call.builder().integers(shape.integers()));
+}
+
+Results transposed(Call& call) {
+  const Config& listed = call.option("axes") ? call.option("axes") : call.option("perm");
+  Ints order = listed ? listed.integers() : all_axes(first(call));
+  if (!listed) std::reverse(order.begin(), order.end());
+  return transpose(first(call), order);
+}
+
+Results swap_axes(Call& call) {
+  const Value x = first(call);
+  Ints order = all_axes(x);
+  std::swap(order[normalize_axis(call.config.at("axis1").integer(), x.rank())],
+            order[normalize_axis(call.config.at("axis2").integer(), x.rank())]);
+  return transpose(x, order);
+}
+
+Results moved_axis(Call& call) {
+  const Ints from = call.config.at("source").integers();
+  const Ints to = call.config.at("destination").integers();
+  if (from.size() != 1 || to.size() != 1) call.config["source"].refuse();
+  return move_axis(first(call), from[0], to[0]);
+}
+
+Results squeezed(Call& call) {
+  return apply(op::Squeeze{call.option("axis").integers()}, {first(call)});
+}
+
+Results flipped(Call& call) {
+  Value x = first(call);
+  for (const int64_t axis : axes_of(call)) x = reverse(x, axis);
+  return x;
+}
+
+Results rolled(Call& call) {
+  return tensorflow::lower_operator(
+      "Roll", {},
+      {first(call), call.value(call.config.at("shift")), call.value(call.config.at("axis"))});
+}
+
+Results tiled(Call& call) {
+  Value x = first(call);
+  Ints repeats = call.config.at("repeats").integers();
+  while (std::ssize(repeats) < x.rank()) repeats.insert(repeats.begin(), 1);
+  while (x.rank() < std::ssize(repeats)) x = unsqueeze(x, {0});
+  return apply(op::Tile{}, {x, call.builder().integers(repeats)});
+}
+
+Results repeated(Call& call) {
+  const auto [x, given_axis] = along_axis(call);
+  const int axis = normalize_axis(given_axis, x.rank());
+  const Config& repeats = call.option("repeats");
+  if (repeats.size() > 1) repeats.refuse();
+  Values shape(x.rank() + 1, call.builder().integers({1}));
+  shape[axis + 1] = reshape(cast(call.value(repeats), DType::int64), Ints{1});
+  return merge_axes(broadcast(unsqueeze(x, {axis + 1}), concat(shape, 0)), axis, axis + 2);
+}
+
+Results padded(Call& call) {
+  const Value x = first(call);
+  const Ints amounts = call.config.at("pad_width").integers();
+  if (amounts.size() != 1 && amounts.size() != 2 && std::ssize(amounts) != 2 * int64_t{x.rank()}) {
+    call.config["pad_width"].expected("a pair for each axis");
+  }
+  Ints sides[2];
+  for (int side = 0; side < 2 * x.rank(); ++side) {
+    sides[side % 2].push_back(amounts[side % amounts.size()]);
+  }
+  constexpr std::string_view modes[] = {"constant", "edge", "reflect", "symmetric", "wrap"};
+  const auto* mode = std::find(modes, std::end(modes), call.config["mode"].text("constant"));
+  if (mode == std::end(modes)) call.config["mode"].refuse();
+  const Config& fill = call.argument(1, "constant_values");
+  return pad(x, sides[0], sides[1], static_cast<op::Pad::Mode>(mode - modes),
+             fill ? call.value(fill, x.dtype()) : Value());
+}
+
+Values parts_of(const Call& call) { return promoted(call, call.argument(0, "xs").items()); }
+
+Results split_up(Call& call) {
+  const Config& sections = call.config.at("indices_or_sections");
+  const int64_t axis = call.config["axis"].integer(0);
+  if (!sections.is(Config::list)) return split(first(call), axis, sections.count());
+  Values parts;
+  Ints ends = sections.integers();
+  ends.push_back(to_end);
+  int64_t start = 0;
+  for (const int64_t end : ends) {
+    parts.push_back(slice(first(call), axis, std::exchange(start, end), end));
+  }
+  return parts;
+}
+
+Results unstacked(Call& call) {
+  const int64_t axis = call.option("axis").integer(0);
+  Values parts = split(first(call), axis, call.option("num").integer(first(call).extent(axis)));
+  for (Value& part : parts) part = squeeze(part, {axis});
+  return parts;
+}
+
+Results taken(Call& call) {
+  const auto [x, axis] = along_axis(call);
+  return gather(x, cast(call.value(call.argument(1, "indices")), DType::int64), axis);
+}
+
+Results taken_along_axis(Call& call) {
+  const auto [x, axis] = along_axis(call);
+  const Value indices = cast(call.value(call.argument(1, "indices")), DType::int64);
+  const Value everywhere = broadcast(indices, shape_of(slice(x, axis, 0, 1)));
+  return apply(op::GatherElements{axis}, {x, everywhere});
+}
+
+Results hot(Call& call) {
+  Builder& builder = call.builder();
+  const DType dtype = number_type(call.config["dtype"]);
+  return one_hot(cast(first(call), DType::int32), call.value(call.config.at("num_classes")),
+                 builder.scalar(dtype, 1), builder.scalar(dtype, 0),
+                 call.config["axis"].integer(-1));
+}
+
+Values factors_of(const Call& call) { return promoted(call, call.positional()); }
+
+Results product(Call& call) {
+  const Values in = factors_of(call);
+  if (in.size() != 2) invalid("it has {} operands, expected 2", in.size());
+  // NumPy's `dot` differs from `matmul` where the second operand is a stack of matrices.
+  if (call.layer.class_name == "Dot" && in[1].rank() > 2) {
+    unsupported("a second operand of {} is not supported", in[1].type());
+  }
+  return matmul(in[0], in[1]);
+}
+
+template <Value (*Move)(Value, int64_t, BlockOrder)>
+Results blocks(Call& call) {
+  const int64_t size = call.config.at("block_size").count();
+  const auto order = call.channels_first() ? BlockOrder::channels_first : BlockOrder::blocks_first;
+  return call.channels_restored(Move(call.channels_last(first(call)), size, order));
+}
+
+Results grayscale(Call& call) {
+  const Value shares = call.builder().constant(Tensor::of({3, 1}, {0.2989F, 0.5870F, 0.1140F}));
+  return call.channels_restored(matmul(call.channels_last(call.x()), shares));
+}
+
+}  // namespace
+
+Value index_with(const Call& call, Value x, const Config& key) {
+  if (key.is(Config::tensor) && call.value(key).rank() > 0) return gather(x, call.value(key));
+  const std::span<const Config> entries = key.is(Config::list) ? key.items() : std::span(&key, 1);
+  if (entries.empty()) return x;
+  if (entries.size() > 2 * size_t{Shape::max_rank}) key.expected("one index for each axis");
+
+  SliceMasks masks;
+  Values begin, end, strides;
+  const auto bound = [&](const Config& given, int64_t otherwise) {
+    if (!given) return call.builder().integers({otherwise});
+    if (given.is(Config::list)) unsupported("indexing with a list of indices is not supported");
+    return reshape(cast(call.value(given, DType::int64), DType::int64), Ints{1});
+  };
+  for (const Config& entry : entries) {
+    const int64_t bit = int64_t{1} << begin.size();
+    const Config& range = entry.has("config") ? entry["config"] : entry;
+    const bool is_index = entry && !entry.is(Config::dict);
+    if (!entry) masks.new_axis |= bit;
+    if (is_index) masks.shrink |= bit;
+    if (entry["class_name"].equals("__ellipsis__")) masks.ellipsis |= bit;
+    if (range.has("start") && !range["start"]) masks.begin |= bit;
+    if (range.has("stop") && !range["stop"]) masks.end |= bit;
+    begin.push_back(bound(is_index ? entry : range["start"], 0));
+    end.push_back(is_index ? begin.back() + 1 : bound(range["stop"], 0));
+    strides.push_back(bound(range["step"], 1));
+  }
+  return strided_slice(x, concat(begin, 0), concat(end, 0), concat(strides, 0), masks);
+}
+
+LayerKinds array_operations() {
+  static constexpr LayerKind kinds[] = {
+      {"All", logical_reduction<Reduction::min>},
+      {"Amax", reduction<Reduction::max>},
+      {"Amin", reduction<Reduction::min>},
+      {"Any", logical_reduction<Reduction::max>},
+      {"Argmax", extreme_index<true>},
+      {"Argmin", extreme_index<false>},
+      {"Argsort", sorted<true>},
+      {"Cumprod", accumulate<Reduction::product>},
+      {"Cumsum", accumulate<Reduction::sum>},
+      {"Logsumexp", log_sum_exp},
+      {"Max", reduction<Reduction::max>},
+      {"Mean", reduction<Reduction::mean>},
+      {"Min", reduction<Reduction::min>},
+      {"Moments", moments},
+      {"Norm", norm},
+      {"Normalize", normalized},
+      {"Prod", reduction<Reduction::product>},
+      {"Sort", sorted<false>},
+      {"Std", deviation},
+      {"Sum", reduction<Reduction::sum>},
+      {"TopK", top_k},
+      {"Var", variance},
+
+      {"BroadcastTo",
+       [](Call& call) -> Results {
+         return broadcast(first(call), call.builder().integers(call.config.at("shape").integers()));
+       }},
+      {"Concatenate",
+       [](Call& call) -> Results {
+         return concat(parts_of(call), call.option("axis").integer(0));
+       }},
+      {"DepthToSpace", blocks<depth_to_space>, 4},
+      {"ExpandDims",
+       [](Call& call) -> Results {
+         return unsqueeze(first(call), call.option("axis").integers());
+       }},
+      {"Flip", flipped},
+      {"Moveaxis", moved_axis},
+      {"Pad", padded},
+      {"Ravel", [](Call& call) -> Results { return reshape(first(call), Ints{-1}); }},
+      {"Repeat", repeated},
+      {"Reshape", reshaped},
+      {"Roll", rolled},
+      {"SpaceToDepth", blocks<space_to_depth>, 4},
+      {"Split", split_up},
+      {"Squeeze", squeezed},
+      {"Stack",
+       [](Call& call) -> Results { return stack(parts_of(call), call.option("axis").integer(0)); }},
+      {"Swapaxes", swap_axes},
+      {"Tile", tiled},
+      {"Transpose", transposed},
+      {"Unstack", unstacked},
+
+      {"GetItem",
+       [](Call& call) -> Results {
+         return index_with(call, first(call), call.argument(1, "key"));
+       }},
+      {"OneHot", hot},
+      {"Take", taken},
+      {"TakeAlongAxis", taken_along_axis},
+
+      {"Dot", product},
+      {"Einsum",
+       [](Call& call) -> Results {
+         return einsum(call.config.at("subscripts").text(), factors_of(call));
+       }},
+      {"Matmul", product},
+
+      {"Resize",
+       [](Call& call) -> Results { return resize_images(call, call.config.at("size").counts(2)); }},
+      {"RGBToGrayscale", grayscale, 4},
+  };
+  return kinds;
+}
+
+}  // namespace forerun::import::keras

@@ -1,0 +1,228 @@
+// The nodes of `keras.ops` and `keras.activations` that work on each element.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "import/keras/layers/activations.h"
+#include "import/keras/layers/operations.h"
+#include "import/tensorflow/operators.h"
+
+namespace forerun::import::keras {
+namespace {
+
+// Orders the types so that the later of two holds the values of both.
+int generality(DType type) {
+  if (type == DType::boolean) return 0;
+  return is_float(type) ? 100 : static_cast<int>(2 * size_of(type)) - (is_unsigned(type) ? 1 : 0);
+}
+
+Values pair_of(const Call& call) {
+  const Config arguments[] = {call.argument(0, "x1"), call.argument(1, "x2")};
+  return promoted(call, arguments);
+}
+
+Value truth(Value x) { return cast(x, DType::boolean); }
+
+template <Function::Kind Kind>
+Results unary(Call& call) {
+  return map(Kind, Function{Kind}.needs_float() ? call.x() : call.input().value);
+}
+
+template <Function::Kind Kind, bool Swapped = false>
+Results binary(Call& call) {
+  const Values in = pair_of(call);
+  return map(Kind, in[Swapped ? 1 : 0], in[Swapped ? 0 : 1]);
+}
+
+template <Function::Kind Kind>
+Results float_binary(Call& call) {
+  const Values in = pair_of(call);
+  return map(Kind, as_float(in[0]), as_float(in[1]));
+}
+
+template <Function::Kind Kind>
+Results logical(Call& call) {
+  const Values in = pair_of(call);
+  return map(Kind, truth(in[0]), truth(in[1]));
+}
+
+// The class is named after the activation, and its config holds the options.
+Results activation(Call& call) {
+  return apply_activation(snake_case(call.layer.class_name), call.x(), call.config);
+}
+
+Results as_in_tensorflow(std::string_view type, const Values& operands) {
+  return tensorflow::lower_operator(type, {}, operands);
+}
+
+Results where(Call& call) {
+  const Config choices[] = {call.argument(1, "x1"), call.argument(2, "x2")};
+  if (!choices[0]) unsupported("with one argument it gives a number of results that is not known");
+  const Values in = promoted(call, choices);
+  return select(truth(call.value(call.argument(0, "condition"))), in[0], in[1]);
+}
+
+Results clip(Call& call) {
+  const Config arguments[] = {call.argument(0, "x"), call.config.at("x_min"),
+                              call.config.at("x_max")};
+  const Values in = promoted(call, arguments);
+  const auto low = in[1].number(), high = in[2].number();
+  if (!low || !high || !is_float(in[0].dtype())) return minimum(maximum(in[0], in[1]), in[2]);
+  return clamp(in[0], static_cast<float>(*low), static_cast<float>(*high));
+}
+
+Results rounded(Call& call) {
+  const double scale = std::pow(10.0, call.config["decimals"].number(0));
+  if (scale == 1) return map(Function::round, call.input().value);
+  return map(Function::round, call.x() * scale) / scale;
+}
+
+Results convert(Call& call) {
+  const Config& dtype = call.config["dtype"];
+  return dtype ? cast(call.input().value, number_type(dtype)) : call.input().value;
+}
+
+Results filled(Call& call, double number) { return full_like(convert(call)[0].value, number); }
+
+Results square(Call& call) { return call.input().value * call.input().value; }
+
+Results divide_no_nan(Call& call) {
+  const Values in = pair_of(call);
+  return as_in_tensorflow("DivNoNan", {as_float(in[0]), as_float(in[1])});
+}
+
+}  // namespace
+
+Values promoted(const Call& call, std::span<const Config> arguments) {
+  DType common = DType::boolean;
+  Values values;
+  for (const Config& argument : arguments) {
+    values.push_back(call.value(argument));
+    // A plain integer takes the type of any integer tensor beside it.
+    const bool weak = !argument.is(Config::tensor) && is_integer(values.back().dtype());
+    if (!weak && generality(values.back().dtype()) > generality(common)) {
+      common = values.back().dtype();
+    }
+  }
+  const auto is_number = [](Value value) { return value.dtype() != DType::boolean; };
+  if (common == DType::boolean && std::any_of(values.begin(), values.end(), is_number)) {
+    common = DType::int32;
+  }
+  for (size_t index = 0; index < values.size(); ++index) {
+    values[index] = cast(call.value(arguments[index], common), common);
+  }
+  return values;
+}
+
+LayerKinds elementwise_operations() {
+  using F = Function;
+  static constexpr LayerKind kinds[] = {
+      {"Abs", unary<F::abs>},
+      {"Absolute", unary<F::abs>},
+      {"Arccos", unary<F::acos>},
+      {"Arccosh", unary<F::acosh>},
+      {"Arcsin", unary<F::asin>},
+      {"Arcsinh", unary<F::asinh>},
+      {"Arctan", unary<F::atan>},
+      {"Arctanh", unary<F::atanh>},
+      {"Ceil", unary<F::ceil>},
+      {"Cos", unary<F::cos>},
+      {"Cosh", unary<F::cosh>},
+      {"Erf", unary<F::erf>},
+      {"Exp", unary<F::exp>},
+      {"Expm1", unary<F::expm1>},
+      {"Floor", unary<F::floor>},
+      {"Log", unary<F::log>},
+      {"Log1p", unary<F::log1p>},
+      {"Negative", unary<F::negate>},
+      {"Rsqrt", unary<F::rsqrt>},
+      {"Sign", unary<F::sign>},
+      {"Sin", unary<F::sin>},
+      {"Sinh", unary<F::sinh>},
+      {"Sqrt", unary<F::sqrt>},
+      {"Tan", unary<F::tan>},
+      {"Tanh", unary<F::tanh>},
+
+      {"Clip", clip},
+      {"Exp2", [](Call& call) -> Results { return map(F::exp, call.x() * std::numbers::ln2); }},
+      {"Isfinite", [](Call& call) { return as_in_tensorflow("IsFinite", {call.x()}); }},
+      {"Isinf", [](Call& call) { return as_in_tensorflow("IsInf", {call.x()}); }},
+      {"Isnan", [](Call& call) { return as_in_tensorflow("IsNan", {call.x()}); }},
+      {"Log10", [](Call& call) -> Results { return map(F::log, call.x()) * std::numbers::log10e; }},
+      {"Log2", [](Call& call) -> Results { return map(F::log, call.x()) * std::numbers::log2e; }},
+      {"LogicalNot", [](Call& call) -> Results { return logical_not(call.input().value); }},
+      {"Reciprocal", [](Call& call) -> Results { return 1 / call.x(); }},
+      {"Round", rounded},
+      {"Square", square},
+
+      {"Array", convert},
+      {"Cast", convert},
+      {"ConvertToTensor", convert},
+      {"Copy", convert},
+      {"StopGradient", convert},
+      {"FullLike",
+       [](Call& call) { return filled(call, call.argument(1, "fill_value").number()); }},
+      {"OnesLike", [](Call& call) { return filled(call, 1); }},
+      {"ZerosLike", [](Call& call) { return filled(call, 0); }},
+
+      {"Add", binary<F::add>},
+      {"Arctan2", float_binary<F::atan2>},
+      {"BitwiseAnd", binary<F::bit_and>},
+      {"BitwiseOr", binary<F::bit_or>},
+      {"BitwiseXor", binary<F::bit_xor>},
+      {"Divide", float_binary<F::divide>},
+      {"DivideNoNan", divide_no_nan},
+      {"Equal", binary<F::equal>},
+      {"FloorDivide", binary<F::floor_divide>},
+      {"Greater", binary<F::less, true>},
+      {"GreaterEqual", binary<F::less_equal, true>},
+      {"LeftShift", binary<F::shift_left>},
+      {"Less", binary<F::less>},
+      {"LessEqual", binary<F::less_equal>},
+      {"LogicalAnd", logical<F::bit_and>},
+      {"LogicalOr", logical<F::bit_or>},
+      {"LogicalXor", logical<F::bit_xor>},
+      {"Maximum", binary<F::maximum>},
+      {"Minimum", binary<F::minimum>},
+      {"Mod", binary<F::modulo>},
+      {"Multiply", binary<F::multiply>},
+      {"NotEqual", binary<F::not_equal>},
+      {"Power", binary<F::power>},
+      {"RightShift", binary<F::shift_right>},
+      {"Subtract", binary<F::subtract>},
+      {"TrueDivide", float_binary<F::divide>},
+      {"Where", where},
+
+      {"Celu", activation},
+      {"Elu", activation},
+      {"Gelu", activation},
+      {"Glu", activation},
+      {"HardShrink", activation},
+      {"HardSigmoid", activation},
+      {"HardSilu", activation},
+      {"HardTanh", activation},
+      {"LeakyRelu", activation},
+      {"LogSigmoid", activation},
+      {"LogSoftmax", activation},
+      {"Mish", activation},
+      {"ReLU", activation},
+      {"Relu", activation},
+      {"Relu6", activation},
+      {"Selu", activation},
+      {"Sigmoid", activation},
+      {"Silu", activation},
+      {"SoftShrink", activation},
+      {"Softmax", activation},
+      {"Softplus", activation},
+      {"Softsign", activation},
+      {"SparsePlus", activation},
+      {"SparseSigmoid", activation},
+      {"Sparsemax", activation},
+      {"Squareplus", activation},
+      {"TanhShrink", activation},
+      {"Threshold", activation},
+  };
+  return kinds;
+}
+
+}  // namespace forerun::import::keras

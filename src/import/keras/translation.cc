@@ -1,0 +1,258 @@
+#include "import/keras/translation.h"
+
+#include <algorithm>
+
+#include "graph/arithmetic.h"
+#include "graph/arrange.h"
+#include "import/keras/call.h"
+#include "import/keras/wiring.h"
+
+namespace forerun::import::keras {
+namespace {
+
+// Nested models that are called more than once multiply the work.
+constexpr size_t most_calls = 1 << 18;
+
+// One call of a layer, with the tensors that it is given.
+struct Visit {
+  const SavedLayer& layer;
+  const Arguments& arguments;
+  std::vector<Masked> tensors;
+  std::string name;
+  size_t output_count = 1;  // How many of its outputs are read.
+  bool training = false;
+};
+
+// The calls of one model and their results.
+class Flow {
+ public:
+  struct Node {
+    enum Progress : uint8_t { waiting, started, done } progress = waiting;
+    size_t output_count = 1;
+    Results results;
+  };
+
+  explicit Flow(const SavedLayer& model) : model_(model) {
+    for (const SavedLayer& layer : model.children) {
+      nodes_.emplace_back(layer.role == SavedLayer::input ? 1 : layer.calls.size());
+    }
+    const auto count = [&](const Reference& read) {
+      (*this)[read].output_count = std::max((*this)[read].output_count, read.output + 1);
+    };
+    for (const SavedLayer& layer : model.children) {
+      for (const Arguments& call : layer.calls) {
+        std::for_each(call.sources.begin(), call.sources.end(), count);
+      }
+    }
+    std::for_each(model.outputs.begin(), model.outputs.end(), count);
+  }
+
+  Node& operator[](const Reference& at) { return nodes_[at.layer][at.call]; }
+
+  Masked& tensor(const Reference& at) {
+    Results& results = (*this)[at].results;
+    if (at.output >= results.size()) {
+      invalid(R"(layer "{}" has no output {})", model_.children[at.layer].name, at.output);
+    }
+    return results[at.output];
+  }
+
+  // Visits `target` after all that it depends on, unless that has been done.
+  void reach(const Reference& target, FunctionRef<void(const Reference&)> visit) {
+    std::vector<Reference> pending = {target};
+    while (!pending.empty()) {
+      const Reference at = pending.back();
+      Node& node = (*this)[at];
+      const SavedLayer& layer = model_.children[at.layer];
+      if (node.progress != Node::waiting) {
+        if (std::exchange(node.progress, Node::done) == Node::started) visit(at);
+        pending.pop_back();
+        continue;
+      }
+      if (layer.role == SavedLayer::input) invalid(R"(nothing feeds the input "{}")", layer.name);
+      node.progress = Node::started;
+      for (const Reference& source : layer.calls[at.call].sources) {
+        if ((*this)[source].progress == Node::started) {
+          invalid(R"(layer "{}" depends on its own output)", layer.name);
+        }
+        pending.push_back(source);
+      }
+    }
+  }
+
+ private:
+  const SavedLayer& model_;
+  std::vector<std::vector<Node>> nodes_;
+};
+
+class Translation {
+ public:
+  explicit Translation(Translator& translator) : context_{translator} {}
+
+  // Gives the outputs of a model for its inputs.
+  Results run_model(const SavedLayer& model, const std::vector<Masked>& inputs,
+                    const std::string& prefix, bool training) {
+    if (inputs.size() != model.inputs.size()) {
+      invalid(R"(the model "{}" takes {} inputs, and is called on {})", model.name,
+              model.inputs.size(), inputs.size());
+    }
+    Flow flow(model);
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      flow[model.inputs[index]] = {Flow::Node::done, 1, {inputs[index].value, inputs[index].mask}};
+    }
+    const auto lower = [&](const Reference& at) {
+      const SavedLayer& layer = model.children[at.layer];
+      const Arguments& arguments = layer.calls[at.call];
+      Visit visit{layer,
+                  arguments,
+                  {},
+                  prefix + layer.name,
+                  flow[at].output_count,
+                  training || arguments.keywords["training"].is_true()};
+      if (at.call > 0) visit.name += fmt::format("#{}", at.call);
+      for (const Reference& source : arguments.sources) {
+        visit.tensors.push_back(flow.tensor(source));
+      }
+      flow[at].results = named(run(visit), visit.name);
+      if (!layer.config["erases_masks"].flag()) return;
+      for (const Reference& source : arguments.sources) flow.tensor(source).mask = {};
+    };
+    for (size_t layer = 0; layer < model.children.size(); ++layer) {
+      for (size_t call = 0; call < model.children[layer].calls.size(); ++call) {
+        flow.reach({layer, call}, lower);
+      }
+    }
+    Results outputs;
+    for (const Reference& output : model.outputs) outputs.push_back(flow.tensor(output));
+    return outputs;
+  }
+
+ private:
+  Translator& translator() { return context_.translator; }
+
+  Results run(const Visit& visit) {
+    if (++call_count_ > most_calls) {
+      fail(Error::Kind::limit, "the model has more than {} calls of layers", most_calls);
+    }
+    const SavedLayer& layer = visit.layer;
+    switch (layer.role) {
+      case SavedLayer::computing: return guarded(visit, [](Call& call) { return call.lower(); });
+      case SavedLayer::time_distributed: return run_time_distributed(visit);
+      case SavedLayer::model: return run_nested(visit);
+      default:
+        return translator().unknown_layer({visit.name, layer.class_name}, values(visit.tensors),
+                                          visit.output_count);
+    }
+  }
+
+  Results run_nested(const Visit& visit) {
+    const SavedLayer& model = visit.layer;
+    Visit entry = visit;
+    entry.output_count = model.inputs.size();
+    const Results inputs = guarded(entry, [&](Call& call) {
+      Results converted;
+      for (const Masked& input : call.inputs()) {
+        const size_t index = converted.size();
+        if (index == model.inputs.size()) break;
+        const Config& declared = model.children[model.inputs[index].layer].config;
+        converted.push_back({cast(input.value, number_type(declared["dtype"])), input.mask});
+      }
+      return converted;
+    });
+    return run_model(model, inputs, visit.name + "/", visit.training);
+  }
+
+  // The steps become part of the batch.
+  Results run_time_distributed(const Visit& visit) {
+    const Config& config = visit.layer.config;
+    Masked sequence;
+    Visit entry = visit;
+    entry.output_count = 1;
+    const Results steps = guarded(entry, [&](Call& call) {
+      Results merged;
+      for (const auto& [value, mask] : call.inputs()) {
+        const bool inner_mask = mask && mask.has_rank() && mask.rank() > 2;
+        merged.push_back({merge_axes(value, 0, 2), inner_mask ? merge_axes(mask, 0, 2) : Value()});
+      }
+      sequence = call.input();
+      return merged;
+    });
+    const Arguments arguments = call_on(std::vector<Reference>(steps.size()));
+    const SavedLayer& inner = visit.layer.children[0];
+    const Results results = run({inner, arguments, steps, visit.name + "/" + inner.name,
+                                 visit.output_count, visit.training});
+
+    const Visit exit{visit.layer, arguments, results, visit.name, results.size()};
+    return guarded(exit, [&](Call& /*call*/) {
+      const auto restore = [&](Value x) {
+        return reshape(x, concat({extents_of(sequence.value, 0, 2), extents_of(x, 1)}, 0));
+      };
+      Results restored;
+      for (const auto& [value, inner_mask] : results) {
+        Value mask = config["drops_mask"].flag() ? Value() : sequence.mask;
+        if (config["keeps_inner_mask"].flag()) {
+          while (mask && mask.rank() > 2) mask = reduce(Reduction::max, mask, {-1});
+          if (inner_mask) mask = restore(inner_mask);
+        }
+        restored.push_back({restore(value), mask});
+      }
+      return restored;
+    });
+  }
+
+  // Runs `lower` as one layer of the translator's, which holds back its errors.
+  Results guarded(const Visit& visit, FunctionRef<Results(Call&)> lower) {
+    Results results;
+    const Layer label{visit.name, visit.layer.class_name};
+    const Values given = translator().layer(label, values(visit.tensors), visit.output_count, [&] {
+      Call call(context_, visit.layer, visit.arguments, visit.tensors, visit.training);
+      results = lower(call);
+      return values(results);
+    });
+    return results.empty() ? Results(given) : results;
+  }
+
+  Results named(Results results, const std::string& name) {
+    for (size_t index = 0; index < results.size(); ++index) {
+      const std::string full = index == 0 ? name : fmt::format("{}:{}", name, index);
+      const Value value = translator().name(full, results[index].value);
+      if (value != results[index].value) results[index] = {value};  // The user feeds it.
+    }
+    return results;
+  }
+
+  static Values values(const std::vector<Masked>& tensors) {
+    Values all;
+    for (const Masked& tensor : tensors) all.push_back(tensor.value);
+    return all;
+  }
+
+  Context context_;
+  size_t call_count_ = 0;
+};
+
+Value declare_input(const SavedLayer& layer, Translator& translator) {
+  try {
+    if (layer.config["ragged"].flag()) layer.config["ragged"].refuse();
+    TensorInfo info{layer.name, number_type(layer.config["dtype"])};
+    if (const Config& shape = layer.config["batch_shape"]) info.shape = shape.shape();
+    return translator.input(info, !layer.config["optional"].flag());
+  } catch (const Error& error) {
+    throw error.within(fmt::format(R"(input "{}")", layer.name));
+  }
+}
+
+}  // namespace
+
+void translate(const SavedLayer& model, Translator& translator) {
+  std::vector<Masked> inputs;
+  for (const Reference& input : model.inputs) {
+    inputs.push_back({declare_input(model.children[input.layer], translator)});
+  }
+  const Results outputs = Translation(translator).run_model(model, inputs, "", false);
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    translator.output(model.children[model.outputs[index].layer].name, outputs[index].value);
+  }
+}
+
+}  // namespace forerun::import::keras

@@ -1,0 +1,123 @@
+#include <algorithm>
+
+#include "core/fail.h"
+#include "import/keras/layer_table.h"
+#include "import/keras/weights.h"
+
+namespace forerun::import::keras {
+namespace {
+
+using Folders = std::map<std::string, std::vector<Tensor>>;
+
+// The parts of a layer whose weights count as its own, in the order of an .h5 file.
+constexpr const char* own_parts[] = {
+    "", "/cell", "/query_dense", "/key_dense", "/gate_dense", "/value_dense", "/output_dense",
+};
+
+// Windows puts backslashes into names, and some versions use an attribute's private name.
+std::string canonical_folder(std::string_view name) {
+  std::string path;
+  while (!name.empty()) {
+    std::string_view part = name.substr(0, name.find('\\'));
+    name.remove_prefix(std::min(name.size(), part.size() + 1));
+    if (part == "_layer_checkpoint_dependencies") part = "layers";
+    if (part.starts_with('_')) part.remove_prefix(1);
+    path.append("/").append(part);
+  }
+  return path;
+}
+
+class Assignment {
+ public:
+  Assignment(const Folders& folders, const Generation& generation)
+      : folders_(folders), counts_repeats_(generation.since(3) || !generation.since(2, 14)) {}
+
+  void fill(SavedLayer& layer, const std::string& path) {
+    for (const char* part : own_parts) {
+      const auto found = folders_.find(path + part);
+      if (found == folders_.end()) continue;
+      layer.weights.insert(layer.weights.end(), found->second.begin(), found->second.end());
+    }
+    std::map<std::string, int> counts;
+    for (SavedLayer& child : layer.children) {
+      if (!child.folder.empty()) {
+        fill(child, path + "/" + child.folder);
+      } else if (!child.is_operation) {
+        fill_listed(child, path + (layer.role == SavedLayer::model ? "/layers/" : "/cells/"),
+                    counts);
+      }
+    }
+  }
+
+ private:
+  // A layer that is part of several models is stored with the first.
+  void fill_listed(SavedLayer& layer, const std::string& list, std::map<std::string, int>& counts) {
+    const auto [first, is_new] = seen_.try_emplace(layer.class_name + " " + layer.name, &layer);
+    if (!is_new && layer.is_shared && !counts_repeats_) return copy_weights(*first->second, layer);
+
+    std::string path = list + snake_case(layer.class_name);
+    if (const int count = counts[layer.class_name]++; count > 0) path += fmt::format("_{}", count);
+    if (!is_new && !holds_anything(path)) return copy_weights(*first->second, layer);
+    first->second = &layer;
+    fill(layer, path);
+  }
+
+  bool holds_anything(const std::string& path) const {
+    const auto below = folders_.lower_bound(path + "/");
+    return folders_.contains(path) ||
+           (below != folders_.end() && below->first.starts_with(path + "/"));
+  }
+
+  static void copy_weights(const SavedLayer& from, SavedLayer& to) {
+    to.weights = from.weights;
+    for (size_t index = 0; index < std::min(from.children.size(), to.children.size()); ++index) {
+      copy_weights(from.children[index], to.children[index]);
+    }
+  }
+
+  const Folders& folders_;
+  bool counts_repeats_;
+  std::map<std::string, const SavedLayer*> seen_;
+};
+
+}  // namespace
+
+bool FolderWeights::are_in(const Hdf5Object& root) {
+  const std::vector<std::string> members = root.members();
+  return std::any_of(members.begin(), members.end(), [](const std::string& name) {
+    return name == "vars" || canonical_folder(name).starts_with("/layers");
+  });
+}
+
+FolderWeights::FolderWeights(const Hdf5Object& root) {
+  size_t budget = size_t{1} << 18;
+  read(root, "", 0, budget);
+}
+
+// Links can make a cycle, so the depth and the number of groups are bounded.
+void FolderWeights::read(const Hdf5Object& group, const std::string& path, int depth,
+                         size_t& budget) {
+  constexpr int deepest = 200;
+  if (depth == deepest || --budget == 0) {
+    fail(Error::Kind::limit, "the groups in the weights file are too many or too deep");
+  }
+  for (const std::string& name : group.members()) {
+    const std::string folder = canonical_folder(name);
+    if (depth == 0 && !folder.starts_with("/layers")) continue;  // The optimizer and metrics.
+    const Hdf5Object member = group.open(name);
+    if (!member.is_group()) continue;
+    if (name != "vars") {
+      read(member, path + folder, depth + 1, budget);
+      continue;
+    }
+    for (size_t index = 0; member.contains(std::to_string(index)); ++index) {
+      folders_[path].push_back(member.open(std::to_string(index)).floats());
+    }
+  }
+}
+
+void FolderWeights::assign(SavedLayer& model, const Generation& generation) const {
+  Assignment(folders_, generation).fill(model, "");
+}
+
+}  // namespace forerun::import::keras

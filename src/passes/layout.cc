@@ -10,17 +10,13 @@
 #include "graph/ops/spatial.h"
 #include "graph/rewrite.h"
 #include "passes/axis_order.h"
+#include "passes/match.h"
 #include "passes/sink_transpose.h"
 
 namespace forerun::passes {
 namespace {
 
 constexpr double nominal_extent = 16;  // What a free extent counts as in a cost.
-
-bool has_transposes(const Graph& graph) {
-  return std::any_of(graph.nodes.begin(), graph.nodes.end(),
-                     [](const Node& node) { return node.op.is<op::Transpose>(); });
-}
 
 // The elements that are moved at run time if `value` comes from a transpose.
 double cost(Value value) {
@@ -158,7 +154,7 @@ Value cheapest_transpose(Value x, const Ints& order) {
 }  // namespace
 
 Graph sink_transposes(const Graph& graph, Evaluator evaluator) {
-  if (!has_transposes(graph)) return graph;
+  if (!contains<op::Transpose>(graph)) return graph;
   Sinker sinker(graph);
   return rewrite(graph, evaluator, [&](const Site& site) {
     const Value result = sinker.visit(site);
@@ -167,7 +163,7 @@ Graph sink_transposes(const Graph& graph, Evaluator evaluator) {
 }
 
 Graph absorb_transposes(const Graph& graph, Evaluator evaluator) {
-  if (!has_transposes(graph)) return graph;
+  if (!contains<op::Transpose>(graph)) return graph;
   return rewrite(graph, evaluator, [](const Site& site) -> Values {
     if (const auto* product = site.op<op::MatMul>()) return absorb_into_product(site, *product);
     const auto* transpose = site.op<op::Transpose>();

@@ -4,7 +4,11 @@
 #include "passes/fold_padding.h"
 #include "passes/fuse_epilogues.h"
 #include "passes/layout.h"
+#include "passes/recover_activations.h"
+#include "passes/recover_attention.h"
+#include "passes/recover_norms.h"
 #include "passes/simplify.h"
+#include "passes/widen_halves.h"
 
 namespace forerun::passes {
 namespace {
@@ -12,7 +16,10 @@ namespace {
 using Pass = Graph (*)(const Graph&, Evaluator);
 
 constexpr Pass load_passes[] = {
-    simplify, sink_transposes, absorb_transposes, fold_padding, fold_affine, fuse_epilogues,
+    widen_halves,      simplify,        recover_activations, recover_norms, sink_transposes,
+    recover_norms,  // Those whose axis is the last one only now.
+    recover_attention, sink_transposes, absorb_transposes,   fold_padding,  fold_affine,
+    fuse_epilogues,
 };
 
 // Transposes can now pass the reshapes whose extents were free.

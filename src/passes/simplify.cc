@@ -6,16 +6,10 @@
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/ops/spatial.h"
+#include "passes/match.h"
 
 namespace forerun::passes {
 namespace {
-
-// The value of a literal with one element that does not raise the rank of `other`.
-std::optional<double> plain_number(Value value, Value other) {
-  if (!value.info().literal.allocated() || value.shape().count() != 1) return std::nullopt;
-  const bool fits = value.rank() == 0 || (other.has_rank() && value.rank() <= other.rank());
-  return fits ? value.number() : std::nullopt;
-}
 
 Value merged_clamp(Value x, float low, float high) {
   const auto* inner = x.op<op::Map>();

@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "import/keras/importer.h"
+#include "import/onnx/importer.h"
 #include "import/tensorflow/importer.h"
 #include "import/tflite/importer.h"
 
@@ -15,7 +16,7 @@ std::span<const import::Importer* const> importers() {
 
       // OpenVINO
 
-      // ONNX
+      &import::onnx::importer,
 
       &import::tensorflow::importer,
   };

@@ -1,0 +1,49 @@
+// The ONNX operators that Forerun knows. Each file of ops/ has a table of them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "import/onnx/call.h"
+
+namespace forerun::import::onnx {
+
+// The default domain.
+Operators attention_operators();
+Operators control_operators();
+Operators convolution_operators();
+Operators elementwise_operators();
+Operators indexing_operators();
+Operators movement_operators();
+Operators normalization_operators();
+Operators pooling_operators();
+Operators product_operators();
+Operators quantization_operators();
+Operators recurrent_operators();
+Operators reduction_operators();
+Operators resize_operators();
+Operators sampling_operators();
+Operators sequence_operators();
+Operators signal_operators();
+// com.microsoft
+Operators microsoft_attention_operators();
+Operators microsoft_fused_operators();
+Operators microsoft_quantized_operators();
+// ai.onnx.ml
+Operators classical_operators();
+Operators tree_operators();
+
+// Null if there is none.
+const Operator* find_operator(std::string_view domain, std::string_view name);
+// Lowers a node as the operator of that name in the default domain.
+Results lower_as(std::string_view name, const Call& call);
+
+// "Conv", "com.microsoft.QGemm"
+std::string qualified_name(std::string_view domain, std::string_view name);
+std::vector<std::string> operator_names();
+
+// These throw, as unsupported, on an opset or an attribute whose meaning Forerun does not know.
+void check_opset(std::string_view domain, int64_t version);
+void check_attributes(const Operator& op, const Attributes& attributes);
+
+}  // namespace forerun::import::onnx

@@ -1,0 +1,152 @@
+// Attention and rotary position embeddings.
+#include <cmath>
+
+#include "graph/arithmetic.h"
+#include "graph/arrange.h"
+#include "graph/control_flow.h"
+#include "graph/ops/products.h"
+#include "import/onnx/operators.h"
+#include "import/onnx/ops/attention.h"
+#include "import/onnx/ops/axes.h"
+
+namespace forerun::import::onnx {
+namespace {
+
+enum Input : uint8_t { query, key, value, mask, past_key, past_value, key_lengths };
+
+// `offset` is the step of the first query among the keys.
+Value read_mask(const Call& node, Value q, Value k, Value offset) {
+  ScoreMask terms(q.dtype());
+  if (node[mask]) {
+    const bool is_boolean = node[mask].dtype() == DType::boolean;
+    const Value term = is_boolean ? cast(select(node[mask], 0, -INFINITY), q.dtype())
+                                  : cast(node[mask], q.dtype());
+    // A mask that is too short hides the keys past its end.
+    const Value before = node.builder().integers(Ints(term.rank()));
+    const Value missing =
+        concat({slice(before, 0, 1, to_end), extent_of(k, 1) - extent_of(term, -1)}, 0);
+    terms.add(
+        apply(op::Pad{}, {term, node.builder().scalar(q.dtype(), -INFINITY), before, missing}));
+  }
+  const Value distances = key_distances(q, k, offset);
+  if (node.flag("is_causal")) terms.allow(less_equal(distances, 0));
+  if (const int64_t left = node.integer("left_window_size", -1); left >= 0) {
+    terms.allow(greater_equal(distances, -static_cast<double>(left)));
+  }
+  if (const int64_t right = node.integer("right_window_size", -1); right >= 0) {
+    terms.allow(less_equal(distances, static_cast<double>(right)));
+  }
+  if (node[key_lengths])
+    terms.allow(less(positions(k, 1), with_trailing_axes(node[key_lengths], 3)));
+  return terms.sum();
+}
+
+Results lower_attention(const Call& node) {
+  const bool packed = node[query].rank() == 3;
+  const auto by_head = [&](Input input, std::string_view heads) {
+    return packed ? split_heads(node[input], node.integer(heads)) : swap_heads(node[input]);
+  };
+  const auto with_past = [&](Value now, Input past) {
+    return node[past] ? concat({swap_heads(node[past]), now}, 1) : now;
+  };
+  const Value q = by_head(query, "q_num_heads");
+  const Value k = with_past(by_head(key, "kv_num_heads"), past_key);
+  const Value v = with_past(by_head(value, "kv_num_heads"), past_value);
+  const Value offset = node[past_key]      ? extent_of(node[past_key], 2)
+                       : node[key_lengths] ? node[key_lengths] - extent_of(q, 1)
+                                           : Value();
+  const Value terms = read_mask(node, q, k, offset);
+  Attended stages = attend(node, q, k, cast(v, q.dtype()), terms);
+
+  // A query that may see no key gives zeros. Causality alone hides no query's first key.
+  if (node[mask] || node[key_lengths] || node.integer("left_window_size", -1) >= 0) {
+    const Value largest = reduce(Reduction::max, terms, {-1}, true);
+    const Value blind = equal(unsqueeze(largest, axes_between(0, 4 - largest.rank())), -INFINITY);
+    stages.weights = select(blind, 0, stages.weights);
+    stages.result = select(swap_heads(blind), 0, stages.result);
+  }
+  const int64_t stage = node.integer("qk_matmul_output_mode", 0);
+  if (stage < 0 || stage > 3) unsupported("qk_matmul_output_mode {} is not supported", stage);
+  return {packed ? merge_axes(stages.result, 2) : swap_heads(stages.result), swap_heads(k),
+          swap_heads(v),
+          Values{stages.scores, stages.capped, stages.masked, stages.weights}[stage]};
+}
+
+Results lower_rotary_embedding(const Call& node) {
+  const bool packed = node[0].rank() == 3;
+  const auto angles = [&](Value cache) { return node[3] ? gather(cache, node[3]) : cache; };
+  const Value x = packed ? split_heads(node[0], node.integer("num_heads")) : swap_heads(node[0]);
+  const Value y = rotate(x, angles(node[1]), angles(node[2]), node.flag("interleaved"));
+  return packed ? merge_axes(y, 2) : swap_heads(y);
+}
+
+// The width of the caches says what `rotary_embedding_dim` says.
+constexpr Operator table[] = {
+    {"Attention", lower_attention,
+     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size "
+     "scale softcap softmax_precision",
+     ranks},
+    {"RotaryEmbedding", lower_rotary_embedding, "interleaved num_heads rotary_embedding_dim",
+     ranks},
+};
+
+}  // namespace
+
+Value split_heads(Value x, int64_t heads) {
+  if (heads < 1) invalid("there are {} heads", heads);
+  return split_axis(x, 2, {heads, -1});
+}
+
+Value swap_heads(Value x) { return transpose(x, {0, 2, 1, 3}); }
+
+void ScoreMask::add(Value term) { sum_ = sum_ ? sum_ + term : term; }
+
+void ScoreMask::allow(Value allowed, std::optional<double> penalty) {
+  add(select(allowed, 0, allowed.builder().scalar(dtype_, penalty.value_or(-INFINITY))));
+}
+
+Value key_distances(Value query, Value key, Value offset) {
+  const Value distances = positions(key, 1) - unsqueeze(positions(query, 1), {1});
+  return offset ? distances - reshape(cast(offset, DType::int64), {-1, 1, 1, 1}) : distances;
+}
+
+Attended attend(const Call& node, Value query, Value key, Value value, Value mask) {
+  float scale = node.real("scale", 0);
+  if (scale == 0 && query.extent(3) == Shape::free) {
+    query = query * map(Function::rsqrt, cast(extent_of(query, 3), query.dtype()));
+    scale = 1;
+  }
+  if (scale == 0) scale = 1 / std::sqrt(static_cast<float>(query.extent(3)));
+  const auto for_each_head = [&](Value x) {
+    return gather(swap_heads(x), positions(query, 2) * extent_of(x, 2) / extent_of(query, 2), 1);
+  };
+  Attended stages;
+  stages.scores = matmul(swap_heads(query), transpose(for_each_head(key), {0, 1, 3, 2})) * scale;
+  const float cap = node.real("softcap", 0);
+  stages.capped = cap > 0 ? map(Function::tanh, stages.scores / cap) * cap : stages.scores;
+  stages.masked = mask ? stages.capped + mask : stages.capped;
+  stages.weights = softmax(stages.masked);
+  stages.result = cap > 0 ? swap_heads(matmul(stages.weights, for_each_head(value)))
+                          : apply(op::Attention{scale}, {query, key, value, mask});
+  return stages;
+}
+
+Value rotate(Value x, Value cosines, Value sines, bool interleaved) {
+  const Value start = x.builder().integers({0});
+  const Value end = extent_of(cosines, -1) * 2;
+  const Value turned = slice(x, 3, start, end);
+  const Values pair = interleaved
+                          ? Values{slice(turned, 3, 0, to_end, 2), slice(turned, 3, 1, to_end, 2)}
+                          : split(turned, 3, 2);
+  const Value c = unsqueeze(cosines, {-2});
+  const Value s = unsqueeze(sines, {-2});
+  const Values rotated{c * pair[0] - s * pair[1], s * pair[0] + c * pair[1]};
+  Values parts = interleaved ? Values{merge_axes(stack(rotated, 4), 3)} : rotated;
+  const Value rest = slice(x, 3, end, extent_of(x, 3));
+  if (rest.extent(3) != 0) parts.push_back(rest);
+  return concat(parts, 3);
+}
+
+Operators attention_operators() { return table; }
+
+}  // namespace forerun::import::onnx

@@ -1,0 +1,207 @@
+// If, Loop and Scan.
+#include "graph/arithmetic.h"
+#include "graph/arrange.h"
+#include "graph/control_flow.h"
+#include "import/onnx/operators.h"
+#include "import/onnx/ops/axes.h"
+
+namespace forerun::import::onnx {
+namespace {
+
+Value as_scalar(Value x) { return reshape(x, Ints{}); }
+
+Values part(const Values& values, size_t first, size_t end = SIZE_MAX) {
+  const auto at = [&](size_t index) {
+    return values.begin() + static_cast<ptrdiff_t>(std::min(index, values.size()));
+  };
+  return {at(first), at(end)};
+}
+
+Values joined(Values a, const Values& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+// Takes the number of a turn and the carried values. Gives their next values, then one item for
+// each stacked result.
+using Turn = FunctionRef<Values(Value, const Values&)>;
+
+// Runs turns for as long as `go_on` holds of the same two. Gives the last carried values, then the
+// stacked results.
+Values repeat(Builder& builder, const Values& initial, size_t stacked_count,
+              FunctionRef<Value(Value, const Values&)> go_on, Turn turn) {
+  const size_t carried = initial.size();
+  const auto checked_turn = [&](Value number, const Values& current) {
+    Values results = turn(number, current);
+    if (results.size() < carried + stacked_count) {
+      invalid("the body gives {} results, expected {}", results.size(), carried + stacked_count);
+    }
+    return results;
+  };
+  Values variables = joined({builder.scalar(DType::int64, 0)}, initial);
+  if (stacked_count > 0) {
+    // A trial turn on placeholders finds the types of the items. Its nodes go unused.
+    Values placeholders;
+    for (const Value value : initial) placeholders.push_back(builder.input({value.dtype()}));
+    const Values trial = checked_turn(builder.input(variables[0].type()), placeholders);
+    for (const Value item : part(trial, carried, carried + stacked_count)) {
+      variables.push_back(apply(op::ListReserve{item.dtype()}, {builder.integers({0})}));
+    }
+  }
+  const auto condition = [&](const Values& now) {
+    return go_on(now[0], part(now, 1, 1 + carried));
+  };
+  const auto body = [&](const Values& now) {
+    Values next = joined({now[0] + 1}, checked_turn(now[0], part(now, 1, 1 + carried)));
+    next.resize(now.size());
+    for (size_t index = 1 + carried; index < now.size(); ++index) {
+      if (next[index].op<op::Refused>() != nullptr) continue;
+      next[index] = apply(op::ListSet{}, {now[index], now[0], next[index]});
+    }
+    return next;
+  };
+  return part(while_loop(variables, condition, body), 1);
+}
+
+size_t stacked_count(const Call& node, size_t carried) {
+  return std::max(node.output_count(), carried) - carried;
+}
+
+Results lower_if(const Call& node) {
+  return if_else(
+      node[0], [&] { return node.run("then_branch", {}); },
+      [&] { return node.run("else_branch", {}); });
+}
+
+// The condition is carried as the first value. With a count and no condition it is ignored.
+Results lower_loop(const Call& node) {
+  Builder& builder = node.builder();
+  const Values initial = joined({node[1] ? as_scalar(node[1]) : builder.scalar(DType::boolean, 1)},
+                                part(node.inputs(), 2));
+  const auto go_on = [&](Value number, const Values& carried) {
+    if (!node[0]) return carried[0];
+    const Value in_range = less(number, as_scalar(node[0]));
+    return node[1] ? in_range & carried[0] : in_range;
+  };
+  const auto turn = [&](Value number, const Values& carried) {
+    Values results = node.run("body", joined({number}, carried));
+    if (!results.empty() && results[0].op<op::Refused>() == nullptr)
+      results[0] = as_scalar(results[0]);
+    return results;
+  };
+  return part(repeat(builder, initial, stacked_count(node, initial.size() - 1), go_on, turn), 1);
+}
+
+// Runs `body` on the state and on one slice of each of `scanned` at a time, along axis 0.
+Values scan(const Values& state, const Values& scanned, size_t stacked,
+            FunctionRef<Values(const Values&)> body) {
+  const Value length = as_scalar(extent_of(scanned[0], 0));
+  const auto turn = [&](Value number, Values inputs) {
+    for (const Value sequence : scanned) inputs.push_back(gather(sequence, number));
+    return body(inputs);
+  };
+  return repeat(
+      length.builder(), state, stacked,
+      [&](Value number, const Values&) { return less(number, length); }, turn);
+}
+
+// The entry of a list attribute, in which a missing one is 0.
+int64_t entry(const Call& node, std::string_view name, size_t index) {
+  const Ints list = node.integers(name);
+  return index < list.size() ? list[index] : 0;
+}
+
+Values scan_once(const Call& node, const Values& inputs) {
+  const int64_t scanned_count = node.integer("num_scan_inputs");
+  if (scanned_count < 1 || scanned_count > std::ssize(inputs)) {
+    invalid("num_scan_inputs is {}, and there are {} inputs", scanned_count, inputs.size());
+  }
+  const size_t carried = inputs.size() - scanned_count;
+  Values scanned = part(inputs, carried);
+  for (size_t index = 0; index < scanned.size(); ++index) {
+    Value& x = scanned[index];
+    if (const int64_t axis = entry(node, "scan_input_axes", index)) x = move_axis(x, axis, 0);
+    if (entry(node, node.version() < 9 ? "directions" : "scan_input_directions", index) != 0) {
+      x = reverse(x, 0);
+    }
+  }
+  Values results = scan(part(inputs, 0, carried), scanned, stacked_count(node, carried),
+                        [&](const Values& in) { return node.run("body", in); });
+  for (size_t index = 0; carried + index < results.size(); ++index) {
+    Value& y = results[carried + index];
+    if (entry(node, "scan_output_directions", index) != 0) y = reverse(y, 0);
+    if (const int64_t axis = entry(node, "scan_output_axes", index)) y = move_axis(y, 0, axis);
+  }
+  return results;
+}
+
+// In opset 8 every input and output has a batch axis before the others.
+Results lower_scan(const Call& node) {
+  if (node.version() >= 9) return scan_once(node, node.inputs());
+  node.refuse_inputs({0});
+  if (!node[1]) invalid("there is nothing to scan");
+  return scan({}, part(node.inputs(), 1), node.output_count(),
+              [&](const Values& in) { return scan_once(node, in); });
+}
+
+// Each head keeps a matrix [key depth, value depth], to which every step adds a key times a value.
+Results lower_linear_attention(const Call& node) {
+  enum Input : uint8_t { query, key, value, past, decay, rate };
+  const int rule = node.choice("update_rule", {"gated_delta", "gated", "delta", "linear"});
+  const int64_t key_heads = node.integer("kv_num_heads");
+  const int64_t heads = std::max(node.integer("v_num_heads", 0), key_heads);
+  if (key_heads < 1) invalid("kv_num_heads is {}", key_heads);
+  // All become [steps, batch, heads, 1 or the queries of a head, depth].
+  const auto by_step = [](Value x, int64_t count, int64_t rows = 1) {
+    return transpose(split_axis(cast(x, DType::float32), 2, {count, rows, -1}), {1, 0, 2, 3, 4});
+  };
+  const int64_t queries = node.integer("q_num_heads") / key_heads;
+  const Value q = repeat_each(by_step(node[query], key_heads, queries), 2, heads / key_heads);
+  const Value k = repeat_each(by_step(node[key], key_heads), 2, heads / key_heads);
+  const Value v = by_step(node[value], heads);
+  const auto as_column = [](Value row) { return transpose(row, {0, 1, 3, 2}); };
+  Values scanned{q, k, v};
+  if (rule < 2) scanned.push_back(map(Function::exp, by_step(node[decay], heads)));
+  if (rule % 2 == 0) {
+    scanned.push_back(unsqueeze(transpose(cast(node[rate], DType::float32), {1, 0, 2}), {3, 4}));
+  }
+  const Value shape = concat({extents_of(k, 1, 3), extent_of(k, 4), extent_of(v, 4)}, 0);
+  const Value start = node[past] ? cast(node[past], DType::float32)
+                                 : broadcast(node.builder().scalar(DType::float32, 0), shape);
+  const Values last = scan({start}, scanned, node.wants(2) ? 2 : 1, [&](const Values& in) {
+    Value state = rule < 2 ? in[0] * as_column(in[4]) : in[0];
+    state = state +
+            as_column(in[2]) * (rule % 2 == 0 ? in.back() * (in[3] - matmul(in[2], state)) : in[3]);
+    return Values{state, matmul(in[1], state), state};
+  });
+
+  // The reshapes also give a run of no steps its shape.
+  const auto by_batch = [&](Value stacked, Value item_shape) {
+    return move_axis(reshape(stacked, concat({extent_of(q, 0), item_shape}, 0)), 0, 1);
+  };
+  const float scale = node.real("scale", 0);
+  const Value y =
+      merge_axes(by_batch(last[1], concat({extents_of(q, 1, 4), extent_of(v, 4)}, 0)), 2);
+  const DType state_type = (node[past] ? node[past] : node[query]).dtype();
+  return {
+      cast(scale != 0 ? y * scale : y * map(Function::rsqrt, cast(extent_of(k, 4), DType::float32)),
+           node[query].dtype()),
+      cast(last[0], state_type),
+      node.wants(2) ? cast(by_batch(last[2], shape), state_type) : Value()};
+}
+
+constexpr Operator table[] = {
+    {"If", lower_if, "else_branch then_branch"},
+    {"LinearAttention", lower_linear_attention,
+     "chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads"},
+    {"Loop", lower_loop, "body"},
+    {"Scan", lower_scan,
+     "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "
+     "scan_output_directions"},
+};
+
+}  // namespace
+
+Operators control_operators() { return table; }
+
+}  // namespace forerun::import::onnx

@@ -1,0 +1,147 @@
+// Operators that read, write or find elements by index.
+#include <limits>
+
+#include "graph/arithmetic.h"
+#include "graph/arrange.h"
+#include "import/common/lookup.h"
+#include "import/onnx/operators.h"
+#include "import/onnx/ops/axes.h"
+
+namespace forerun::import::onnx {
+namespace {
+
+Results lower_gather(const Call& node) { return gather(node[0], node[1], node.integer("axis", 0)); }
+
+Results lower_gather_elements(const Call& node) {
+  return apply(op::GatherElements{node.integer("axis", 0)}, {node[0], node[1]});
+}
+
+Results lower_gather_nd(const Call& node) {
+  return apply(op::GatherNd{node.integer("batch_dims", 0)}, {node[0], node[1]});
+}
+
+template <class Scatter>
+Value scatter(Scatter op, const Call& node) {
+  constexpr Function::Kind kinds[] = {Function::identity, Function::add,     Function::multiply,
+                                      Function::maximum,  Function::minimum, Function::add};
+  op.combine = kinds[node.choice("reduction", {"none", "add", "mul", "max", "min", "mean"})];
+  if (node.text("reduction", "") != "mean") return apply(op, {node[0], node[1], node[2]});
+  if (!is_float(node[0].dtype())) unsupported("the mean of {} is not supported", node[0].dtype());
+  return apply(op, {node[0], node[1], node[2]}) /
+         apply(op, {full_like(node[0], 1), node[1], full_like(node[2], 1)});
+}
+
+Results lower_scatter_elements(const Call& node) {
+  return scatter(op::ScatterElements{node.integer("axis", 0)}, node);
+}
+
+Results lower_scatter_nd(const Call& node) { return scatter(op::ScatterNd{}, node); }
+
+Results lower_tensor_scatter(const Call& node) {
+  const Value cache = node[0];
+  const Value update = node[1];
+  const int axis = normalize_axis(node.integer("axis", -2), cache.rank());
+  Value places = with_trailing_axes(positions(update, axis), cache.rank() - 1 - axis);
+  if (node[2]) places = places + with_trailing_axes(node[2], cache.rank() - 1);
+  if (node.choice("mode", {"linear", "circular"}) == 1) {
+    places = map(Function::modulo, places, extent_of(cache, axis));
+  }
+  return apply(op::ScatterElements{axis}, {cache, broadcast(places, shape_of(update)), update});
+}
+
+Results lower_one_hot(const Call& node) {
+  const Value indices = cast(node[0], DType::int64);
+  const Value depth = reshape(cast(node[1], DType::int64), Ints{});
+  const Value values = reshape(node[2], Ints{2});
+  return one_hot(select(less(indices, 0), indices + depth, indices), depth, pick(values, 0, 1),
+                 pick(values, 0, 0), node.integer("axis", -1));
+}
+
+Results lower_non_zero(const Call& node) { return transpose(nonzero(node[0]), {1, 0}); }
+
+Value true_places(Value vector) { return squeeze(nonzero(vector), {1}); }
+
+Results lower_compress(const Call& node) {
+  const Value x = node.has("axis") ? node[0] : reshape(node[0], Ints{-1});
+  return gather(x, true_places(node[1]), node.integer("axis", 0));
+}
+
+Results lower_top_k(const Call& node) {
+  const Value k = node.version() < 10 ? node.builder().integers({node.integer("k")}) : node[1];
+  return node.builder().add(op::TopK{node.integer("axis", -1), node.flag("largest", true)},
+                            {node[0], k});
+}
+
+// -> (values, indices), in rising order.
+Values sort(Value vector) {
+  return vector.builder().add(op::TopK{.axis = 0, .largest = false}, {vector, shape_of(vector)});
+}
+
+Results lower_unique(const Call& node) {
+  if (node.has("axis") && (!node[0].has_rank() || node[0].rank() != 1)) {
+    unsupported("unique slices along an axis are not supported");
+  }
+  const Values sorted = sort(reshape(node[0], Ints{-1}));
+  const Value order = sorted[1];
+  const Value places = positions(order, 0);
+  const Value is_first =
+      equal(places, 0) | not_equal(sorted[0], gather(sorted[0], maximum(places - 1, 0)));
+  const Value starts = true_places(is_first);
+  const Value groups = apply(op::Accumulate{}, {cast(is_first, DType::int64)}) - 1;
+  Values results{gather(sorted[0], starts), gather(order, starts),
+                 apply(op::ScatterElements{}, {groups, order, groups}),
+                 slice(concat({starts, shape_of(order)}, 0), 0, 1, to_end) - starts};
+  if (!node.flag("sorted", true)) {
+    const Value by_appearance = sort(results[1])[1];
+    for (const size_t index : {0, 1, 3}) results[index] = gather(results[index], by_appearance);
+    results[2] = gather(sort(by_appearance)[1], results[2]);
+  }
+  return results;
+}
+
+Results lower_reverse_sequence(const Call& node) {
+  return reverse_sequences(node[0], node[1], node.integer("time_axis", 0),
+                           node.integer("batch_axis", 1));
+}
+
+Results lower_non_max_suppression(const Call& node) {
+  Builder& builder = node.builder();
+  Value boxes = node[0];
+  if (node.flag("center_point_box")) {
+    const Value center = slice(boxes, -1, 0, 2);
+    const Value half = slice(boxes, -1, 2, 4) * 0.5;
+    boxes = concat({center - half, center + half}, -1);
+  }
+  const auto given_or = [&](size_t operand, DType dtype, double fallback) {
+    return node[operand] ? node[operand] : builder.scalar(dtype, fallback);
+  };
+  const Values found =
+      builder.add(op::NonMaxSuppression{},
+                  {boxes, node[1], given_or(3, DType::float32, 0),
+                   given_or(4, DType::float32, -std::numeric_limits<double>::infinity()),
+                   maximum(given_or(2, DType::int64, 0), 0)});
+  return slice(found[0], 0, builder.integers({0}), found[1]);
+}
+
+constexpr Operator table[] = {
+    {"Compress", lower_compress, "axis"},
+    {"Gather", lower_gather, "axis"},
+    {"GatherElements", lower_gather_elements, "axis"},
+    {"GatherND", lower_gather_nd, "batch_dims"},
+    {"NonMaxSuppression", lower_non_max_suppression, "center_point_box"},
+    {"NonZero", lower_non_zero},
+    {"OneHot", lower_one_hot, "axis"},
+    {"ReverseSequence", lower_reverse_sequence, "batch_axis time_axis"},
+    {"Scatter", lower_scatter_elements, "axis"},
+    {"ScatterElements", lower_scatter_elements, "axis reduction"},
+    {"ScatterND", lower_scatter_nd, "reduction"},
+    {"TensorScatter", lower_tensor_scatter, "axis mode", ranks},
+    {"TopK", lower_top_k, "axis k largest sorted"},
+    {"Unique", lower_unique, "axis sorted"},
+};
+
+}  // namespace
+
+Operators indexing_operators() { return table; }
+
+}  // namespace forerun::import::onnx

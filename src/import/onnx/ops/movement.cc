@@ -1,0 +1,201 @@
+// Constants, shapes, and operators that arrange elements.
+#include <algorithm>
+
+#include "graph/arithmetic.h"
+#include "graph/arrange.h"
+#include "import/common/depth_space.h"
+#include "import/onnx/operators.h"
+#include "import/onnx/ops/axes.h"
+#include "import/onnx/tensors.h"
+
+namespace forerun::import::onnx {
+namespace {
+
+Results lower_constant(const Call& node) {
+  Builder& builder = node.builder();
+  if (node.has("sparse_value")) return node.tensor("sparse_value");
+  if (node.has("value_float")) return builder.scalar(DType::float32, node.real("value_float"));
+  if (node.has("value_floats")) return real_vector(builder, node.reals("value_floats"));
+  if (node.has("value_int")) return squeeze(builder.integers({node.integer("value_int")}), {0});
+  if (node.has("value_ints")) return builder.integers(node.integers("value_ints"));
+  return node.tensor("value");
+}
+
+Results lower_constant_of_shape(const Call& node) {
+  const Value value = node.has("value") ? reshape(expect_tensor(node.tensor("value")), Ints{})
+                                        : node.builder().scalar(DType::float32, 0);
+  return broadcast(value, node[0]);
+}
+
+Results lower_identity(const Call& node) { return node[0]; }
+
+Results lower_range(const Call& node) { return apply(op::Range{}, {node[0], node[1], node[2]}); }
+
+Results lower_shape(const Call& node) {
+  if (!node.has("start") && !node.has("end")) return shape_of(node[0]);
+  return extents_of(node[0], node.integer("start", 0), node.integer("end", to_end));
+}
+
+Results lower_size(const Call& node) { return reduce(Reduction::product, shape_of(node[0]), {0}); }
+
+Results lower_reshape(const Call& node) {
+  return apply(op::Reshape{.zero_copies = !node.flag("allowzero")}, {node[0], node[1]});
+}
+
+Results lower_flatten(const Call& node) {
+  const Value x = node[0];
+  const int64_t axis = node.integer("axis", 1);
+  if (x.has_rank() && axis != x.rank()) normalize_axis(axis, x.rank());
+  const auto count = [](Value extents) { return reduce(Reduction::product, extents, {0}, true); };
+  return reshape(x, concat({count(extents_of(x, 0, axis)), count(extents_of(x, axis))}, 0));
+}
+
+Results lower_squeeze(const Call& node) {
+  return apply(op::Squeeze{node.integers("axes", 1)}, {node[0]});
+}
+
+Results lower_unsqueeze(const Call& node) { return unsqueeze(node[0], node.integers("axes", 1)); }
+
+Results lower_transpose(const Call& node) {
+  if (node.has("perm")) return transpose(node[0], node.integers("perm"));
+  return node.when(ranks, [](const Call& known) -> Results {
+    const Ints axes = axes_between(0, known[0].rank());
+    return transpose(known[0], {axes.rbegin(), axes.rend()});
+  });
+}
+
+Results lower_expand(const Call& node) { return broadcast(node[0], node[1]); }
+Results lower_tile(const Call& node) { return apply(op::Tile{}, {node[0], node[1]}); }
+Results lower_concat(const Call& node) { return concat(node.inputs(), node.integer("axis")); }
+
+Results slice_axes(const Call& node) {
+  Builder& builder = node.builder();
+  const bool listed = node.version() < 10;
+  const Value starts = listed ? builder.integers(node.integers("starts")) : node[1];
+  const Value ends = listed ? builder.integers(node.integers("ends")) : node[2];
+  op::Slice op{node.integers("axes", 3), node.integers("steps", 4)};
+  if (op.axes.empty()) op.axes = axes_between(0, starts.extent(0));
+  if (op.steps.empty()) op.steps.assign(op.axes.size(), 1);
+  return apply(op, {node[0], starts, ends});
+}
+
+Results lower_slice(const Call& node) {
+  const bool axes_open = node[1] && !node[3] && !node[1].type().is_static();
+  return node.when(constant(3) | constant(4) | keeps_rank | (axes_open ? constant(1) : nothing),
+                   slice_axes);
+}
+
+Results lower_split(const Call& node) {
+  const Value x = node[0];
+  const int64_t axis = node.integer("axis", 0);
+  const auto count = static_cast<int64_t>(node.output_count());
+  if (node.has("split"))
+    return split(x, axis, node.builder().integers(node.integers("split")), count);
+  if (node[1] && node[1].extent(0) != 0) return split(x, axis, node[1], count);
+  if (node.version() < 18) return split(x, axis, count);
+  if (node.integer("num_outputs", count) != count) {
+    invalid("num_outputs is {}, and the node has {}", node.integer("num_outputs"), count);
+  }
+  // The last part may be shorter.
+  const Value size =
+      (extent_of(x, axis) + static_cast<double>(count - 1)) / static_cast<double>(count);
+  Values parts;
+  for (Value start = size * 0; std::ssize(parts) < count; start = start + size) {
+    parts.push_back(slice(x, axis, start, start + size));
+  }
+  return parts;
+}
+
+Results lower_pad(const Call& node) {
+  constexpr op::Pad::Mode modes[] = {op::Pad::constant, op::Pad::reflect, op::Pad::edge,
+                                     op::Pad::wrap};
+  const op::Pad::Mode mode = modes[node.choice("mode", {"constant", "reflect", "edge", "wrap"})];
+  const Value x = node[0];
+  const Ints pads = node.integers("pads", 1);
+  const Ints axes = node[3] ? node[3].integers() : axes_between(0, x.rank());
+  if (pads.size() != 2 * axes.size()) {
+    invalid("the pads {} do not fit {} axes", list_text(pads), axes.size());
+  }
+  Ints before(x.rank());
+  Ints after(x.rank());
+  for (size_t index = 0; index < axes.size(); ++index) {
+    before[normalize_axis(axes[index], x.rank())] = pads[index];
+    after[normalize_axis(axes[index], x.rank())] = pads[axes.size() + index];
+  }
+  Value fill = node.has("value") ? node.builder().scalar(x.dtype(), node.real("value")) : node[2];
+  if (fill && (mode != op::Pad::constant || fill.number() == 0.0 || fill.shape().count() == 0)) {
+    fill = {};
+  }
+  return pad(x, before, after, mode, fill);
+}
+
+Results lower_center_crop_pad(const Call& node) {
+  const Value x = node[0];
+  const Ints sizes = node[1].integers();
+  const Ints axes = node.has("axes") ? node.integers("axes") : axes_between(0, x.rank());
+  if (sizes.size() != axes.size()) {
+    invalid("the shape {} does not fit {} axes", list_text(sizes), axes.size());
+  }
+  Ints before(x.rank());
+  Ints after(x.rank());
+  for (size_t index = 0; index < axes.size(); ++index) {
+    const int axis = normalize_axis(axes[index], x.rank());
+    const int64_t added = checked_add(sizes[index], -x.extent(axis));
+    before[axis] = added / 2;
+    after[axis] = added - added / 2;
+  }
+  return pad(x, before, after);
+}
+
+template <Value (*move)(Value, int64_t, BlockOrder)>
+Results lower_blocks(const Call& node) {
+  const auto order = static_cast<BlockOrder>(node.choice("mode", {"DCR", "CRD"}));
+  return to_channels_first(move(to_channels_last(node[0]), node.integer("blocksize"), order));
+}
+
+// Column minus row, for the last two axes of x.
+Value diagonals(Value x) { return positions(x, -1) - unsqueeze(positions(x, -2), {1}); }
+
+Results lower_eye_like(const Call& node) {
+  const DType dtype = node.has("dtype") ? dtype_from(node.integer("dtype")) : node[0].dtype();
+  return cast(equal(diagonals(node[0]), static_cast<double>(node.integer("k", 0))), dtype);
+}
+
+Results lower_trilu(const Call& node) {
+  const Operand k = node[1] ? Operand(reshape(node[1], Ints{})) : Operand(0);
+  const Value offsets = diagonals(node[0]);
+  return select(node.flag("upper", true) ? greater_equal(offsets, k) : less_equal(offsets, k),
+                node[0], 0);
+}
+
+constexpr Operator table[] = {
+    {"CenterCropPad", lower_center_crop_pad, "axes", shapes | constant(1) | keeps_rank},
+    {"Concat", lower_concat, "axis"},
+    {"Constant", lower_constant,
+     "value sparse_value value_float value_floats value_int value_ints"},
+    {"ConstantOfShape", lower_constant_of_shape, "value"},
+    {"DepthToSpace", lower_blocks<depth_to_space>, "blocksize mode"},
+    {"Expand", lower_expand},
+    {"EyeLike", lower_eye_like, "dtype k"},
+    {"Flatten", lower_flatten, "axis"},
+    {"Identity", lower_identity, "", opens_wrapped},
+    {"Pad", lower_pad, "mode pads value", ranks | constant(1) | constant(3) | keeps_rank},
+    {"Range", lower_range, "stash_type"},
+    {"Reshape", lower_reshape, "allowzero"},
+    {"Shape", lower_shape, "start end"},
+    {"Size", lower_size},
+    {"Slice", lower_slice, "starts ends axes"},
+    {"SpaceToDepth", lower_blocks<space_to_depth>, "blocksize mode"},
+    {"Split", lower_split, "axis split num_outputs"},
+    {"Squeeze", lower_squeeze, "axes", constant(1)},
+    {"Tile", lower_tile},
+    {"Transpose", lower_transpose, "perm"},
+    {"Trilu", lower_trilu, "upper"},
+    {"Unsqueeze", lower_unsqueeze, "axes", constant(1)},
+};
+
+}  // namespace
+
+Operators movement_operators() { return table; }
+
+}  // namespace forerun::import::onnx

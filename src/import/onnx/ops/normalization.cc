@@ -1,0 +1,144 @@
+// Batch, instance, group and layer normalisation, and their kin.
+#include "graph/arithmetic.h"
+#include "graph/arrange.h"
+#include "import/common/local_response.h"
+#include "import/onnx/operators.h"
+#include "import/onnx/ops/axes.h"
+
+namespace forerun::import::onnx {
+namespace {
+
+float epsilon_of(const Call& node) { return node.real("epsilon", 1e-5F); }
+
+// A parameter whose first axis is the channels', made to broadcast against x [batch, channels...].
+Value per_channel(Value parameter, Value x) {
+  return with_trailing_axes(cast(parameter, x.dtype()), x.rank() - 1 - parameter.rank());
+}
+
+Value mean_of(Value x, const Ints& axes) { return reduce(Reduction::mean, x, axes, true); }
+
+Value variance_of(Value x, const Ints& axes) {
+  const Value deviation = x - mean_of(x, axes);
+  return mean_of(deviation * deviation, axes);
+}
+
+Results lower_batch_normalization(const Call& node) {
+  const Value x = node[0];
+  const auto normalized = [&](Value mean, Value variance) {
+    return normalize(x, mean, variance, epsilon_of(node), per_channel(node[1], x),
+                     per_channel(node[2], x));
+  };
+  if (!node.flag("training_mode")) {
+    return normalized(per_channel(node[3], x), per_channel(node[4], x));
+  }
+  Ints axes = axes_between(2, x.rank());
+  axes.push_back(0);
+  const Value mean = mean_of(x, axes);
+  const Value variance = variance_of(x, axes);
+  const auto running = [momentum = node.real("momentum", 0.9F)](Value old, Value current) {
+    return old * momentum + cast(reshape(current, Ints{-1}), old.dtype()) * (1 - momentum);
+  };
+  return {normalized(mean, variance), running(node[3], mean), running(node[4], variance)};
+}
+
+Results lower_instance_normalization(const Call& node) {
+  const Value x = node[0];
+  return standardize(x, axes_between(2, x.rank()), epsilon_of(node), per_channel(node[1], x),
+                     per_channel(node[2], x));
+}
+
+// Before opset 21 the scale and the bias have one number for each group.
+Results lower_group_normalization(const Call& node) {
+  const int64_t groups = node.integer("num_groups");
+  const Value x = split_axis(node[0], 1, {groups, -1});
+  const auto grouped = [&](Value vector) {
+    return per_channel(split_axis(vector, 0, {groups, -1}), x);
+  };
+  return merge_axes(standardize(x, axes_between(2, x.rank()), epsilon_of(node), grouped(node[1]),
+                                grouped(node[2])),
+                    1, 3);
+}
+
+// The axes from `axis` on, counted from the back.
+Ints normalized_axes(const Call& node) {
+  const int rank = node[0].rank();
+  return axes_between(normalize_axis(node.integer("axis", -1), rank) - rank, 0);
+}
+
+Results layer_normalization(const Call& node) {
+  const Ints axes = normalized_axes(node);
+  const Value y = standardize(node[0], axes, epsilon_of(node), node[1], node[2]);
+  if (node.output_count() == 1) return y;
+  const Value x = cast(node[0], DType::float32);
+  return {y, mean_of(x, axes), map(Function::rsqrt, variance_of(x, axes) + epsilon_of(node))};
+}
+
+Results lower_layer_normalization(const Call& node) {
+  if (node.output_count() > 1 && node.integer("stash_type", 1) != 1) {
+    unsupported("statistics of stash_type {} are not supported", node.integer("stash_type"));
+  }
+  return node.when(ranks, layer_normalization, {node[0].dtype(), DType::float32, DType::float32});
+}
+
+Results rms_normalization(const Call& node) {
+  const Value x = node[0];
+  const Value factor =
+      map(Function::rsqrt, mean_of(x * x, normalized_axes(node)) + epsilon_of(node));
+  return cast(x * factor, node[1].dtype()) * node[1];
+}
+
+Results lower_rms_normalization(const Call& node) {
+  return node.when(ranks, rms_normalization, {node[1].dtype()});
+}
+
+Results lower_mean_variance_normalization(const Call& node) {
+  const Value x = node[0];
+  Ints axes = node.has("axes") ? node.integers("axes") : Ints{0, 2, 3};
+  if (axes.empty()) axes = axes_between(0, x.rank());
+  const Value wide = x.dtype() == DType::float16 ? cast(x, DType::float32) : x;
+  const Value spread = map(Function::sqrt, variance_of(wide, axes)) + node.real("epsilon", 1e-9F);
+  return cast((wide - mean_of(wide, axes)) / spread, x.dtype());
+}
+
+Results lower_lp_normalization(const Call& node) {
+  const Value x = node[0];
+  const int64_t p = node.integer("p", 2);
+  if (p != 1 && p != 2) invalid("p is {}, expected 1 or 2", p);
+  Value norm = reduce(Reduction::sum, p == 1 ? map(Function::abs, x) : x * x,
+                      {node.integer("axis", -1)}, true);
+  if (p == 2) norm = map(Function::sqrt, norm);
+  return x / select(equal(norm, 0), 1, norm);
+}
+
+Results lower_lrn(const Call& node) {
+  const int64_t size = node.integer("size");
+  if (size < 1) invalid("size is {}, expected at least 1", size);
+  return normalize_local_response(node[0],
+                                  {.axes = {1},
+                                   .before = (size - 1) / 2,
+                                   .after = size / 2,
+                                   .bias = node.real("bias", 1),
+                                   .alpha = node.real("alpha", 1e-4F) / static_cast<double>(size),
+                                   .beta = node.real("beta", 0.75F)});
+}
+
+// Statistics are always taken in at least float32, whatever `stash_type` allows.
+constexpr Operator table[] = {
+    {"BatchNormalization", lower_batch_normalization, "epsilon momentum spatial training_mode",
+     ranks},
+    {"GroupNormalization", lower_group_normalization, "epsilon num_groups stash_type", ranks},
+    {"InstanceNormalization", lower_instance_normalization, "epsilon", ranks},
+    {"LRN", lower_lrn, "alpha beta bias size"},
+    {"LayerNormalization", lower_layer_normalization, "axis epsilon stash_type"},
+    {"LpNormalization", lower_lp_normalization, "axis p"},
+    {"MeanVarianceNormalization", lower_mean_variance_normalization, "axes epsilon", ranks},
+    {"RMSNormalization", lower_rms_normalization, "axis epsilon stash_type"},
+    // ONNX Runtime's optimiser writes this one into the default domain.
+    {"SimplifiedLayerNormalization", lower_rms_normalization, "axis epsilon stash_type"},
+};
+
+}  // namespace
+
+Operators normalization_operators() { return table; }
+
+}  // namespace forerun::import::onnx

@@ -1,0 +1,59 @@
+// ONNX's number types and tensors, in the file or beside it.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "graph/builder.h"
+#include "import/common/protobuf.h"
+#include "io/mapped_file.h"
+
+namespace forerun::import::onnx {
+
+// The type with this number in TensorProto.DataType. One that Forerun lacks is refused by name.
+DType dtype_from(int64_t code);
+
+// The type of an input, from its TypeProto.
+Type type_from(const Proto& message);
+
+// (contents...) Stands for a value that is no tensor of ours, and that only the operators which
+// expect it may read. None is left in an imported graph.
+struct Wrapped {
+  static constexpr std::string_view name = "Wrapped";
+  static constexpr Folding folding = Folding::never;
+  enum Kind : uint8_t {
+    sequence,  // Its items.
+    narrow,    // One tensor of integers with fewer than 8 bits, each widened to a byte.
+  };
+  Kind kind = sequence;
+  int bits = 0;
+  Types infer(const Operands& /*in*/) const { return {{}}; }
+};
+
+// Throws, as unsupported, if the value is wrapped.
+Value expect_tensor(Value value);
+
+class TensorReader {
+ public:
+  TensorReader(Builder& builder, std::string model_path)
+      : builder_(builder), model_path_(std::move(model_path)) {}
+
+  // From a TensorProto. bfloat16 becomes float32, and narrow integers are `Wrapped`.
+  Value dense(const Proto& message);
+  // From a SparseTensorProto.
+  Value sparse(const Proto& message);
+
+ private:
+  Tensor stored(const Proto& message, DType dtype, const Shape& shape);
+  Tensor from_side_file(const Proto& message, DType dtype, const Shape& shape);
+
+  Builder& builder_;
+  std::string model_path_;
+  std::map<std::string, std::shared_ptr<const io::MappedFile>> side_files_;
+};
+
+// The fields of `bits` bits in each byte of a uint8 tensor, lowest first, along its last axis.
+Value unpack_bits(Value bytes, int bits);
+
+}  // namespace forerun::import::onnx

@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "import/keras/importer.h"
 #include "import/onnx/importer.h"
+#include "import/openvino/importer.h"
 #include "import/tensorflow/importer.h"
 #include "import/tflite/importer.h"
 
@@ -14,7 +15,7 @@ std::span<const import::Importer* const> importers() {
 
       &import::tflite::importer,
 
-      // OpenVINO
+      &import::openvino::importer,
 
       &import::onnx::importer,
 

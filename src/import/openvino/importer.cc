@@ -1,0 +1,53 @@
+#include "import/openvino/importer.h"
+
+#include <algorithm>
+
+#include "import/openvino/operators.h"
+#include "import/openvino/scope.h"
+
+namespace forerun::import::openvino {
+namespace {
+
+std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// XML with a <net> near its start. Dropping zeros reads the markup of any Unicode encoding.
+bool recognizes(const Source& source) {
+  std::string start = lower_case(as_text(source.bytes).substr(0, 8192));
+  std::erase(start, '\0');
+  const size_t first = start.find_first_not_of(" \t\r\n\xef\xbb\xbf\xfe\xff");
+  return first != std::string::npos && start[first] == '<' &&
+         start.find("<net") != std::string::npos;
+}
+
+ImportedModel import_model(const Source& source) {
+  const std::string_view text = as_text(source.bytes);
+  pugi::xml_document document;
+  if (const pugi::xml_parse_result parsed = document.load_buffer(text.data(), text.size());
+      !parsed) {
+    const std::string_view before = text.substr(0, parsed.offset);
+    invalid("malformed XML at line {}: {}", 1 + std::count(before.begin(), before.end(), '\n'),
+            lower_case(parsed.description()));
+  }
+  const Attributes net(document.document_element());
+  if (lower_case(net.element().name()) != "net") {
+    invalid("the root element is <{}>, expected <net>", net.element().name());
+  }
+  const int64_t version = net.integer("version");
+  const bool legacy = version >= 2 && version <= 7;
+  if (!legacy && version != 10 && version != 11) {
+    unsupported("IR version {} is not supported; versions 2 to 7, 10 and 11 are", version);
+  }
+  const Network network(net.element(), legacy,
+                        net.has("precision") ? net.text("precision") : "FP32");
+  Session session(source);
+  Scope(session, network).translate_model();
+  return session.translator.finish(fmt::format("OpenVINO IR {}", version));
+}
+
+}  // namespace
+
+const Importer importer{"OpenVINO IR", recognizes, import_model, operator_names};
+
+}  // namespace forerun::import::openvino

@@ -1,0 +1,134 @@
+#include "import/openvino/operators.h"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_map>
+#include <utility>
+
+#include "import/openvino/scope.h"
+
+namespace forerun::import::openvino {
+namespace {
+
+using Index = std::unordered_map<std::string, const Operator*>;
+
+Index index_of(std::initializer_list<Operators> tables) {
+  Index index;
+  for (const Operators table : tables) {
+    for (const Operator& row : table) index.emplace(lower_case(row.type()), &row);
+  }
+  return index;
+}
+
+const Index& current_index() {
+  static const Index index = index_of(
+      {control_operators(), detection_operators(), elementwise_operators(), indexing_operators(),
+       movement_operators(), prior_operators(), product_operators(), quantization_operators(),
+       recurrent_operators(), reduction_operators(), resize_operators(), window_operators()});
+  return index;
+}
+
+const Index& legacy_index() {
+  static const Index index = index_of({legacy_operators()});
+  return index;
+}
+
+const Operator* find(const Index& index, const std::string& key) {
+  const auto found = index.find(key);
+  return found != index.end() ? found->second : nullptr;
+}
+
+}  // namespace
+
+const Operator* find_operator(const IrLayer& layer) {
+  if (layer.opset < 0) return nullptr;
+  const Operator* legacy = layer.opset == 0 ? find(legacy_index(), layer.key) : nullptr;
+  return legacy != nullptr ? legacy : find(current_index(), layer.key);
+}
+
+std::vector<std::string> operator_names() {
+  Index all = current_index();
+  all.insert(legacy_index().begin(), legacy_index().end());
+  std::vector<std::string> names{"Activation", "Input", "Parameter", "Result"};
+  for (const auto& [key, row] : all) names.emplace_back(row->type());
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+Call::Call(Scope& scope, const IrLayer& layer, Values operands)
+    : Attributes(layer.data), scope_(scope), layer_(layer), operands_(std::move(operands)) {}
+
+Builder& Call::builder() const { return scope_.session().translator.builder(); }
+
+Value Call::operator[](size_t index) const {
+  if (!optional(index))
+    invalid("it has {} inputs, expected {} or more", operands_.size(), index + 1);
+  return operands_[index];
+}
+
+Value Call::indices(size_t index) const {
+  const Value value = (*this)[index];
+  return value.dtype() == DType::int32 ? value : cast(value, DType::int64);
+}
+
+Value Call::vector(size_t index) const {
+  const Value value = cast((*this)[index], DType::int64);
+  return value.has_rank() && value.rank() == 1 ? value : reshape(value, Ints{-1});
+}
+
+DType Call::type(const char* name, DType usual) const {
+  return has(name) ? computed_type(text(name)) : usual;
+}
+
+const Shape& Call::declared(size_t output) const {
+  if (output >= layer_.outputs.size()) invalid("it has no output {}", output);
+  return layer_.outputs[output].shape;
+}
+
+DType Call::declared_type(size_t output) const {
+  declared(output);
+  const std::string_view own = layer_.outputs[output].precision;
+  return computed_type(own.empty() || own == "UNSPECIFIED" ? layer_.precision : own);
+}
+
+std::optional<Shape> Call::shape() const {
+  if (element().attribute("shape").empty()) return declared();
+  if (text("shape") == "...") return std::nullopt;
+  Shape result;
+  for (const std::string_view extent : split_list(text("shape"))) {
+    result.push_back(parse_extent(extent));
+  }
+  return result;
+}
+
+// The oldest files have <weights> and <biases> straight inside the layer.
+pugi::xml_node Call::blobs() const {
+  const pugi::xml_node list = layer_.element.child("blobs");
+  return list.empty() ? layer_.element : list;
+}
+
+Value Call::blob(const char* name, const std::optional<Shape>& shape) const {
+  const Attributes place(blobs().child(name));
+  if (place.integer("size", 0) == 0) return {};
+  const std::string_view own = place.has("precision") ? place.text("precision") : layer_.precision;
+  const Value stored = builder().constant(scope_.session().weights.read(place, own, shape));
+  return cast(stored, computed_type(own));
+}
+
+Value Call::weights(const std::optional<Shape>& shape) const {
+  const Value found = blob("weights", shape);
+  if (!found) invalid("it has no weights");
+  return found;
+}
+
+Value per_channel(Value vector, Value x) {
+  return x.rank() < 2 ? vector : unsqueeze(vector, axes_from(1, x.rank() - 1));
+}
+
+Ints axes_from(int64_t first, int64_t end) {
+  Ints axes(std::max<int64_t>(end - first, 0));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+}  // namespace forerun::import::openvino

@@ -1,0 +1,198 @@
+#include "import/openvino/scope.h"
+
+#include <algorithm>
+
+#include "graph/arithmetic.h"
+#include "import/common/custom.h"
+#include "import/openvino/operators.h"
+
+namespace forerun::import::openvino {
+namespace {
+
+// The body of a loop is translated several times, so a small file could ask for any amount of work.
+constexpr int64_t most_layers = 1'000'000;
+
+// OpenVINO's name for an output that has none in the file.
+std::string default_name(const IrLayer& layer, size_t output) {
+  return layer.outputs.size() == 1 ? layer.name : fmt::format("{}.{}", layer.name, output);
+}
+
+// Of several names, the layer's own, or else the first in the alphabet, as OpenVINO has it.
+std::string tensor_name(const IrLayer& layer, size_t output) {
+  const std::vector<std::string>& names = layer.outputs[output].names;
+  if (names.empty()) return default_name(layer, output);
+  const bool own = std::find(names.begin(), names.end(), layer.name) != names.end();
+  return own && layer.is_parameter() ? layer.name : *std::min_element(names.begin(), names.end());
+}
+
+CustomLayer describe(const Call& call) {
+  CustomLayer custom;
+  for (const pugi::xml_attribute attribute : call.element().attributes()) {
+    custom.attributes.push_back({attribute.name(), attribute.value(),
+                                 parse_numbers(attribute.value()).value_or(std::vector<double>())});
+  }
+  for (const pugi::xml_node blob : call.blobs()) {
+    if (!blob.attribute("size").empty()) {
+      custom.weights.emplace_back(blob.name(), call.blob(blob.name()).tensor());
+    }
+  }
+  for (size_t index = 0; index < call.layer().outputs.size(); ++index) {
+    custom.outputs.push_back({"", call.declared_type(index), call.declared(index)});
+  }
+  return custom;
+}
+
+// A legacy network has no booleans, and a port that states its precision is stored in it.
+Value as_legacy_result(const Call& call, size_t index, Value result) {
+  const bool stated = !call.layer().outputs[index].precision.empty();
+  return stated || result.dtype() == DType::boolean ? cast(result, call.declared_type(index))
+                                                    : result;
+}
+
+}  // namespace
+
+Scope::Scope(Session& session, const Network& network)
+    : session_(session), network_(network), values_(network.layers.size()) {
+  session.layer_count += 1 + std::ssize(network.layers);
+  if (session.layer_count > most_layers) {
+    fail(Error::Kind::limit, "the bodies expand to more than {} layers", most_layers);
+  }
+}
+
+void Scope::translate(size_t index) {
+  const IrLayer& layer = network_.layers[index];
+  Values operands;
+  for (const Port& port : layer.inputs) operands.push_back(value(*port.source));
+  const Call call(*this, layer, operands);
+  Translator& translator = session_.translator;
+  const CustomOperator* custom = find_custom(translator.options(), {layer.kind});
+  const Operator* known = find_operator(layer);
+  const size_t count = layer.outputs.size();
+  if (custom == nullptr && known == nullptr) {
+    values_[index] = translator.unknown_layer(layer, operands, count);
+    return;
+  }
+  values_[index] = translator.layer(layer, operands, std::max<size_t>(count, 1), [&] {
+    if (custom != nullptr) {
+      return apply_custom(*custom, describe(call), call.builder(), operands, count);
+    }
+    Values results = known->lower(call);
+    for (size_t output = 0; output < count; ++output) {
+      if (output >= results.size()) {
+        results.push_back(translator.layer(layer, {}, 1, [&]() -> Values {
+          unsupported("its output {} is not supported", output);
+        })[0]);
+      } else if (network_.legacy && !Translator::is_refused(results[output])) {
+        results[output] = as_legacy_result(call, output, results[output]);
+      }
+    }
+    return results;
+  });
+}
+
+std::vector<size_t> Scope::needed_for(const std::vector<Endpoint>& wanted) const {
+  std::vector<bool> needed(values_.size());
+  for (const Endpoint endpoint : wanted) needed[endpoint.layer] = true;
+  std::vector<size_t> layers;
+  for (auto at = network_.order.rbegin(); at != network_.order.rend(); ++at) {
+    if (!needed[*at] || !values_[*at].empty()) continue;
+    layers.push_back(*at);
+    for (const Port& port : network_.layers[*at].inputs) needed[port.source->layer] = true;
+  }
+  std::reverse(layers.begin(), layers.end());
+  return layers;
+}
+
+bool Scope::can_compute(const std::vector<Endpoint>& wanted) const {
+  const std::vector<size_t> layers = needed_for(wanted);
+  return std::none_of(layers.begin(), layers.end(),
+                      [&](size_t index) { return network_.layers[index].is_parameter(); });
+}
+
+Values Scope::compute(const std::vector<Endpoint>& wanted) {
+  for (const size_t index : needed_for(wanted)) {
+    const IrLayer& layer = network_.layers[index];
+    if (layer.is_parameter()) invalid("the port map gives no value to {}", layer);
+    translate(index);
+  }
+  Values results;
+  for (const Endpoint endpoint : wanted) results.push_back(value(endpoint));
+  return results;
+}
+
+Value Scope::declare_input(const IrLayer& layer) try {
+  const Call call(*this, layer, {});
+  const DType dtype =
+      call.has("element_type") ? computed_type(call.text("element_type")) : call.declared_type(0);
+  const Value input = session_.translator.input({tensor_name(layer, 0), dtype, call.shape()});
+  // Legacy layers take a picture of small integers as floats.
+  return network_.legacy && size_of(dtype) < 4 ? cast(input, DType::float32) : input;
+} catch (const Error& error) {
+  throw error.within(to_string(layer));
+}
+
+// A tensor also goes by its layer's name, unless that is the name of some tensor.
+void Scope::declare_names(size_t index, const std::set<std::string_view>& tensor_names) {
+  const IrLayer& layer = network_.layers[index];
+  for (size_t output = 0; output < layer.outputs.size(); ++output) {
+    std::vector<std::string> names = layer.outputs[output].names;
+    for (const std::string& name : {default_name(layer, output), output == 0 ? layer.name : ""}) {
+      if (!name.empty() && !tensor_names.contains(name)) names.push_back(name);
+    }
+    Value& value = values_[index][output];
+    for (const std::string& name : names) value = session_.translator.name(name, value);
+  }
+}
+
+void Scope::declare_outputs() {
+  std::set<std::pair<size_t, size_t>> consumed;
+  for (const IrLayer& layer : network_.layers) {
+    for (const Port& port : layer.inputs) consumed.emplace(port.source->layer, port.source->output);
+  }
+  const auto declare = [&](Endpoint endpoint, std::string_view given_name = {}) {
+    const std::string name = tensor_name(network_.layers[endpoint.layer], endpoint.output);
+    session_.translator.output(given_name.empty() ? name : std::string(given_name),
+                               value(endpoint));
+  };
+  for (size_t index = 0; index < network_.layers.size(); ++index) {
+    const IrLayer& layer = network_.layers[index];
+    if (layer.key == "result") {
+      const std::vector<std::string>& names = layer.inputs[0].names;
+      declare(*layer.inputs[0].source,
+              names.empty() ? "" : *std::min_element(names.begin(), names.end()));
+    } else if (network_.legacy && !layer.is_parameter()) {
+      for (size_t output = 0; output < layer.outputs.size(); ++output) {
+        if (!consumed.contains({index, output})) declare({index, output});
+      }
+    }
+  }
+}
+
+void Scope::translate_model() {
+  std::set<std::string_view> tensor_names;
+  for (const IrLayer& layer : network_.layers) {
+    for (const Port& port : layer.outputs)
+      tensor_names.insert(port.names.begin(), port.names.end());
+  }
+  for (size_t index = 0; index < network_.layers.size(); ++index) {
+    if (!network_.layers[index].is_parameter()) continue;
+    feed(index, declare_input(network_.layers[index]));
+    declare_names(index, tensor_names);
+  }
+  for (const size_t index : network_.order) {
+    const IrLayer& layer = network_.layers[index];
+    if (layer.is_parameter() || layer.key == "result") continue;
+    translate(index);
+    declare_names(index, tensor_names);
+  }
+  // A variable gets its next value even if that is refused, so that its readers report it.
+  for (const size_t index : network_.order) {
+    const auto written = session_.variables.find(written_variable(network_.layers[index]));
+    if (written != session_.variables.end() && !values_[index].empty()) {
+      session_.translator.state(written->second.state) = values_[index][0];
+    }
+  }
+  declare_outputs();
+}
+
+}  // namespace forerun::import::openvino

@@ -55,6 +55,21 @@ void report_refusals(Builder& builder, const std::set<ValueId>& values) {
   if (!message.empty()) unsupported("{}", message);
 }
 
+// Outputs that share a name get "_1", "_2" and so on, so that each can be asked for.
+template <class Port>
+void number_repeated_names(std::vector<Port>& outputs) {
+  std::unordered_set<std::string> taken;
+  std::unordered_map<std::string, int> repeats;
+  for (const Port& output : outputs) taken.insert(output.name);
+  for (Port& output : outputs) {
+    const auto [seen, is_first] = repeats.try_emplace(output.name, 0);
+    if (is_first) continue;
+    do {
+      output.name = fmt::format("{}_{}", seen->first, ++seen->second);
+    } while (!taken.insert(output.name).second);
+  }
+}
+
 }  // namespace
 
 Translator::Translator(const Source& source)
@@ -136,6 +151,7 @@ const Translator::Port& Translator::find(const std::string& name) const {
 }
 
 ImportedModel Translator::finish(const std::string& format) {
+  number_repeated_names(outputs_);
   for (const std::string& name : options_.inputs) find(name);
   std::vector<Port> wanted = options_.outputs.empty() ? outputs_ : std::vector<Port>();
   for (const std::string& name : options_.outputs) wanted.push_back(find(name));

@@ -30,7 +30,7 @@ Tensor::Tensor(DType dtype, const Shape& shape, Layout layout)
       dtype_(dtype),
       layout_(layout),
       owned_(true) {
-  storage_ = allocate(storage_bytes_);
+  storage_ = forerun::allocate(storage_bytes_);
   data_ = storage_.get();
 }
 
@@ -38,6 +38,23 @@ Tensor Tensor::zeros(DType dtype, const Shape& shape, Layout layout) {
   Tensor tensor(dtype, shape, layout);
   std::memset(tensor.data_, 0, tensor.storage_bytes_);
   return tensor;
+}
+
+Tensor Tensor::describe(DType dtype, const Shape& shape, Layout layout) {
+  for (const int64_t extent : shape) {
+    if (extent < Shape::free) misuse("a tensor cannot have the shape {}", shape);
+  }
+  Tensor tensor;
+  tensor.shape_ = shape;
+  tensor.strides_ = strides_for(shape, layout);
+  tensor.dtype_ = dtype;
+  tensor.layout_ = layout;
+  return tensor;
+}
+
+void Tensor::allocate(const Shape& shape) {
+  if (!shape_.admits(shape)) misuse("the shape {} does not fit the described {}", shape, shape_);
+  *this = Tensor(dtype_, shape, layout_);
 }
 
 Tensor Tensor::copy_of(DType dtype, const Shape& shape, std::span<const std::byte> bytes) {
@@ -50,22 +67,19 @@ Tensor Tensor::copy_of(DType dtype, const Shape& shape, std::span<const std::byt
 }
 
 Tensor Tensor::wrap(DType dtype, const Shape& shape, std::span<const std::byte> memory,
-                    const std::shared_ptr<const void>& owner) {
+                    const std::shared_ptr<const void>& owner, Layout layout) {
   const size_t needed = bytes_needed(dtype, shape);
   if (memory.size() < needed) {
     misuse("{} {} takes {} bytes, and the buffer has {}", dtype, shape, needed, memory.size());
   }
-  if (memory.empty()) return {dtype, shape};
+  if (memory.empty()) return {dtype, shape, layout};
   if (reinterpret_cast<uintptr_t>(memory.data()) % size_of(dtype) != 0) {
     misuse("a buffer of {} must be aligned to {} bytes", dtype, size_of(dtype));
   }
-  Tensor tensor;
+  Tensor tensor = describe(dtype, shape, layout);
   tensor.data_ = const_cast<std::byte*>(memory.data());
   tensor.storage_ = {owner, tensor.data_};
   tensor.storage_bytes_ = memory.size();
-  tensor.shape_ = shape;
-  tensor.strides_ = row_major_strides(shape);
-  tensor.dtype_ = dtype;
   return tensor;
 }
 
@@ -109,9 +123,26 @@ Tensor Tensor::view(const Shape& shape, int64_t offset) const {
   return view(shape, row_major_strides(shape), offset);
 }
 
-void* Tensor::contiguous_data(DType expected) const {
+void Tensor::check_holds(DType expected) const {
   if (!allocated()) misuse("the tensor is not allocated");
   if (dtype_ != expected) misuse("the tensor holds {}, not {}", dtype_, expected);
+}
+
+void* Tensor::element(DType expected, const Shape& index, bool null_outside) const {
+  check_holds(expected);
+  bool inside = index.rank() == rank();
+  int64_t offset = 0;
+  for (int axis = 0; inside && axis < rank(); ++axis) {
+    inside = index[axis] >= 0 && index[axis] < shape_[axis];
+    if (inside) offset += index[axis] * strides_[axis];
+  }
+  if (inside) return data_ + offset * static_cast<int64_t>(size_of(dtype_));
+  if (null_outside && index.rank() == rank()) return nullptr;
+  misuse("the index {} is outside the shape {}", list_text(index), shape_);
+}
+
+void* Tensor::contiguous_data(DType expected) const {
+  check_holds(expected);
   if (!is_contiguous()) misuse("the tensor is not contiguous; call contiguous() first");
   return data_;
 }

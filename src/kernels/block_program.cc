@@ -32,17 +32,19 @@ bool only_reader(std::span<const Term> formula, size_t reader, size_t operand) {
 
 }  // namespace
 
-void BlockProgram::compile(std::span<const Term> formula, std::span<const DType> operands,
+void BlockProgram::compile(std::span<const Term> formula, std::span<const Operand> operands,
                            DType result) {
-  if (formula.size() > most_terms) {
-    fail(Error::Kind::limit, "a formula has {} terms; the limit is {}", formula.size(), most_terms);
+  if (formula.size() > most_formula_terms) {
+    fail(Error::Kind::limit, "a formula has {} terms; the limit is {}", formula.size(),
+         most_formula_terms);
   }
   operand_count_ = operands.size();
-  std::array<Value, most_operands + most_terms> values;  // By the formula's numbers.
+  std::array<Value, most_formula_operands + most_formula_terms>
+      values;  // By the formula's numbers.
   for (size_t i = 0; i < operand_count_; ++i) {
-    values[i] = static_cast<Value>(i);
-    operands_[i] = operands[i];
-    widest_ = std::max<int64_t>(widest_, static_cast<int64_t>(size_of(operands[i])));
+    operands_[i] = operands[i].stored;
+    widest_ = std::max(widest_, static_cast<int64_t>(size_of(operands_[i])));
+    values[i] = add_cast(static_cast<Value>(i), operands[i].read_as);
   }
   for (size_t term = 0; term < formula.size();) {
     if (const size_t fused = add_multiply_add(formula, term, values); fused > 0) {
@@ -133,7 +135,7 @@ size_t BlockProgram::add_multiply_add(std::span<const Term> formula, size_t firs
 
 // A buffer is free again after the last step that reads it.
 void BlockProgram::assign_places() {
-  std::array<uint8_t, most_operands + most_steps> last_reader;
+  std::array<uint8_t, most_formula_operands + most_steps> last_reader;
   for (size_t i = 0; i < step_count_; ++i) {
     last_reader[operand_count_ + i] = static_cast<uint8_t>(i);
     for (int k = 0; k < steps_[i].source_count; ++k) {
@@ -141,17 +143,17 @@ void BlockProgram::assign_places() {
     }
   }
   const auto result = static_cast<int>(operand_count_);
-  uint32_t taken = (2U << result) - 1;
+  uint64_t taken = (uint64_t{2} << result) - 1;
   for (size_t i = 0; i < step_count_; ++i) {
     Step& step = steps_[i];
     step.target = static_cast<uint8_t>(i + 1 == step_count_ ? result : std::countr_one(taken));
-    taken |= 1U << step.target;
+    taken |= uint64_t{1} << step.target;
     buffers_ = std::max(buffers_, step.target - result);
     for (uint8_t& source : std::span(step.sources).first(step.source_count)) {
       if (source < result) continue;
       const bool done = last_reader[source] == i;
       source = steps_[source - result].target;
-      if (done) taken &= ~(1U << source);
+      if (done) taken &= ~(uint64_t{1} << source);
     }
   }
 }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 
+#include "core/formula_limits.h"
 #include "core/function.h"
 #include "kernels/block.h"
 
@@ -14,9 +15,13 @@ namespace forerun::kernels {
 // which the last step alone writes, and the `buffers()` places after it hold what lies between.
 class BlockProgram {
  public:
-  static constexpr int most_operands = 8;
-  static constexpr int most_terms = 16;
-  static constexpr int most_places = 32;
+  // The operands as stored and as read, the terms, two operands widened, and the result.
+  static constexpr int most_places = 2 * most_formula_operands + most_formula_terms + 3;
+
+  struct Operand {
+    DType stored;
+    DType read_as;
+  };
 
   struct Step {
     BlockKernel kernel;
@@ -29,7 +34,7 @@ class BlockProgram {
   };
 
   // Throws where the formula is too long or a function is not defined on its operands' type.
-  void compile(std::span<const Term> formula, std::span<const DType> operands, DType result);
+  void compile(std::span<const Term> formula, std::span<const Operand> operands, DType result);
 
   std::span<const Step> steps() const { return {steps_.data(), step_count_}; }
   int buffers() const { return buffers_; }
@@ -40,7 +45,7 @@ class BlockProgram {
 
  private:
   // A term takes four steps at most: two that widen, its own, and one that narrows.
-  static constexpr int most_steps = 4 * most_terms + 1;
+  static constexpr int most_steps = most_formula_operands + 4 * most_formula_terms + 1;
 
   // While steps are added, a value is an operand's number, or a step's after those.
   using Value = uint8_t;
@@ -55,7 +60,7 @@ class BlockProgram {
 
   std::array<Step, most_steps> steps_;
   size_t step_count_ = 0;
-  std::array<DType, most_operands> operands_;
+  std::array<DType, most_formula_operands> operands_;
   size_t operand_count_ = 0;
   int buffers_ = 0;
   int64_t widest_ = 1;

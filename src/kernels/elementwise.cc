@@ -148,14 +148,15 @@ Elementwise::Elementwise(std::span<const Term> formula, std::span<const Array> o
     : arrays_(static_cast<int>(operands.size()) + 1) {
   if (arrays_ > most_arrays) {
     fail(Error::Kind::limit, "a formula has {} operands; the limit is {}", operands.size(),
-         BlockProgram::most_operands);
+         most_formula_operands);
   }
-  std::array<DType, most_arrays> dtypes;
-  for (int array = 0; array < arrays_; ++array) {
-    dtypes[array] = array + 1 < arrays_ ? operands[array].dtype : result.dtype;
-    sizes_[array] = static_cast<int64_t>(size_of(dtypes[array]));
+  std::array<BlockProgram::Operand, most_arrays> types;
+  for (int index = 0; index < arrays_; ++index) {
+    const Array& array = index + 1 < arrays_ ? operands[index] : result;
+    types[index] = {array.dtype, array.read_as};
+    sizes_[index] = static_cast<int64_t>(size_of(array.dtype));
   }
-  program_.compile(formula, {dtypes.data(), operands.size()}, result.dtype);
+  program_.compile(formula, {types.data(), operands.size()}, result.dtype);
   if (std::find(result.shape->begin(), result.shape->end(), 0) != result.shape->end()) return;
   collect_axes(operands, result);
   join_axes();

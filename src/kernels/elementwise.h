@@ -26,6 +26,7 @@ class Elementwise {
     DType dtype;
     const Shape* shape;
     const Strides* strides;
+    DType read_as = dtype;  // An operand is cast to this before the formula sees it.
   };
 
   // The formula's value is cast to the result's type. An empty formula gives the first operand.
@@ -36,7 +37,7 @@ class Elementwise {
   void operator()(const void* const* operands, void* result, Workers workers = Workers()) const;
 
  private:
-  static constexpr int most_arrays = BlockProgram::most_operands + 1;
+  static constexpr int most_arrays = most_formula_operands + 1;
 
   struct Axis {
     int64_t extent;

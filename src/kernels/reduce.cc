@@ -24,8 +24,9 @@ void cast(DType from, const Block::Source& source, DType to, void* y, int64_t co
 
 }  // namespace
 
-Reduce::Reduce(Reduction reduction, DType dtype, const Shape& shape, unsigned axes, bool squares)
-    : reduction_(reduction), dtype_(dtype), squares_(squares) {
+Reduce::Reduce(Reduction reduction, DType dtype, const Shape& shape, unsigned axes,
+               DType result_dtype, bool squares)
+    : reduction_(reduction), dtype_(dtype), result_dtype_(result_dtype), squares_(squares) {
   // Runs of axes that are kept and reduced in turn. Those at odd places are reduced.
   std::array<int64_t, Shape::max_rank + 2> runs{1, 1};
   int last = 0;
@@ -48,7 +49,7 @@ Reduce::Reduce(Reduction reduction, DType dtype, const Shape& shape, unsigned ax
     add_passes(lines);
     left /= lines.length;
   }
-  if (folded_dtype(dtype) == dtype) scratch_bytes_ = passes_[pass_count_ - 1].scratch_offset;
+  if (folded_dtype(dtype) == result_dtype) scratch_bytes_ = passes_[pass_count_ - 1].scratch_offset;
 }
 
 void Reduce::add_passes(Lines lines) {
@@ -69,13 +70,13 @@ void Reduce::operator()(const void* x, void* y, void* scratch, Workers workers) 
   const auto* from = static_cast<const std::byte*>(x);
   for (int index = 0; index < pass_count_; ++index) {
     const Pass& pass = passes_[index];
-    std::byte* to = index + 1 == pass_count_ && folded == dtype_
+    std::byte* to = index + 1 == pass_count_ && folded == result_dtype_
                         ? static_cast<std::byte*>(y)
                         : static_cast<std::byte*>(scratch) + pass.scratch_offset;
     run(pass, from, to, workers);
     from = to;
   }
-  if (folded != dtype_) cast(folded, {from, 0, false}, dtype_, y, result_count_);
+  if (folded != result_dtype_) cast(folded, {from, 0, false}, result_dtype_, y, result_count_);
 }
 
 void Reduce::run(const Pass& pass, const std::byte* x, std::byte* y, Workers workers) const {
@@ -105,7 +106,7 @@ void Reduce::run(const Pass& pass, const std::byte* x, std::byte* y, Workers wor
 
 void Reduce::fill_with_identity(void* y) const {
   const auto fill = [&]<class T>(T value) {
-    cast(dtype_of<T>, {reinterpret_cast<const std::byte*>(&value), 0, true}, dtype_, y,
+    cast(dtype_of<T>, {reinterpret_cast<const std::byte*>(&value), 0, true}, result_dtype_, y,
          result_count_);
   };
   if (reduction_ == Reduction::sum) return fill(0.0);

@@ -19,12 +19,14 @@ namespace forerun::kernels {
 // without changing its bits.
 class Reduce {
  public:
-  // Bit i of `axes` is set where axis i is reduced. With `squares`, floats are squared first.
-  Reduce(Reduction reduction, DType dtype, const Shape& shape, unsigned axes, bool squares = false);
+  // Bit i of `axes` is set where axis i is reduced. The results are cast to `result_dtype`. With
+  // `squares`, floats are squared first.
+  Reduce(Reduction reduction, DType dtype, const Shape& shape, unsigned axes, DType result_dtype,
+         bool squares = false);
 
   size_t scratch_bytes() const { return scratch_bytes_; }
 
-  // `y` has the type of `x`, and `scratch` is aligned to 8 bytes.
+  // `scratch` is aligned to 8 bytes.
   void operator()(const void* x, void* y, void* scratch, Workers workers = Workers()) const;
 
  private:
@@ -44,6 +46,7 @@ class Reduce {
 
   Reduction reduction_;
   DType dtype_;
+  DType result_dtype_;
   bool squares_;
   int64_t line_length_ = 1;  // How many elements become one.
   int64_t result_count_ = 1;

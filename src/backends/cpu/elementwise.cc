@@ -35,7 +35,7 @@ void lower_formula(std::span<const Term> formula, Lowering& node) {
   }
   node.emit(
       [pass, inputs, output = node.output()](const Frame& frame) {
-        std::array<const void*, kernels::BlockProgram::most_operands> data;
+        std::array<const void*, most_formula_operands> data;
         for (size_t i = 0; i < inputs.size(); ++i) data[i] = frame.at(inputs[i]);
         pass(data.data(), frame.at(output), frame.workers);
       },

@@ -12,7 +12,7 @@ void lower(const op::Reduce& op, Lowering& node) {
   const Shape& shape = node.input_shape(0);
   if (shape.count() == node.output_shape().count()) return node.alias(0);
   const kernels::Reduce reduce(op.reduction, node.input_dtype(0), shape,
-                               axis_mask(op.axes, shape.rank()));
+                               axis_mask(op.axes, shape.rank()), node.output_dtype());
   const Buffer x = node.input(0), y = node.output();
   const Buffer scratch = node.scratch(reduce.scratch_bytes());
   node.emit([=](const Frame& frame) {

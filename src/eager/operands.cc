@@ -1,0 +1,116 @@
+#include "eager/operands.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "core/sizes.h"
+#include "forerun/tensor/threads.h"
+#include "kernels/copy.h"
+#include "kernels/elementwise.h"
+
+namespace forerun {
+namespace {
+
+thread_local int thread_limit = INT32_MAX;
+
+// The addresses from a tensor's lowest byte to past its highest.
+std::pair<intptr_t, intptr_t> reach(const Tensor& tensor) {
+  const auto size = static_cast<intptr_t>(size_of(tensor.dtype()));
+  auto low = reinterpret_cast<intptr_t>(tensor.data());
+  intptr_t high = low + size;
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    const intptr_t span = (tensor.shape()[axis] - 1) * tensor.strides()[axis] * size;
+    (span < 0 ? low : high) += span;
+  }
+  return {low, high};
+}
+
+// True unless each axis steps over all that the axes with shorter strides cover.
+bool may_overlap_itself(const Tensor& tensor) {
+  const Shape& shape = tensor.shape();
+  const Strides& strides = tensor.strides();
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    int64_t covered = 0;
+    for (int other = 0; other < shape.rank(); ++other) {
+      const bool inner = other != axis && std::abs(strides[other]) <= std::abs(strides[axis]);
+      if (inner) covered += (shape[other] - 1) * std::abs(strides[other]);
+    }
+    if (shape[axis] > 1 && std::abs(strides[axis]) <= covered) return shape.count() > 0;
+  }
+  return false;
+}
+
+}  // namespace
+
+ThreadLimit::ThreadLimit(int count) : outer_(thread_limit) {
+  if (count < 1) misuse("the thread limit is {}, expected 1 or more", count);
+  thread_limit = count;
+}
+
+ThreadLimit::~ThreadLimit() { thread_limit = outer_; }
+
+namespace eager {
+
+Workers workers() {
+  static const int cores = Workers::all().count();
+  return Workers(std::min(cores, thread_limit));
+}
+
+int axis_of(const Shape& shape, int64_t axis) {
+  if (axis < -shape.rank() || axis >= shape.rank()) {
+    misuse("axis {} is out of range for the shape {}", axis, shape);
+  }
+  return static_cast<int>(axis < 0 ? axis + shape.rank() : axis);
+}
+
+unsigned mask_of(const Shape& shape, const Shape& axes) {
+  unsigned mask = 0;
+  for (const int64_t axis : axes) {
+    const unsigned bit = 1U << axis_of(shape, axis);
+    if ((mask & bit) != 0) misuse("axis {} of the shape {} is named twice", axis, shape);
+    mask |= bit;
+  }
+  return mask;
+}
+
+void check_output(const Tensor& out, const Shape& shape) {
+  if (checked(out).shape() != shape) {
+    misuse("the output has the shape {}, and the result {}", out.shape(), shape);
+  }
+  if (!is_dense(out, out.layout()) && may_overlap_itself(out)) {
+    misuse("the output of shape {} and strides {} overlaps itself", shape,
+           list_text(out.strides()));
+  }
+}
+
+bool overlap(const Tensor& a, const Tensor& b) {
+  const auto [a_low, a_high] = reach(a);
+  const auto [b_low, b_high] = reach(b);
+  return a_low < b_high && b_low < a_high;
+}
+
+bool is_dense(const Tensor& tensor, Layout layout) {
+  if (layout == Layout::nchw) return tensor.is_contiguous();
+  if (tensor.rank() != 4) return false;
+  int64_t step = 1;
+  for (const int axis : {1, 3, 2, 0}) {
+    if (tensor.shape()[axis] != 1 && tensor.strides()[axis] != step) return false;
+    step *= tensor.shape()[axis];
+  }
+  return true;
+}
+
+void copy(const Tensor& from, const Tensor& to) {
+  const void* source = from.data();
+  if (from.dtype() == to.dtype()) {
+    const kernels::StridedCopy move(size_of(to.dtype()), to.shape(), from.strides(), to.strides());
+    return move(source, to.data(), workers());
+  }
+  const kernels::Elementwise::Array operand{from.dtype(), &from.shape(), &from.strides()};
+  const kernels::Elementwise cast({}, {&operand, 1}, {to.dtype(), &to.shape(), &to.strides()});
+  cast(&source, to.data(), workers());
+}
+
+}  // namespace eager
+}  // namespace forerun

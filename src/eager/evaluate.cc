@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/formula_limits.h"
+#include "core/overlap.h"
 #include "core/sizes.h"
 #include "core/visit_dtype.h"
 #include "eager/operands.h"
@@ -51,13 +52,13 @@ bool selects(Terms formula) { return formula.begin()->function.kind == Function:
 
 // Whether writing `out` element by element could change what is yet to be read of `operand`.
 bool is_hazard(const Tensor& operand, const Tensor& out) {
-  if (operand.data() != out.data()) return overlap(operand, out);
+  if (operand.data() != out.data()) return may_overlap(operand, out);
   return size_of(operand.dtype()) != size_of(out.dtype()) || operand.shape() != out.shape() ||
          operand.strides() != out.strides();
 }
 
-// Where `out` may overlap an argument, that one is read from a copy.
-void run(Terms formula, Arguments arguments, DType working, const Tensor& out, bool may_overlap) {
+// An `out` that the caller has given may overlap an argument, which is then read from a copy.
+void run(Terms formula, Arguments arguments, DType working, const Tensor& out, bool given) {
   static constexpr Shape no_axes;
   std::array<kernels::Elementwise::Array, most_formula_operands> arrays{};
   std::array<const void*, most_formula_operands> data;
@@ -66,7 +67,7 @@ void run(Terms formula, Arguments arguments, DType working, const Tensor& out, b
   for (size_t i = 0; i < arguments.size(); ++i) {
     const TensorOrScalar& argument = arguments.begin()[i];
     if (const Tensor* tensor = argument.tensor()) {
-      if (may_overlap && is_hazard(*tensor, out)) tensor = &copies.emplace_front(tensor->clone());
+      if (given && is_hazard(*tensor, out)) tensor = &copies.emplace_front(tensor->clone());
       arrays[i] = {tensor->dtype(), &tensor->shape(), &tensor->strides(), working};
       data[i] = tensor->data();
     } else {
@@ -154,7 +155,7 @@ void assign(const TensorOrScalar& source, const Tensor& out) {
     return fill(value, out.data(), workers());
   }
   check_output(out, broadcast_shapes(checked(out).shape(), checked(*tensor).shape()));
-  const Tensor safe = overlap(*tensor, out) ? tensor->clone() : *tensor;
+  const Tensor safe = may_overlap(*tensor, out) ? tensor->clone() : *tensor;
   copy(safe.view(out.shape(), broadcast_strides(safe.shape(), safe.strides(), out.shape())), out);
 }
 

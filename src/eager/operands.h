@@ -26,9 +26,6 @@ unsigned mask_of(const Shape& shape, const Shape& axes);
 // Throws unless `out` has storage and this shape, and no two of its elements are in one place.
 void check_output(const Tensor& out, const Shape& shape);
 
-// Whether the ranges of memory that two tensors lie in meet.
-bool overlap(const Tensor& a, const Tensor& b);
-
 // Whether the tensor has no gaps and lies in the order of `layout`.
 bool is_dense(const Tensor& tensor, Layout layout);
 

@@ -3,6 +3,7 @@
 #include "passes/fold_affine.h"
 #include "passes/fold_padding.h"
 #include "passes/fuse_epilogues.h"
+#include "passes/fuse_map_chains.h"
 #include "passes/layout.h"
 #include "passes/recover_activations.h"
 #include "passes/recover_attention.h"
@@ -29,6 +30,7 @@ constexpr Pass bound_passes[] = {
     sink_transposes,
     absorb_transposes,
     fuse_epilogues,
+    fuse_map_chains,
 };
 
 }  // namespace

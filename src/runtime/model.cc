@@ -4,7 +4,9 @@
 
 #include "backends/cpu/backend.h"
 #include "core/fail.h"
+#include "core/overlap.h"
 #include "core/stack_memory.h"
+#include "forerun/tensor/threads.h"
 #include "io/mapped_file.h"
 #include "runtime/conform.h"
 #include "runtime/extensions.h"
@@ -22,18 +24,6 @@ std::string quoted_names(const std::vector<Named>& items) {
   return text.empty() ? "none" : text;
 }
 
-// Whether a tensor of any strides may share memory with a contiguous one.
-bool may_overlap(const Tensor& strided, const Tensor& dense) {
-  const auto size = static_cast<int64_t>(size_of(strided.dtype()));
-  auto begin = reinterpret_cast<intptr_t>(strided.data()), end = begin + size;
-  for (int axis = 0; axis < strided.rank(); ++axis) {
-    const int64_t reach = (strided.shape()[axis] - 1) * strided.strides()[axis] * size;
-    (reach < 0 ? begin : end) += reach;
-  }
-  const auto first = reinterpret_cast<intptr_t>(dense.data());
-  return first < end && begin < first + static_cast<intptr_t>(dense.byte_count());
-}
-
 }  // namespace
 
 struct Model::State {
@@ -44,6 +34,7 @@ struct Model::State {
 struct Model::Loaded {
   Loaded(const import::Source& source, std::string place)
       : name(std::move(place)), device(source.options.device), devices(source.options) {
+    const ThreadLimit limit(devices.workers().count());
     try {
       model = import_model(
           {source.bytes, source.path, with_extensions(source.options), source.evaluator});
@@ -74,6 +65,7 @@ void Model::Loaded::run(std::span<const Tensor> inputs, std::span<Tensor> output
     misuse("{} outputs were given, expected {}: {}", outputs.size(), model.outputs.size(),
            quoted_names(model.outputs));
   }
+  const ThreadLimit limit(devices.workers().count());
   const size_t state_count = model.initial_state.size();
   StackMemory<4096> memory;
   auto given = memory.vector<Stage::Input>(inputs.size() + state_count);

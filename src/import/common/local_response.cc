@@ -33,11 +33,13 @@ Value normalize_local_response(Value x, const LocalResponse& response) {
   return defer({x}, {}, [response](const Values& in) {
     const int rank = in[0].rank();
     const unsigned axes = axis_mask(response.axes, rank);
-    Value sum = in[0] * in[0];
+    // float16 is too coarse for a usual alpha.
+    const Value x = in[0].dtype() == DType::float16 ? cast(in[0], DType::float32) : in[0];
+    Value sum = x * x;
     for (int axis = 0; axis < rank; ++axis) {
       if ((axes >> axis & 1U) != 0) sum = window_sum(sum, axis, response.before, response.after);
     }
-    return in[0] * power(sum * response.alpha + response.bias, -response.beta);
+    return cast(x * power(sum * response.alpha + response.bias, -response.beta), in[0].dtype());
   });
 }
 

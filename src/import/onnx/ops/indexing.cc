@@ -26,9 +26,15 @@ Value scatter(Scatter op, const Call& node) {
                                       Function::maximum,  Function::minimum, Function::add};
   op.combine = kinds[node.choice("reduction", {"none", "add", "mul", "max", "min", "mean"})];
   if (node.text("reduction", "") != "mean") return apply(op, {node[0], node[1], node[2]});
-  if (!is_float(node[0].dtype())) unsupported("the mean of {} is not supported", node[0].dtype());
-  return apply(op, {node[0], node[1], node[2]}) /
-         apply(op, {full_like(node[0], 1), node[1], full_like(node[2], 1)});
+  const DType dtype = node[0].dtype();
+  const bool is_real = is_float(dtype);
+  const Value x =
+      is_real ? node[0] : cast(node[0], is_unsigned(dtype) ? DType::uint64 : DType::int64);
+  const Value updates = cast(node[2], x.dtype());
+  return cast(
+      map(is_real ? Function::divide : Function::floor_divide, apply(op, {x, node[1], updates}),
+          apply(op, {full_like(x, 1), node[1], full_like(updates, 1)})),
+      dtype);
 }
 
 Results lower_scatter_elements(const Call& node) {

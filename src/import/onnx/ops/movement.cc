@@ -80,9 +80,12 @@ Results slice_axes(const Call& node) {
 }
 
 Results lower_slice(const Call& node) {
-  const bool axes_open = node[1] && !node[3] && !node[1].type().is_static();
-  return node.when(constant(3) | constant(4) | keeps_rank | (axes_open ? constant(1) : nothing),
-                   slice_axes);
+  const auto is_open = [](Value list) { return list && !list.is_constant(); };
+  const bool waits =
+      is_open(node[3]) || is_open(node[4]) || (node[1] && !node[3] && !node[1].type().is_static());
+  return node.when(
+      waits ? constant(1) | constant(2) | constant(3) | constant(4) | keeps_rank : nothing,
+      slice_axes);
 }
 
 Results lower_split(const Call& node) {
@@ -123,10 +126,17 @@ Results lower_pad(const Call& node) {
     after[normalize_axis(axes[index], x.rank())] = pads[axes.size() + index];
   }
   Value fill = node.has("value") ? node.builder().scalar(x.dtype(), node.real("value")) : node[2];
-  if (fill && (mode != op::Pad::constant || fill.number() == 0.0 || fill.shape().count() == 0)) {
+  if (fill && (fill.number() == 0.0 || fill.shape().count() == 0)) {
     fill = {};
   }
-  return pad(x, before, after, mode, fill);
+  if (mode != op::Pad::constant) return pad(x, before, after, mode);
+  // Cropping comes last, as it may reach into the padding of the other side.
+  const auto limited = [](Ints amounts, int64_t lowest, int64_t highest) {
+    for (int64_t& amount : amounts) amount = std::clamp(amount, lowest, highest);
+    return amounts;
+  };
+  return pad(pad(x, limited(before, 0, INT64_MAX), limited(after, 0, INT64_MAX), mode, fill),
+             limited(before, INT64_MIN, 0), limited(after, INT64_MIN, 0));
 }
 
 Results lower_center_crop_pad(const Call& node) {

@@ -31,7 +31,13 @@ WindowGeometry geometry_of(const op::Pool& pool, Value x) {
 
 Results lower_average_pool(const Call& node) {
   const bool padded = node.flag("count_include_pad");
-  return slide(read_pool(node, padded ? op::Pool::padded_average : op::Pool::average), node[0]);
+  const op::Pool pool = read_pool(node, padded ? op::Pool::padded_average : op::Pool::average);
+  // ONNX's reference counts the taps that ceil_mode adds, and ONNX Runtime does not. Without
+  // dilations, PyTorch settles it.
+  if (padded && pool.ceil_mode && pool.window.dilations != Ints(pool.taps.size(), 1)) {
+    unsupported("dilations with both ceil_mode and count_include_pad have no agreed meaning");
+  }
+  return slide(pool, node[0]);
 }
 
 // The indices count through all of x. With storage_order the spatial axes count in reverse.
@@ -124,7 +130,7 @@ constexpr Operator table[] = {
      shapes | keeps_rank},
     {"MaxPool", lower_max_pool,
      "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
-    {"MaxUnpool", lower_max_unpool, "kernel_shape pads strides", ranks},
+    {"MaxUnpool", lower_max_unpool, "kernel_shape pads strides", ranks | constant(2)},
 };
 
 }  // namespace

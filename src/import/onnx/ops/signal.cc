@@ -35,7 +35,7 @@ Results lower_dft(const Call& node) {
   const bool inverse = node.flag("inverse");
   const int64_t extent = node[0].extent(axis);
   if (node[0].extent(-1) == Shape::free || (!node[1] && extent == Shape::free)) {
-    return node.when(shapes | keeps_rank, lower_dft);
+    return node.when(shapes | constant(1) | constant(2) | keeps_rank, lower_dft);
   }
   const int64_t length = node[1]               ? to_integer(node[1].tensor())
                          : onesided && inverse ? 2 * (extent - 1)
@@ -52,7 +52,7 @@ Results lower_stft(const Call& node) {
                                   : signal.extent(1);
   if (length == Shape::free && node[3]) invalid("frame_length is {}", length);
   if (length == Shape::free || signal.extent(-1) == Shape::free)
-    return node.when(shapes, lower_stft);
+    return node.when(shapes | constant(1) | constant(3), lower_stft);
   const Value step = reshape(cast(node[1], DType::int64), Ints{});
   const Value taps = count_up(node.builder().integers({length}));
   const Value starts =
@@ -106,7 +106,7 @@ constexpr Operator table[] = {
     {"HammingWindow", lower_hamming_window, "alpha beta output_datatype periodic"},
     {"HannWindow", lower_hann_window, "output_datatype periodic"},
     {"MelWeightMatrix", lower_mel_weight_matrix, "output_datatype"},
-    {"STFT", lower_stft, "onesided", ranks | constant(3)},
+    {"STFT", lower_stft, "onesided", ranks | constant(1) | constant(3)},
 };
 
 }  // namespace

@@ -86,7 +86,6 @@ void multiply(const float* a, int64_t a_stride, int64_t rows, const PanelLayout&
                               .segments = {&whole, 1},
                               .depth = layout.depth(),
                               .b = b + panel.first * layout.depth(),
-                              .b_stride = panel.width,
                               .columns = panel.columns,
                               .c = c + panel.first},
                              rows);

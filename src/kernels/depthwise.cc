@@ -16,23 +16,21 @@ HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE {
 namespace {
 
-// Bias, residual and clamp for one vector of channels. Other activations are applied afterwards.
-// Without `Partial` the count is a whole vector.
+// One vector of channels, which is whole unless `Partial`. It clamps; other activations come after.
 template <bool Partial>
 struct Column {
   const DepthwiseOperands& in;
   int64_t first;
   int64_t count;
 
-  HWY_INLINE Vector at(const float* pixel) const {
-    return Partial ? load_first(pixel + first, count) : load(pixel + first);
+  HWY_INLINE Vector read(const float* from) const {
+    return Partial ? load_first(from, count) : load(from);
   }
+  HWY_INLINE Vector at(const float* pixel) const { return read(pixel + first); }
   HWY_INLINE Vector bias() const { return in.bias != nullptr ? at(in.bias) : splat(0); }
-  HWY_INLINE void finish(Vector sum, const float* residual, float* y, int64_t offset, Vector low,
-                         Vector high) const {
-    if (residual != nullptr) sum += at(residual + offset);
+  HWY_INLINE void finish(Vector sum, float* pixel, Vector low, Vector high) const {
     sum = at_most(at_least(sum, low), high);
-    Partial ? store_first(sum, y + offset + first, count) : store(sum, y + offset + first);
+    Partial ? store_first(sum, pixel + first, count) : store(sum, pixel + first);
   }
 };
 
@@ -48,95 +46,96 @@ void activate_pixels(const DepthwiseOperands& in, float* y, int64_t pixels) {
   activate(in.activation, y, pixels, in.channels, in.channels);
 }
 
-// The rows of the kernel that fall inside the picture, for one output line.
-struct Lines {
-  const float* x[16];
-  const float* weights;
-  int64_t count;
-  const float* residual;
-  float* y;
-};
-
-// One output line, in strips of `Strip` pixels whose sums stay in registers.
-template <int Taps, int Stride, int Strip>
-HWY_NOINLINE void slide(const WindowAxis& across, const DepthwiseOperands& in, const Lines& lines) {
-  constexpr int reach = (Strip - 1) * Stride + Taps;
+// `Rows` output lines from `line` on. Each vector of channels walks along them with all its weights
+// in registers, loads each input once, and carries the sums of the outputs that it has begun.
+template <int Taps, int Stride, int Rows>
+HWY_NOINLINE void slide(const WindowGeometry& window, const DepthwiseOperands& in, Lines x, Lines y,
+                        int64_t line) {
+  constexpr int height = (Rows - 1) * Stride + Taps, begun = divide_up(Taps, Stride);
   // Masks cost nothing on AVX-512. Elsewhere the last vector overlaps the one before it.
   constexpr bool masked = HWY_TARGET <= HWY_AVX3;
-  const int64_t channels = in.channels;
+  HWY_ALIGN static constexpr float zeros[lanes] = {};
+  const int64_t channels = in.channels, steps = window[2].output + begun - 1;
+  const auto width = static_cast<uint64_t>(window[2].input);
   const Vector low = lowest(in.activation), high = highest(in.activation);
-  const float* const residual = lines.residual;
-  float* const y = lines.y;
-  for (int64_t first = 0; first < across.output; first += Strip) {
-    const int64_t left = first * Stride - across.pad_before, kept = across.output - first;
-    const auto below = [](int64_t n) { return (1U << std::clamp<int64_t>(n, 0, reach)) - 1; };
-    const uint32_t inside = below(across.input - left) & ~below(-left);
-    for (int64_t c = 0; c < channels; c += lanes) {
-      const Column<masked> column{in, masked ? c : std::min(c, channels - lanes),
-                                  std::min(lanes, channels - c)};
-      Vector sums[Strip];
-      const Vector bias = column.bias();
+
+  // A line of padding is one vector of zeros that is read again and again.
+  const float* starts[height];
+  int64_t strides[height];
+  for (int r = 0; r < height; ++r) {
+    const int64_t index = line * Stride - window[1].pad_before + r;
+    const bool inside = index >= 0 && index < window[1].input;
+    starts[r] = inside ? x[index] : nullptr;
+    strides[r] = inside ? channels : 0;
+  }
+  float* results[Rows];
+  for (int q = 0; q < Rows; ++q) results[q] = y[line + q];
+
+  for (int64_t c = 0; c < channels; c += lanes) {
+    const Column<masked> column{in, masked ? c : std::min(c, channels - lanes),
+                                std::min(lanes, channels - c)};
+    Vector weights[Taps * Taps], sums[Rows][begun];
+#pragma GCC unroll 49
+    for (int tap = 0; tap < Taps * Taps; ++tap)
+      weights[tap] = column.at(in.weights + tap * channels);
+    const Vector bias = column.bias();
+#pragma GCC unroll 16
+    for (int i = 0; i < Rows * begun; ++i) sums[i / begun][i % begun] = bias;
+    const float* pixels[height];
 #pragma GCC unroll 8
-      for (Vector& sum : sums) sum = bias;
-      const float* kernel = lines.weights;
-      for (int64_t line = 0; line < lines.count; ++line) {
-        Vector weights[Taps];
+    for (int r = 0; r < height; ++r)
+      pixels[r] = starts[r] != nullptr ? starts[r] + column.first : zeros;
+
+    int64_t at = -window[2].pad_before, offset = (1 - begun) * channels;
+    for (int64_t step = 0; step < steps; ++step, offset += channels) {
+#pragma GCC unroll 2
+      for (int j = 0; j < Stride; ++j) {
+        if (HWY_UNLIKELY(static_cast<uint64_t>(at++) >= width)) continue;
 #pragma GCC unroll 8
-        for (int tap = 0; tap < Taps; ++tap, kernel += channels) weights[tap] = column.at(kernel);
-        const float* pixel = lines.x[line] + left * channels;
-#pragma GCC unroll 32
-        for (int j = 0; j < reach; ++j, pixel += channels) {
-          // The empty assembly keeps one running pointer, in place of a spilled offset for each j.
-          asm("" : "+r"(pixel));
-          if (HWY_UNLIKELY((inside >> j & 1) == 0)) continue;
-          const Vector x = column.at(pixel);
-#pragma GCC unroll 8
-          for (int o = 0; o < Strip; ++o) {
-            const int tap = j - o * Stride;
-            if (tap >= 0 && tap < Taps) sums[o] = hn::MulAdd(x, weights[tap], sums[o]);
+        for (int r = 0; r < height; ++r) {
+          const Vector value = column.read(pixels[r]);
+          pixels[r] += strides[r];
+#pragma GCC unroll 16
+          for (int i = 0; i < Rows * begun; ++i) {
+            const int q = i / begun, age = i % begun, down = r - q * Stride,
+                      across = age * Stride + j;
+            if (down < 0 || down >= Taps || across >= Taps) continue;
+            sums[q][age] = hn::MulAdd(value, weights[down * Taps + across], sums[q][age]);
           }
         }
       }
-      int64_t offset = first * channels;
+#pragma GCC unroll 2
+      for (int q = 0; q < Rows; ++q) {
+        if (HWY_LIKELY(offset >= 0))
+          column.finish(sums[q][begun - 1], results[q] + offset, low, high);
 #pragma GCC unroll 8
-      for (int o = 0; o < Strip; ++o, offset += channels) {
-        asm("" : "+r"(offset));
-        if (HWY_LIKELY(o < kept)) column.finish(sums[o], residual, y, offset, low, high);
+        for (int age = begun - 1; age > 0; --age) sums[q][age] = sums[q][age - 1];
+        sums[q][0] = bias;
       }
     }
-    activate_pixels(in, y + first * channels, std::min<int64_t>(kept, Strip));
   }
+  for (float* result : results) activate_pixels(in, result, window[2].output);
 }
 
-template <int Taps>
-auto slide_for(const WindowAxis& across) {
-  // Widths are mostly multiples of 7 or of 8.
-  const bool by_seven = round_up(across.output, 7) < round_up(across.output, 8);
-  if (across.stride == 1) return by_seven ? slide<Taps, 1, 7> : slide<Taps, 1, 8>;
-  return by_seven ? slide<Taps, 2, 7> : slide<Taps, 2, 8>;
+template <int Taps, int Stride, int Rows>
+void slide_lines(const WindowGeometry& window, const DepthwiseOperands& in, Lines x, Lines y,
+                 int64_t first, int64_t end) {
+  for (; first + Rows <= end; first += Rows) slide<Taps, Stride, Rows>(window, in, x, y, first);
+  if (first < end) slide<Taps, Stride, 1>(window, in, x, y, first);
 }
 
 }  // namespace
 
-void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& in, int64_t first,
-                     int64_t end, int64_t ring) {
-  const WindowAxis &down = window[1], &across = window[2];
-  const auto kernel = across.taps == 3   ? slide_for<3>(across)
-                      : across.taps == 5 ? slide_for<5>(across)
-                                         : slide_for<7>(across);
-  const int64_t x_line = across.input * in.channels, y_line = across.output * in.channels;
-  for (int64_t line = first; line < end; ++line) {
-    const int64_t top = line * down.stride - down.pad_before, offset = (line - first) * y_line;
-    const int64_t first_tap = std::clamp<int64_t>(-top, 0, down.taps);
-    Lines lines;
-    lines.weights = in.weights + first_tap * across.taps * in.channels;
-    lines.count = std::min(down.taps, down.input - top) - first_tap;
-    lines.residual = in.residual != nullptr ? in.residual + offset : nullptr;
-    lines.y = in.y + offset;
-    for (int64_t i = 0; i < lines.count; ++i)
-      lines.x[i] = in.x + (top + first_tap + i) % ring * x_line;
-    kernel(across, in, lines);
-  }
+void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& in, Lines x, Lines y,
+                     int64_t first, int64_t end) {
+  // Two lines at once share their loads, where there are registers enough.
+  constexpr int pair = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 2 : 1;
+  const int64_t taps = window[2].taps;
+  const bool halves = window[2].stride == 2;
+  const auto kernel = taps == 3   ? (halves ? slide_lines<3, 2, pair> : slide_lines<3, 1, pair>)
+                      : taps == 5 ? (halves ? slide_lines<5, 2, 1> : slide_lines<5, 1, pair>)
+                                  : (halves ? slide_lines<7, 2, 1> : slide_lines<7, 1, pair>);
+  kernel(window, in, x, y, first, end);
 }
 
 void depthwise_rows(const Sweep& sweep, const DepthwiseOperands& in, int64_t begin, int64_t end) {
@@ -162,8 +161,9 @@ void depthwise_rows(const Sweep& sweep, const DepthwiseOperands& in, int64_t beg
         }
 #pragma GCC unroll 8
         for (int r = 0; r < tile; ++r) {
-          if (row + r < count)
-            column.finish(sums[r], in.residual, in.y, c_rows[row + r], low, high);
+          if (row + r >= count) break;
+          if (in.residual != nullptr) sums[r] += column.at(in.residual + c_rows[row + r]);
+          column.finish(sums[r], in.y + c_rows[row + r], low, high);
         }
       }
     }
@@ -187,33 +187,18 @@ void depthwise(const Sweep& sweep, const DepthwiseOperands& operands, Workers wo
                      });
 }
 
-void depthwise(const WindowGeometry& window, int64_t batch, const DepthwiseOperands& operands,
-               Workers workers) {
-  const int64_t height = window[1].output, line = window[2].output * operands.channels;
-  const auto run = [&](int64_t begin, int64_t end, int /*part*/) {
-    for (int64_t picture = begin / height; begin < end; begin = ++picture * height) {
-      DepthwiseOperands part = operands;
-      part.x += picture * window.input_pixels() * operands.channels;
-      part.y += begin * line;
-      if (part.residual != nullptr) part.residual += begin * line;
-      depthwise_lines(window, part, begin - picture * height,
-                      std::min(end - picture * height, height));
-    }
-  };
-  workers.for_ranges(batch * height, depthwise_cost(window.taps(), line), run);
-}
-
 bool slides_along_lines(const WindowGeometry& window, int64_t channels) {
   const auto& [deep, down, across] = static_cast<const std::array<WindowAxis, 3>&>(window);
   return deep.input == 1 && deep.output == 1 && deep.taps == 1 && deep.pad_before == 0 &&
-         down.taps <= 16 && down.dilation == 1 && across.dilation == 1 && across.stride <= 2 &&
+         down.taps == across.taps && down.stride == across.stride && down.dilation == 1 &&
+         across.dilation == 1 && across.stride <= 2 &&
          (across.taps == 3 || across.taps == 5 || across.taps == 7) &&
          (active_isa() == Isa::avx512 || channels >= panel_kernels().lanes);
 }
 
-void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& operands, int64_t first,
-                     int64_t end, int64_t ring) {
-  FORERUN_DISPATCH(depthwise_lines)(window, operands, first, end, ring);
+void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& operands, Lines x,
+                     Lines y, int64_t first, int64_t end) {
+  FORERUN_DISPATCH(depthwise_lines)(window, operands, x, y, first, end);
 }
 
 }  // namespace forerun::kernels

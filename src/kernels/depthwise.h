@@ -23,17 +23,24 @@ struct DepthwiseOperands {
 // Any window, as a sweep with one input in each group.
 void depthwise(const Sweep& sweep, const DepthwiseOperands& operands, Workers workers = Workers());
 
-// The common windows have a faster kernel, which needs no padded copy and loads each pixel once for
-// all the taps of a kernel row.
+// The lines of a picture, or the latest few of them in a ring.
+struct Lines {
+  float* data = nullptr;
+  int64_t length = 0;  // The floats in a line.
+  int64_t ring = INT64_MAX;
+
+  float* operator[](int64_t line) const {
+    return data + (line < ring ? line : line % ring) * length;
+  }
+};
+
+// The common square windows have a faster kernel, which needs no padded copy.
 bool slides_along_lines(const WindowGeometry& window, int64_t channels);
 
-void depthwise(const WindowGeometry& window, int64_t batch, const DepthwiseOperands& operands,
-               Workers workers = Workers());
-
-// Output lines [first, end) of one picture, written from `y` on. The input's line i is line
-// i % `ring` of `x`.
-void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& operands, int64_t first,
-                     int64_t end, int64_t ring = INT32_MAX);
+// Output lines [first, end) of one picture. `x` and `y` stand for those of the operands, and there
+// is no residual.
+void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& operands, Lines x,
+                     Lines y, int64_t first, int64_t end);
 
 // What one output pixel costs, in the unit of `Workers`.
 inline int64_t depthwise_cost(int64_t taps, int64_t channels) { return (taps + 6) * channels / 6; }

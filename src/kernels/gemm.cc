@@ -48,7 +48,7 @@ void multiply(const Sweep& sweep, const PanelLayout& layout, const GemmOperands&
     for (int64_t index = part.first_panel; index < part.end_panel; ++index) {
       const PanelLayout::Panel panel = layout.panel(index);
       product.b = in.b + panel.first * layout.depth();
-      product.b_stride = panel.width;
+      product.fold = panel.fold;
       product.columns = panel.columns;
       product.bias = in.bias != nullptr ? in.bias + panel.first : nullptr;
       product.residual = in.residual != nullptr ? in.residual + panel.first : nullptr;
@@ -98,31 +98,47 @@ void plain_rows(const Sweep& sweep, int64_t columns, const PlainGemmOperands& in
 
 }  // namespace
 
-PanelLayout::PanelLayout(int64_t depth, int64_t columns) : depth_(depth), columns_(columns) {
+PanelLayout::PanelLayout(int64_t depth, int64_t columns, int64_t run)
+    : depth_(depth), columns_(columns) {
   const PanelKernels& kernels = panel_kernels();
-  padded_ = round_up(columns, kernels.lanes);
-  panels_ = divide_up(padded_, kernels.most_columns);
-  width_ = panels_ == 0 ? 0 : round_up(divide_up(padded_, panels_), kernels.lanes);
-  checked_multiply(depth_, padded_);
+  const int64_t lanes = kernels.lanes, half = lanes / 2, spare = (columns - 1) % lanes + 1;
+  // One whole vector is folded too, as it would spend a load of A on each multiply-add.
+  const bool folds = kernels.folds && run % 2 == 0 && columns > 0 &&
+                     (columns <= lanes || (spare <= half && columns < 8 * lanes));
+  const int64_t folded = !folds ? 0 : columns <= lanes ? columns : lanes + spare;
+  const int64_t plain = round_up(columns - folded, lanes);
+  panels_ = divide_up(plain, kernels.most_columns);
+  width_ = panels_ == 0 ? 0 : round_up(divide_up(plain, panels_), lanes);
+  if (folds) {
+    const int64_t fold = columns <= half && run % 4 == 0 ? 4 : 2;
+    last_ = {plain, folded, round_up(folded, lanes / fold), fold};
+    ++panels_;
+  } else if (panels_ > 0) {
+    const int64_t first = (panels_ - 1) * width_;
+    last_ = {first, columns - first, plain - first};
+  }
+  checked_multiply(depth_, last_.first + last_.width);
 }
 
 void PanelLayout::pack(const float* from, int64_t depth_stride, int64_t column_stride,
                        float* packed, Workers workers) const {
   if (depth_ == 0) return;
-  workers.for_ranges(panels_, depth_ * width_, [&](int64_t begin, int64_t end, int /*part*/) {
-    // All panels but the last are whole, and one copy takes them in the order of the source.
-    const Panel last = panel(end - 1);
-    const int64_t first = begin * width_;
-    if (const int64_t whole = end - 1 - begin; whole > 0) {
-      StridedCopy(sizeof(float), {whole, depth_, width_},
-                  {width_ * column_stride, depth_stride, column_stride},
-                  {depth_ * width_, width_, 1})(from + first * column_stride,
-                                                packed + first * depth_);
+  workers.for_ranges(panels_, depth_ * widest(), [&](int64_t begin, int64_t end, int /*part*/) {
+    while (begin < end) {
+      // One copy takes a run of equal panels, so that it can read the source in order.
+      const Panel one = panel(begin);
+      int64_t count = 1;
+      while (begin + count < std::min(end, panels_ - 1) && panel(begin + count).width == one.width)
+        ++count;
+      float* to = packed + one.first * depth_;
+      if (one.columns < one.width) std::memset(to, 0, depth_ * one.width * sizeof(float));
+      const CopyAxis axes[] = {{count, one.width * column_stride, one.width * depth_},
+                               {depth_ / one.fold, one.fold * depth_stride, one.fold * one.width},
+                               {one.columns, column_stride, one.fold},
+                               {one.fold, depth_stride, 1}};
+      StridedCopy(sizeof(float), axes)(from + one.first * column_stride, to);
+      begin += count;
     }
-    float* to = packed + last.first * depth_;
-    if (last.columns < last.width) std::memset(to, 0, depth_ * last.width * sizeof(float));
-    StridedCopy(sizeof(float), {depth_, last.columns}, {depth_stride, column_stride},
-                {last.width, 1})(from + last.first * column_stride, to);
   });
 }
 

@@ -72,35 +72,94 @@ struct Prefetch {
   int64_t step;
 };
 
+// `Fold` floats of A, repeated over the vector.
+template <int Fold>
+HWY_INLINE Vector repeat(const float* from) {
+  if constexpr (Fold == 1) {
+    return splat(*from);
+  } else if constexpr (Fold == 2) {
+    double pair = 0;
+    std::memcpy(&pair, from, sizeof pair);
+    return hn::BitCast(floats, hn::Set(hn::Repartition<double, Floats>(), pair));
+  } else {
+    return hn::LoadDup128(floats, from);
+  }
+}
+
+// Adds up each run of `Fold` lanes, and finishes.
+template <int Fold, int Rows, int Vectors>
+HWY_INLINE void unfold(const PanelProduct& p, const int64_t* c_rows,
+                       Vector (&sums)[Rows][Vectors]) {
+  constexpr int fewer = (Vectors + 1) / 2;
+  const int64_t last = p.columns - (fewer - 1) * lanes;
+  Vector halved[Rows][fewer];
+  start(Fold == 2 ? p : PanelProduct{}, last, halved);
+#pragma GCC unroll 16
+  for (int i = 0; i < Rows * fewer; ++i) {
+    const int r = i / fewer, v = i % fewer;
+    const Vector low = sums[r][2 * v], high = sums[r][std::min(2 * v + 1, Vectors - 1)];
+    halved[r][v] += hn::ConcatEven(floats, high, low) + hn::ConcatOdd(floats, high, low);
+  }
+  if constexpr (Fold == 2) {
+    finish(p, c_rows, last, halved);
+  } else {
+    unfold<Fold / 2>(p, c_rows, halved);
+  }
+}
+
 // `count` tiles of `Rows` rows each, from row `first` on.
-template <int Rows, int Vectors>
+template <int Rows, int Vectors, int Fold = 1>
 HWY_NOINLINE void tiles(const PanelProduct& p, int64_t first, int64_t count, Prefetch prefetch) {
   const int64_t last = p.columns - (Vectors - 1) * lanes;
   for (const int64_t end = first + count * Rows; first < end; first += Rows) {
     Vector sums[Rows][Vectors];
-    start(p, last, sums);
+    start(Fold == 1 ? p : PanelProduct{}, last, sums);
     for (const Segment& segment : p.segments) {
       const float* a[Rows];
 #pragma GCC unroll 8
       for (int r = 0; r < Rows; ++r) a[r] = p.a + segment.a + p.a_rows[first + r];
-      const int64_t depth = p.depth, b_stride = p.b_stride;
-      const float* b = p.b + segment.b * b_stride;
-      for (int64_t k = 0; k < depth; ++k, b += b_stride) {
-        __builtin_prefetch(prefetch.next, 0, 2);
-        prefetch.next += prefetch.step;
+      const int64_t depth = p.depth;
+      const float* b = p.b + segment.b * (Vectors * lanes / Fold);
+      for (int64_t k = 0; k < depth; k += Fold, b += Vectors * lanes) {
+        if constexpr (Fold == 1) {
+          __builtin_prefetch(prefetch.next, 0, 2);
+          prefetch.next += prefetch.step;
+        }
         Vector weights[Vectors];
 #pragma GCC unroll 8
         for (int v = 0; v < Vectors; ++v) weights[v] = load(b + v * lanes);
 #pragma GCC unroll 8
         for (int r = 0; r < Rows; ++r) {
-          const Vector x = splat(a[r][k]);
+          const Vector x = repeat<Fold>(a[r] + k);
 #pragma GCC unroll 8
           for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
         }
       }
     }
-    finish(p, p.c_rows + first, last, sums);
+    if constexpr (Fold == 1) {
+      finish(p, p.c_rows + first, last, sums);
+    } else {
+      unfold<Fold>(p, p.c_rows + first, sums);
+    }
   }
+}
+
+template <int Vectors, int Fold>
+void multiply_folded_vectors(const PanelProduct& p, int64_t rows) {
+  tiles<8, Vectors, Fold>(p, 0, rows / 8, {});
+  if ((rows & 4) != 0) tiles<4, Vectors, Fold>(p, rows / 8 * 8, 1, {});
+  if (rows % 4 != 0) tiles<1, Vectors, Fold>(p, rows / 4 * 4, rows % 4, {});
+}
+
+void multiply_folded([[maybe_unused]] const PanelProduct& p, [[maybe_unused]] int64_t rows) {
+#if HWY_TARGET <= HWY_AVX3
+  const int64_t vectors = divide_up(p.columns * p.fold, lanes);
+  if (p.fold == 4)
+    return (vectors == 1 ? multiply_folded_vectors<1, 4> : multiply_folded_vectors<2, 4>)(p, rows);
+  (vectors == 1   ? multiply_folded_vectors<1, 2>
+   : vectors == 2 ? multiply_folded_vectors<2, 2>
+                  : multiply_folded_vectors<3, 2>)(p, rows);
+#endif
 }
 
 template <int Vectors>
@@ -127,7 +186,8 @@ void multiply_vectors(const PanelProduct& p, int64_t rows) {
 template <int Vectors>
 void multiply_row_vectors(const PanelProduct& p) {
   constexpr int chains = Vectors == 1 ? 8 : Vectors == 2 ? 4 : 2;
-  const int64_t last = p.columns - (Vectors - 1) * lanes, depth = p.depth, b_stride = p.b_stride;
+  const int64_t last = p.columns - (Vectors - 1) * lanes, depth = p.depth;
+  constexpr int64_t b_stride = Vectors * lanes;
   Vector total[1][Vectors], sums[chains][Vectors];
   start(PanelProduct{}, last, sums);
   const auto add = [&](Vector(&sum)[Vectors], float x, const float* b) HWY_ATTR {
@@ -155,6 +215,7 @@ void multiply_row_vectors(const PanelProduct& p) {
 
 template <int Vectors = most_vectors>
 void multiply(const PanelProduct& p, int64_t rows) {
+  if (Vectors == most_vectors && p.fold > 1) return multiply_folded(p, rows);
   if constexpr (Vectors > 1) {
     if (p.columns <= (Vectors - 1) * lanes) return multiply<Vectors - 1>(p, rows);
   }
@@ -163,13 +224,15 @@ void multiply(const PanelProduct& p, int64_t rows) {
 
 template <int Vectors = most_vectors>
 void multiply_row(const PanelProduct& p) {
+  if (Vectors == most_vectors && p.fold > 1) return multiply_folded(p, 1);
   if constexpr (Vectors > 1) {
     if (p.columns <= (Vectors - 1) * lanes) return multiply_row<Vectors - 1>(p);
   }
   multiply_row_vectors<Vectors>(p);
 }
 
-constexpr PanelKernels kernels{lanes, most_vectors* lanes, multiply, multiply_row};
+constexpr PanelKernels kernels{lanes, most_vectors* lanes, HWY_TARGET <= HWY_AVX3, multiply,
+                               multiply_row};
 
 }  // namespace
 

@@ -18,9 +18,9 @@ struct PanelProduct {
   std::span<const Segment> segments;
   int64_t depth = 0;
 
-  const float* b = nullptr;  // Its rows are read up to a whole number of vectors.
-  int64_t b_stride = 0;
+  const float* b = nullptr;  // Laid out as `PanelLayout` says.
   int64_t columns = 0;
+  int64_t fold = 1;
 
   const float* bias = nullptr;
   const float* residual = nullptr;
@@ -36,6 +36,7 @@ struct PanelProduct {
 struct PanelKernels {
   int64_t lanes;
   int64_t most_columns;
+  bool folds;
   // Each element is summed in the order of the depth, however the rows are grouped into calls.
   void (*multiply)(const PanelProduct&, int64_t rows);
   // For a product that has only one row. It keeps several partial sums, to hide their latency.

@@ -115,7 +115,6 @@ class Run {
                                .segments = {&whole, 1},
                                .depth = depth,
                                .b = matrix + panel.first * depth,
-                               .b_stride = panel.width,
                                .columns = panel.columns,
                                .c = c + panel.first};
     layer_.batch == 1 ? panel_.multiply_row(product) : panel_.multiply(product, rows_);

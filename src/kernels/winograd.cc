@@ -141,7 +141,7 @@ void transform_inputs(const Winograd::Tiles& tiles, const float* input, int64_t 
   }
 }
 
-// Reads [36][tiles][panel.width], and writes those columns of the result.
+// Reads [36][tiles][columns, up to whole vectors], and writes those columns of the result.
 void transform_outputs(const Winograd::Tiles& tiles, const float* from, PanelLayout::Panel panel,
                        int64_t outputs, const GemmOperands& in) {
   const int64_t line = tiles.across.output * outputs, plane = tiles.plane;
@@ -220,12 +220,12 @@ Winograd::Winograd(const WindowGeometry& window, int64_t batch, int64_t inputs, 
     : down_(window[1]),
       across_(window[2]),
       inputs_(inputs),
-      layout_(36 * inputs, outputs),
+      layout_(36 * inputs, outputs, inputs),
       tiles_(batch * tiles_of(down_, across_)),
       blocks_(divide_up(tiles_, most_tiles)) {
   const int64_t block = divide_up(tiles_, blocks_);
   input_plane_ = plane_for(block * round_up(inputs, panel_kernels().lanes));
-  output_plane_ = plane_for(block * layout_.panel(0).width);
+  output_plane_ = plane_for(block * round_up(layout_.widest(), panel_kernels().lanes));
 }
 
 void Winograd::transform_weights(const float* packed, float* transformed, Workers workers) const {
@@ -237,11 +237,11 @@ void Winograd::transform_weights(const float* packed, float* transformed, Worker
        inputs_ * panel.width);
     }
   };
-  workers.for_ranges(layout_.panels(), layout_.depth() * layout_.panel(0).width, transform);
+  workers.for_ranges(layout_.panels(), layout_.depth() * layout_.widest(), transform);
 }
 
 void Winograd::operator()(const GemmOperands& operands, float* scratch, Workers workers) const {
-  const int64_t cost = gemm_cost(tiles_ / blocks_, layout_.depth(), layout_.panel(0).width);
+  const int64_t cost = gemm_cost(tiles_ / blocks_, layout_.depth(), layout_.widest());
   workers.for_ranges(blocks_ * layout_.panels(), cost, [&](int64_t begin, int64_t end, int part) {
     run(operands, scratch + part * part_scratch(), begin, end);
   });
@@ -265,7 +265,7 @@ void Winograd::run(const GemmOperands& in, float* scratch, int64_t begin, int64_
     const PanelLayout::Panel panel = layout_.panel(unit % panels);
     for (int64_t row = 0; row < count; ++row) {
       a_rows[row] = row * row_length;
-      c_rows[row] = row * panel.width;
+      c_rows[row] = row * round_up(panel.width, kernels.lanes);
     }
     PanelProduct product{.a_rows = a_rows,
                          .c_rows = c_rows,
@@ -273,7 +273,8 @@ void Winograd::run(const GemmOperands& in, float* scratch, int64_t begin, int64_
                          .depth = inputs_,
                          .upcoming = in.b + panel.first * layout_.depth(),
                          .upcoming_count = inputs_ * panel.width};
-    product.b_stride = product.columns = panel.width;
+    product.columns = panel.width;
+    product.fold = panel.fold;
     for (int point = 0; point < 36; ++point) {
       product.a = spread + point * input_plane_;
       product.c = products + point * output_plane_;

@@ -1,5 +1,8 @@
 #include "passes/fold_padding.h"
 
+#include <algorithm>
+
+#include "graph/ops/elementwise.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/spatial.h"
 #include "graph/rewrite.h"
@@ -25,6 +28,20 @@ bool absorb(op::Window& window, Value x) {
          add(window.pads_after, x.operand(3).integers());
 }
 
+// After a ReLU, padding with zeros changes no maximum whose window also holds a real cell.
+bool zeros_never_win(const op::Pool& pool, Value padded) {
+  op::Window window;
+  if (!absorb(window, padded) || pool.window.dilations != Ints(pool.window.dilations.size(), 1))
+    return false;
+  for (size_t axis = 0; axis < pool.taps.size(); ++axis) {
+    if (std::max(window.pads_before[axis], window.pads_after[axis]) >= pool.taps[axis])
+      return false;
+  }
+  const auto* map = padded.operand(0).op<op::Map>();
+  return map != nullptr && map->function.kind == Function::clamp &&
+         std::min(map->function.alpha, map->function.beta) >= 0;
+}
+
 template <class Windowed>
 Values fold_into(Windowed op, const Site& site) {
   if (!absorb(op.window, site[0])) return {};
@@ -39,9 +56,12 @@ Graph fold_padding(const Graph& graph, Evaluator evaluator) {
   return rewrite(graph, evaluator, [](const Site& site) -> Values {
     if (const auto* conv = site.op<op::Conv>()) return fold_into(*conv, site);
     const auto* pool = site.op<op::Pool>();
-    if (pool == nullptr || pool->kind == op::Pool::max || pool->ceil_mode) return {};
     const auto none = [](const Ints& pads) { return pads == Ints(pads.size()); };
-    if (!none(pool->window.pads_before) || !none(pool->window.pads_after)) return {};
+    if (pool == nullptr || pool->ceil_mode || !none(pool->window.pads_before) ||
+        !none(pool->window.pads_after))
+      return {};
+    if (pool->kind == op::Pool::max)
+      return zeros_never_win(*pool, site[0]) ? fold_into(*pool, site) : Values();
     op::Pool padded = *pool;
     padded.kind = op::Pool::padded_average;
     return fold_into(padded, site);

@@ -1,4 +1,4 @@
-// Moves zero padding into the convolution or the average pooling that reads it.
+// Moves zero padding into the convolution or the pooling that reads it.
 #pragma once
 
 #include "graph/graph.h"

@@ -121,6 +121,13 @@ Problem random_problem(Random& random, bool transposed, bool depthwise) {
     const bool any_size = transposed || p.window.padding == op::Window::same;
     p.x.push_back((any_size ? 1 : span) + random.integer(0, axes == 3 ? 2 : 20 / axes));
   }
+  if (axes == 2 && random.chance()) {  // Square windows have kernels of their own.
+    p.weights[1] = p.weights[0];
+    p.x[2] = p.x[1] + random.integer(0, 3);
+    for (Ints* list :
+         {&p.window.strides, &p.window.dilations, &p.window.pads_before, &p.window.pads_after})
+      (*list)[1] = (*list)[0];
+  }
   p.groups = depthwise ? random.pick({2, 5, 16, 19, 40}) : random.pick({1, 1, 1, 3});
   const int64_t inputs = depthwise ? 1 : random.pick({1, 2, 3, 8});
   const int64_t outputs =
@@ -132,7 +139,7 @@ Problem random_problem(Random& random, bool transposed, bool depthwise) {
 
 TEST(Convolution, MatchesTheNaiveLoopOnRandomWindows) {
   Random random(1);
-  for (int trial = 0; trial < 160; ++trial) {
+  for (int trial = 0; trial < 300; ++trial) {
     check(random_problem(random, trial % 4 == 0, trial % 3 == 0), random);
   }
 }
@@ -156,6 +163,34 @@ TEST(Convolution, MatchesTheNaiveLoopOnLargerLayers) {
        }) {
     check(p, random);
   }
+}
+
+// On the CPU these run as one pipeline of lines.
+TEST(Convolution, MatchesTheNaiveLoopInChains) {
+  Random random(4);
+  const op::Window same{{1, 1}, {1, 1}, op::Window::same},
+      halving{{2, 2}, {1, 1}, op::Window::same};
+  std::vector<Problem> layers = {{{}, {3, 3, 2, 20}, 1, same},     {{}, {3, 3, 1, 20}, 20, same},
+                                 {{}, {1, 1, 20, 24}, 1, same},    {{}, {1, 1, 24, 84}, 1, same},
+                                 {{}, {5, 5, 1, 84}, 84, halving}, {{}, {1, 1, 84, 6}, 1, same}};
+  const Tensor x = random.tensor({3, 61, 55, 2});
+  std::vector<Tensor> weights;
+  Tensor expected = x;
+  for (Problem& layer : layers) {
+    layer.x = expected.shape();
+    weights.push_back(random.tensor(layer.weights));
+    expected = from_doubles(DType::float64, result_geometry(layer).first,
+                            convolve(layer, expected, weights.back()));
+  }
+  const Tensor got = run_graph({x}, [&](const Values& in) -> Values {
+    Value y = in[0];
+    for (size_t i = 0; i < layers.size(); ++i) {
+      y = apply(op::Conv{layers[i].window, layers[i].groups},
+                {y, y.builder().constant(weights[i])});
+    }
+    return {y};
+  })[0];
+  EXPECT_TRUE(is_close(got, doubles(expected)));
 }
 
 TEST(Convolution, IsExactOnIntegers) {

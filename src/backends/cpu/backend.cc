@@ -1,6 +1,9 @@
 #include "backends/cpu/backend.h"
 
+#include <algorithm>
+
 #include "backends/cpu/compiler.h"
+#include "backends/cpu/conv_chain.h"
 #include "core/memory.h"
 
 namespace forerun::cpu {
@@ -17,7 +20,10 @@ class CpuBackend final : public Backend {
   bool claims(const Graph& /*graph*/, const Node& /*node*/) const override { return true; }
 
   std::unique_ptr<Program> compile(const Graph& graph) override {
-    return Compiler(graph, resources_).compile();
+    const auto is_conv = [](const Node& node) { return node.op.is<op::Conv>(); };
+    if (std::count_if(graph.nodes.begin(), graph.nodes.end(), is_conv) < 2)
+      return Compiler(graph, resources_).compile();
+    return Compiler(chain_convolutions(graph, resources_.workers), resources_).compile();
   }
 
  private:

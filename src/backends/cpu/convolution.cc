@@ -1,5 +1,8 @@
 // Lowers Conv and ConvTranspose, and chooses among their kernels.
 
+#include "backends/cpu/convolution.h"
+
+#include "backends/cpu/conv_chain.h"
 #include "backends/cpu/lowerings.h"
 #include "backends/cpu/weights.h"
 #include "graph/ops/spatial.h"
@@ -55,14 +58,7 @@ class Convolution {
     auto plan = std::make_shared<const ConvolutionSweeps>(
         is_transposed() ? ConvolutionSweeps::transposed(window_, batch_, channels_)
                         : ConvolutionSweeps::forward(window_, batch_, channels_));
-    if (!plan->is_padded()) return plan;
-    const size_t size = size_of(node_.input_dtype(0));
-    const Buffer from = x_, to = x_ = node_.scratch(plan->padded_count() * size);
-    node_.emit(
-        [=](const Frame& frame) {
-          plan->pad(frame.at(from), frame.at(to), size, 0, frame.workers);
-        },
-        0, "Pad");
+    x_ = padded_input(*plan, x_, node_);
     return plan;
   }
 
@@ -127,23 +123,21 @@ class Convolution {
   }
 
   void lower_depthwise() {
-    if (channels_.outputs != channels_.inputs) repeat_channels();
     const int64_t channels = channels_.outputs;
-    const bool slides = !is_transposed() && kernels::slides_along_lines(window_, channels);
-    const auto plan = slides ? nullptr : plan_sweeps();
+    if (channels != channels_.inputs) {
+      repeat_channels();
+    } else if (!is_transposed() && !residual_ && kernels::slides_along_lines(window_, channels)) {
+      return lower_chain({{*op_.as<op::Conv>()}, {node_.output_shape()}}, node_);
+    }
+    const auto plan = plan_sweeps();
     const auto run = [=, x = x_, weights = node_.input(1), bias = bias_, residual = residual_,
-                      y = node_.output(), activation = activation_, window = window_,
-                      batch = batch_](const Frame& frame) {
-      const kernels::DepthwiseOperands all{frame.at<float>(x),
-                                           frame.at<float>(weights),
-                                           frame.at<float>(bias),
-                                           frame.at<float>(residual),
-                                           frame.at<float>(y),
-                                           channels,
-                                           activation};
-      if (slides) return kernels::depthwise(window, batch, all, frame.workers);
-      for (const kernels::Sweep& sweep : plan->sweeps)
-        kernels::depthwise(sweep, all, frame.workers);
+                      y = node_.output(), activation = activation_](const Frame& frame) {
+      for (const kernels::Sweep& sweep : plan->sweeps) {
+        kernels::depthwise(sweep,
+                           {frame.at<float>(x), frame.at<float>(weights), frame.at<float>(bias),
+                            frame.at<float>(residual), frame.at<float>(y), channels, activation},
+                           frame.workers);
+      }
     };
     node_.emit(run, flops(), "Conv (depthwise)");
   }
@@ -189,9 +183,22 @@ void lower(const op::ConvTranspose& op, Lowering& node) {
   Convolution(op, window, node).lower();
 }
 
-constexpr LoweringRow rows[] = {row<op::Conv, lower>, row<op::ConvTranspose, lower>};
+constexpr LoweringRow rows[] = {row<op::Conv, lower>, row<op::ConvTranspose, lower>,
+                                row<ConvChain, lower_chain>};
 
 }  // namespace
+
+Buffer padded_input(const ConvolutionSweeps& plan, Buffer x, Lowering& node, uint8_t fill) {
+  if (!plan.is_padded()) return x;
+  const size_t size = size_of(node.input_dtype(0));
+  const Buffer padded = node.scratch(plan.padded_count() * size);
+  node.emit(
+      [=](const Frame& frame) {
+        plan.pad(frame.at(x), frame.at(padded), size, fill, frame.workers);
+      },
+      0, "Pad");
+  return padded;
+}
 
 LoweringTable convolution_lowerings() { return rows; }
 

@@ -20,7 +20,8 @@ std::optional<Matrices> convolution_matrices(int64_t groups, const Shape& shape)
                   .inner_stride = columns,
                   .depth = shape.count(0, shape.rank() - 1),
                   .depth_stride = shape.back(),
-                  .columns = columns};
+                  .columns = columns,
+                  .run = shape[shape.rank() - 2]};
 }
 
 Matrices product_matrices(bool transposed, const Shape& shape) {
@@ -62,9 +63,11 @@ std::optional<Matrices> Matrices::of(const Op& op, size_t operand, const Shape& 
   if (const auto* conv = op.as<op::Conv>()) return convolution_matrices(conv->groups, shape);
   if (const auto* conv = op.as<op::ConvTranspose>())
     return convolution_matrices(conv->groups, shape);
-  if (const auto* product = op.as<op::MatMul>())
-    return product_matrices(product->transpose_b, shape);
-  return std::nullopt;
+  const auto* product = op.as<op::MatMul>();
+  if (product == nullptr) return std::nullopt;
+  Matrices matrices = product_matrices(product->transpose_b, shape);
+  matrices.run = matrices.depth;
+  return matrices;
 }
 
 size_t Matrices::packed_bytes() const {

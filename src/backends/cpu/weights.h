@@ -26,11 +26,12 @@ struct Matrices {
   int64_t inner = 1, inner_stride = 0;
   int64_t depth = 0, depth_stride = 0;
   int64_t columns = 0, column_stride = 1;
+  int64_t run = 1;  // As `PanelLayout` takes it.
 
   // Those that `op` multiplies by, if its operand of this index and shape holds any.
   static std::optional<Matrices> of(const Op& op, size_t operand, const Shape& shape);
 
-  kernels::PanelLayout layout() const { return {depth, columns}; }
+  kernels::PanelLayout layout() const { return {depth, columns, run}; }
   size_t packed_bytes() const;
   // Packs one after the other.
   void pack(const float* from, float* packed, Workers workers) const;

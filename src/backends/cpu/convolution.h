@@ -1,0 +1,14 @@
+// What the lowerings of convolutions share.
+#pragma once
+
+#include "backends/cpu/lowering.h"
+#include "kernels/sweep.h"
+
+namespace forerun::cpu {
+
+// `x` as the sweeps read it. If they need padding, adds the step that makes a padded copy, in which
+// each byte of the padding is `fill`.
+Buffer padded_input(const kernels::ConvolutionSweeps& plan, Buffer x, Lowering& node,
+                    uint8_t fill = 0);
+
+}  // namespace forerun::cpu

@@ -10,24 +10,11 @@
 #include "arrays.h"
 #include "forerun/error.h"
 #include "forerun/model.h"
-
-namespace nb = nanobind;
+#include "operators.h"
+#include "values.h"
 
 namespace forerun::python {
 namespace {
-
-// A model file may hold names that are not UTF-8. These keep their bytes, as file names do.
-nb::object to_text(std::string_view bytes, const char* on_error = "surrogateescape") {
-  const char* first = bytes.data();
-  return nb::steal(PyUnicode_DecodeUTF8(first, std::ssize(bytes), on_error));
-}
-
-std::string from_text(nb::handle text) {
-  PyObject* encoded = PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape");
-  if (!encoded) throw nb::python_error();
-  const auto bytes = nb::steal<nb::bytes>(encoded);
-  return {bytes.c_str(), bytes.size()};
-}
 
 std::vector<std::string> from_texts(nb::handle texts) {
   std::vector<std::string> result;
@@ -36,6 +23,9 @@ std::vector<std::string> from_texts(nb::handle texts) {
 }
 
 LoadOptions to_options(const nb::dict& options) {
+  std::vector<std::shared_ptr<const CustomOperator>> operators;
+  for (const nb::handle row : options["operators"])
+    operators.push_back(to_operator(from_text(row[0]), row[1]));
   return {.inputs = from_texts(options["inputs"]),
           .outputs = from_texts(options["outputs"]),
           .weights = from_text(options["weights"]),
@@ -44,7 +34,8 @@ LoadOptions to_options(const nb::dict& options) {
           .threads = nb::cast<int>(options["threads"]),
           .precision = from_text(options["precision"]) == "half" ? Precision::half : Precision::f32,
           .extensions = from_texts(options["extensions"]),
-          .memory_limit = nb::cast<size_t>(options["memory_limit"])};
+          .memory_limit = nb::cast<size_t>(options["memory_limit"]),
+          .operators = operators};
 }
 
 template <class Work>
@@ -62,27 +53,6 @@ Model load(nb::handle source, const LoadOptions& options) {
   const auto bytes = nb::cast<nb::bytes>(source);
   const std::span content(static_cast<const std::byte*>(bytes.data()), bytes.size());
   return without_gil([&] { return Model::load(content, options); });
-}
-
-nb::list describe(const std::vector<TensorInfo>& tensors) {
-  nb::list rows;
-  for (const TensorInfo& tensor : tensors) {
-    nb::object shape = nb::none();
-    if (tensor.shape) {
-      nb::list extents;
-      for (const int64_t extent : *tensor.shape) {
-        extents.append(extent == Shape::free ? nb::none() : nb::cast(extent));
-      }
-      shape = nb::tuple(extents);
-    }
-    nb::object quantization = nb::none();
-    if (const auto& given = tensor.quantization) {
-      quantization = nb::make_tuple(given->scale, given->zero_point);
-    }
-    rows.append(nb::make_tuple(to_text(tensor.name), to_text(to_string(tensor.dtype)), shape,
-                               quantization));
-  }
-  return rows;
 }
 
 // Tensors over Python's values, with the arrays that had to be made for them.

@@ -29,7 +29,8 @@ struct CustomLayer {
   std::vector<TensorInfo> inputs;
   std::vector<Tensor> constants;
   // What the file says of the outputs. Where it says nothing, the number type is that of the first
-  // input and the rank is open. A Keras file does not even give their number, and one is listed.
+  // input and the rank is open. Keras and TensorFlow files do not give their number, and may list
+  // too few.
   std::vector<TensorInfo> outputs;
 };
 

@@ -58,7 +58,7 @@ typedef struct ForerunLayer {
   const ForerunTensor* weights;
   size_t weight_count;
   size_t input_count;
-  // What the file says of the outputs. `create` may raise their number, which Keras files omit.
+  // What the file says of the outputs. `create` may raise their number, which some formats omit.
   const ForerunTensor* declared_outputs;
   size_t declared_output_count;
   size_t output_count;

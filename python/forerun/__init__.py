@@ -5,8 +5,19 @@ scores = model(images)
 """
 
 from forerun._error import Error
+from forerun._extensions import Operator
 from forerun._model import Model, Quantization, Step, TensorInfo, load
 from forerun._native import isa
 from forerun._native import version as __version__
 
-__all__ = ["Error", "Model", "Quantization", "Step", "TensorInfo", "__version__", "isa", "load"]
+__all__ = [
+    "Error",
+    "Model",
+    "Operator",
+    "Quantization",
+    "Step",
+    "TensorInfo",
+    "__version__",
+    "isa",
+    "load",
+]

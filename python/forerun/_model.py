@@ -11,6 +11,7 @@ import numpy as np
 
 from forerun import _native
 from forerun._error import Error
+from forerun._extensions import Extension, separate
 
 Path = str | os.PathLike[str]
 
@@ -81,7 +82,7 @@ def load(
     device: str = "cpu",
     threads: int | None = None,
     precision: Literal["f32", "half"] = "f32",
-    extensions: Path | Iterable[Path] | None = None,
+    extensions: Extension | Iterable[Extension] | None = None,
     memory_limit: int | None = None,
 ) -> Model:
     """Loads a model. Its format is read from its content.
@@ -95,7 +96,7 @@ def load(
         device: "cpu", "gl" or "cuda".
         threads: The most threads that a run uses. By default, one for each core.
         precision: "f32" is the model's own; "half" the 16-bit float that the device is fastest in.
-        extensions: Shared libraries that supply operators.
+        extensions: Shared libraries that supply operators, and dicts of functions on arrays.
         memory_limit: The most bytes that the tensors of one run may take.
 
     Raises:
@@ -103,6 +104,7 @@ def load(
     """
     if precision not in ("f32", "half"):
         raise Error(f'precision is {precision!r}, expected "f32" or "half"')
+    libraries, operators = separate(extensions)
     options = {
         "inputs": _strings(inputs),
         "outputs": _strings(outputs),
@@ -111,7 +113,8 @@ def load(
         "device": device,
         "threads": _count("threads", threads, bits=31),
         "precision": precision,
-        "extensions": _strings(extensions),
+        "extensions": libraries,
+        "operators": operators,
         "memory_limit": _count("memory_limit", memory_limit, bits=63),
     }
     if isinstance(model, bytes | bytearray | memoryview):

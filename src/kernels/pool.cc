@@ -177,6 +177,21 @@ void pool(const Pooling& pooling, int64_t begin, int64_t end, const void* x, voi
   run(pooling, begin, end, x, y, scratch);
 }
 
+void pool_box(bool average, const Shape& shape, const float* x, const int32_t* box, float* y) {
+  const int64_t channels = shape[3], row_size = shape[2] * channels;
+  const int64_t image = box[0], top = std::max(box[1], 0), left = std::max(box[2], 0);
+  const int64_t rows = std::min<int64_t>(box[3], shape[1]) - top;
+  const int64_t columns = std::min<int64_t>(box[4], shape[2]) - left;
+  if (image < 0 || image >= shape[0] || rows <= 0 || columns <= 0) {
+    std::fill_n(y, channels, 0.0F);
+    return;
+  }
+  const Grid grid{
+      {rows, row_size}, {columns, channels}, channels, {}, 1 / static_cast<float>(rows * columns)};
+  const auto run = average ? pool_grid<true, float> : pool_grid<false, float>;
+  run(grid, x + (image * shape[1] + top) * row_size + left * channels, y);
+}
+
 }  // namespace forerun::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -197,6 +212,15 @@ void Pooling::operator()(const void* x, void* y, void* scratch, Workers workers)
                        void* own = static_cast<std::byte*>(scratch) + part * part_bytes;
                        FORERUN_DISPATCH(pool)(*this, begin, end, x, y, own);
                      });
+}
+
+void pool_boxes(bool average, const Shape& shape, const float* x, const int32_t* boxes,
+                int64_t count, float* y, Workers workers) {
+  const auto pool_box = FORERUN_DISPATCH(pool_box);
+  workers.for_ranges(count, 100 + 4 * shape[3], [&](int64_t begin, int64_t end, int) {
+    for (int64_t box = begin; box < end; ++box)
+      pool_box(average, shape, x, boxes + 5 * box, y + box * shape[3]);
+  });
 }
 
 }  // namespace forerun::kernels

@@ -7,6 +7,7 @@
 #include "core/window.h"
 #include "core/workers.h"
 #include "forerun/dtype.h"
+#include "forerun/shape.h"
 
 namespace forerun::kernels {
 
@@ -21,5 +22,10 @@ struct Pooling {
   size_t scratch_bytes(Workers workers) const;
   void operator()(const void* x, void* y, void* scratch, Workers workers) const;
 };
+
+// Pools each of `count` boxes of x, whose shape is [images, height, width, channels], into one
+// pixel of y. See `op::PoolBoxes`.
+void pool_boxes(bool average, const Shape& shape, const float* x, const int32_t* boxes,
+                int64_t count, float* y, Workers workers);
 
 }  // namespace forerun::kernels

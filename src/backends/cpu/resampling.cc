@@ -4,6 +4,7 @@
 
 #include "backends/cpu/lowerings.h"
 #include "backends/resize_samples.h"
+#include "graph/ops/regions.h"
 #include "graph/ops/spatial.h"
 #include "kernels/pool.h"
 #include "kernels/resize.h"
@@ -26,6 +27,15 @@ void lower(const op::Pool& op, Lowering& node) {
   const Buffer scratch = node.scratch(pooling.scratch_bytes(node.workers()));
   node.emit([=](const Frame& frame) {
     pooling(frame.at(x), frame.at(y), frame.at(scratch), frame.workers);
+  });
+}
+
+void lower(const op::PoolBoxes& op, Lowering& node) {
+  const int64_t count = node.input_shape(1).count() / 5;
+  const Buffer x = node.input(0), boxes = node.input(1), y = node.output();
+  node.emit([=, shape = node.input_shape(0)](const Frame& frame) {
+    kernels::pool_boxes(op.average, shape, frame.at<float>(x), frame.at<int32_t>(boxes), count,
+                        frame.at<float>(y), frame.workers);
   });
 }
 
@@ -92,7 +102,8 @@ void lower(const op::Resize& op, Lowering& node) {
 }  // namespace
 
 LoweringTable resampling_lowerings() {
-  static constexpr LoweringRow rows[] = {row<op::Pool, lower>, row<op::Resize, lower>};
+  static constexpr LoweringRow rows[] = {row<op::Pool, lower>, row<op::PoolBoxes, lower>,
+                                         row<op::Resize, lower>};
   return rows;
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/numbers.h"
 #include "graph/ops/checks.h"
+#include "graph/ops/regions.h"
 
 namespace forerun::op {
 namespace {
@@ -149,6 +150,16 @@ Types Pool::infer(const Operands& in) const {
   const Shape x = expect_rank(in[0], checked_spatial_rank(std::ssize(taps)) + 2, "the input");
   if (!Shape(taps).is_static()) invalid("a window has the size {}", list_text(taps));
   return {{in[0].dtype, result_shape(x, geometry(x), x.back())}};
+}
+
+Types PoolBoxes::infer(const Operands& in) const {
+  expect_dtype(in[0], DType::float32, "the input");
+  expect_dtype(in[1], DType::int32, "the tensor of boxes");
+  const Shape x = expect_rank(in[0], 4, "the input");
+  if (extents_differ(in[1].extent(-1), 5)) invalid("the boxes are {}, expected rows of 5", in[1]);
+  std::optional<Shape> result = in[1].shape;
+  if (result) result->back() = x.back();
+  return {{DType::float32, result}};
 }
 
 Types Resize::infer(const Operands& in) const {

@@ -5,6 +5,7 @@
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "import/keras/call.h"
+#include "import/keras/custom.h"
 #include "import/keras/wiring.h"
 
 namespace forerun::import::keras {
@@ -135,6 +136,12 @@ class Translation {
       fail(Error::Kind::limit, "the model has more than {} calls of layers", most_calls);
     }
     const SavedLayer& layer = visit.layer;
+    if (const CustomOperator* custom = find_custom(translator().options(), layer)) {
+      return guarded(visit, [&](Call& call) {
+        return apply_custom(*custom, describe(layer, visit.arguments), call.builder(),
+                            values(visit.tensors), visit.output_count);
+      });
+    }
     switch (layer.role) {
       case SavedLayer::computing: return guarded(visit, [](Call& call) { return call.lower(); });
       case SavedLayer::time_distributed: return run_time_distributed(visit);

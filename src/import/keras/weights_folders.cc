@@ -38,6 +38,16 @@ class Assignment {
       if (found == folders_.end()) continue;
       layer.weights.insert(layer.weights.end(), found->second.begin(), found->second.end());
     }
+    if (layer.role == SavedLayer::custom) {
+      // Only the archive knows the layers within it. Theirs follow its own, in the order of their
+      // names.
+      layer.weights.clear();
+      for (auto at = folders_.lower_bound(path);
+           at != folders_.end() && at->first.starts_with(path); ++at) {
+        if (at->first.size() > path.size() && at->first[path.size()] != '/') continue;
+        layer.weights.insert(layer.weights.end(), at->second.begin(), at->second.end());
+      }
+    }
     std::map<std::string, int> counts;
     for (SavedLayer& child : layer.children) {
       if (!child.folder.empty()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/common/custom.h"
 #include "import/onnx/operators.h"
 
 namespace forerun::import::onnx {
@@ -13,6 +14,33 @@ constexpr int64_t most_nodes = 1 << 19;
 
 Layer layer_of(const NodeDef& node) {
   return {std::string(node.name), qualified_name(node.domain, node.op_type)};
+}
+
+const CustomOperator* find_custom(const Translator& translator, const NodeDef& node) {
+  const std::string domain(node.domain.empty() ? "ai.onnx" : node.domain), type(node.op_type);
+  return import::find_custom(translator.options(),
+                             {domain + "." + type, domain + "::" + type, type});
+}
+
+// Attributes that hold tensors are the weights, and texts are joined with commas.
+CustomLayer describe(const Attributes& attributes, TensorReader& tensors) {
+  CustomLayer layer;
+  for (const Attribute& given : attributes) {
+    if (given.kind == Attribute::tensor) {
+      layer.weights.emplace_back(
+          given.name, expect_tensor(tensors.dense(Proto(given.tensor_message))).tensor());
+      continue;
+    }
+    CustomLayer::Attribute attribute{
+        given.name, "", {given.real_values.begin(), given.real_values.end()}};
+    attribute.numbers.insert(attribute.numbers.end(), given.integer_values.begin(),
+                             given.integer_values.end());
+    for (const std::string& text : given.text_values) {
+      attribute.text += (&text == given.text_values.data() ? "" : ",") + text;
+    }
+    layer.attributes.push_back(attribute);
+  }
+  return layer;
 }
 
 }  // namespace
@@ -144,6 +172,13 @@ const FunctionDef* Scope::find_function(const NodeDef& node) const {
 
 Values Scope::run_node(const NodeDef& node, const Values& inputs) {
   Translator& translator = import_.translator;
+  if (const CustomOperator* custom = find_custom(translator, node)) {
+    return translator.layer(layer_of(node), inputs, node.outputs.size(), [&] {
+      std::for_each(inputs.begin(), inputs.end(), expect_tensor);
+      return apply_custom(*custom, describe(resolve(node.attributes), tensors()),
+                          translator.builder(), inputs, node.outputs.size());
+    });
+  }
   const Operator* known = find_operator(node.domain, node.op_type);
   if (const FunctionDef* function = known == nullptr ? find_function(node) : nullptr) {
     return run_function(node, *function, inputs);
@@ -173,7 +208,8 @@ void Scope::add_unknown_within(const NodeDef& node, Values& refusals) const {
   for (const Attribute& attribute : node.attributes) {
     if (!attribute.body) continue;
     for (const NodeDef& within : attribute.body->nodes) {
-      if (find_operator(within.domain, within.op_type) == nullptr && !find_function(within)) {
+      if (find_operator(within.domain, within.op_type) == nullptr && !find_function(within) &&
+          find_custom(import_.translator, within) == nullptr) {
         refusals.push_back(import_.translator.unknown_layer(layer_of(within), {}, 1)[0]);
       }
       add_unknown_within(within, refusals);

@@ -97,6 +97,7 @@ Operators product_operators();
 Operators quantization_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
+Operators region_operators();
 Operators resize_operators();
 Operators window_operators();
 // The layers that only legacy files have, or that mean something else in them.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/common/custom.h"
 #include "import/tensorflow/activation.h"
 #include "import/tensorflow/call.h"
 #include "import/tensorflow/messages.h"
@@ -43,6 +44,27 @@ Item constant(Builder& builder, const NodeDef& node, const std::shared_ptr<const
   return {parts.real, parts.imaginary};
 }
 
+CustomLayer describe(const NodeDef& node) {
+  CustomLayer layer;
+  for (const auto& [name, given] : node.attributes()) {
+    CustomLayer::Attribute& attribute = layer.attributes.emplace_back(CustomLayer::Attribute{name});
+    std::visit(
+        [&]<class T>(const T& value) {
+          if constexpr (std::is_same_v<T, std::string>) {
+            attribute.text = value;
+          } else if constexpr (std::is_same_v<T, DType>) {
+            attribute.text = to_string(value);
+          } else if constexpr (std::is_arithmetic_v<T>) {
+            attribute.numbers = {static_cast<double>(value)};
+          } else {
+            attribute.numbers.assign(value.begin(), value.end());
+          }
+        },
+        given);
+  }
+  return layer;
+}
+
 }  // namespace
 
 Routine::Routine(const Proto& function)
@@ -63,6 +85,16 @@ const Routine& Library::get(std::string_view name) {
 }
 
 Items Session::lower(const NodeDef& node, const Items& inputs) {
+  if (const CustomOperator* custom = find_custom(translator_.options(), {node.op})) {
+    return guarded(node, inputs, [&] {
+      Items results;
+      for (const Value result :
+           apply_custom(*custom, describe(node), builder(), tensors(inputs), 1)) {
+        results.push_back({result});
+      }
+      return results;
+    });
+  }
   // These see to refused inputs themselves, as most of their results need only some inputs.
   if (const auto found = item_table().find(plain_op(node)); found != item_table().end()) {
     return guarded(node, {}, [&] { return found->second(*this, node, inputs); });

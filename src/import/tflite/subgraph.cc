@@ -6,6 +6,7 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "import/tflite/custom.h"
 #include "import/tflite/operators.h"
 #include "import/tflite/tensors.h"
 
@@ -231,19 +232,24 @@ void Subgraph::translate(const schema::OperatorRecord& record) {
   // The imaginary part of a complex result follows its real part.
   const size_t count = outputs.size() + std::count_if(outputs.begin(), outputs.end(),
                                                       [&](int64_t at) { return is_complex(at); });
-  const auto lower = [&] { return Operator::lower(*this, record, kind); };
+  const CustomOperator* custom = find_custom(session_.translator.options(), {kind.name});
+  const auto lower = [&] {
+    return custom != nullptr ? lower_custom(*custom, *this, record)
+                             : Operator::lower(*this, record, kind);
+  };
   if (outputs.empty()) {
     // No output would carry a refusal, and the operator's effect on the state would be lost.
     try {
-      if (kind.lower != nullptr) lower();
+      if (kind.lower != nullptr) Operator::lower(*this, record, kind);
     } catch (const Error& error) {
       throw error.within(to_string(layer));
     }
     return;
   }
   Translator& translator = session_.translator;
-  const Values results = kind.lower != nullptr ? translator.layer(layer, operands, count, lower)
-                                               : translator.unknown_layer(layer, operands, count);
+  const Values results = custom != nullptr || kind.lower != nullptr
+                             ? translator.layer(layer, operands, count, lower)
+                             : translator.unknown_layer(layer, operands, count);
   auto result = results.begin();
   for (const int64_t output : outputs) {
     define(output, *result++);

@@ -9,7 +9,7 @@ REFERENCE := .venv-reference/bin
 export TF_CPP_MIN_LOG_LEVEL := 3
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build demo test conformance bench lint lint-cpp lint-python tidy format configure
+.PHONY: build demo test conformance bench bench-tensor lint lint-cpp lint-python tidy format configure
 
 build: configure
 	cmake --build $(BUILD)
@@ -33,6 +33,11 @@ conformance: build .venv-reference/installed
 bench: configure .venv-reference/installed
 	cmake --build $(BUILD) --target forerun_python forerun_peak
 	PYTHONPATH=$(BUILD)/python $(REFERENCE)/python bench/run.py $(ARGS)
+	$(if $(ARGS),,$(MAKE) bench-tensor)
+
+bench-tensor: configure .venv-torch/installed
+	cmake --build $(BUILD) --target forerun_arrays
+	.venv-torch/bin/python bench/arrays.py $(ARGS)
 
 configure: .venv/installed
 	@scripts/install_packages.sh requirements/debian-build.txt
@@ -40,6 +45,7 @@ configure: .venv/installed
 
 .venv/installed: requirements/dev.txt
 .venv-reference/installed: requirements/reference.txt
+.venv-torch/installed: requirements/torch.txt
 %/installed:
 	@scripts/install_packages.sh requirements/debian-build.txt
 	test -x $*/bin/pip || $(PYTHON) -m venv $*

@@ -1,2 +1,5 @@
 add_executable(forerun_peak EXCLUDE_FROM_ALL peak.cc)
 target_compile_options(forerun_peak PRIVATE -march=native -O3 -ffp-contract=fast)
+
+add_executable(forerun_arrays EXCLUDE_FROM_ALL arrays.cc)
+target_link_libraries(forerun_arrays PRIVATE forerun_engine)

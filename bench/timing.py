@@ -13,14 +13,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from bursts import SETTLING_TIME, burst
 from runtimes import RUNTIMES, Job
 from workloads import Array
 
 T = TypeVar("T")
 
 ROUNDS = 5
-# Idle thread pools spin for up to this many seconds, and would take a core from the next runtime.
-SETTLING_TIME = 0.04
 
 
 @dataclass(frozen=True)
@@ -94,20 +93,6 @@ def checked_error(contender: Contender, outputs: list[Array]) -> float:
 
 def memory_mb(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
-
-
-def burst(call: Callable[[], Any], seconds: float) -> list[float]:
-    """Milliseconds for each call. Quick calls are timed in groups, as the clock is not free."""
-    start = time.perf_counter()
-    call()  # Brings the weights back into the caches, and wakes the threads.
-    group = range(max(1, min(100, int(2e-4 / (time.perf_counter() - start)))))
-    times: list[float] = []
-    end = time.perf_counter() + seconds
-    while (start := time.perf_counter()) < end or not times:
-        for _ in group:
-            call()
-        times.append((time.perf_counter() - start) * 1000 / len(group))
-    return times
 
 
 def race(contenders: list[Contender], seconds: float, plain_calls: bool) -> list[dict[str, float]]:

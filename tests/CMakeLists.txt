@@ -33,3 +33,9 @@ foreach(folder IN LISTS folders)
     add_test(NAME ${folder} COMMAND tests_${folder})
   endif()
 endforeach()
+
+add_executable(example_classify ${PROJECT_SOURCE_DIR}/examples/tensor/classify.cc)
+target_link_libraries(example_classify PRIVATE forerun_engine)
+add_test(NAME example.tensor COMMAND example_classify digits.h5 images.npy
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/examples/digits)
+set_tests_properties(example.tensor PROPERTIES PASS_REGULAR_EXPRESSION "1 7 4 6 3 1 3 9 1 7")

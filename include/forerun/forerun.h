@@ -16,5 +16,6 @@
 #include "forerun/tensor/arrange.h"
 #include "forerun/tensor/create.h"
 #include "forerun/tensor/print.h"
+#include "forerun/tensor/products.h"
 #include "forerun/tensor/reduce.h"
 #include "forerun/tensor/threads.h"

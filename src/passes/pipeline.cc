@@ -9,7 +9,9 @@
 #include "passes/recover_attention.h"
 #include "passes/recover_norms.h"
 #include "passes/recover_softmax.h"
+#include "passes/roll_cells.h"
 #include "passes/simplify.h"
+#include "passes/simplify_loops.h"
 #include "passes/widen_halves.h"
 
 namespace forerun::passes {
@@ -18,11 +20,11 @@ namespace {
 using Pass = Graph (*)(const Graph&, Evaluator);
 
 constexpr Pass load_passes[] = {
-    widen_halves,      simplify,        recover_activations,
-    recover_softmax,   recover_norms,   sink_transposes,
+    widen_halves,      simplify,        recover_activations, simplify_loops,
+    roll_cells,        recover_softmax, recover_norms,       sink_transposes,
     recover_norms,  // Those whose axis is the last one only now.
-    recover_attention, sink_transposes, absorb_transposes,
-    fold_padding,      fold_affine,     fuse_epilogues,
+    recover_attention, sink_transposes, absorb_transposes,   fold_padding,
+    fold_affine,       fuse_epilogues,
 };
 
 // Transposes can now pass the reshapes whose extents were free.

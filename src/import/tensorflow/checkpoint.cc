@@ -10,6 +10,7 @@ namespace forerun::import::tensorflow {
 namespace {
 
 using Bytes = Proto::Bytes;
+using Block = std::vector<std::byte>;
 
 enum HeaderField : uint32_t { num_shards = 1, endianness = 2 };
 enum EntryField : uint32_t { dtype = 1, shape = 2, shard_id = 3, offset = 4, size = 5 };
@@ -34,14 +35,46 @@ T last_number(Bytes bytes) {
   return number;
 }
 
-// Takes an offset and a size off `handle`, and gives that block. A byte after it names its codec.
-Bytes take_block(Bytes file, Bytes& handle) {
-  const uint64_t start = take_varint(handle);
-  const Bytes block = part(file, start, take_varint(handle));
-  if (part(file, start + block.size(), 1)[0] != std::byte{0}) {
-    unsupported("compressed blocks are not supported");
+// Snappy's format: the length, then runs that are spelt out or that repeat earlier bytes. The low
+// two bits of a run's first byte tell its kind.
+Block decompress(Bytes bytes) {
+  const auto number = [&](uint64_t width) {
+    uint64_t value = 0;
+    std::memcpy(&value, take(bytes, width).data(), width);
+    return value;
+  };
+  const uint64_t length = take_varint(bytes);
+  Block block;
+  while (!bytes.empty()) {
+    const uint64_t tag = number(1);
+    const uint64_t kind = tag & 3;
+    const uint64_t rest = tag >> 2;
+    if (kind == 0) {
+      const Bytes run = take(bytes, (rest < 60 ? rest : number(rest - 59)) + 1);
+      block.insert(block.end(), run.begin(), run.end());
+      continue;
+    }
+    const uint64_t distance = kind == 1 ? (rest >> 3) << 8 | number(1) : number(kind == 2 ? 2 : 4);
+    if (distance == 0 || distance > block.size()) damaged();
+    for (uint64_t left = kind == 1 ? (rest & 7) + 4 : rest + 1; left > 0; --left) {
+      block.push_back(block[block.size() - distance]);
+    }
   }
+  if (block.size() != length) damaged();
   return block;
+}
+
+// Takes an offset and a size off `handle`, and gives those bytes with the one after them.
+Bytes take_stored(Bytes file, Bytes& handle) {
+  const uint64_t start = take_varint(handle);
+  return part(file, start, part(file, start, take_varint(handle)).size() + 1);
+}
+
+// The last byte says whether the others are compressed.
+Block unpack(Bytes stored) {
+  const Bytes bytes = stored.first(stored.size() - 1);
+  if (stored.back() > std::byte{1}) damaged();
+  return stored.back() == std::byte{1} ? decompress(bytes) : Block(bytes.begin(), bytes.end());
 }
 
 // Each key gives only what it does not share with the one before. A list of 32-bit offsets and its
@@ -93,30 +126,30 @@ std::string slice_key(std::string_view name, std::string_view slice) {
 }  // namespace
 
 Checkpoint::Checkpoint(std::string model_path, std::string prefix)
-    : model_path_(std::move(model_path)),
-      prefix_(std::move(prefix)),
-      index_(io::open_side_file(model_path_, prefix_ + ".index")) {
+    : model_path_(std::move(model_path)), prefix_(std::move(prefix)) {
+  const auto index = io::open_side_file(model_path_, prefix_ + ".index");
   try {
-    read_index();
+    read_index(index->bytes());
   } catch (const Error& error) {
     throw error.within(prefix_ + ".index");
   }
 }
 
 // The footer leads to a block that lists the blocks of entries. The entry with no key is a header.
-void Checkpoint::read_index() {
+void Checkpoint::read_index(Bytes file) {
   constexpr size_t footer_size = 48;
   constexpr uint64_t magic = 0xdb4775248b80fb57;
-  const Bytes file = index_->bytes();
   Bytes footer = part(file, file.size() - footer_size, footer_size);
   if (last_number<uint64_t>(footer) != magic) damaged();
-  take_block(file, footer);
+  take_stored(file, footer);
   const std::byte* read_up_to = file.data();
-  read_block(take_block(file, footer), [&](const std::string&, Bytes handle) {
-    const Bytes block = take_block(file, handle);
-    if (block.data() < read_up_to) damaged();
-    read_up_to = block.data() + block.size();
-    read_block(block, [&](const std::string& key, Bytes entry) { entries_.emplace(key, entry); });
+  read_block(unpack(take_stored(file, footer)), [&](const std::string&, Bytes handle) {
+    const Bytes stored = take_stored(file, handle);
+    if (stored.data() < read_up_to) damaged();
+    read_up_to = stored.data() + stored.size();
+    read_block(unpack(stored), [&](const std::string& key, Bytes entry) {
+      entries_.try_emplace(key, entry.begin(), entry.end());
+    });
   });
   const Proto header(entries_[""]);
   if (header.integer(endianness) != 0) unsupported("big-endian checkpoints are not supported");

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "graph/builder.h"
 #include "import/common/protobuf.h"
@@ -21,12 +22,11 @@ class Checkpoint {
   Value read(Builder& builder, std::string_view key, std::string_view slice);
 
  private:
-  void read_index();
+  void read_index(Proto::Bytes file);
 
   std::string model_path_;
   std::string prefix_;
-  std::shared_ptr<const io::MappedFile> index_;
-  std::map<std::string, Proto::Bytes> entries_;
+  std::map<std::string, std::vector<std::byte>> entries_;
   int64_t shard_count_ = 0;
   std::map<int64_t, std::shared_ptr<const io::MappedFile>> shards_;
 };

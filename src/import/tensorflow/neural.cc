@@ -11,17 +11,6 @@
 namespace forerun::import::tensorflow {
 namespace {
 
-// Runs a lowering in float32 where its operands are float16.
-template <Operator::One lower>
-Value widened(const Call& in) {
-  Values operands = in.operands;
-  for (Value& x : operands) {
-    if (x.dtype() == DType::float16) x = as_float(x);
-  }
-  const Value result = lower({in.attributes, operands});
-  return operands == in.operands ? result : cast(result, DType::float16);
-}
-
 Value multiply(const Call& in) {
   return apply(op::MatMul{in.flag("transpose_a"), in.flag("transpose_b")}, {in[0], in[1]});
 }
@@ -191,29 +180,29 @@ Value local_response(const Call& in) {
 }
 
 constexpr Operator operators[] = {
-    {"AvgPool", widened<pool<op::Pool::average, 2>>},
-    {"AvgPool3D", widened<pool<op::Pool::average, 3>>},
-    {"BatchMatMul", widened<multiply_batches>},
-    {"BatchMatMulV2", widened<multiply_batches>},
-    {"BatchMatMulV3", widened<multiply_batches>},
+    {"AvgPool", pool<op::Pool::average, 2>},
+    {"AvgPool3D", pool<op::Pool::average, 3>},
+    {"BatchMatMul", multiply_batches},
+    {"BatchMatMulV2", multiply_batches},
+    {"BatchMatMulV3", multiply_batches},
     {"BatchNormWithGlobalNormalization", global_batch_norm},
-    {"Conv2D", widened<convolve<2>>},
-    {"Conv2DBackpropInput", widened<convolve_backwards<2>>},
-    {"Conv3D", widened<convolve<3>>},
-    {"Conv3DBackpropInputV2", widened<convolve_backwards<3>>},
-    {"DepthwiseConv2dNative", widened<convolve_depthwise>},
-    {"DepthwiseConv2dNativeBackpropInput", widened<convolve_backwards<2, true>>},
-    {"Einsum", widened<contract>},
+    {"Conv2D", convolve<2>},
+    {"Conv2DBackpropInput", convolve_backwards<2>},
+    {"Conv3D", convolve<3>},
+    {"Conv3DBackpropInputV2", convolve_backwards<3>},
+    {"DepthwiseConv2dNative", convolve_depthwise},
+    {"DepthwiseConv2dNativeBackpropInput", convolve_backwards<2, true>},
+    {"Einsum", contract},
     {"ExtractImagePatches", extract_patches},
     {"FusedBatchNorm", batch_norm},
     {"FusedBatchNormV2", batch_norm},
     {"FusedBatchNormV3", batch_norm},
-    {"FusedPadConv2D", widened<convolve_padded>},
-    {"LRN", widened<local_response>},
-    {"MatMul", widened<multiply>},
-    {"MaxPool", widened<pool<op::Pool::max, 2>>},
-    {"MaxPool3D", widened<pool<op::Pool::max, 3>>},
-    {"MaxPoolV2", widened<pool<op::Pool::max, 2>>, {operand(1) | operand(2)}},
+    {"FusedPadConv2D", convolve_padded},
+    {"LRN", local_response},
+    {"MatMul", multiply},
+    {"MaxPool", pool<op::Pool::max, 2>},
+    {"MaxPool3D", pool<op::Pool::max, 3>},
+    {"MaxPoolV2", pool<op::Pool::max, 2>, {operand(1) | operand(2)}},
     {"SparseMatMul", multiply},
 };
 

@@ -57,26 +57,23 @@ Value embed_sum(const Call& in) { return embed(in, {}); }
 Value embed_mean(const Call& in) { return embed(in, Function::identity); }
 Value embed_root(const Call& in) { return embed(in, Function::sqrt); }
 
-// Values from `size` on are left out. Empty weights stand for ones.
+// Counts along the last axis. Values from `size` on are left out, and empty weights stand for ones.
 Value count_values(const Call& in, Value values) {
-  const Value size = cast(in[1], values.dtype());
-  const bool weighted = in[2].shape().count() != 0;
-  const Value weights = weighted ? reshape(in[2], Ints{-1})
-                                 : cast(full_like(reshape(values, Ints{-1}), 1), in[2].dtype());
-  Value bins = values;
-  Value shape = as_extent(size);
-  if (values.rank() == 2) {
-    bins = values + unsqueeze(count_up(cast(extent_of(values, 0), size.dtype())) * size, {1});
-    shape = concat({extent_of(values, 0), shape}, 0);
-  }
-  const Value ids = reshape(select(less(values, size), bins, -1), Ints{-1});
-  const Value counts =
-      reshape(segment_sums(weights, ids, reduce(Reduction::product, shape, {0})), shape);
+  const Value size = as_extent(in[1]);
+  const Value rows = reduce(Reduction::product, extents_of(values, 0, -1), {0}, true);
+  const Value table = reshape(as_int64(values), concat({rows, extent_of(values, -1)}, 0));
+  const Value bins = table + unsqueeze(count_up(rows) * size, {1});
+  const Value ids = reshape(select(less(table, size), bins, -1), Ints{-1});
+  const Value ones = cast(full_like(ids, 1), in[2].dtype());
+  const Value weights = slice(concat({reshape(in[2], Ints{-1}), ones}, 0), 0,
+                              in.builder().integers({0}), shape_of(ids));
+  const Value counts = reshape(segment_sums(weights, ids, rows * size),
+                               concat({extents_of(values, 0, -1), size}, 0));
   return in.flag("binary_output") ? cast(not_equal(counts, 0), counts.dtype()) : counts;
 }
 
 Value densify(const Call& in) {
-  const Value places = in[0].rank() == 2 ? in[0] : reshape(in[0], Ints{-1, 1});
+  const Value places = reshape(in[0], concat({in.builder().integers({-1}), shape_of(in[1])}, 0));
   return apply(op::ScatterNd{},
                {broadcast(in[3], in[1]), places, broadcast(in[2], extent_of(places, 0))});
 }

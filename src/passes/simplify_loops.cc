@@ -1,0 +1,215 @@
+#include "passes/simplify_loops.h"
+
+#include <algorithm>
+
+#include "graph/arithmetic.h"
+#include "graph/arrange.h"
+#include "graph/ops/control.h"
+#include "passes/all_steps.h"
+#include "passes/cell_step.h"
+#include "passes/match.h"
+
+namespace forerun::passes {
+namespace {
+
+bool is_zero(Value x) {
+  if (x.op<op::Broadcast>() != nullptr) x = x.operand(0);
+  if (!x.is_constant()) return false;
+  const std::vector<float> numbers = to_floats(x.tensor());
+  return std::all_of(numbers.begin(), numbers.end(), [](float number) { return number == 0; });
+}
+
+// A condition that is the same along each row of a matrix, as one flag for each row.
+Value row_flags(Value condition) {
+  if (condition.op<op::Tile>() != nullptr) {
+    const Value repeats = condition.operand(1);
+    const Ints counts = repeats.is_constant() ? repeats.integers() : repeats.info().elements;
+    if (counts.size() != 2 || counts[0] != 1) return {};
+    condition = condition.operand(0);
+  }
+  if (!condition.has_rank() || condition.rank() != 2 || condition.extent(1) != 1) return {};
+  const auto* added = condition.op<op::Unsqueeze>();
+  return added != nullptr && axis_mask(added->axes, 2) == 2 ? condition.operand(0) : condition;
+}
+
+// `value` in the rows that a step is not masked in, and `otherwise` in the rest.
+struct Masked {
+  Value value;
+  Value otherwise;
+  Value flags;            // Absent where there is no mask.
+  bool inverted = false;  // The flags mark the masked rows.
+
+  static Masked read(Value x, bool inverted) {
+    const Value flags = is_map(x, Function::select) ? row_flags(x.operand(0)) : Value();
+    if (!flags) return {x};
+    return {x.operand(inverted ? 2 : 1), x.operand(inverted ? 1 : 2), flags, inverted};
+  }
+};
+
+// Finds the results of a counted loop without the loop.
+class Solver {
+ public:
+  Solver(OpenLoop& loop, AllSteps& steps)
+      : loop_(loop), steps_(steps), results_(loop.next.size()) {}
+
+  // Gives nothing unless all the wanted results can be had.
+  Values solve(const std::vector<bool>& wanted) {
+    // A cell may be fed by another, which has to come first.
+    for (bool progress = true; progress;) {
+      progress = false;
+      for (size_t index = 0; index < results_.size(); ++index) {
+        if (!results_[index]) progress |= recover_cell(index);
+      }
+    }
+    for (size_t index = 0; index < results_.size(); ++index) {
+      if (!results_[index])
+        results_[index] = wanted[index] ? last_value(index) : loop_.initial[index];
+      if (!results_[index]) return {};
+    }
+    return results_;
+  }
+
+ private:
+  bool recover_cell(size_t index) {
+    const Value hidden = loop_.variables[index];
+    const Value next = loop_.next[index];
+    const Masked update =
+        Masked::read(next, is_map(next, Function::select) && next.operand(1) == hidden);
+    if (update.flags && update.otherwise != hidden) return false;
+    for (const CellStep& step : CellStep::readings(update.value)) {
+      const int state = loop_.index_of(step.state);
+      if (step.hidden != hidden || (step.state && !carries(state, step.next_state, update)))
+        continue;
+      const Value inputs = steps_.of(step.x);
+      Value mask = update.flags ? steps_.of(update.flags) : Value();
+      if (!inputs || (update.flags && !mask)) return false;
+
+      if (mask) {
+        mask = merge_axes(update.inverted ? logical_not(mask) : mask, 1);
+        mask = broadcast(mask, extents_of(inputs, 0, 2));
+      }
+      const CellStep::Results run = step.run(
+          op::Recurrent::forward, transpose(inputs, {1, 0, 2}), loop_.initial[index],
+          step.state ? loop_.initial[state] : Value(), mask ? transpose(mask, {1, 0}) : mask);
+      results_[index] = run.hidden;
+      if (step.state) results_[state] = run.state;
+      add_outputs(update, transpose(run.sequence, {1, 0, 2}), mask);
+      return true;
+    }
+    return false;
+  }
+
+  // Whether the variable takes `value` under the same mask as the hidden state does.
+  bool carries(int index, Value value, const Masked& hidden) const {
+    if (index < 0) return false;
+    const Masked update = Masked::read(loop_.next[index], hidden.inverted);
+    return update.value == value && update.flags == hidden.flags &&
+           (!update.flags || update.otherwise == loop_.variables[index]);
+  }
+
+  // Under a mask the cell's own output is not to be had, but what loops make of it is: zeros on the
+  // masked steps, or the output before.
+  void add_outputs(const Masked& hidden, Value sequence, Value mask) {
+    if (!mask) {
+      steps_.add(hidden.value, sequence);
+      return;
+    }
+    for (size_t index = 0; index < results_.size(); ++index) {
+      const Value next = loop_.next[index];
+      const Value output = next.op<op::ListSet>() != nullptr ? next.operand(2) : next;
+      const Masked masked = Masked::read(output, hidden.inverted);
+      if (masked.value != hidden.value || masked.flags != hidden.flags) continue;
+      if (is_zero(masked.otherwise)) {
+        steps_.add(output, select(unsqueeze(mask, {2}), sequence, 0));
+      } else if (masked.otherwise == loop_.variables[index] && is_zero(loop_.initial[index]) &&
+                 output == next) {
+        steps_.add(output, sequence);
+      }
+    }
+  }
+
+  Value last_value(size_t index) {
+    const Value variable = loop_.variables[index];
+    const Value next = loop_.next[index];
+    if (loop_.is_counter(variable)) {
+      return reshape(cast(steps_.count(), variable.dtype()), shape_of(variable));
+    }
+    if (next.op<op::ListSet>() != nullptr && next.operand(0) == variable) {
+      const Value items = steps_.of(next.operand(2));
+      if (!items) return {};
+      if (loop_.is_counter(next.operand(1))) return written(loop_.initial[index], items);
+      return next.operand(1).number() == 0 ? written(loop_.initial[index], last_of(items))
+                                           : Value();
+    }
+    // Only a cell's output is worth keeping for all steps, of which just the last is wanted here.
+    const bool is_output = is_map(next, Function::select) || !CellStep::readings(next).empty();
+    const Value all = is_output ? steps_.of(next) : Value();
+    if (!all) return {};
+    const Value before = unsqueeze(broadcast(loop_.initial[index], extents_of(all, 1)), {0});
+    return pick(concat({before, last_of(all)}, 0), 0, -1);
+  }
+
+  static Value last_of(Value items) { return slice(items, 0, -1, to_end); }
+
+  // The list with its first items replaced.
+  static Value written(Value list, Value items) {
+    Builder& builder = list.builder();
+    const Value count = extent_of(items, 0);
+    const bool is_reserved = list.op<op::ListReserve>() != nullptr;
+    const Value length =
+        is_reserved ? reshape(cast(list.operand(0), DType::int64), Ints{1}) : extent_of(list, 0);
+    const Value rest_shape = concat({maximum(length - count, 0), extents_of(items, 1)}, 0);
+    const Value rest = is_reserved ? broadcast(builder.scalar(items.dtype(), 0), rest_shape)
+                                   : reshape(slice(list, 0, count, length), rest_shape);
+    return concat({items, rest}, 0);
+  }
+
+  OpenLoop& loop_;
+  AllSteps& steps_;
+  Values results_;
+};
+
+// Multiplies all steps of a sequence by their weights before the loop, in one larger product.
+void hoist_products(OpenLoop& loop, AllSteps& steps) {
+  const Value counter = *std::find_if(loop.variables.begin(), loop.variables.end(),
+                                      [&](Value variable) { return loop.is_counter(variable); });
+  const Value step = counter.rank() == 0 ? counter : reshape(counter, Ints{});
+  const auto at_step = [&](Value all) { return gather(loop.hoist(all), step); };
+  loop.rewrite_body([&](const Site& site) -> Values {
+    if (site.op<op::MatMul>() == nullptr) return {};
+    const Value result = site.copy()[0];
+    if (const Value all = steps.of(result)) return {at_step(all)};
+    const std::vector<BlockProduct> products = products_of(result);
+    const Value all =
+        products.size() == 2 && !loop.varies(site[2]) ? steps.of(products[0].source) : Value();
+    if (!all) return {result};
+    const int64_t columns = result.extent(1);
+    return {matmul(products[1].source, products[1].weights(columns)) +
+            at_step(matmul(all, products[0].weights(columns), site[2]))};
+  });
+}
+
+Values simplify_loop(const Site& site, const std::vector<bool>& wanted) {
+  OpenLoop loop(site);
+  if (const Value count = loop.trip_count()) {
+    AllSteps steps(loop, count);
+    if (Values results = Solver(loop, steps).solve(wanted); !results.empty()) return results;
+    hoist_products(loop, steps);
+  }
+  return loop.close(wanted);
+}
+
+}  // namespace
+
+Graph simplify_loops(const Graph& graph, Evaluator evaluator) {
+  if (!contains<op::While>(graph)) return graph;
+  const std::vector<int> uses = graph.use_counts();
+  return rewrite(graph, evaluator, [&](const Site& site) -> Values {
+    if (site.op<op::While>() == nullptr) return {};
+    std::vector<bool> wanted;
+    for (const ValueId output : site.node.outputs) wanted.push_back(uses[output] > 0);
+    return simplify_loop(site, wanted);
+  });
+}
+
+}  // namespace forerun::passes

@@ -1,6 +1,7 @@
 #include "passes/fold_padding.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/ops/elementwise.h"
 #include "graph/ops/movement.h"
@@ -10,11 +11,11 @@
 namespace forerun::passes {
 namespace {
 
-// Adds the padding that gives `x` to the window, if it is zeros on the spatial axes alone.
-bool absorb(op::Window& window, Value x) {
+// Adds the padding that gives `x` to the window, if it is `fill` on the spatial axes alone.
+bool absorb(op::Window& window, Value x, double fill) {
   const auto* pad = x.op<op::Pad>();
   if (pad == nullptr || pad->mode != op::Pad::constant || window.padding != op::Window::listed ||
-      (x.operand(1) && x.operand(1).number() != 0.0) || !x.operand(2).is_constant() ||
+      (x.operand(1) ? x.operand(1).number() : 0.0) != fill || !x.operand(2).is_constant() ||
       !x.operand(3).is_constant()) {
     return false;
   }
@@ -28,26 +29,51 @@ bool absorb(op::Window& window, Value x) {
          add(window.pads_after, x.operand(3).integers());
 }
 
-// After a ReLU, padding with zeros changes no maximum whose window also holds a real cell.
+// Whether x is a Dequantize with one positive scale and one zero point.
+bool is_dequantized(Value x) {
+  return x.op<op::Dequantize>() != nullptr && x.operand(1).number() > 0.0 && x.operand(2).number();
+}
+
+// Absorbs real zeros, which may be added to integers before their Dequantize.
+bool absorb_zeros(op::Window& window, Value x) {
+  return is_dequantized(x) ? absorb(window, x.operand(0), *x.operand(2).number())
+                           : absorb(window, x, 0);
+}
+
+template <class Windowed>
+Values fold_into(Windowed op, const Site& site) {
+  const Value x = site[0];
+  if (!absorb_zeros(op.window, x)) return {};
+  Values operands = site.operands;
+  operands[0] = x.operand(0);
+  if (is_dequantized(x)) {
+    operands[0] = apply(x.producer()->op, {x.operand(0).operand(0), x.operand(1), x.operand(2)});
+  }
+  return site.builder.add(op, operands);
+}
+
+// Whether no element of the padded x is below the zero that padding adds: after a ReLU, or where
+// the zero point is the lowest integer.
+bool never_negative(Value x) {
+  if (is_dequantized(x)) {
+    return x.operand(2).number() == to_number(scalar_tensor(x.operand(2).dtype(), -INFINITY));
+  }
+  const auto* map = x.operand(0).op<op::Map>();
+  return map != nullptr && map->function.kind == Function::clamp &&
+         std::min(map->function.alpha, map->function.beta) >= 0;
+}
+
+// Such padding changes no maximum whose window also holds a real cell.
 bool zeros_never_win(const op::Pool& pool, Value padded) {
   op::Window window;
-  if (!absorb(window, padded) || pool.window.dilations != Ints(pool.window.dilations.size(), 1))
+  if (!absorb_zeros(window, padded) ||
+      pool.window.dilations != Ints(pool.window.dilations.size(), 1))
     return false;
   for (size_t axis = 0; axis < pool.taps.size(); ++axis) {
     if (std::max(window.pads_before[axis], window.pads_after[axis]) >= pool.taps[axis])
       return false;
   }
-  const auto* map = padded.operand(0).op<op::Map>();
-  return map != nullptr && map->function.kind == Function::clamp &&
-         std::min(map->function.alpha, map->function.beta) >= 0;
-}
-
-template <class Windowed>
-Values fold_into(Windowed op, const Site& site) {
-  if (!absorb(op.window, site[0])) return {};
-  Values operands = site.operands;
-  operands[0] = site[0].operand(0);
-  return site.builder.add(op, operands);
+  return never_negative(padded);
 }
 
 }  // namespace

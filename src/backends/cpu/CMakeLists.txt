@@ -1,1 +1,1 @@
-forerun_part(cpu)
+forerun_part(cpu FOLDERS integer)

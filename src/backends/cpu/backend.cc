@@ -4,6 +4,7 @@
 
 #include "backends/cpu/compiler.h"
 #include "backends/cpu/conv_chain.h"
+#include "backends/cpu/integer/passes.h"
 #include "core/memory.h"
 
 namespace forerun::cpu {
@@ -14,12 +15,15 @@ class CpuBackend final : public Backend {
   CpuBackend(Workers workers, size_t memory_limit) : resources_{workers, memory_limit} {}
 
   Graph prepare(const Graph& graph) override {
-    return pack_weights(graph, resources_.weights, resources_.workers);
+    return pack_weights(use_integers(graph, resources_.weights), resources_.weights,
+                        resources_.workers);
   }
 
   bool claims(const Graph& /*graph*/, const Node& /*node*/) const override { return true; }
 
-  std::unique_ptr<Program> compile(const Graph& graph) override {
+  std::unique_ptr<Program> compile(const Graph& bound) override {
+    const std::optional<Graph> tuned = tune_integers(bound);
+    const Graph& graph = tuned ? *tuned : bound;
     const auto is_conv = [](const Node& node) { return node.op.is<op::Conv>(); };
     if (std::count_if(graph.nodes.begin(), graph.nodes.end(), is_conv) < 2)
       return Compiler(graph, resources_).compile();

@@ -11,6 +11,7 @@ void lower(const Op& op, Lowering& node) {
              convolution_lowerings(),
              elementwise_lowerings(),
              indexing_lowerings(),
+             integer_lowerings(),
              movement_lowerings(),
              product_lowerings(),
              quantization_lowerings(),

@@ -23,6 +23,7 @@ using LoweringTable = std::span<const LoweringRow>;
 LoweringTable convolution_lowerings();
 LoweringTable elementwise_lowerings();
 LoweringTable indexing_lowerings();
+LoweringTable integer_lowerings();
 LoweringTable movement_lowerings();
 LoweringTable product_lowerings();
 LoweringTable quantization_lowerings();

@@ -1,6 +1,5 @@
 // Lowers Quantize and Dequantize.
-#include <algorithm>
-
+#include "backends/cpu/broadcast_runs.h"
 #include "backends/cpu/lowerings.h"
 #include "graph/ops/elementwise.h"
 #include "kernels/quantize.h"
@@ -8,92 +7,37 @@
 namespace forerun::cpu {
 namespace {
 
-// The elements of a node as rows, along each of which the scale and the zero point either stay the
-// same or advance one by one.
-class Runs {
- public:
-  explicit Runs(Lowering& node)
-      : scale_(node.input(1)),
-        zero_point_(node.input(2)),
-        zero_point_bytes_(size_of(node.input_dtype(2))),
-        rows_(node.output_shape()),
-        count_(rows_.count()),
-        scale_strides_(strides_of(node, 1)),
-        zero_point_strides_(strides_of(node, 2)) {
-    for (int axis = rows_.rank() - 1; axis >= 0; --axis) {
-      if (length_ == 1) {
-        scale_varies_ = scale_strides_[axis] != 0;
-        zero_point_varies_ = zero_point_strides_[axis] != 0;
-      } else if (rows_[axis] != 1 && (scale_varies_ != (scale_strides_[axis] != 0) ||
-                                      zero_point_varies_ != (zero_point_strides_[axis] != 0))) {
-        break;
-      }
-      length_ *= rows_[axis];
-      rows_.erase(axis);
-    }
-  }
-
-  // Calls body(first element, count, run) until all elements are covered.
-  template <class Body>
-  void for_each(const Frame& frame, const Body& body) const {
-    frame.workers.for_ranges(count_, 1, [&](int64_t at, int64_t end, int) {
-      while (at < end) {
-        const int64_t count = std::min(end - at, length_ - at % length_);
-        body(at, count, run_at(frame, at));
-        at += count;
-      }
-    });
-  }
-
- private:
-  static Strides strides_of(const Lowering& node, size_t index) {
-    const Shape& shape = node.input_shape(index);
-    return broadcast_strides(shape, row_major_strides(shape), node.output_shape());
-  }
-
-  kernels::QuantizationRun run_at(const Frame& frame, int64_t element) const {
-    int64_t row = element / length_;
-    int64_t scale = scale_varies_ ? element % length_ : 0;
-    int64_t zero_point = zero_point_varies_ ? element % length_ : 0;
-    for (int axis = rows_.rank() - 1; axis >= 0; row /= rows_[axis--]) {
-      scale += row % rows_[axis] * scale_strides_[axis];
-      zero_point += row % rows_[axis] * zero_point_strides_[axis];
-    }
-    return {frame.at<float>(scale_) + scale,
-            frame.at<std::byte>(zero_point_) + zero_point * zero_point_bytes_, scale_varies_,
-            zero_point_varies_};
-  }
-
-  Buffer scale_, zero_point_;
-  size_t zero_point_bytes_;
-  Shape rows_;
-  int64_t count_;
-  Strides scale_strides_, zero_point_strides_;
-  int64_t length_ = 1;
-  bool scale_varies_ = false;
-  bool zero_point_varies_ = false;
-};
-
-void lower(const op::Quantize& op, Lowering& node) {
-  node.require(DType::float32);
-  const DType dtype = node.output_dtype();
-  const Buffer x = node.input(0), q = node.output();
-  node.emit([=, runs = Runs(node)](const Frame& frame) {
-    runs.for_each(frame, [&](int64_t at, int64_t count, const kernels::QuantizationRun& run) {
-      kernels::quantize(frame.at<float>(x) + at, run, op.ties_away, dtype,
-                        frame.at<std::byte>(q) + at * size_of(dtype), count);
+// Adds a step that calls convert(from, run, to, count) until all elements are covered.
+template <class Convert>
+void emit_runs(Lowering& node, Convert convert) {
+  const BroadcastRuns runs(node.output_shape(), node.input_shape(1), node.input_shape(2));
+  const Buffer from = node.input(0), scale = node.input(1), zero_point = node.input(2);
+  const Buffer to = node.output();
+  const size_t from_size = size_of(node.input_dtype(0)), to_size = size_of(node.output_dtype());
+  const size_t zero_size = size_of(node.input_dtype(2));
+  node.emit([=](const Frame& frame) {
+    runs.for_each(frame.workers, [&](int64_t at, int64_t count, int64_t scale_at, int64_t zero_at) {
+      convert(
+          frame.at<std::byte>(from) + at * from_size,
+          {frame.at<float>(scale) + scale_at, frame.at<std::byte>(zero_point) + zero_at * zero_size,
+           runs.varies(0), runs.varies(1)},
+          frame.at<std::byte>(to) + at * to_size, count);
     });
   });
 }
 
+void lower(const op::Quantize& op, Lowering& node) {
+  node.require(DType::float32);
+  emit_runs(node, [op, dtype = node.output_dtype()](
+                      const void* x, const kernels::QuantizationRun& run, void* q, int64_t count) {
+    kernels::quantize(static_cast<const float*>(x), run, op.ties_away, dtype, q, count);
+  });
+}
+
 void lower(const op::Dequantize& /*op*/, Lowering& node) {
-  const DType dtype = node.input_dtype(0);
-  const Buffer q = node.input(0), x = node.output();
-  node.emit([=, runs = Runs(node)](const Frame& frame) {
-    runs.for_each(frame, [&](int64_t at, int64_t count, const kernels::QuantizationRun& run) {
-      kernels::dequantize(dtype, frame.at<std::byte>(q) + at * size_of(dtype), run,
-                          frame.at<float>(x) + at, count);
-    });
+  emit_runs(node, [dtype = node.input_dtype(0)](const void* q, const kernels::QuantizationRun& run,
+                                                void* x, int64_t count) {
+    kernels::dequantize(dtype, q, run, static_cast<float*>(x), count);
   });
 }
 

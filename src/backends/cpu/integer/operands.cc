@@ -1,0 +1,168 @@
+#include "backends/cpu/integer/operands.h"
+
+#include <algorithm>
+
+#include "graph/ops/elementwise.h"
+#include "graph/ops/movement.h"
+#include "graph/ops/products.h"
+
+namespace forerun::cpu {
+namespace {
+
+bool rearranges(Value value) {
+  const Node* node = value.producer();
+  return node != nullptr &&
+         node->op.is_one_of<op::Transpose, op::Reshape, op::Squeeze, op::Unsqueeze>();
+}
+
+// Where a chain of transposes and reshapes starts, and the values on the way, the last first.
+std::pair<Value, Values> trace(Value value) {
+  Values steps;
+  for (; rearranges(value); value = value.operand(0)) steps.push_back(value);
+  return {value, steps};
+}
+
+Tensor permuted(const Tensor& tensor, const Ints& order) {
+  Shape shape;
+  Strides strides;
+  for (const int64_t axis : order) {
+    shape.push_back(tensor.shape()[static_cast<int>(axis)]);
+    strides.push_back(tensor.strides()[static_cast<int>(axis)]);
+  }
+  return tensor.view(shape, strides);
+}
+
+// A view wherever the axes that are longer than 1 stay as they are, or nothing varies.
+Tensor reshaped(const Tensor& tensor, const Shape& shape) {
+  Strides strides = Strides::filled(shape.rank(), 0);
+  if (tensor.strides() == Strides::filled(tensor.rank(), 0)) return tensor.view(shape, strides);
+  for (int axis = 0, from = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] == 1) continue;
+    while (tensor.shape()[from] == 1) ++from;
+    if (tensor.shape()[from] != shape[axis]) return tensor.contiguous().view(shape);
+    strides[axis] = tensor.strides()[from++];
+  }
+  return tensor.view(shape, strides);
+}
+
+Tensor follow(Tensor tensor, const Values& steps) {
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    const auto* transpose = step->op<op::Transpose>();
+    tensor = transpose ? permuted(tensor, transpose->order) : reshaped(tensor, step->shape());
+  }
+  return tensor;
+}
+
+Tensor broadcast_view(const Tensor& tensor, const Shape& shape) {
+  return tensor.view(shape, broadcast_strides(tensor.shape(), tensor.strides(), shape));
+}
+
+// [outputs, height, width, inputs]
+std::optional<Tensor> by_output(const Op& product, const Tensor& weights) {
+  const Shape& shape = weights.shape();
+  const int rank = shape.rank();
+  if (rank < 2) return {};
+  if (const auto* matrix = product.as<op::MatMul>()) {
+    if (shape.count(0, rank - 2) != 1) return {};
+    return permuted(reshaped(weights, {1, 1, shape[rank - 2], shape.back()}),
+                    matrix->transpose_b ? Ints{2, 0, 1, 3} : Ints{3, 0, 1, 2});
+  }
+  if (rank > 4) return {};
+  return permuted(
+      reshaped(weights, {shape.count(0, rank - 3), shape[rank - 3], shape[rank - 2], shape.back()}),
+      {3, 0, 1, 2});
+}
+
+// The number that each output has throughout, if there is one.
+std::optional<std::vector<float>> each_output(const Tensor& numbers) {
+  Shape distinct = numbers.shape();
+  for (int axis = 1; axis < 4; ++axis) {
+    if (numbers.strides()[axis] == 0) distinct[axis] = 1;
+  }
+  const std::vector<float> all = to_floats(numbers.view(distinct, numbers.strides()).contiguous());
+  const auto run = static_cast<size_t>(distinct.count(1, 4));
+  std::vector<float> result;
+  for (size_t index = 0; index < all.size(); ++index) {
+    if (index % run == 0) result.push_back(all[index]);
+    if (all[index] != result.back()) return {};
+  }
+  return result;
+}
+
+std::optional<float> uniform(Value value) {
+  if (!value.is_constant()) return {};
+  const std::vector<float> numbers = to_floats(value.tensor());
+  if (numbers.empty() || !std::equal(numbers.begin() + 1, numbers.end(), numbers.begin()))
+    return {};
+  return numbers[0];
+}
+
+}  // namespace
+
+std::optional<kernels::Levels> levels_of(Value scale, Value zero_point) {
+  if (!kernels::is_byte(zero_point.dtype())) return {};
+  const std::optional<float> step = uniform(scale), zero = uniform(zero_point);
+  // Within these bounds the ratios and products of scales stay finite.
+  if (!step || !zero || !(*step > 1e-12F && *step < 1e12F)) return {};
+  return kernels::Levels{
+      *step, static_cast<uint8_t>(static_cast<int>(*zero) ^ kernels::flip_of(zero_point.dtype()))};
+}
+
+std::optional<Quantized> as_quantized(Value x) {
+  if (x.op<op::Dequantize>() == nullptr) return {};
+  const std::optional<kernels::Levels> levels = levels_of(x.operand(1), x.operand(2));
+  if (!levels) return {};
+  return Quantized{x.operand(0), *levels};
+}
+
+std::optional<Centered> as_centered(Value x) {
+  if (x.dtype() != DType::int32) return {};
+  Value zero_point;
+  if (const auto* map = x.op<op::Map>(); map && map->function.kind == Function::subtract) {
+    if (x.type() != x.operand(0).type()) return {};
+    zero_point = x.operand(1);
+    x = x.operand(0);
+  }
+  if (x.op<op::Cast>() == nullptr || !kernels::is_byte(x.operand(0).dtype())) return {};
+  return Centered{x.operand(0), zero_point};
+}
+
+bool is_dynamic_range(Value weights) {
+  const auto* dequantize = trace(weights).first.op<op::Dequantize>();
+  return dequantize != nullptr && dequantize->dynamic_range;
+}
+
+std::optional<kernels::ByteFilter> as_filter(const Op& product, Value weights) {
+  if (!weights.is_constant() || weights.shape().count() == 0) return {};
+  const auto [source, steps] = trace(weights);
+  Value bytes;
+  Tensor scale = scalar_tensor(DType::float32, 1), zero_point = scalar_tensor(DType::int32, 0);
+  if (source.op<op::Dequantize>() != nullptr && kernels::is_byte(source.operand(0).dtype())) {
+    bytes = source.operand(0);
+    scale = source.operand(1).tensor();
+    zero_point = source.operand(2).tensor();
+  } else if (const std::optional<Centered> centered = as_centered(source)) {
+    bytes = centered->bytes;
+    if (centered->zero_point) zero_point = centered->zero_point.tensor();
+  } else {
+    return {};
+  }
+
+  const auto arranged = [&product, &steps = steps, &shape = source.shape()](const Tensor& tensor) {
+    return by_output(product, follow(broadcast_view(tensor, shape), steps));
+  };
+  const auto [stored, stored_steps] = trace(bytes);
+  const std::optional<Tensor> values = arranged(follow(stored.tensor(), stored_steps));
+  if (!values) return {};
+  const auto scales = each_output(*arranged(scale)), zeros = each_output(*arranged(zero_point));
+  if (!scales || !zeros) return {};
+  kernels::ByteFilter filter{values->contiguous(), *scales};
+  for (const float zero : *zeros) {
+    const float level = zero + static_cast<float>(kernels::flip_of(bytes.dtype()));
+    if (level < 0 || level > 255) return {};
+    filter.zeros.push_back(static_cast<uint8_t>(level));
+  }
+  return filter;
+}
+
+}  // namespace forerun::cpu

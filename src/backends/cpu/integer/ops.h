@@ -1,0 +1,75 @@
+// The CPU's own ops on 8-bit tensors. They take int8 and uint8 operands alike, as the levels of
+// kernels/integer/levels.h, so the type of a result can change without a change to its readers.
+#pragma once
+
+#include <memory>
+
+#include "graph/op.h"
+#include "graph/ops/spatial.h"
+#include "kernels/integer/convolution.h"
+#include "kernels/integer/depthwise.h"
+#include "kernels/integer/elementwise.h"
+
+namespace forerun::cpu {
+
+// A Conv or a MatMul whose constant weights are bytes. Its result is bytes, float32 or int32.
+struct IntegerProduct {
+  static constexpr std::string_view name = "IntegerProduct";
+  static constexpr Folding folding = Folding::never;
+  enum Operand : uint8_t {
+    x,
+    residual,  // Of the result's shape?
+    x_zeros,   // Levels that come at run time: one, or one for each image or row?
+    x_scales,  // As many floats?
+  };
+
+  Op original;  // It and the shape of its weights give the shape of the result.
+  Shape weights;
+  DType dtype;
+  // One of these two.
+  std::shared_ptr<const kernels::IntegerLayer> layer;
+  std::shared_ptr<const kernels::DepthwiseLayer> depthwise;
+  Types infer(const Operands& in) const;
+};
+
+// (a, b) Their sum or product, with NumPy's broadcasting.
+struct IntegerPair {
+  static constexpr std::string_view name = "IntegerPair";
+  bool multiplies;
+  kernels::Levels a, b;
+  kernels::ResultLevels result;
+  DType dtype;
+  Types infer(const Operands& in) const;
+};
+
+// (x) Any function of one element.
+struct IntegerTable {
+  static constexpr std::string_view name = "IntegerTable";
+  kernels::ByteTable levels;  // By the level of x.
+  DType dtype;
+  Types infer(const Operands& in) const { return {{dtype, in[0].shape}}; }
+};
+
+// (x) An average Pool, or a mean over adjacent axes that stop short of the last.
+struct IntegerAverage {
+  static constexpr std::string_view name = "IntegerAverage";
+  Op original;
+  kernels::Levels x;
+  kernels::ResultLevels result;
+  int tie_level;  // As in the kernel.
+  DType dtype;
+  Types infer(const Operands& in) const;
+};
+
+// (float32 x) -> (uint8 levels, zeros, scales) Each row or image gets the levels that just cover
+// it.
+struct FitLevels {
+  static constexpr std::string_view name = "FitLevels";
+  bool by_row;  // Along the last axis. Otherwise along all but the first.
+  Types infer(const Operands& in) const;
+};
+
+// Whether each element of an op's result is one of its first operand's, chosen by place or order.
+bool only_selects(const Op& op);
+
+}  // namespace forerun::cpu

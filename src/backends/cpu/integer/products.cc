@@ -1,0 +1,138 @@
+#include "backends/cpu/integer/products.h"
+
+#include "graph/arithmetic.h"
+#include "graph/arrange.h"
+#include "graph/ops/products.h"
+
+namespace forerun::cpu {
+namespace {
+
+bool is_depthwise(const op::Conv& conv, Value weights) {
+  return conv.groups > 1 && weights.extent(-2) == 1;
+}
+
+bool joins_taps(const op::Conv& conv) {
+  return conv.groups == 1 && (conv.window.dilations.empty() || conv.window.dilations.back() == 1);
+}
+
+std::vector<float> numbers_of(Value bias) {
+  return bias ? to_floats(bias.tensor()) : std::vector<float>();
+}
+
+// The first operand of a product as `IntegerProduct` takes it.
+struct Factor {
+  Value bytes;
+  std::optional<kernels::Levels> levels;
+  Value zeros, scales;
+};
+
+std::optional<Factor> whole_factor(Value x) {
+  const std::optional<Centered> centered = as_centered(x);
+  if (!centered) return {};
+  const auto [bytes, zero_point] = *centered;
+  if (const std::optional<double> known = zero_point ? zero_point.number() : 0.0) {
+    const double level = *known + kernels::flip_of(bytes.dtype());
+    if (level < 0 || level > 255) return {};
+    return Factor{bytes, kernels::Levels{1, static_cast<uint8_t>(level)}};
+  }
+  const bool is_level = zero_point.op<op::Cast>() != nullptr && bytes.dtype() == DType::uint8 &&
+                        zero_point.operand(0).type() == Type{DType::uint8, Shape()};
+  if (!is_level) return {};
+  return Factor{.bytes = bytes, .zeros = zero_point.operand(0)};
+}
+
+}  // namespace
+
+std::shared_ptr<const kernels::PackedFilter> ProductBuilder::packed(const Op& op, Value weights) {
+  const auto* conv = op.as<op::Conv>();
+  const bool flag = conv ? joins_taps(*conv) : op.as<op::MatMul>()->transpose_b;
+  const auto [entry, is_new] = filters_.try_emplace({weights.id(), conv ? conv->groups : 0, flag});
+  if (!is_new) return entry->second;
+  if (const std::optional<kernels::ByteFilter> filter = as_filter(op, weights)) {
+    entry->second = std::make_shared<const kernels::PackedFilter>(
+        *filter, conv ? conv->groups : 1, flag, [&](size_t bytes) { return memory_.take(bytes); });
+  }
+  return entry->second;
+}
+
+Values ProductBuilder::fitted(Value x, bool by_row) {
+  Values& results = fitted_[{x.id(), by_row}];
+  if (results.empty()) results = x.builder().add(FitLevels{by_row}, {x});
+  return results;
+}
+
+Value ProductBuilder::product(const Site& site) {
+  const auto* conv = site.op<op::Conv>();
+  const auto* matrix = site.op<op::MatMul>();
+  const Value weights = site[1], bias = site[2], residual = site[3];
+  const DType dtype = site[0].dtype();
+  if (!weights.is_constant() || (bias && !bias.is_constant()) ||
+      (conv ? is_depthwise(*conv, weights) : matrix->transpose_a)) {
+    return {};
+  }
+  std::optional<Factor> x;
+  if (dtype == DType::int32) {
+    if (!bias) x = whole_factor(site[0]);
+  } else if (const std::optional<Quantized> quantized = as_quantized(site[0])) {
+    x = {quantized->bytes, quantized->levels};
+  } else if (is_dynamic_range(weights)) {
+    const Values fit = fitted(site[0], conv == nullptr);
+    x = {.bytes = fit[0], .zeros = fit[1], .scales = fit[2]};
+  }
+  const auto filter = x ? packed(site.node.op, weights) : nullptr;
+  if (filter == nullptr) return {};
+
+  const auto layer = std::make_shared<kernels::IntegerLayer>(filter, x->levels, numbers_of(bias));
+  Function activation = conv ? conv->activation : matrix->activation;
+  if (!residual && dtype == DType::float32) std::swap(layer->activation, activation);
+  Value result = apply(IntegerProduct{site.node.op, weights.shape(), dtype, layer},
+                       {x->bytes, {}, x->zeros, x->scales});
+  if (residual) result = result + residual;
+  return activation.kind == Function::identity ? result : map(activation, result);
+}
+
+Value ProductBuilder::depthwise(Value result, const kernels::ResultLevels& levels, DType dtype) {
+  op::Conv conv = *result.op<op::Conv>();
+  const Value weights = result.operand(1), bias = result.operand(2);
+  std::optional<Quantized> x = as_quantized(result.operand(0));
+  if (!x || !is_depthwise(conv, weights) || result.operand(3) || (bias && !bias.is_constant())) {
+    return {};
+  }
+  const std::optional<kernels::ByteFilter> filter = as_filter(conv, weights);
+  if (!filter) return {};
+  const WindowGeometry window =
+      conv.geometry(Shape::filled(weights.rank(), Shape::free), weights.shape());
+  const auto layer =
+      kernels::DepthwiseLayer::make(*filter, window, x->levels, numbers_of(bias), levels,
+                                    [&](size_t bytes) { return memory_.take(bytes); });
+  if (layer == nullptr) return {};
+
+  result.builder().set_layer(result.producer()->layer);
+  if (const int64_t multiplier = filter->outputs() / conv.groups; multiplier > 1) {
+    Ints sources;
+    for (int64_t output = 0; output < filter->outputs(); ++output) {
+      sources.push_back(output / multiplier);
+    }
+    x->bytes = gather(x->bytes, result.builder().integers(sources), -1);
+    conv.groups = filter->outputs();
+  }
+  return apply(IntegerProduct{conv, weights.shape(), dtype, nullptr, layer}, {x->bytes});
+}
+
+Value with_layer(Value product, DType dtype, Value residual,
+                 FunctionRef<bool(kernels::IntegerLayer&)> change) {
+  IntegerProduct op = *product.op<IntegerProduct>();
+  if (op.layer == nullptr || product.operand(IntegerProduct::x_zeros) ||
+      (residual &&
+       !(product.type().is_static() && product.type().shape == residual.type().shape))) {
+    return {};
+  }
+  const auto layer = std::make_shared<kernels::IntegerLayer>(*op.layer);
+  if (!change(*layer)) return {};
+  op.layer = layer;
+  op.dtype = dtype;
+  product.builder().set_layer(product.producer()->layer);
+  return apply(op, {product.operand(IntegerProduct::x), residual});
+}
+
+}  // namespace forerun::cpu

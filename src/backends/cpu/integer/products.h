@@ -1,0 +1,42 @@
+// Turns convolutions and matrix products on bytes into `IntegerProduct`.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <tuple>
+
+#include "backends/cpu/integer/operands.h"
+#include "backends/cpu/integer/ops.h"
+#include "backends/cpu/weights.h"
+#include "graph/rewrite.h"
+
+namespace forerun::cpu {
+
+// Each function gives the new value, or none where the integer kernels do not apply.
+class ProductBuilder {
+ public:
+  explicit ProductBuilder(WeightMemory& memory) : memory_(memory) {}
+
+  // The node at `site`, with its own float32 or int32 result.
+  Value product(const Site& site);
+  // The depthwise Conv that gives `conv`, with a result of bytes. `levels` hold any clamp that it
+  // has.
+  Value depthwise(Value conv, const kernels::ResultLevels& levels, DType dtype);
+
+ private:
+  std::shared_ptr<const kernels::PackedFilter> packed(const Op& op, Value weights);
+  Values fitted(Value x, bool by_row);
+
+  WeightMemory& memory_;
+  // By the weights, the groups, and the one flag of the op that bears on their layout.
+  std::map<std::tuple<ValueId, int64_t, bool>, std::shared_ptr<const kernels::PackedFilter>>
+      filters_;
+  std::map<std::pair<ValueId, bool>, Values> fitted_;
+};
+
+// The `IntegerProduct` that gives `product`, once `change` has been made to a copy of its layer. It
+// gives none if `change` gives false.
+Value with_layer(Value product, DType dtype, Value residual,
+                 FunctionRef<bool(kernels::IntegerLayer&)> change);
+
+}  // namespace forerun::cpu

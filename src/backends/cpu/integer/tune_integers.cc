@@ -1,0 +1,71 @@
+#include <algorithm>
+
+#include "backends/cpu/backend.h"
+#include "backends/cpu/integer/passes.h"
+#include "backends/cpu/integer/products.h"
+
+namespace forerun::cpu {
+namespace {
+
+// By value, whether all that read it would take the same levels in either type.
+std::vector<bool> find_free_types(const Graph& graph) {
+  std::vector<bool> is_free(graph.values.size(), true);
+  for (const ValueId output : graph.outputs) is_free[output] = false;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (node->op.is_one_of<IntegerProduct, IntegerPair, IntegerTable, IntegerAverage>()) continue;
+    const bool passes_on = only_selects(node->op) && is_free[node->outputs[0]];
+    for (size_t index = passes_on ? 1 : 0; index < node->inputs.size(); ++index) {
+      if (node->inputs[index] != no_value) is_free[node->inputs[index]] = false;
+    }
+  }
+  return is_free;
+}
+
+Value fuse_sum(const Site& site, const IntegerPair& sum, DType dtype) {
+  if (sum.multiplies || sum.b.scale < 0) return {};
+  // The later operand goes first, as the other is then ready when its node runs.
+  const size_t later = site[0].id() > site[1].id() ? 0 : 1;
+  for (const size_t side : {later, 1 - later}) {
+    if (site[side].op<IntegerProduct>() == nullptr || !site.used_once(site[side])) continue;
+    const Value fused =
+        with_layer(site[side], dtype, site[1 - side], [&](kernels::IntegerLayer& layer) {
+          return *layer.levels == (side == 0 ? sum.a : sum.b) &&
+                 layer.add_residual(side == 0 ? sum.b : sum.a, sum.result);
+        });
+    if (fused) return fused;
+  }
+  return {};
+}
+
+// The node with a result of another type, if its op is one of those given.
+template <class T, class... Others>
+Values retyped(const Site& site, DType dtype) {
+  if (const T* op = site.op<T>()) {
+    T changed = *op;
+    changed.dtype = dtype;
+    return site.builder.add(changed, site.operands);
+  }
+  if constexpr (sizeof...(Others) > 0) return retyped<Others...>(site, dtype);
+  return {};
+}
+
+}  // namespace
+
+std::optional<Graph> tune_integers(const Graph& graph) {
+  if (std::none_of(graph.nodes.begin(), graph.nodes.end(),
+                   [](const Node& node) { return node.op.is<IntegerProduct>(); })) {
+    return {};
+  }
+  const std::vector<bool> is_free = find_free_types(graph);
+  return rewrite(graph, evaluate, [&](const Site& site) -> Values {
+    const ValueId result = site.node.outputs[0];
+    if (!kernels::is_byte(graph.type(result).dtype)) return {};
+    const DType dtype = is_free[result] ? DType::uint8 : graph.type(result).dtype;
+    if (const auto* pair = site.op<IntegerPair>()) {
+      if (const Value fused = fuse_sum(site, *pair, dtype)) return {fused};
+    }
+    return retyped<IntegerProduct, IntegerPair, IntegerTable, IntegerAverage>(site, dtype);
+  });
+}
+
+}  // namespace forerun::cpu

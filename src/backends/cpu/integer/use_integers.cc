@@ -1,0 +1,207 @@
+// Moves each Dequantize down past the ops that only select elements, and takes each Quantize up
+// until it meets arithmetic that an integer op can do.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "backends/cpu/backend.h"
+#include "backends/cpu/integer/passes.h"
+#include "backends/cpu/integer/products.h"
+#include "backends/cpu/integer/tables.h"
+#include "graph/arithmetic.h"
+#include "graph/ops/indexing.h"
+#include "graph/ops/movement.h"
+#include "graph/ops/products.h"
+
+namespace forerun::cpu {
+namespace {
+
+constexpr int most_hoists = 32;
+// Sums of this many levels fit in int32.
+constexpr int64_t largest_average = 1 << 23;
+
+Values operands_of(Value value) {
+  Values operands;
+  for (size_t index = 0; index < value.producer()->inputs.size(); ++index) {
+    operands.push_back(value.operand(index));
+  }
+  return operands;
+}
+
+// Whether a node is a Pad that adds zeros or copies of elements.
+bool pads_plainly(const Op& op, const Values& operands) {
+  return op.is<op::Pad>() && (!operands[1] || operands[1].number() == 0.0);
+}
+
+Value stored_level(Builder& builder, DType dtype, int level) {
+  return builder.scalar(dtype, level - kernels::flip_of(dtype));
+}
+
+Value sink_dequantize(const Site& site) {
+  const bool pads = pads_plainly(site.node.op, site.operands);
+  const auto x = pads || only_selects(site.node.op) ? as_quantized(site[0]) : std::nullopt;
+  if (!x || x->bytes.is_constant()) return {};
+  const Value zero_point = stored_level(site.builder, x->bytes.dtype(), x->levels.zero);
+  Values operands = site.operands;
+  operands[0] = x->bytes;
+  if (pads) operands[1] = zero_point;
+  return apply(
+      op::Dequantize{},
+      {site.copy(operands)[0], site.builder.scalar(DType::float32, x->levels.scale), zero_point});
+}
+
+// Whether `IntegerAverage` computes a value.
+bool is_average(Value value) {
+  if (const auto* pool = value.op<op::Pool>()) {
+    return pool->kind != op::Pool::max && pool->taps.size() <= 2 &&
+           Shape(pool->taps).count() <= largest_average;
+  }
+  const auto* reduce = value.op<op::Reduce>();
+  if (!reduce || reduce->reduction != Reduction::mean || !value.operand(0).has_rank()) return false;
+  const Shape& x = value.operand(0).shape();
+  const unsigned mask = axis_mask(reduce->axes, x.rank());
+  const int first = std::countr_zero(mask), end = std::bit_width(mask);
+  return mask != 0 && end < x.rank() && std::popcount(mask) == end - first &&
+         x.count(first, end) > 0 && x.count(first, end) <= largest_average;
+}
+
+// Gives floats as the bytes that one Quantize makes of them.
+class Quantizer {
+ public:
+  Quantizer(const Site& site, const kernels::Levels& levels, ProductBuilder& products)
+      : site_(site), op_(*site.op<op::Quantize>()), dtype_(site[2].dtype()), products_(products) {
+    target_.scale = levels.scale;
+    target_.zero = levels.zero;
+  }
+
+  Value quantize(Value x, int hoists = 0) const {
+    if (const auto same = as_quantized(x);
+        same && same->levels == target_ && same->bytes.dtype() == dtype_) {
+      return same->bytes;
+    }
+    const Value plain = apply(op_, {x, site_.builder.scalar(DType::float32, target_.scale),
+                                    stored_level(site_.builder, dtype_, target_.zero)});
+    if (x.is_constant()) return plain;
+    Value better = as_table(plain);
+    if (!better) better = fused(x, target_, site_.used_once(x));
+    if (!better && hoists < most_hoists) better = hoisted(x, hoists + 1);
+    return better ? better : plain;
+  }
+
+ private:
+  // The levels that stand for `levels` after `function`, if that is a clamp or nothing.
+  std::optional<kernels::ResultLevels> under(const Function& function,
+                                             kernels::ResultLevels levels) const {
+    if (function.kind == Function::identity) return levels;
+    if (function.kind != Function::clamp || !(function.alpha <= function.beta)) return {};
+    const auto level = [this, levels](float bound) {
+      const float steps = bound / levels.scale;
+      const float whole = op_.ties_away ? std::round(steps) : std::nearbyint(steps);
+      return static_cast<uint8_t>(std::clamp<float>(whole + static_cast<float>(levels.zero),
+                                                    levels.lowest, levels.highest));
+    };
+    levels.lowest = level(function.alpha);
+    levels.highest = level(function.beta);
+    return levels;
+  }
+
+  // `sole` says that nothing else needs x, so that computing it anew repeats no work.
+  Value fused(Value x, kernels::ResultLevels levels, bool sole) const {
+    for (const op::Map* map = nullptr; (map = x.op<op::Map>()) != nullptr;) {
+      const auto bounded = under(map->function, levels);
+      if (!bounded) return pair(x, map->function.kind, levels, sole);
+      levels = *bounded;
+      x = x.operand(0);
+      sole = sole && site_.used_once(x);
+    }
+    if (const auto operand = is_average(x) ? as_quantized(x.operand(0)) : std::nullopt) {
+      const int tie_level = op_.ties_away ? kernels::flip_of(dtype_) : -1;
+      return apply(IntegerAverage{x.producer()->op, operand->levels, levels, tie_level, dtype_},
+                   {operand->bytes});
+    }
+    if (!sole) return {};
+    if (const auto* conv = x.op<op::Conv>()) {
+      const auto bounded = under(conv->activation, levels);
+      return bounded ? products_.depthwise(x, *bounded, dtype_) : Value();
+    }
+    if (x.op<IntegerProduct>() == nullptr) return {};
+    return with_layer(x, dtype_, {}, [&](kernels::IntegerLayer& layer) {
+      const auto bounded = under(std::exchange(layer.activation, {}), levels);
+      if (bounded) layer.quantize(*bounded);
+      return bounded.has_value();
+    });
+  }
+
+  Value pair(Value x, Function::Kind kind, const kernels::ResultLevels& levels, bool sole) const {
+    if (kind != Function::add && kind != Function::subtract && kind != Function::multiply)
+      return {};
+    std::optional<Quantized> a = as_quantized(x.operand(0)), b = as_quantized(x.operand(1));
+    if (a && b) {
+      if (kind == Function::subtract) b->levels.scale = -b->levels.scale;
+      return apply(IntegerPair{kind == Function::multiply, a->levels, b->levels, levels, dtype_},
+                   {a->bytes, b->bytes});
+    }
+    // ONNX and OpenVINO may add a residual to a product that they have not rounded.
+    const std::optional<Quantized>& residual = a ? a : b;
+    const Value product = x.operand(a ? 1 : 0);
+    if (kind != Function::add || !residual || !sole || !site_.used_once(product) ||
+        product.op<IntegerProduct>() == nullptr) {
+      return {};
+    }
+    return with_layer(product, dtype_, residual->bytes, [&](kernels::IntegerLayer& layer) {
+      return layer.activation.kind == Function::identity &&
+             layer.add_residual(residual->levels, levels);
+    });
+  }
+
+  // Quantises before an op that does no arithmetic and keeps most elements, instead of after it.
+  Value hoisted(Value x, int hoists) const {
+    if (x.producer() == nullptr || !site_.used_once(x)) return {};
+    const Op& op = x.producer()->op;
+    Values operands = operands_of(x);
+    if (op.is<op::Concat>()) {
+      for (Value& part : operands) part = quantize(part, hoists);
+    } else if (pads_plainly(op, operands)) {
+      operands[0] = quantize(operands[0], hoists);
+      operands[1] = stored_level(site_.builder, dtype_, target_.zero);
+    } else if (only_selects(op) && !op.is_one_of<op::Slice, op::Gather, op::Reduce>()) {
+      operands[0] = quantize(operands[0], hoists);
+    } else {
+      return {};
+    }
+    site_.builder.set_layer(x.producer()->layer);
+    return apply(op, operands);
+  }
+
+  const Site& site_;
+  const op::Quantize& op_;
+  DType dtype_;
+  kernels::ResultLevels target_;
+  ProductBuilder& products_;
+};
+
+bool has_bytes(const Graph& graph) {
+  return std::any_of(graph.values.begin(), graph.values.end(),
+                     [](const ValueInfo& value) { return kernels::is_byte(value.type.dtype); });
+}
+
+}  // namespace
+
+Graph use_integers(const Graph& graph, WeightMemory& memory) {
+  if (!has_bytes(graph)) return graph;
+  ProductBuilder products(memory);
+  const auto replacement = [&](const Site& site) -> Value {
+    if (site.node.op.is_one_of<op::Conv, op::MatMul>()) return products.product(site);
+    if (site.op<op::Quantize>() == nullptr) return sink_dequantize(site);
+    const std::optional<kernels::Levels> levels = levels_of(site[1], site[2]);
+    return levels ? Quantizer(site, *levels, products).quantize(site[0]) : Value();
+  };
+  return rewrite(graph, evaluate, [&](const Site& site) {
+    const Value value =
+        graph.values[site.node.outputs[0]].is_constant ? Value() : replacement(site);
+    return value ? Values{value} : Values();
+  });
+}
+
+}  // namespace forerun::cpu

@@ -1,0 +1,166 @@
+// The vector operations that the integer kernels share: products of bytes, widening and narrowing.
+
+#if defined(FORERUN_KERNELS_INTEGER_BYTES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef FORERUN_KERNELS_INTEGER_BYTES_INL_H
+#undef FORERUN_KERNELS_INTEGER_BYTES_INL_H
+#else
+#define FORERUN_KERNELS_INTEGER_BYTES_INL_H
+#endif
+
+#include "kernels/integer/features.h"
+#include "kernels/integer/levels.h"
+#include "kernels/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace forerun::kernels::HWY_NAMESPACE {
+
+inline constexpr hn::Repartition<uint8_t, Floats> bytes;
+inline constexpr hn::Repartition<int16_t, Floats> shorts;
+inline constexpr hn::Repartition<int32_t, Floats> words;
+using Bytes = hn::Vec<decltype(bytes)>;
+using Shorts = hn::Vec<decltype(shorts)>;
+using Words = hn::Vec<decltype(words)>;
+inline constexpr int64_t vector_bytes = 4 * lanes;
+
+// What a vector of bytes widens to.
+template <class V>
+struct Four {
+  V at[4];
+};
+
+// The next two add, to each 32-bit lane of `sums`, the four products of that lane's levels and
+// signed weights. Both are exact: neither uses PMADDUBSW, which saturates.
+
+// By way of 16 bits, for the even bytes and the odd ones.
+struct WideningDot {
+  struct Factor {
+    Shorts even, odd;
+  };
+  static HWY_INLINE Factor levels(Words quads) {
+    const auto pairs = hn::BitCast(hn::RebindToUnsigned<decltype(shorts)>(), quads);
+    return {hn::BitCast(shorts, pairs) & hn::Set(shorts, 255),
+            hn::BitCast(shorts, hn::ShiftRight<8>(pairs))};
+  }
+  static HWY_INLINE Factor weights(Words quads) {
+    const Shorts pairs = hn::BitCast(shorts, quads);
+    return {hn::ShiftRight<8>(hn::ShiftLeft<8>(pairs)), hn::ShiftRight<8>(pairs)};
+  }
+  static HWY_INLINE Words add(Words sums, const Factor& x, const Factor& w) {
+#if HWY_ARCH_X86
+    Words unused = sums;
+    sums = hn::ReorderWidenMulAccumulate(words, x.even, w.even, sums, unused);
+    sums = hn::ReorderWidenMulAccumulate(words, x.odd, w.odd, sums, unused);
+    asm("" : "+v"(sums.raw));  // Keeps g++ from reordering the sums into spills.
+    return sums;
+#else
+    return Words(vpadalq_s16(vpadalq_s16(sums.raw, (x.even * w.even).raw), (x.odd * w.odd).raw));
+#endif
+  }
+};
+
+// In one instruction. It is assembly since g++ 12 spills around the intrinsic, and since that keeps
+// the rest of the code within the target's own instructions.
+struct NativeDot {
+  using Factor = Words;
+  static HWY_INLINE Factor levels(Words quads) {
+    return HWY_ARCH_X86 ? quads : quads ^ hn::BitCast(words, hn::Set(bytes, 0x80));
+  }
+  static HWY_INLINE Factor weights(Words quads) { return quads; }
+  static HWY_INLINE Words add(Words sums, Factor x, Factor w) {
+#if HWY_TARGET <= HWY_AVX3
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(x.raw), "v"(w.raw));
+#elif HWY_ARCH_X86
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(x.raw), "x"(w.raw));
+#else
+    asm(".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.16b"
+        : "+w"(sums.raw)
+        : "w"(x.raw), "w"(w.raw));
+#endif
+    return sums;
+  }
+};
+
+// Calls `body` with the best of the two.
+template <class Body>
+HWY_INLINE auto with_dot(const Body& body) {
+  if constexpr (HWY_TARGET != HWY_SSE4) {
+    if (integer_features().dot) return body(NativeDot());
+  }
+  return body(WideningDot());
+}
+
+HWY_INLINE Words load_quads(const void* from) {
+  return hn::BitCast(words, hn::LoadU(bytes, static_cast<const uint8_t*>(from)));
+}
+
+// Byte i of each operand, side by side in one lane. This is "block order": lane l of result j, in
+// each 16-byte block, comes from byte 4 j + l of that block.
+HWY_INLINE Four<Words> interleave(Bytes a, Bytes b, Bytes c, Bytes d) {
+  const Shorts ab_low = hn::BitCast(shorts, hn::InterleaveLower(bytes, a, b));
+  const Shorts ab_high = hn::BitCast(shorts, hn::InterleaveUpper(bytes, a, b));
+  const Shorts cd_low = hn::BitCast(shorts, hn::InterleaveLower(bytes, c, d));
+  const Shorts cd_high = hn::BitCast(shorts, hn::InterleaveUpper(bytes, c, d));
+  return {{hn::BitCast(words, hn::InterleaveLower(shorts, ab_low, cd_low)),
+           hn::BitCast(words, hn::InterleaveUpper(shorts, ab_low, cd_low)),
+           hn::BitCast(words, hn::InterleaveLower(shorts, ab_high, cd_high)),
+           hn::BitCast(words, hn::InterleaveUpper(shorts, ab_high, cd_high))}};
+}
+
+// Ties go to even. The magnitude must be below 2^31, unless it is negative.
+HWY_INLINE Words nearest(Vector x) {
+#if HWY_TARGET <= HWY_AVX3
+  return {_mm512_maskz_cvtps_epi32(0xffff, x.raw)};
+#elif HWY_TARGET == HWY_AVX2
+  return {_mm256_cvtps_epi32(x.raw)};
+#elif HWY_ARCH_X86
+  return {_mm_cvtps_epi32(x.raw)};
+#else
+  return hn::NearestInt(x);
+#endif
+}
+
+// Turns whole numbers into the bytes of a result.
+class Narrowing {
+ public:
+  HWY_INLINE Narrowing(const ResultLevels& levels, uint8_t flip)
+      : lowest_(hn::Set(bytes, levels.lowest)),
+        highest_(hn::Set(bytes, levels.highest)),
+        flip_(hn::Set(bytes, flip)) {}
+
+  HWY_INLINE Bytes from_block_order(const Four<Words>& levels) const {
+    const auto& [a, b, c, d] = levels.at;
+#if HWY_TARGET <= HWY_AVX3
+    const Bytes packed{
+        _mm512_packus_epi16(_mm512_packs_epi32(a.raw, b.raw), _mm512_packs_epi32(c.raw, d.raw))};
+#elif HWY_TARGET == HWY_AVX2
+    const Bytes packed{
+        _mm256_packus_epi16(_mm256_packs_epi32(a.raw, b.raw), _mm256_packs_epi32(c.raw, d.raw))};
+#elif HWY_ARCH_X86
+    const Bytes packed{
+        _mm_packus_epi16(_mm_packs_epi32(a.raw, b.raw), _mm_packs_epi32(c.raw, d.raw))};
+#else
+    const Bytes packed(vqmovun_high_s16(vqmovun_s16(vqmovn_high_s32(vqmovn_s32(a.raw), b.raw)),
+                                        vqmovn_high_s32(vqmovn_s32(c.raw), d.raw)));
+#endif
+    return hn::Min(hn::Max(packed, lowest_), highest_) ^ flip_;
+  }
+
+  // The lanes of the four, one vector after the other.
+  HWY_INLINE Bytes in_order(const Four<Words>& levels) const {
+    const Bytes blocks = from_block_order(levels);
+    if constexpr (lanes == 4) return blocks;
+    alignas(64) static constexpr int32_t of_4_blocks[] = {0, 4, 8,  12, 1, 5, 9,  13,
+                                                          2, 6, 10, 14, 3, 7, 11, 15};
+    alignas(64) static constexpr int32_t of_2_blocks[16] = {0, 4, 1, 5, 2, 6, 3, 7};
+    const auto order = hn::SetTableIndices(words, lanes == 16 ? of_4_blocks : of_2_blocks);
+    return hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(words, blocks), order));
+  }
+
+ private:
+  Bytes lowest_, highest_, flip_;
+};
+
+}  // namespace forerun::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,262 @@
+#include "kernels/integer/convolution.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/memory.h"
+#include "core/sizes.h"
+#include "kernels/activation.h"
+#include "kernels/integer/features.h"
+
+namespace forerun::kernels {
+
+IntegerLayer::IntegerLayer(std::shared_ptr<const PackedFilter> packed,
+                           const std::optional<Levels>& x, std::span<const float> bias)
+    : filter(std::move(packed)),
+      x_zero(x ? x->zero : 0),
+      start(filter->sums.size()),
+      scales(filter->scales),
+      biases(bias.begin(), bias.end()) {
+  biases.resize(scales.size());
+  if (!x) return;
+  const int64_t zero = x->zero - integer_features().dot_offset;
+  for (size_t output = 0; output < scales.size(); ++output) {
+    start[output] = static_cast<int32_t>(-zero * filter->sums[output]);
+    scales[output] *= x->scale;
+  }
+}
+
+void IntegerLayer::quantize(const ResultLevels& result) {
+  levels = result;
+  const auto largest_sum = static_cast<float>(filter->depth * 255 * 255);
+  for (size_t output = 0; output < scales.size(); ++output) {
+    scales[output] /= result.scale;
+    biases[output] = biases[output] / result.scale + static_cast<float>(result.zero);
+    may_overflow |= !(std::abs(scales[output]) * largest_sum + std::abs(biases[output]) < 2e9F);
+  }
+}
+
+bool IntegerLayer::add_residual(const Levels& residual, const ResultLevels& result) {
+  constexpr float largest_gain = 64;
+  const float gain = levels ? levels->scale / result.scale : 1;
+  const float residual_gain = residual.scale / result.scale;
+  if (sum || gain > largest_gain || residual_gain > largest_gain) return false;
+  const float offset = -residual_gain * static_cast<float>(residual.zero);
+  if (levels) {
+    const float own_offset =
+        static_cast<float>(result.zero) - gain * static_cast<float>(levels->zero);
+    sum = {static_cast<float>(levels->lowest),
+           static_cast<float>(levels->highest),
+           true,
+           gain,
+           residual_gain,
+           offset + own_offset};
+    levels = result;
+  } else {
+    quantize(result);
+    sum = {-1e6, 1e6, false, gain, residual_gain, offset};
+  }
+  return true;
+}
+
+IntegerConvolution::IntegerConvolution(std::shared_ptr<const IntegerLayer> layer,
+                                       const Sizes& sizes, Workers workers)
+    : layer_(std::move(layer)),
+      filter_(*layer_->filter),
+      sizes_(sizes),
+      channels_(filter_.depth / sizes.window.taps() * filter_.groups) {
+  plan_reads();
+  plan_parts(workers);
+  for (int vectors = 1; vectors <= integer_features().widest_panel; ++vectors) {
+    kernels_[vectors] = panel_kernel(vectors);
+  }
+}
+
+void IntegerConvolution::plan_reads() {
+  WindowGeometry& window = sizes_.window;
+  const WindowAxis &y = window[1], &x = window[2];
+  const auto stays_inside = [](const WindowAxis& axis) {
+    return axis.pad_before == 0 && (axis.output - 1) * axis.stride + axis.span() <= axis.input;
+  };
+  const bool unpadded = stays_inside(y) && stays_inside(x);
+  // Where each pixel is on its own, all images are one tall column of pixels.
+  const bool by_image = sizes_.images > 1 && sizes_.run_time_levels == sizes_.images;
+  if (unpadded && window.taps() == 1 && window.input_pixels() == window.output_pixels() &&
+      (!by_image || window.input_pixels() == 1)) {
+    const int64_t rows = std::exchange(sizes_.images, 1) * window.input_pixels();
+    window = {};
+    window[1].input = window[1].output = rows;
+  }
+  pixels_ = window.output_pixels();
+
+  int64_t pitch = x.input * channels_;
+  if (!unpadded || flip_of(sizes_.x) != 0 || filter_.run_bytes % 4 != 0) {
+    pitch = strip_.emplace(window, channels_, false).pitch;
+  }
+  if (checked_multiply(y.span(), pitch) > INT32_MAX || pixels_ > INT32_MAX) {
+    fail(Error::Kind::limit,
+         "an integer convolution reads {} rows of {} bytes for each of {} pixels", y.span(), pitch,
+         pixels_);
+  }
+  pixel_offsets_.reserve(pixels_);
+  for (int64_t row = 0; row < y.output; ++row) {
+    for (int64_t column = 0; column < x.output; ++column) {
+      pixel_offsets_.push_back(row * y.stride * pitch + column * x.stride * channels_);
+    }
+  }
+  const int64_t runs_per_row = filter_.runs / y.taps;
+  for (int64_t run = 0; run < filter_.runs; ++run) {
+    const int64_t first =
+        run / runs_per_row * y.dilation * pitch + run % runs_per_row * x.dilation * channels_;
+    for (int64_t quad = 0; quad < filter_.quads_per_run; ++quad) {
+      quad_offsets_.push_back(static_cast<int32_t>(first + 4 * quad));
+    }
+  }
+}
+
+void IntegerConvolution::plan_parts(Workers workers) {
+  for (const PackedFilter::Panel& panel : filter_.panels) vectors_ += panel.vectors;
+  const int64_t all_pixels = sizes_.images * pixels_;
+  const auto weight_bytes = static_cast<int64_t>(filter_.byte_count);
+  // A few rows take as long as reading the weights does.
+  const int64_t vector_cost = (filter_.quads() + 3) * (all_pixels < 4 ? 5 : 2);
+  parts_ = workers.parts_for(all_pixels * vectors_, vector_cost);
+  // The threads share whichever is smaller, the weights or the tensors.
+  splits_columns_ = weight_bytes > all_pixels * (channels_ + filter_.outputs);
+
+  // A block's pixels meet every panel in turn. They stay in the L1 cache if the weights leave room,
+  // and otherwise are many enough to repay fetching a panel.
+  constexpr int64_t l1_share = 16 << 10;
+  const int64_t pixel_bytes = channels_ + filter_.outputs * static_cast<int64_t>(size_of(sizes_.y));
+  block_pixels_ = weight_bytes <= l1_share ? std::max<int64_t>(l1_share / pixel_bytes, 96) : 256;
+  block_pixels_ = std::min(block_pixels_, pixels_);
+  if (!filter_.shifts.empty()) row_sum_bytes_ = round_up(4 * block_pixels_, cache_line);
+  part_bytes_ = row_sum_bytes_;
+  if (strip_) {
+    const int64_t rows = std::min(divide_up(block_pixels_, strip_->x.output) + 1, strip_->y.output);
+    strip_rows_ =
+        std::min(strip_->rows_for(rows) + strip_->y.span() - 1, strip_->rows_for(strip_->y.output));
+    part_bytes_ += strip_->bytes_for(strip_rows_);
+  }
+}
+
+// The pixels, counted over all images, that a part computes of a panel.
+IntegerConvolution::Range IntegerConvolution::share(int64_t first_vector, int vectors,
+                                                    int part) const {
+  const int64_t all = sizes_.images * pixels_;
+  if (parts_ == 1) return {0, all};
+  const auto bound = [&](int index) {
+    if (!splits_columns_) return all * index / parts_;
+    return std::clamp<int64_t>((vectors_ * all * index / parts_ - first_vector * all) / vectors, 0,
+                               all);
+  };
+  return {bound(part), bound(part + 1)};
+}
+
+void IntegerConvolution::run_block(const Memory& memory, int part, int64_t image, Range block,
+                                   PanelJob& job) const {
+  const IntegerLayer& layer = *layer_;
+  const uint8_t* const x = job.x;
+  const int64_t origin = image * pixels_;
+  const int64_t levels = sizes_.run_time_levels;
+  auto* const row_sums = reinterpret_cast<int32_t*>(memory.scratch + part * part_bytes_);
+  int64_t first_vector = 0, summed_group = -1;
+  for (const PackedFilter::Panel& panel : filter_.panels) {
+    const Range own = share(first_vector, panel.vectors, part);
+    first_vector += panel.vectors;
+    const int64_t begin = std::max(own.begin, block.begin), end = std::min(own.end, block.end);
+    if (begin >= end) continue;
+
+    job.x = panel.group == 0 ? x : x + panel.group * (channels_ / filter_.groups);
+    if (!filter_.shifts.empty() && std::exchange(summed_group, panel.group) != panel.group) {
+      static constexpr int32_t zeros[16] = {};
+      kernels_[1]({.x = job.x,
+                   .pixels = &pixel_offsets_[block.begin - origin],
+                   .quads = job.quads,
+                   .quad_count = job.quad_count,
+                   .weights = filter_.at(filter_.byte_count),
+                   .rows = block.end - block.begin,
+                   .columns = 1,
+                   .start = zeros,
+                   .dtype = DType::int32,
+                   .y = row_sums,
+                   .y_stride = 1});
+    }
+    const int64_t column = panel.first_column, element = begin * filter_.outputs + column;
+    job.pixels = &pixel_offsets_[begin - origin];
+    job.weights = filter_.at(panel.offset);
+    job.rows = end - begin;
+    job.columns = panel.columns;
+    job.start = &layer.start[column];
+    job.scales = &layer.scales[column];
+    job.biases = &layer.biases[column];
+    job.y = static_cast<std::byte*>(memory.y) + element * size_of(sizes_.y);
+    if (layer.sum) job.residual = memory.residual + element;
+    if (!filter_.shifts.empty()) {
+      job.row_sums = row_sums + (begin - block.begin);
+      job.shifts = &filter_.shifts[column];
+    }
+    if (levels > 0) {
+      const int64_t index = job.row_step != 0 ? begin : levels > 1 ? image : 0;
+      job.row_zeros = memory.x_zeros + index;
+      job.row_scales = memory.x_scales != nullptr ? memory.x_scales + index : nullptr;
+      job.column_sums = &filter_.sums[column];
+    }
+    kernels_[panel.vectors](job);
+    if (layer.activation.kind != Function::identity) {
+      activate(layer.activation, static_cast<float*>(job.y), job.rows, job.columns, job.y_stride);
+    }
+  }
+}
+
+void IntegerConvolution::run_part(const Memory& memory, int part) const {
+  const IntegerLayer& layer = *layer_;
+  PanelJob job{.quads = quad_offsets_.data(),
+               .quad_count = std::ssize(quad_offsets_),
+               .row_step = sizes_.run_time_levels > sizes_.images ? 1 : 0,
+               .dtype = sizes_.y,
+               .y_stride = filter_.outputs,
+               .levels = layer.levels.value_or(ResultLevels()),
+               .may_overflow = layer.may_overflow,
+               .sum = layer.sum ? &*layer.sum : nullptr,
+               .residual_flip = flip_of(sizes_.residual)};
+  auto* const copy =
+      reinterpret_cast<uint8_t*>(memory.scratch + part * part_bytes_ + row_sum_bytes_);
+  const Range own = splits_columns_ ? Range{0, sizes_.images * pixels_} : share(0, 1, part);
+
+  for (int64_t at = own.begin, image = at / pixels_; at < own.end; ++image) {
+    const int64_t origin = image * pixels_, end = std::min(own.end, origin + pixels_);
+    const uint8_t* x = memory.x + image * sizes_.window.input_pixels() * channels_;
+    Range copied{0, 0};  // The rows that the strip holds.
+    for (int64_t blocks = divide_up(end - at, block_pixels_); blocks > 0; --blocks) {
+      const Range block{at, blocks == 1 ? end : at + divide_up(end - at, blocks)};
+      job.x = x;
+      if (strip_) {
+        const auto rows_to = [&](int64_t pixel_end) {
+          return strip_->rows_for(divide_up(pixel_end - origin, strip_->x.output));
+        };
+        if (rows_to(block.end) > copied.end) {
+          copied.begin = (at - origin) / strip_->x.output * strip_->y.stride;
+          copied.end = std::min(copied.begin + strip_rows_, rows_to(end));
+          const int64_t levels = sizes_.run_time_levels;
+          const uint8_t zero = levels > 0 ? memory.x_zeros[levels > 1 ? image : 0] : layer.x_zero;
+          strip_->fill(x, flip_of(sizes_.x), zero, copied.begin, copied.end - copied.begin, copy);
+        }
+        // The offsets of pixels count from the top of the image.
+        job.x = reinterpret_cast<const uint8_t*>(reinterpret_cast<uintptr_t>(copy) -
+                                                 copied.begin * strip_->pitch);
+      }
+      run_block(memory, part, image, block, job);
+      at = block.end;
+    }
+  }
+}
+
+void IntegerConvolution::operator()(const Memory& memory) const {
+  if (parts_ == 1) return run_part(memory, 0);
+  Workers::run_parts(parts_, [&](int part) { run_part(memory, part); });
+}
+
+}  // namespace forerun::kernels

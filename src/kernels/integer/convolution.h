@@ -1,0 +1,97 @@
+// Convolution of 8-bit images by 8-bit weights. A matrix product is one with a single tap.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/function.h"
+#include "core/window.h"
+#include "core/workers.h"
+#include "kernels/integer/filter.h"
+#include "kernels/integer/strip.h"
+#include "kernels/integer/tile.h"
+
+namespace forerun::kernels {
+
+// The arithmetic of one layer, whatever the size of its input.
+struct IntegerLayer {
+  // Without `x`, its levels come at run time. `bias` is empty or has a number for each output.
+  IntegerLayer(std::shared_ptr<const PackedFilter> filter, const std::optional<Levels>& x,
+               std::span<const float> bias);
+
+  // Makes the result levels rather than real numbers.
+  void quantize(const ResultLevels& result);
+  // The same for the sum of the result, as it is by now, and a residual. Gives false, and changes
+  // nothing, if the scales lie too far apart for that to be accurate.
+  bool add_residual(const Levels& residual, const ResultLevels& result);
+
+  std::shared_ptr<const PackedFilter> filter;
+  uint8_t x_zero = 0;
+  std::vector<int32_t> start;
+  std::vector<float> scales, biases;
+  Function activation;  // Of a float result.
+  std::optional<ResultLevels> levels;
+  std::optional<ResidualSum> sum;
+  bool may_overflow = false;
+};
+
+// A layer on inputs of one size, planned once and run any number of times.
+class IntegerConvolution {
+ public:
+  struct Sizes {
+    int64_t images;
+    WindowGeometry window;  // Of at most two axes.
+    DType x, y, residual;
+    int64_t run_time_levels = 0;  // None, or one for the tensor, for each image or for each pixel.
+  };
+  struct Memory {
+    const uint8_t* x;
+    const float* x_scales;
+    const uint8_t* x_zeros;
+    const uint8_t* residual;
+    void* y;
+    std::byte* scratch;
+  };
+
+  IntegerConvolution(std::shared_ptr<const IntegerLayer> layer, const Sizes& sizes,
+                     Workers workers);
+
+  size_t scratch_bytes() const { return parts_ * part_bytes_; }
+  void operator()(const Memory& memory) const;
+
+ private:
+  struct Range {
+    int64_t begin, end;
+  };
+
+  void plan_reads();
+  void plan_parts(Workers workers);
+  Range share(int64_t first_vector, int vectors, int part) const;
+  void run_part(const Memory& memory, int part) const;
+  void run_block(const Memory& memory, int part, int64_t image, Range block, PanelJob& job) const;
+
+  std::shared_ptr<const IntegerLayer> layer_;
+  const PackedFilter& filter_;
+  Sizes sizes_;
+  int64_t channels_;
+  int64_t pixels_;              // Of one image of the result.
+  std::optional<Strip> strip_;  // Empty where the tiles can read x itself.
+  std::vector<int64_t> pixel_offsets_;
+  std::vector<int32_t> quad_offsets_;
+  std::array<PanelKernel, 5> kernels_{};  // By the vectors of a panel.
+
+  int parts_ = 1;
+  bool splits_columns_ = false;
+  int64_t vectors_ = 0;  // Of all panels.
+  int64_t block_pixels_ = 0;
+  int64_t strip_rows_ = 0;
+  size_t row_sum_bytes_ = 0;
+  size_t part_bytes_ = 0;
+};
+
+}  // namespace forerun::kernels

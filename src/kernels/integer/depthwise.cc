@@ -1,0 +1,131 @@
+#include "kernels/integer/depthwise.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "core/sizes.h"
+#include "kernels/integer/features.h"
+
+namespace forerun::kernels {
+namespace {
+
+// The tap that byte `slot` of the quads takes, or -1.
+int64_t tap_of(const DepthwiseLayer& layer, int64_t slot, int64_t taps) {
+  if (layer.slides) return slot % 4 == 3 ? -1 : slot / 4 * 3 + slot % 4;
+  return slot < taps ? slot : -1;
+}
+
+// One lane of each vector of a record, for each channel.
+std::vector<uint32_t> channel_lanes(const DepthwiseLayer& layer, const ByteFilter& filter,
+                                    const Levels& x, std::span<const float> bias) {
+  const int64_t taps = filter.depth(), fields = 2 + layer.quads * layer.terms;
+  const int zero = x.zero - integer_features().dot_offset;
+  const uint8_t flip = filter.flip();
+  std::vector<uint32_t> lanes(layer.channels * fields);
+  const auto* weights = static_cast<const uint8_t*>(filter.values.data());
+  for (int64_t channel = 0; channel < layer.channels; ++channel, weights += taps) {
+    uint32_t* own = &lanes[channel * fields];
+    const int shift = 128 - filter.zeros[channel];
+    int64_t sum = 0;
+    for (int64_t slot = 0; slot < 4 * layer.quads; ++slot) {
+      const int64_t tap = tap_of(layer, slot, taps);
+      if (tap < 0) continue;
+      const uint8_t weight = weights[tap] ^ flip;
+      uint32_t* quad = own + 2 + slot / 4 * layer.terms;
+      quad[0] |= uint32_t{weight} << slot % 4 * 8;
+      if (layer.terms == 2) quad[1] |= uint32_t{static_cast<uint8_t>(shift)} << slot % 4 * 8;
+      sum += static_cast<int8_t>(weight) + shift;
+    }
+    // The sums are short enough for floats to hold, so x's zero can go into the bias.
+    const double scale = double{x.scale} * filter.scales[channel] / layer.levels.scale;
+    const double offset = (bias.empty() ? 0 : double{bias[channel]} / layer.levels.scale) +
+                          layer.levels.zero - scale * static_cast<double>(zero * sum);
+    if (shift > 127 || !(std::abs(scale) * static_cast<double>(taps) < 64) ||
+        !(std::abs(offset) < 1e9)) {
+      return {};
+    }
+    const float numbers[] = {static_cast<float>(scale), static_cast<float>(offset)};
+    std::memcpy(own, numbers, sizeof numbers);
+  }
+  return lanes;
+}
+
+}  // namespace
+
+std::shared_ptr<const DepthwiseLayer> DepthwiseLayer::make(
+    const ByteFilter& filter, const WindowGeometry& window, const Levels& x,
+    std::span<const float> bias, const ResultLevels& result, TakeMemory take) {
+  const int64_t width = integer_features().vector_bytes, channels = filter.outputs();
+  DepthwiseLayer layer{channels, x.zero, result};
+  layer.terms = filter.is_symmetric() ? 1 : 2;
+  layer.slides = layer.terms == 1 && window[1].taps == 3 && window[2].taps == 3 &&
+                 window[1].dilation == 1 && window[1].stride <= 2;
+  layer.quads = layer.slides ? 3 : divide_up(filter.depth(), 4);
+  const std::vector<uint32_t> lanes = channel_lanes(layer, filter, x, bias);
+  if (lanes.empty()) return nullptr;
+
+  const int64_t fields = std::ssize(lanes) / channels;
+  layer.period = channels >= width ? channels : std::lcm(channels, width);
+  layer.record_bytes = fields * 4 * width;
+  layer.records = take(divide_up(layer.period, width) * layer.record_bytes);
+  auto* record = reinterpret_cast<uint32_t*>(layer.records.get());
+  for (int64_t start = 0; start < layer.period; start += width, record += fields * width) {
+    int64_t channel = std::min(start, layer.period - width) % channels;
+    for (int64_t byte = 0; byte < width; ++byte) {
+      const int64_t lane = byte % 16 / 4 * (width / 4) + byte / 16 * 4 + byte % 4;
+      for (int64_t field = 0; field < fields; ++field) {
+        record[field * width + lane] = lanes[channel * fields + field];
+      }
+      if (++channel == channels) channel = 0;
+    }
+  }
+  return std::make_shared<const DepthwiseLayer>(std::move(layer));
+}
+
+IntegerDepthwise::IntegerDepthwise(std::shared_ptr<const DepthwiseLayer> layer, int64_t images,
+                                   const WindowGeometry& window, DType x, DType y, Workers workers)
+    : layer_(std::move(layer)),
+      images_(images),
+      strip_(window, layer_->channels, true),
+      x_(x),
+      y_(y),
+      strip_rows_(16),
+      parts_(workers.parts_for(images * strip_.y.output,
+                               strip_.x.output * layer_->channels * (layer_->quads + 1) / 4)) {
+  const bool whole_vectors = layer_->channels >= integer_features().vector_bytes;
+  if (layer_->slides && whole_vectors && flip_of(x) == 0) return;
+  for (int64_t slot = 0; slot < 4 * layer_->quads; ++slot) {
+    const int64_t tap = std::max<int64_t>(tap_of(*layer_, slot, window.taps()), 0);
+    taps_.push_back(strip_.offset(tap / strip_.x.taps, tap % strip_.x.taps));
+  }
+  constexpr int64_t l1_share = 24 << 10;
+  strip_rows_ = std::max({l1_share / strip_.pitch / strip_.y.stride, strip_.y.span(), int64_t{7}});
+  part_bytes_ = strip_.bytes_for(strip_.rows_for(std::min(strip_rows_, strip_.y.output)));
+}
+
+void IntegerDepthwise::operator()(const uint8_t* x, uint8_t* y, uint8_t* scratch) const {
+  const int64_t height = strip_.y.output, channels = layer_->channels;
+  const auto run_part = [&](int part) {
+    uint8_t* const copy = scratch + part * part_bytes_;
+    const int64_t end = images_ * height * (part + 1) / parts_;
+    for (int64_t row = images_ * height * part / parts_; row < end;) {
+      const int64_t first = row % height, rest = std::min(end - row, height - first);
+      const int64_t rows = divide_up(rest, divide_up(rest, strip_rows_));
+      const uint8_t* image = x + row / height * strip_.y.input * strip_.x.input * channels;
+      if (!taps_.empty()) {
+        strip_.fill(image, flip_of(x_), layer_->x_zero, first * strip_.y.stride,
+                    strip_.rows_for(rows), copy);
+      }
+      run_depthwise({*layer_, strip_, taps_.empty() ? image : copy,
+                     taps_.empty() ? nullptr : taps_.data(), first, rows,
+                     y + row * strip_.x.output * channels, flip_of(y_)});
+      row += rows;
+    }
+  };
+  if (parts_ == 1) return run_part(0);
+  Workers::run_parts(parts_, run_part);
+}
+
+}  // namespace forerun::kernels

@@ -1,0 +1,80 @@
+// Depthwise convolution of 8-bit images by 8-bit weights.
+//
+// A vector holds adjacent bytes of a row of the result. The bytes that four taps read for it are
+// interleaved, so that one dot product takes four taps of each channel.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/window.h"
+#include "core/workers.h"
+#include "kernels/integer/filter.h"
+#include "kernels/integer/strip.h"
+
+namespace forerun::kernels {
+
+// The arithmetic of one layer, whatever the size of its input.
+struct DepthwiseLayer {
+  // Null where the numbers are out of the kernels' range. `window` gives the stride and dilation.
+  static std::shared_ptr<const DepthwiseLayer> make(const ByteFilter& filter,
+                                                    const WindowGeometry& window, const Levels& x,
+                                                    std::span<const float> bias,
+                                                    const ResultLevels& result, TakeMemory take);
+
+  int64_t channels;
+  uint8_t x_zero;
+  ResultLevels levels;
+  // Whether the window is 3 by 3 and can slide down, using each interleaved row for all of its
+  // outputs. A quad is then a row of taps, and otherwise any four.
+  bool slides;
+  int64_t quads;
+  int64_t terms;  // 2 where the weights' zero needs a second product.
+
+  // The channels repeat after `period` bytes of a row: one pixel, or enough of them to fill whole
+  // vectors. Each vector of a period has a record, with four vectors in block order for each of:
+  // the scale, the bias, and the terms of each quad. The last vector may overlap the one before.
+  int64_t period;
+  int64_t record_bytes;
+  std::shared_ptr<std::byte> records;
+};
+
+// A layer on inputs of one size, planned once and run any number of times.
+class IntegerDepthwise {
+ public:
+  IntegerDepthwise(std::shared_ptr<const DepthwiseLayer> layer, int64_t images,
+                   const WindowGeometry& window, DType x, DType y, Workers workers);
+
+  size_t scratch_bytes() const { return parts_ * part_bytes_; }
+  void operator()(const uint8_t* x, uint8_t* y, uint8_t* scratch) const;
+
+  // Some rows of one image of the result.
+  struct Job {
+    const DepthwiseLayer& layer;
+    const Strip& strip;
+    // The strip as it is filled for these rows, and the offset in it of each tap of each quad. With
+    // no offsets, the image itself.
+    const uint8_t* x;
+    const int64_t* taps;
+    int64_t first_row, rows;
+    uint8_t* y;  // At the first row.
+    uint8_t y_flip;
+  };
+
+ private:
+  std::shared_ptr<const DepthwiseLayer> layer_;
+  int64_t images_;
+  Strip strip_;
+  DType x_, y_;
+  std::vector<int64_t> taps_;
+  int64_t strip_rows_;  // Of the result.
+  int parts_;
+  size_t part_bytes_ = 0;
+};
+
+void run_depthwise(const IntegerDepthwise::Job& job);
+
+}  // namespace forerun::kernels

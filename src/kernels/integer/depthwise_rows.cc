@@ -1,0 +1,176 @@
+// The inner loops of the integer depthwise convolution.
+#include <algorithm>
+
+#include "kernels/integer/depthwise.h"
+
+#define HWY_TARGET_INCLUDE "kernels/integer/depthwise_rows.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/integer/bytes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace forerun::kernels::HWY_NAMESPACE {
+
+using Job = IntegerDepthwise::Job;
+
+// The fields of a record.
+constexpr int64_t field_bytes = 4 * vector_bytes;
+constexpr int64_t first_weights = 2 * field_bytes;
+
+HWY_INLINE Four<Words> zero_sums() {
+  return {{hn::Zero(words), hn::Zero(words), hn::Zero(words), hn::Zero(words)}};
+}
+
+template <class Dot>
+HWY_INLINE Four<typename Dot::Factor> load_weights(const std::byte* field) {
+  Four<typename Dot::Factor> weights;
+#pragma GCC unroll 4
+  for (int v = 0; v < 4; ++v) weights.at[v] = Dot::weights(load_quads(field + v * vector_bytes));
+  return weights;
+}
+
+template <class Dot>
+HWY_INLINE Four<Words> add_products(Four<Words> sums, const Four<Words>& x,
+                                    const Four<typename Dot::Factor>& weights) {
+#pragma GCC unroll 4
+  for (int v = 0; v < 4; ++v)
+    sums.at[v] = Dot::add(sums.at[v], Dot::levels(x.at[v]), weights.at[v]);
+  return sums;
+}
+
+HWY_INLINE Bytes requantize(Four<Words> sums, const std::byte* record, const Narrowing& narrowing) {
+  const auto* scales = reinterpret_cast<const float*>(record);
+#pragma GCC unroll 4
+  for (int v = 0; v < 4; ++v) {
+    sums.at[v] = nearest(hn::MulAdd(hn::ConvertTo(floats, sums.at[v]), load(scales + v * lanes),
+                                    load(scales + (4 + v) * lanes)));
+  }
+  return narrowing.from_block_order(sums);
+}
+
+// Calls body(period, offset in the period, record, bytes) for each vector of a row of the result.
+template <class Body>
+HWY_INLINE void for_columns(const Job& job, const Body& body) {
+  const int64_t period = job.layer.period, width = job.strip.x.output * job.layer.channels;
+  for (int64_t index = 0; index * period < width; ++index) {
+    const std::byte* record = job.layer.records.get();
+    const int64_t rest = width - index * period;
+    for (int64_t at = 0; at < std::min(period, rest); at += vector_bytes) {
+      const int64_t offset = std::min(at, period - vector_bytes);
+      body(index, offset, record, std::min(vector_bytes, rest - offset));
+      record += job.layer.record_bytes;
+    }
+  }
+}
+
+template <class Dot>
+HWY_NOINLINE void convolve_any(const Job& job) {
+  const Narrowing narrowing(job.layer.levels, job.y_flip);
+  const int64_t width = job.strip.x.output * job.layer.channels, rows = job.rows;
+  const int64_t pitch = job.strip.pitch * job.strip.y.stride, terms = job.layer.terms;
+  const int64_t* const end = job.taps + 4 * job.layer.quads;
+  for_columns(job, [&](int64_t index, int64_t at, const std::byte* record, int64_t count) HWY_ATTR {
+    at += index * job.layer.period;
+    for (int64_t row = 0; row < rows; ++row) {
+      const uint8_t* x = job.x + row * pitch + at;
+      const std::byte* field = record + first_weights;
+      Four<Words> sums = zero_sums();
+      for (const int64_t* taps = job.taps; taps != end; taps += 4, field += terms * field_bytes) {
+        const Four<Words> quads =
+            interleave(hn::LoadU(bytes, x + taps[0]), hn::LoadU(bytes, x + taps[1]),
+                       hn::LoadU(bytes, x + taps[2]), hn::LoadU(bytes, x + taps[3]));
+        sums = add_products<Dot>(sums, quads, load_weights<Dot>(field));
+        if (terms == 2)
+          sums = add_products<Dot>(sums, quads, load_weights<Dot>(field + field_bytes));
+      }
+      store_first(requantize(sums, record, narrowing), bytes, job.y + row * width + at, count);
+    }
+  });
+}
+
+// The three taps of a row of the window, as it moves down one column of vectors.
+struct Column {
+  uintptr_t taps[3];
+  int64_t pitches[3];  // 0 for a tap in the padding.
+  int64_t row;
+  uint64_t height;
+  Words zeros;
+
+  HWY_INLINE Four<Words> next() {
+    Four<Words> quads{{zeros, zeros, zeros, zeros}};
+    if (HWY_LIKELY(static_cast<uint64_t>(row++) < height)) {
+      const Bytes last = at(2);
+      quads = interleave(at(0), at(1), last, last);
+    }
+#pragma GCC unroll 3
+    for (int tap = 0; tap < 3; ++tap) taps[tap] += pitches[tap];
+    return quads;
+  }
+  HWY_INLINE Bytes at(int tap) const {
+    return hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(taps[tap]));
+  }
+};
+
+template <class Dot, int Stride>
+HWY_NOINLINE void slide_down(const Job& job) {
+  const Narrowing narrowing(job.layer.levels, job.y_flip);
+  const WindowAxis across = job.strip.x, down = job.strip.y;
+  const int64_t channels = job.layer.channels, width = across.output * channels, rows = job.rows;
+  const Bytes zeros = hn::Set(bytes, job.layer.x_zero);
+  HWY_ALIGN uint8_t padding[vector_bytes];
+  hn::Store(zeros, bytes, padding);
+  const bool direct = job.taps == nullptr;
+  const int64_t pitch = direct ? across.input * channels : job.strip.pitch;
+  const int64_t top = direct ? job.first_row * Stride - down.pad_before : 0;
+  const uint64_t height = direct ? down.input : INT64_MAX;
+  const uintptr_t origin = reinterpret_cast<uintptr_t>(job.x) + top * pitch;
+
+  for_columns(job, [&](int64_t index, int64_t at, const std::byte* record, int64_t count) HWY_ATTR {
+    const int64_t start = index * job.layer.period + at;
+    Column column{.row = top, .height = height, .zeros = hn::BitCast(words, zeros)};
+#pragma GCC unroll 3
+    for (int tap = 0; tap < 3; ++tap) {
+      const int64_t pixel = index * across.stride + tap * across.dilation - across.pad_before;
+      const bool inside = !direct || (pixel >= 0 && pixel < across.input);
+      column.taps[tap] = inside ? origin + (direct ? pixel * channels + at : start + job.taps[tap])
+                                : reinterpret_cast<uintptr_t>(padding);
+      column.pitches[tap] = inside ? pitch : 0;
+    }
+    const auto upper = load_weights<Dot>(record + first_weights);
+    const auto middle = load_weights<Dot>(record + first_weights + field_bytes);
+    const auto lower = load_weights<Dot>(record + first_weights + 2 * field_bytes);
+
+    // `sums` lacks the last row of its window by the top of the loop, and `later` the last two.
+    Four<Words> sums = add_products<Dot>(zero_sums(), column.next(), upper), later;
+    if constexpr (Stride == 1) {
+      const Four<Words> quads = column.next();
+      sums = add_products<Dot>(sums, quads, middle);
+      later = add_products<Dot>(zero_sums(), quads, upper);
+    }
+    uint8_t* y = job.y + start;
+    for (int64_t row = 0; row < rows; ++row, y += width) {
+      if constexpr (Stride == 2) sums = add_products<Dot>(sums, column.next(), middle);
+      const Four<Words> quads = column.next();
+      const Bytes result = requantize(add_products<Dot>(sums, quads, lower), record, narrowing);
+      store_first(result, bytes, y, count);
+      if constexpr (Stride == 1) sums = add_products<Dot>(later, quads, middle);
+      (Stride == 1 ? later : sums) = add_products<Dot>(zero_sums(), quads, upper);
+    }
+  });
+}
+
+void run_depthwise(const Job& job) {
+  with_dot([&]<class Dot>(Dot) {
+    if (!job.layer.slides) return convolve_any<Dot>(job);
+    return job.strip.y.stride == 1 ? slide_down<Dot, 1>(job) : slide_down<Dot, 2>(job);
+  });
+}
+
+}  // namespace forerun::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+void forerun::kernels::run_depthwise(const IntegerDepthwise::Job& job) {
+  FORERUN_DISPATCH(run_depthwise)(job);
+}
+#endif

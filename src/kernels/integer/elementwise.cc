@@ -1,0 +1,225 @@
+#include "kernels/integer/elementwise.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#define HWY_TARGET_INCLUDE "kernels/integer/elementwise.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/integer/bytes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace forerun::kernels::HWY_NAMESPACE {
+
+// Calls body(offset, count) for each vector of bytes.
+template <class Body>
+HWY_INLINE void for_bytes(int64_t count, const Body& body) {
+  int64_t at = 0;
+  for (; at + vector_bytes <= count; at += vector_bytes) body(at, vector_bytes);
+  if (at < count) body(at, count - at);
+}
+
+// level - zero, in block order. A level under the top byte of 2^23 is the float 2^23 + level.
+HWY_INLINE Four<Vector> centered(Bytes levels, uint8_t zero) {
+  const Four<Words> bits =
+      interleave(levels, hn::Zero(bytes), hn::Zero(bytes), hn::Set(bytes, 0x4b));
+  const Vector origin = splat(0x1p23F + static_cast<float>(zero));
+  Four<Vector> result;
+#pragma GCC unroll 4
+  for (int v = 0; v < 4; ++v) result.at[v] = hn::BitCast(floats, bits.at[v]) - origin;
+  return result;
+}
+
+template <bool Multiplies>
+void combine(const IntegerPair& given, const uint8_t* a, const uint8_t* b, uint8_t* y,
+             int64_t count) {
+  const IntegerPair pair = given;
+  const Narrowing narrowing(pair.result, pair.result_flip);
+  const float a_scale = pair.a.levels.scale, b_scale = pair.b.levels.scale;
+  const Vector a_gain = splat((Multiplies ? a_scale * b_scale : a_scale) / pair.result.scale);
+  const Vector b_gain = splat(b_scale / pair.result.scale), zero = splat(pair.result.zero);
+  for_bytes(count, [&](int64_t at, int64_t part) HWY_ATTR {
+    const auto read = [&](const IntegerPair::Operand& operand, const uint8_t* from) HWY_ATTR {
+      const Bytes stored =
+          operand.varies ? load_first(bytes, from + at, part) : hn::Set(bytes, *from);
+      return centered(stored ^ hn::Set(bytes, operand.flip), operand.levels.zero);
+    };
+    const Four<Vector> p = read(pair.a, a), q = read(pair.b, b);
+    Four<Words> levels;
+#pragma GCC unroll 4
+    for (int v = 0; v < 4; ++v) {
+      const Vector level = Multiplies
+                               ? hn::MulAdd(p.at[v] * q.at[v], a_gain, zero)
+                               : hn::MulAdd(p.at[v], a_gain, hn::MulAdd(q.at[v], b_gain, zero));
+      levels.at[v] = nearest(hn::Min(level, splat(255)));
+    }
+    store_first(narrowing.from_block_order(levels), bytes, y + at, part);
+  });
+}
+
+void look_up(const ByteTable& table, const uint8_t* x, uint8_t* y, int64_t count) {
+  const auto each = [&](const auto& find) HWY_ATTR {
+    for_bytes(count, [&](int64_t at, int64_t part) HWY_ATTR {
+      store_first(find(load_first(bytes, x + at, part)), bytes, y + at, part);
+    });
+  };
+#if HWY_TARGET <= HWY_AVX3
+  if (integer_features().permutes_bytes) {
+    Bytes quarters[4];
+    for (int i = 0; i < 4; ++i) quarters[i] = hn::LoadU(bytes, &table[64 * i]);
+    return each([&](Bytes index) HWY_ATTR {
+      Bytes low = index, high = index;
+      asm("vpermi2b %2, %1, %0" : "+v"(low.raw) : "v"(quarters[0].raw), "v"(quarters[1].raw));
+      asm("vpermi2b %2, %1, %0" : "+v"(high.raw) : "v"(quarters[2].raw), "v"(quarters[3].raw));
+      return hn::IfThenElse(hn::TestBit(index, hn::Set(bytes, 0x80)), high, low);
+    });
+  }
+#endif
+  each([&](Bytes index) HWY_ATTR {
+    Bytes found = hn::Zero(bytes);
+#if HWY_ARCH_X86
+    // A shuffle reads 16 entries, and gives 0 for an index whose top bit is set.
+#pragma GCC unroll 4
+    for (int first = 0; first < 256; first += 16, index = index - hn::Set(bytes, 16)) {
+      found = found | hn::TableLookupBytesOr0(hn::LoadDup128(bytes, &table[first]),
+                                              hn::SaturatedAdd(index, hn::Set(bytes, 0x70)));
+    }
+#else
+#pragma GCC unroll 4
+    for (int first = 0; first < 256; first += 64, index = index - hn::Set(bytes, 64)) {
+      found = Bytes(vqtbx4q_u8(found.raw, vld1q_u8_x4(&table[first]), index.raw));
+    }
+#endif
+    return found;
+  });
+}
+
+// The taps of one output along an axis.
+struct Taps {
+  int64_t first = 0;  // The place in x of the first that is inside it.
+  int64_t inside = 0;
+  int64_t padded = 0;  // Those inside x or its padding.
+
+  Taps(const WindowAxis& axis, int64_t output) {
+    const int64_t start = output * axis.stride - axis.pad_before;
+    const auto before = [&](int64_t place) {
+      return std::clamp<int64_t>((place - start + axis.dilation - 1) / axis.dilation, 0, axis.taps);
+    };
+    first = start + before(0) * axis.dilation;
+    inside = before(axis.input) - before(0);
+    padded = before(axis.input + axis.pad_after);
+  }
+};
+
+void average(const IntegerAverage& given, const uint8_t* x, uint8_t* y, int64_t begin,
+             int64_t end) {
+  const IntegerAverage pool = given;
+  const WindowAxis &down = pool.window[1], &across = pool.window[2];
+  const Narrowing narrowing(pool.result, pool.result_flip);
+  const Bytes flip = hn::Set(bytes, pool.x_flip), none = hn::Zero(bytes);
+  const int origin = pool.tie_level < 0 ? pool.result.zero : pool.tie_level;
+  const Vector gain = splat(pool.x.scale / pool.result.scale);
+  const Vector offset = splat(static_cast<float>(pool.result.zero - origin));
+  for (int64_t pixel = begin; pixel < end; ++pixel) {
+    const int64_t line = pixel / across.output;
+    const Taps rows(down, line % down.output), columns(across, pixel % across.output);
+    const int64_t inside = rows.inside * columns.inside;
+    const int64_t count = pool.counts_padding ? rows.padded * columns.padded : inside;
+    const Vector divisor = splat(static_cast<float>(std::max<int64_t>(count, 1)));
+    const int64_t corner =
+        (line / down.output * down.input + rows.first) * across.input + columns.first;
+    for_bytes(pool.channels, [&](int64_t at, int64_t part) HWY_ATTR {
+      const Words start = hn::Set(words, static_cast<int32_t>(-inside * pool.x.zero));
+      Four<Words> sums{{start, start, start, start}};
+      for (int64_t row = 0; row < rows.inside; ++row) {
+        int64_t from = (corner + row * down.dilation * across.input) * pool.channels + at;
+        for (int64_t i = 0; i < columns.inside; ++i, from += across.dilation * pool.channels) {
+          const Four<Words> levels =
+              interleave(load_first(bytes, x + from, part) ^ flip, none, none, none);
+#pragma GCC unroll 4
+          for (int v = 0; v < 4; ++v) sums.at[v] = sums.at[v] + levels.at[v];
+        }
+      }
+#pragma GCC unroll 4
+      for (Words& sum : sums.at) {
+        Vector steps = hn::MulAdd(hn::ConvertTo(floats, sum) / divisor, gain, offset);
+        if (pool.tie_level >= 0) steps = hn::Trunc(steps + hn::CopySignToAbs(splat(0.5F), steps));
+        sum = nearest(hn::Min(hn::Max(steps, splat(-256)), splat(256))) + hn::Set(words, origin);
+      }
+      store_first(narrowing.from_block_order(sums), bytes, y + pixel * pool.channels + at, part);
+    });
+  }
+}
+
+// The floats that make one vector of bytes, with zeros past the count.
+HWY_INLINE Four<Vector> load_four(const float* x, int64_t count) {
+  Four<Vector> result;
+#pragma GCC unroll 4
+  for (int v = 0; v < 4; ++v) {
+    const int64_t rest = count - v * lanes;
+    result.at[v] = rest >= lanes ? load(x + v * lanes)
+                   : rest > 0    ? load_first(x + v * lanes, rest)
+                                 : splat(0);
+  }
+  return result;
+}
+
+Extremes extremes_of(const float* x, int64_t count) {
+  Vector least = splat(0), greatest = splat(0);
+  for_bytes(count, [&](int64_t at, int64_t part) HWY_ATTR {
+    const auto [a, b, c, d] = load_four(x + at, part).at;
+    least = hn::Min(hn::Min(hn::Min(a, b), hn::Min(c, d)), least);
+    greatest = hn::Max(hn::Max(hn::Max(a, b), hn::Max(c, d)), greatest);
+  });
+  return {hn::GetLane(hn::MinOfLanes(floats, least)),
+          hn::GetLane(hn::MaxOfLanes(floats, greatest))};
+}
+
+void to_levels(const float* x, const Levels& levels, uint8_t* y, int64_t count) {
+  const Narrowing narrowing({}, 0);
+  const Vector gain = splat(1 / levels.scale), zero = splat(levels.zero);
+  for_bytes(count, [&](int64_t at, int64_t part) HWY_ATTR {
+    const Four<Vector> numbers = load_four(x + at, part);
+    Four<Words> rounded;
+#pragma GCC unroll 4
+    for (int v = 0; v < 4; ++v) rounded.at[v] = nearest(hn::MulAdd(numbers.at[v], gain, zero));
+    store_first(narrowing.in_order(rounded), bytes, y + at, part);
+  });
+}
+
+}  // namespace forerun::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace forerun::kernels {
+
+void IntegerPair::operator()(const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count) const {
+  (multiplies ? FORERUN_DISPATCH(combine<true>) : FORERUN_DISPATCH(combine<false>))(*this, a, b, y,
+                                                                                    count);
+}
+
+void look_up(const ByteTable& table, const uint8_t* x, uint8_t* y, int64_t count) {
+  FORERUN_DISPATCH(look_up)(table, x, y, count);
+}
+
+void IntegerAverage::operator()(const uint8_t* x, uint8_t* y, int64_t begin, int64_t end) const {
+  FORERUN_DISPATCH(average)(*this, x, y, begin, end);
+}
+
+Levels Extremes::levels() const {
+  const float scale = std::max(greatest / 255 - least / 255, std::numeric_limits<float>::min());
+  if (!std::isfinite(scale)) return {scale};
+  return {scale, static_cast<uint8_t>(-least / scale + 0.5F)};
+}
+
+Extremes extremes_of(const float* x, int64_t count) {
+  return FORERUN_DISPATCH(extremes_of)(x, count);
+}
+
+void to_levels(const float* x, const Levels& levels, uint8_t* y, int64_t count) {
+  FORERUN_DISPATCH(to_levels)(x, levels, y, count);
+}
+
+}  // namespace forerun::kernels
+#endif

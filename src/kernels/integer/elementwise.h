@@ -1,0 +1,60 @@
+// The 8-bit kernels that take no weights.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/window.h"
+#include "kernels/integer/levels.h"
+
+namespace forerun::kernels {
+
+// The sum or the product of two quantised tensors. A difference has a negative scale.
+struct IntegerPair {
+  struct Operand {
+    Levels levels;
+    uint8_t flip;
+    bool varies;  // Otherwise one element serves a whole call.
+  };
+  bool multiplies;
+  Operand a, b;
+  ResultLevels result;
+  uint8_t result_flip;
+
+  void operator()(const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count) const;
+};
+
+// y = table[x], on the bytes as they are stored.
+using ByteTable = std::array<uint8_t, 256>;
+void look_up(const ByteTable& table, const uint8_t* x, uint8_t* y, int64_t count);
+
+// Average pooling over at most two axes.
+struct IntegerAverage {
+  WindowGeometry window;
+  int64_t channels;
+  bool counts_padding;
+  Levels x;
+  uint8_t x_flip;
+  ResultLevels result;
+  uint8_t result_flip;
+  // The level that ties are rounded away from, or -1 if they go to even.
+  int tie_level;
+
+  // Computes the pixels [begin, end), counted over all images.
+  void operator()(const uint8_t* x, uint8_t* y, int64_t begin, int64_t end) const;
+};
+
+// The least and the greatest of some floats and 0.
+struct Extremes {
+  float least = 0;
+  float greatest = 0;
+
+  // The levels that just cover them.
+  Levels levels() const;
+};
+Extremes extremes_of(const float* x, int64_t count);
+
+// Rounds floats to levels that cover them.
+void to_levels(const float* x, const Levels& levels, uint8_t* y, int64_t count);
+
+}  // namespace forerun::kernels

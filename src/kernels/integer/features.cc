@@ -1,0 +1,45 @@
+#include "kernels/integer/features.h"
+
+#ifdef __aarch64__
+#include <sys/auxv.h>
+#else
+#include <cpuid.h>
+#endif
+
+#include <cstdlib>
+#include <string_view>
+
+#include "kernels/isa.h"
+
+namespace forerun::kernels {
+namespace {
+
+IntegerFeatures detect() {
+  const char* setting = std::getenv("FORERUN_BASELINE");
+  const bool extended = setting == nullptr || std::string_view(setting) != "1";
+#ifdef __aarch64__
+  const bool dot = extended && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  return {.dot = dot, .dot_offset = dot ? 128 : 0};
+#else
+  if (active_isa() == Isa::avx512) {
+    return {.vector_bytes = 64,
+            .widest_panel = 4,
+            .dot = extended && __builtin_cpu_supports("avx512vnni"),
+            .permutes_bytes = extended && __builtin_cpu_supports("avx512vbmi")};
+  }
+  if (active_isa() != Isa::avx2) return {};
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx);
+  constexpr unsigned avx_vnni = 1 << 4;
+  return {.vector_bytes = 32, .dot = extended && (eax & avx_vnni) != 0};
+#endif
+}
+
+}  // namespace
+
+const IntegerFeatures& integer_features() {
+  static const IntegerFeatures features = detect();
+  return features;
+}
+
+}  // namespace forerun::kernels

@@ -1,0 +1,66 @@
+// The 8-bit weights of a convolution or a matrix product, as they come and as the kernels read
+// them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "core/function_ref.h"
+#include "forerun/tensor.h"
+#include "kernels/integer/levels.h"
+
+namespace forerun::kernels {
+
+// Gives that many bytes, on a cache line, for packed weights.
+using TakeMemory = FunctionRef<std::shared_ptr<std::byte>(size_t)>;
+
+struct ByteFilter {
+  Tensor values;  // Contiguous int8 or uint8 [outputs, height, width, channels / groups].
+  // One of each for every output.
+  std::vector<float> scales;
+  std::vector<uint8_t> zeros;  // As levels.
+
+  int64_t outputs() const { return values.shape()[0]; }
+  int64_t depth() const { return values.shape().count(1, 4); }
+  // Kernels multiply by the level less 128, and make up for any other zero afterwards.
+  bool is_symmetric() const;
+  // What turns an element into that signed byte.
+  uint8_t flip() const { return flip_of(values.dtype()) ^ 0x80; }
+};
+
+// The weights for the tiles of kernels/integer/tile.h.
+//
+// A window reads x in runs of adjacent bytes: a whole row of taps where it can, else one tap. Each
+// run is filled up with zero weights to whole quads, which are the four bytes of one dot product.
+// The outputs of each group are cut into panels of whole vectors: [quads][columns][4].
+struct PackedFilter {
+  struct Panel {
+    int64_t group;
+    int64_t first_column;
+    int64_t columns;
+    int vectors;
+    size_t offset;  // In `bytes`.
+  };
+
+  PackedFilter(const ByteFilter& filter, int64_t groups, bool joins_taps, TakeMemory take);
+
+  int64_t quads() const { return runs * quads_per_run; }
+  const std::byte* at(size_t offset) const { return bytes.get() + offset; }
+
+  int64_t outputs, depth, groups;
+  int64_t runs, run_bytes, quads_per_run;
+  std::vector<Panel> panels;
+  std::shared_ptr<std::byte> bytes;
+  size_t byte_count = 0;
+
+  // These have one element for each output, and a vector's worth to spare.
+  std::vector<float> scales;
+  std::vector<int32_t> sums;  // Of the weights, with their zero taken off.
+  // 128 less the zero. Empty in a symmetric filter; otherwise a panel of ones at `byte_count` gives
+  // the sum of each window, and this is its factor.
+  std::vector<int32_t> shifts;
+};
+
+}  // namespace forerun::kernels

@@ -39,3 +39,10 @@ target_link_libraries(example_classify PRIVATE forerun_engine)
 add_test(NAME example.tensor COMMAND example_classify digits.h5 images.npy
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/examples/digits)
 set_tests_properties(example.tensor PROPERTIES PASS_REGULAR_EXPRESSION "1 7 4 6 3 1 3 9 1 7")
+
+# The integer kernels again, as on a CPU that lacks the instructions for products of bytes.
+foreach(isa IN LISTS instruction_sets)
+  add_test(NAME integer.${isa}.baseline COMMAND tests_ops --gtest_filter=Integer.*)
+  set_tests_properties(integer.${isa}.baseline
+    PROPERTIES ENVIRONMENT "FORERUN_ISA=${isa};FORERUN_BASELINE=1")
+endforeach()

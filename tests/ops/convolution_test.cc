@@ -5,77 +5,15 @@
 
 #include "graph/arithmetic.h"
 #include "graph/ops/spatial.h"
+#include "support/naive_convolution.h"
 #include "support/run_graph.h"
 #include "support/tensors.h"
 
 namespace forerun::testing {
 namespace {
 
-struct Problem {
-  Shape x;
-  Shape weights;
-  int64_t groups = 1;
-  op::Window window;
-  bool transposed = false;
-};
-
-// For each axis, the size of the result and the padding before, by the formulas of the frameworks.
-std::pair<Shape, Ints> result_geometry(const Problem& p) {
-  Shape result = p.x;
-  Ints before;
-  for (int axis = 0; axis < p.x.rank() - 2; ++axis) {
-    const int64_t size = p.x[axis + 1], stride = p.window.strides[axis];
-    const int64_t span = (p.weights[axis] - 1) * p.window.dilations[axis] + 1;
-    if (p.window.padding == op::Window::listed) {
-      const int64_t pads = p.window.pads_before[axis] + p.window.pads_after[axis];
-      result[axis + 1] =
-          p.transposed ? (size - 1) * stride + span - pads : (size + pads - span) / stride + 1;
-      before.push_back(p.window.pads_before[axis]);
-    } else {
-      result[axis + 1] = p.transposed ? size * stride : (size + stride - 1) / stride;
-      const int64_t total =
-          p.transposed ? span - stride : (result[axis + 1] - 1) * stride + span - size;
-      before.push_back(std::max<int64_t>(total, 0) / 2);
-    }
-  }
-  result.back() = p.weights.back();
-  return {result, before};
-}
-
-std::vector<double> convolve(const Problem& p, const Tensor& x, const Tensor& weights) {
-  const auto [result, before] = result_geometry(p);
-  const int last = p.x.rank() - 1;
-  const std::vector<double> in = doubles(x), w = doubles(weights);
-  const int64_t inputs = p.weights[last - 1], outputs = result.back(),
-                per_group = outputs / p.groups;
-  std::vector<double> y(result.count());
-  // The near side steps by the stride, and the far side is where each tap lands.
-  const Shape &near = p.transposed ? p.x : result, &far = p.transposed ? result : p.x;
-  for_each_index(near.slice(0, last), [&, &before = before](const Shape& pixel) {
-    for_each_index(p.weights.slice(0, last - 1), [&](const Shape& tap) {
-      Shape other = pixel;
-      for (int axis = 1; axis < last; ++axis) {
-        other[axis] = pixel[axis] * p.window.strides[axis - 1] +
-                      tap[axis - 1] * p.window.dilations[axis - 1] - before[axis - 1];
-        if (other[axis] < 0 || other[axis] >= far[axis]) return;
-      }
-      const int64_t here = flat_index(near.slice(0, last), pixel);
-      const int64_t there = flat_index(far.slice(0, last), other);
-      const double* from = in.data() + (p.transposed ? here : there) * p.x.back();
-      double* to = y.data() + (p.transposed ? there : here) * outputs;
-      const double* kernel =
-          w.data() + flat_index(p.weights.slice(0, last - 1), tap) * inputs * outputs;
-      for (int64_t o = 0; o < outputs; ++o) {
-        const double* group = from + o / per_group * inputs;
-        for (int64_t i = 0; i < inputs; ++i) to[o] += group[i] * kernel[i * outputs + o];
-      }
-    });
-  });
-  return y;
-}
-
 // Runs the problem with a random epilogue, and with constant or run-time weights.
-void check(const Problem& p, Random& random) {
+void check(const ConvolutionProblem& p, Random& random) {
   SCOPED_TRACE(to_string(p.x) + " * " + to_string(p.weights) + " by " +
                list_text(p.window.strides));
   const Shape result = result_geometry(p).first;
@@ -105,9 +43,9 @@ void check(const Problem& p, Random& random) {
   EXPECT_TRUE(is_close(got, expected, 2e-5));
 }
 
-Problem random_problem(Random& random, bool transposed, bool depthwise) {
+ConvolutionProblem random_problem(Random& random, bool transposed, bool depthwise) {
   const int axes = random.pick({1, 2, 2, 2, 3});
-  Problem p{.x = {random.integer(1, 2)}, .transposed = transposed};
+  ConvolutionProblem p{.x = {random.integer(1, 2)}, .transposed = transposed};
   if (random.chance()) p.window.padding = op::Window::same;
   for (int axis = 0; axis < axes; ++axis) {
     const int64_t taps = axes == 3 ? random.integer(1, 3) : random.pick({1, 2, 3, 3, 5, 7});
@@ -150,16 +88,16 @@ TEST(Convolution, MatchesTheNaiveLoopOnLargerLayers) {
   const op::Window same{{1, 1}, {1, 1}, op::Window::same},
       halving{{2, 2}, {1, 1}, op::Window::same};
   const op::Window uneven{{1, 1}, {1, 1}, op::Window::listed, {0, 2}, {1, 0}};
-  for (const Problem& p : {
-           Problem{{2, 23, 18, 35}, {3, 3, 35, 40}, 1, same},
-           Problem{{1, 14, 14, 32}, {3, 3, 32, 136}, 1, uneven},
-           Problem{{1, 27, 31, 24}, {3, 3, 24, 24}, 1, same},
-           Problem{{1, 31, 29, 24}, {1, 1, 24, 88}, 1, same},
-           Problem{{1, 5, 5, 96}, {1, 1, 96, 330}, 1, same},
-           Problem{{1, 41, 37, 3}, {3, 3, 3, 32}, 1, halving},
-           Problem{{2, 28, 30, 72}, {3, 3, 1, 72}, 72, same},
-           Problem{{1, 37, 28, 88}, {5, 5, 1, 88}, 88, halving},
-           Problem{{1, 12, 12, 32}, {4, 4, 32, 16}, 1, halving, true},
+  for (const ConvolutionProblem& p : {
+           ConvolutionProblem{{2, 23, 18, 35}, {3, 3, 35, 40}, 1, same},
+           ConvolutionProblem{{1, 14, 14, 32}, {3, 3, 32, 136}, 1, uneven},
+           ConvolutionProblem{{1, 27, 31, 24}, {3, 3, 24, 24}, 1, same},
+           ConvolutionProblem{{1, 31, 29, 24}, {1, 1, 24, 88}, 1, same},
+           ConvolutionProblem{{1, 5, 5, 96}, {1, 1, 96, 330}, 1, same},
+           ConvolutionProblem{{1, 41, 37, 3}, {3, 3, 3, 32}, 1, halving},
+           ConvolutionProblem{{2, 28, 30, 72}, {3, 3, 1, 72}, 72, same},
+           ConvolutionProblem{{1, 37, 28, 88}, {5, 5, 1, 88}, 88, halving},
+           ConvolutionProblem{{1, 12, 12, 32}, {4, 4, 32, 16}, 1, halving, true},
        }) {
     check(p, random);
   }
@@ -195,7 +133,7 @@ TEST(Convolution, MatchesTheNaiveLoopInChains) {
 
 TEST(Convolution, IsExactOnIntegers) {
   Random random(3);
-  const Problem p{{1, 6, 7, 4}, {3, 2, 2, 6}, 2, {{1, 2}, {1, 1}, op::Window::same}};
+  const ConvolutionProblem p{{1, 6, 7, 4}, {3, 2, 2, 6}, 2, {{1, 2}, {1, 1}, op::Window::same}};
   const Tensor x = random.tensor(p.x, DType::int32, -9000, 9000);
   const Tensor weights = random.tensor(p.weights, DType::int32, -9000, 9000);
   const Tensor got = run_graph({x, weights}, [&](const Values& in) -> Values {

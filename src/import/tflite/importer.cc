@@ -6,6 +6,8 @@
 namespace forerun::import::tflite {
 namespace {
 
+constexpr int64_t largest_variable = 1 << 26;
+
 struct NamedPort {
   std::string name;
   int64_t tensor;
@@ -50,6 +52,10 @@ void survey_tensors(Session& session) {
         if (!record.is_variable()) return;
         const int32_t zero = quantization_of(record).value_or(Quantization()).zero_point;
         const Shape shape = shape_of_record(record);
+        if (shape.count() > largest_variable) {
+          fail(Error::Kind::limit, "a variable of shape {} has more than {} elements", shape,
+               largest_variable);
+        }
         const Tensor initial = scalar_tensor(dtype_of_record(record), zero)
                                    .view(shape, Strides::filled(shape.rank(), 0));
         session.variable_tensors[&record] = session.add_state(initial.contiguous());

@@ -11,6 +11,9 @@
 namespace forerun::import::tflite {
 namespace {
 
+// Zeros cost a file nothing, so there is a bound on how many it may ask for.
+constexpr int64_t most_zeros = 1 << 24, most_zeros_per_value = 1024;
+
 struct Level {
   int64_t extent = 0;
   int64_t stride = 0;  // In the dense tensor.
@@ -119,6 +122,9 @@ Tensor densify(const schema::Sparsity& sparsity, const Shape& shape, const Tenso
   }
   if (nodes != values.count()) {
     invalid("the sparse indices call for {} values, and there are {}", nodes, values.count());
+  }
+  if (shape.count() > most_zeros + most_zeros_per_value * nodes) {
+    fail(Error::Kind::limit, "{} sparse values would expand to the shape {}", nodes, shape);
   }
   Tensor dense = Tensor::zeros(values.dtype(), shape);
   if (nodes > 0) {

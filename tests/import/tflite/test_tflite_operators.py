@@ -1,0 +1,106 @@
+"""Each operator against NumPy."""
+
+import numpy as np
+import pytest
+from tflite_cases import CASES, IMAGE, X, noise, spread
+from tflite_recurrent_cases import RECURRENT_CASES, assert_follows
+from tflite_writer import Graph, assert_same, run, scaling, write
+
+import forerun
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.code)
+def test_operator(case):
+    graph = case.graph()
+    assert_same(run(write(graph), graph.feed), case.expected)
+
+
+@pytest.mark.parametrize("name", RECURRENT_CASES)
+def test_recurrent_operator_keeps_its_state(name):
+    graph, compute = RECURRENT_CASES[name]()
+    assert_follows(forerun.load(write(graph)), graph, compute)
+
+
+def test_complex_numbers_pass_through_movement():
+    graph = Graph()
+    spectrum = graph.add("RFFT2D", [graph.input(X), [2, 8]], dtype="complex64")
+    moved = graph.add("TRANSPOSE", [spectrum, [2, 0, 1]], dtype="complex64")
+    graph.output(*(graph.add(code, [moved]) for code in ("REAL", "IMAG", "COMPLEX_ABS")))
+    expected = np.fft.rfft2(X, (2, 8)).transpose(2, 0, 1)
+    assert_same(run(write(graph), [X]), [expected.real, expected.imag, np.abs(expected)])
+
+
+def test_transposed_convolution_with_bias():
+    graph, weights, bias = Graph(), noise(3, 2, 2, 4), noise(3)
+    options = list(np.int32([1, 2, 2]).tobytes())
+    operands, result = [graph.input(IMAGE), weights, bias], graph.tensor()
+    graph.operator("Convolution2DTransposeBias", operands, [result], custom_options=options)
+    expected = spread(IMAGE, weights.transpose(1, 2, 0, 3), 2) + bias
+    assert_same(run(write(graph.output(result)), [IMAGE]), expected)
+
+
+def flexbuffer(numbers):
+    """A map of float32 numbers, in which every offset and size takes four bytes."""
+    keys = sorted(numbers)
+    text = b"".join(key.encode().ljust(32, b"\0") for key in keys)
+    count, first_key = len(keys), len(text) + 4
+    key_offsets = [first_key + 4 * index - 32 * index for index in range(count)]
+    head = np.uint32([count, *key_offsets, 4 * count, 4, count])
+    body = np.float32([numbers[key] for key in keys]).tobytes() + bytes([3 << 2 | 2] * count)
+    body += bytes(-len(body) % 4)
+    return list(text + head.tobytes() + body + bytes([len(body), 9 << 2 | 2, 1]))
+
+
+@pytest.mark.parametrize(
+    ("by_class", "boxes", "classes", "scores"),
+    [(0, [1, 2], [0, 1], [0.9, 0.25]), (1, [1, 0, 2], [0, 1, 1], [0.9, 0.8, 0.25])],
+)
+def test_detection_post_process(by_class, boxes, classes, scores):
+    anchors = np.float32([[1, 1, 2, 2], [1, 1, 2, 2], [8, 8, 2, 4], [20, 20, 1, 1]])
+    offsets = np.float32([[[0, 0, 0, 0], [1, 0, 0, 0], [0, 5, 5 * np.log(2), 0], [0, 0, 0, 0]]])
+    corners = np.float32([[0, 0, 2, 2], [0.2, 0, 2.2, 2], [6, 8, 10, 12]])
+    chances = np.float32([[[1, 0.3, 0.8], [1, 0.9, 0.1], [1, 0, 0.25], [1, 0.1, 0.2]]])
+    settings = {"y_scale": 10, "x_scale": 10, "h_scale": 5, "w_scale": 5, "num_classes": 2}
+    settings |= {"max_detections": 5, "max_classes_per_detection": 1, "use_regular_nms": by_class}
+    settings |= {"nms_score_threshold": 0.25, "nms_iou_threshold": 0.5}
+    graph = Graph()
+    operands = [graph.input(offsets), graph.input(chances), anchors]
+    results = [graph.tensor() for _ in range(4)]
+    code = "TFLite_Detection_PostProcess"
+    graph.output(*graph.operator(code, operands, results, custom_options=flexbuffer(settings)))
+    spare = (0, 5 - len(boxes))
+    rows = [np.pad(corners[boxes], [spare, (0, 0)]), np.pad(classes, spare), np.pad(scores, spare)]
+    assert_same(run(write(graph), graph.feed), [*(row[None] for row in rows), [len(boxes)]])
+
+
+def test_quantized_ports_keep_their_type_and_scale():
+    graph, x = Graph(), np.int8([[-128, -3, 127]])
+    q = graph.input(x, scaling=scaling(0.5, -3))
+    padded = graph.add("PAD", [q, [[0, 0], [1, 0]]], dtype="int8", scaling=scaling(0.5, -3))
+    other = graph.constant(np.uint8([[10]]), scaling=scaling(3, 4))
+    fields = {"dtype": "uint8", "scaling": scaling(1, 100)}
+    unsigned = graph.add("QUANTIZE", [padded], **fields)
+    graph.output(graph.add("CONCATENATION", [unsigned, other], ("Concat", {"axis": 1}), **fields))
+    model = forerun.load(write(graph))
+    assert (model.inputs[0].dtype, model.outputs[0].dtype) == (np.int8, np.uint8)
+    assert model.inputs[0].quantization == forerun.Quantization(0.5, -3)
+    assert model.outputs[0].quantization == forerun.Quantization(1, 100)
+    assert model(x).tolist() == [[100, 37, 100, 165, 118]]
+
+
+def test_weights_of_four_bits_in_blocks():
+    graph, x, scales = Graph(), noise(3, 8), np.float16([[0.5, 2], [1, 0.25]])
+    whole = np.arange(-8, 8).reshape(2, 8)
+    packed = np.uint8(whole.flat[::2] & 15 | (whole.flat[1::2] & 15) << 4)
+    blocks = {"scales": graph.constant(scales), "zero_points": -1, "size": 4}
+    scheme = {"scheme_type": "Blocks", "scheme": blocks}
+    weights = graph.constant(packed, dtype="int4", shape=(2, 8), scaling=scheme)
+    graph.output(graph.add("FULLY_CONNECTED", [graph.input(x), weights]))
+    assert_same(run(write(graph), [x]), x @ (whole * scales.repeat(4, 1).astype(float)).T)
+
+
+def test_quantized_embeddings():
+    graph, table = Graph(), np.int8([[1, -2], [30, 4], [5, -60]])
+    stored = graph.constant(table, scaling=scaling([1, 2, 0.5]))
+    graph.output(graph.add("EMBEDDING_LOOKUP", [graph.input(np.int32([2, 1, 2])), stored]))
+    assert_same(run(write(graph), graph.feed), np.float32([[2.5, -30], [60, 8], [2.5, -30]]))

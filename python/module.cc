@@ -9,6 +9,7 @@
 
 #include "arrays.h"
 #include "forerun/error.h"
+#include "forerun/interrupt.h"
 #include "forerun/model.h"
 #include "operators.h"
 #include "values.h"
@@ -19,6 +20,12 @@ namespace {
 std::vector<std::string> from_texts(nb::handle texts) {
   std::vector<std::string> result;
   for (const nb::handle text : texts) result.push_back(from_text(text));
+  return result;
+}
+
+nb::list to_texts(const std::vector<std::string>& texts) {
+  nb::list result;
+  for (const std::string& text : texts) result.append(to_text(text));
   return result;
 }
 
@@ -130,13 +137,22 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+// Lets Ctrl-C raise KeyboardInterrupt inside a model's loop.
+void check_signals() {
+  const nb::gil_scoped_acquire acquired;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 void define_model(const nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def("__init__",
            [](Model* self, nb::handle source, const nb::dict& options) {
              new (self) Model(load(source, to_options(options)));
            })
-      .def("__init__", [](Model* self, const Model& other) { new (self) Model(other.clone()); })
+      .def("__init__",
+           [](Model* self, const Model& other) {
+             new (self) Model(without_gil([&] { return other.clone(); }));
+           })
       .def("__call__", call,
            "Runs on inputs given by position. Gives one array, or a tuple of several.")
       .def("run", run, nb::arg("inputs"),
@@ -153,6 +169,7 @@ void define_model(const nb::module_& module) {
       .def_prop_ro("threads", &Model::threads, "The most threads that a run uses.")
       .def("_inputs", [](const Model& model) { return describe(model.inputs()); })
       .def("_outputs", [](const Model& model) { return describe(model.outputs()); })
+      .def("_files", [](const Model& model) { return to_texts(model.files()); })
       .def("_profile", profile);
 }
 
@@ -165,6 +182,7 @@ NB_MODULE(_native, module) {
   // A model that lives until the interpreter ends is no leak.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
+  forerun::set_interrupt_check(check_signals);
   define_model(module);
   module.attr("version") = to_text(forerun::version());
   module.def(

@@ -2,15 +2,17 @@
 #pragma once
 
 #include "forerun/benchmark.h"
+#include "forerun/compare.h"
 #include "forerun/custom_operator.h"
 #include "forerun/dtype.h"
 #include "forerun/error.h"
+#include "forerun/inspect.h"
+#include "forerun/interrupt.h"
 #include "forerun/model.h"
 #include "forerun/npy.h"
 #include "forerun/picture.h"
 #include "forerun/sample.h"
 #include "forerun/shape.h"
-#include "forerun/suggestion.h"
 #include "forerun/tensor.h"
 #include "forerun/tensor/arithmetic.h"
 #include "forerun/tensor/arrange.h"
@@ -19,3 +21,4 @@
 #include "forerun/tensor/products.h"
 #include "forerun/tensor/reduce.h"
 #include "forerun/tensor/threads.h"
+#include "forerun/text.h"

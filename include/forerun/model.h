@@ -49,6 +49,8 @@ class FORERUN_API Model {
   const std::vector<TensorInfo>& outputs() const;
   // The format and its version: "Keras 2.4.0 HDF5".
   const std::string& format() const;
+  // The paths of the files that it was read from: all that it takes to load it elsewhere.
+  const std::vector<std::string>& files() const;
   // The device, as `LoadOptions` names it, and the most threads that a run uses.
   const std::string& device() const;
   int threads() const;

@@ -12,6 +12,7 @@ import numpy as np
 from forerun import _native
 from forerun._error import Error
 from forerun._extensions import Extension, separate
+from forerun._origin import Bundle, Files
 
 Path = str | os.PathLike[str]
 
@@ -43,9 +44,13 @@ class Step(NamedTuple):
 
 
 class Model(_native.Model):
-    """A loaded model, as `load` gives it. Any number of threads may run it at once."""
+    """A loaded model, as `load` gives it. Any number of threads may run it at once.
+
+    It can be pickled. The pickle holds the content of its files, and not its state.
+    """
 
     __module__ = "forerun"
+    _origin: Files | Bundle
 
     @property
     def inputs(self) -> list[TensorInfo]:
@@ -63,7 +68,18 @@ class Model(_native.Model):
 
     def clone(self) -> Model:
         """Another handle on the same weights, with a state of its own that starts as a copy."""
-        return Model(self)
+        other = Model(self)
+        other._origin = self._origin
+        return other
+
+    def __copy__(self) -> Model:
+        return self.clone()
+
+    def __deepcopy__(self, memo: object) -> Model:
+        return self.clone()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._origin.bundle(),)
 
     def __repr__(self) -> str:
         def listed(tensors: list[TensorInfo]) -> str:
@@ -117,9 +133,19 @@ def load(
         "operators": operators,
         "memory_limit": _count("memory_limit", memory_limit, bits=63),
     }
-    if isinstance(model, bytes | bytearray | memoryview):
-        return Model(bytes(model), options)
-    return Model(os.fsdecode(model), options)
+    source: str | bytes = (
+        bytes(model) if isinstance(model, bytes | bytearray | memoryview) else os.fsdecode(model)
+    )
+    loaded = Model(source, options)
+    loaded._origin = Files(source, options, loaded._files())
+    return loaded
+
+
+def _unpickle(bundle: Bundle) -> Model:
+    with bundle.unpacked() as (source, options):
+        model = Model(source, options)
+    model._origin = bundle
+    return model
 
 
 def _strings(given: Path | Iterable[Path] | None) -> list[str]:

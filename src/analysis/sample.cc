@@ -37,8 +37,10 @@ Shape sample_shape(const TensorInfo& input) {
   return shape;
 }
 
-Tensor sample_input(const TensorInfo& input, const Shape& shape, uint64_t seed) {
-  const Range range = range_for(input);
+Tensor sample_input(const TensorInfo& input, const Shape& shape, uint64_t seed,
+                    int64_t table_size) {
+  const Range range =
+      table_size > 0 ? Range{0, static_cast<float>(table_size), true} : range_for(input);
   std::mt19937_64 random(seed);
   Tensor values(DType::float32, shape);
   for (float& value : values.values<float>()) {

@@ -9,7 +9,7 @@
 
 #include "cli/commands.h"
 #include "forerun/model.h"
-#include "forerun/suggestion.h"
+#include "forerun/text.h"
 
 namespace forerun::cli {
 namespace {
@@ -184,6 +184,38 @@ void add_run(CLI::App& app, Arguments& arguments) {
   add_load_options(run, arguments.load);
 }
 
+void add_inspect(CLI::App& app, Arguments& arguments) {
+  CLI::App& inspect = add_command(
+      app, arguments, "inspect", inspect_command, "Show a model's inputs, outputs and layers",
+      {"digits.h5", "digits.h5 --shape 64,8,8,1 --json", "digits.h5 --draw graph.svg"});
+  add_shapes(inspect, arguments, "The shape of an input; by default a batch of one");
+  add_json(inspect, arguments);
+  inspect.add_option("--draw", arguments.draw, "Draw the graph; also as .png, .pdf or .dot")
+      ->option_text("GRAPH.svg");
+  add_load_options(inspect, arguments.load);
+}
+
+void add_compare(CLI::App& app, Arguments& arguments) {
+  CLI::App& compare = add_command(
+      app, arguments, "compare", compare_command,
+      "Compare two files, or one on two devices or precisions",
+      {"digits.h5 digits.tflite", "digits.h5 digits.tflite --input seven.npy --tolerance 1e-5",
+       "digits.h5 --precision half --tolerance 0.05"});
+  compare.add_option("OTHER", arguments.other, "Another file; or else MODEL, on --device")
+      ->option_text(" ");
+  add_given_or_random_inputs(compare, arguments);
+  add_number(compare, "--tolerance", arguments.tolerance, 0, 1e30,
+             "The share of an output's largest value; by default 1e-4");
+  compare.add_option("--other-weights", arguments.other_weights, "OTHER's separate weights file")
+      ->option_text("FILE");
+  compare.add_option("--other-output", arguments.other_outputs, "OTHER's name for an --output")
+      ->option_text("NAME")
+      ->allow_extra_args(false);
+  add_json(compare, arguments);
+  add_picture_options(compare, arguments.picture);
+  add_load_options(compare, arguments.load);
+}
+
 void add_bench(CLI::App& app, Arguments& arguments) {
   CLI::App& bench = add_command(app, arguments, "bench", bench_command, "Time a model",
                                 {"digits.h5", "digits.h5 --shape 64,8,8,1 --threads 1 --profile"});
@@ -229,7 +261,9 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
   app.get_formatter()->label("Positionals", "Arguments");
   app.require_subcommand(1);
   add_run(app, arguments);
+  add_inspect(app, arguments);
   add_bench(app, arguments);
+  add_compare(app, arguments);
   app.footer(
       "`forerun COMMAND --help` gives a command's options, with examples.\n"
       "Exit status: 0 done, 1 compare found a difference, 2 wrong usage,\n"

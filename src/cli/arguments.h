@@ -53,6 +53,15 @@ struct Arguments {
   int top = 0;
   std::string labels;
 
+  // inspect
+  std::string draw;
+
+  // compare
+  std::string other;
+  std::string other_weights;
+  std::vector<std::string> other_outputs;
+  double tolerance = 1e-4;
+
   // bench
   double seconds = 1;
   bool profile = false;

@@ -6,6 +6,8 @@
 namespace forerun::cli {
 
 Status run_command(const Arguments& arguments);
+Status inspect_command(const Arguments& arguments);
 Status bench_command(const Arguments& arguments);
+Status compare_command(const Arguments& arguments);
 
 }  // namespace forerun::cli

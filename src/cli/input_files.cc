@@ -7,7 +7,7 @@
 
 #include "forerun/npy.h"
 #include "forerun/sample.h"
-#include "forerun/suggestion.h"
+#include "forerun/text.h"
 
 namespace forerun::cli {
 namespace {
@@ -85,8 +85,8 @@ size_t input_index(const std::vector<TensorInfo>& inputs, const std::string& nam
 }
 
 std::vector<Tensor> given_or_random(const std::vector<TensorInfo>& inputs,
-                                    const std::vector<InputFile>& files,
-                                    const Arguments& arguments) {
+                                    const std::vector<InputFile>& files, const Arguments& arguments,
+                                    const std::map<std::string, int64_t>& table_sizes) {
   std::vector<Tensor> tensors(inputs.size());
   const auto vacant_index = [&](const std::string& name) {
     const size_t index = input_index(inputs, name);
@@ -96,7 +96,9 @@ std::vector<Tensor> given_or_random(const std::vector<TensorInfo>& inputs,
     return index;
   };
   const auto make_up = [&](size_t index, const Shape& shape) {
-    tensors[index] = sample_input(inputs[index], shape, arguments.seed * 1000 + index);
+    const auto table = table_sizes.find(inputs[index].name);
+    tensors[index] = sample_input(inputs[index], shape, arguments.seed * 1000 + index,
+                                  table == table_sizes.end() ? 0 : table->second);
   };
 
   for (const InputFile& file : files) {

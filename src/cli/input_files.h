@@ -1,6 +1,7 @@
 // The files that --input names, and the tensors that come from them.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -28,8 +29,9 @@ LoadOptions load_options(const Arguments& arguments, const std::vector<InputFile
 size_t input_index(const std::vector<TensorInfo>& inputs, const std::string& name);
 
 // A tensor for each of `inputs`: from its file, or else random, in its --shape if it has one.
+// The random values of an input in `table_sizes` are indices below that size.
 std::vector<Tensor> given_or_random(const std::vector<TensorInfo>& inputs,
-                                    const std::vector<InputFile>& files,
-                                    const Arguments& arguments);
+                                    const std::vector<InputFile>& files, const Arguments& arguments,
+                                    const std::map<std::string, int64_t>& table_sizes = {});
 
 }  // namespace forerun::cli

@@ -14,7 +14,82 @@ void print(const Json& json) {
   fmt::print("{}\n", json.dump(2, ' ', true, Json::error_handler_t::replace));
 }
 
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+// A free extent is null, and so is a shape whose rank is open.
+Json to_json(const TensorInfo& tensor) {
+  Json json = {{"name", text_or_null(tensor.name)},
+               {"dtype", to_string(tensor.dtype)},
+               {"shape", tensor.shape ? Json::array() : Json()}};
+  for (const int64_t extent : tensor.shape.value_or(Shape())) {
+    json["shape"].push_back(extent == Shape::free ? Json() : Json(extent));
+  }
+  if (const auto& given = tensor.quantization) {
+    json["quantization"] = {{"scale", given->scale}, {"zero_point", given->zero_point}};
+  }
+  return json;
+}
+
+Json to_json(const std::vector<TensorInfo>& tensors) {
+  Json json = Json::array();
+  for (const TensorInfo& tensor : tensors) json.push_back(to_json(tensor));
+  return json;
+}
+
+Json to_json(const LayerInfo& layer, const Inspection& inspection) {
+  Json sources = Json::array();
+  for (const size_t from : layer.from_inputs) sources.push_back(inspection.inputs[from].name);
+  for (const size_t from : layer.from_layers) sources.push_back(inspection.layers[from].name);
+  return {{"name", layer.name},
+          {"op", layer.kind},
+          {"inputs", sources},
+          {"outputs", to_json(layer.outputs)},
+          {"parameters", layer.parameters},
+          {"flops", layer.flops},
+          {"device", text_or_null(layer.device)},
+          {"problem", text_or_null(layer.problem)}};
+}
+
+// An infinite error is null.
+Json to_json(const Difference& difference) {
+  return {{"first", difference.first ? to_json(*difference.first) : Json()},
+          {"second", difference.second ? to_json(*difference.second) : Json()},
+          {"transposed", difference.transposed},
+          {"error", difference.error},
+          {"relative_error", difference.relative_error}};
+}
+
 }  // namespace
+
+void print_json(const Inspection& inspection) {
+  Json layers = Json::array();
+  int64_t parameters = 0;
+  double flops = 0;
+  for (const LayerInfo& layer : inspection.layers) {
+    layers.push_back(to_json(layer, inspection));
+    parameters += layer.parameters;
+    flops += layer.flops;
+  }
+  print({{"format", inspection.format},
+         {"problem", text_or_null(inspection.problem)},
+         {"inputs", to_json(inspection.inputs)},
+         {"outputs", to_json(inspection.outputs)},
+         {"parameters", parameters},
+         {"flops", flops},
+         {"layers", layers}});
+}
+
+void print_json(const std::vector<Difference>& differences,
+                const std::optional<Divergence>& divergence, double tolerance, bool equal) {
+  Json json = {{"equal", equal}, {"tolerance", tolerance}, {"outputs", Json::array()}};
+  for (const Difference& difference : differences) json["outputs"].push_back(to_json(difference));
+  if (divergence) {
+    json["first_divergence"] = {{"name", divergence->layer.name},
+                                {"op", divergence->layer.kind},
+                                {"relative_error", divergence->difference.relative_error}};
+  }
+  print(json);
+}
 
 void print_json(const Model& model, double load_ms, const Benchmark& benchmark) {
   Json json = {{"load_ms", load_ms},

@@ -2,10 +2,15 @@
 #pragma once
 
 #include "forerun/benchmark.h"
+#include "forerun/compare.h"
+#include "forerun/inspect.h"
 #include "forerun/model.h"
 
 namespace forerun::cli {
 
 void print_json(const Model& model, double load_ms, const Benchmark& benchmark);
+void print_json(const Inspection& inspection);
+void print_json(const std::vector<Difference>& differences,
+                const std::optional<Divergence>& divergence, double tolerance, bool equal);
 
 }  // namespace forerun::cli

@@ -11,7 +11,7 @@ namespace {
 
 Status report(Status status, std::string_view message) {
   std::fflush(stdout);
-  std::string text = styled("forerun:", Style::bad, stderr) + " " + printable_lines(message) + "\n";
+  std::string text = styled("forerun:", Style::bad, stderr) + " " + printable(message) + "\n";
   if (status == Status::wrong_usage) text += "Try `forerun --help`.\n";
   std::fputs(text.c_str(), stderr);
   return status;

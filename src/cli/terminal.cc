@@ -5,55 +5,10 @@
 
 #include <algorithm>
 #include <array>
-#include <clocale>
 #include <cstdlib>
-#include <cwchar>
 
 namespace forerun::cli {
 namespace {
-
-struct Character {
-  size_t bytes;
-  int columns;  // Negative if it must not be printed.
-};
-
-Character first_character(std::string_view text) {
-  if (text[0] >= ' ' && text[0] <= '~') return {1, 1};
-  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  const locale_t usual = uselocale(utf8);
-  wchar_t code = 0;
-  mbstate_t state{};
-  const size_t bytes = std::mbrtowc(&code, text.data(), text.size(), &state);
-  const int columns = wcwidth(code);
-  uselocale(usual);
-  const bool turns_text = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  if (bytes == 0 || bytes > text.size() || columns < 0 || turns_text) return {1, -1};
-  return {bytes, columns};
-}
-
-std::string escaped(std::string_view text, bool keep_line_breaks) {
-  std::string result;
-  while (!text.empty()) {
-    const Character next = first_character(text);
-    if (next.columns >= 0 || (keep_line_breaks && text[0] == '\n')) {
-      result += text.substr(0, next.bytes);
-    } else {
-      result += fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
-    }
-    text.remove_prefix(next.bytes);
-  }
-  return result;
-}
-
-size_t width_of(std::string_view printable_text) {
-  size_t width = 0;
-  while (!printable_text.empty()) {
-    const Character next = first_character(printable_text);
-    width += next.columns;
-    printable_text.remove_prefix(next.bytes);
-  }
-  return width;
-}
 
 bool is_terminal(FILE* stream) {
   const char* kind = std::getenv("TERM");
@@ -61,10 +16,6 @@ bool is_terminal(FILE* stream) {
 }
 
 }  // namespace
-
-std::string printable(std::string_view text) { return escaped(text, false); }
-
-std::string printable_lines(std::string_view text) { return escaped(text, true); }
 
 std::string styled(const std::string& text, Style style, FILE* stream) {
   static constexpr std::array codes = {"", "1", "32", "1;31"};
@@ -100,14 +51,14 @@ void Table::print() const {
   std::vector<size_t> widths(alignments_.size());
   for (const Row& row : rows_) {
     for (size_t column = 0; column < widths.size(); ++column) {
-      widths[column] = std::max(widths[column], std::min(width_of(row.cells[column]), widest));
+      widths[column] = std::max(widths[column], std::min(printed_width(row.cells[column]), widest));
     }
   }
   for (const Row& row : rows_) {
     std::string line;
     for (size_t column = 0; column < widths.size(); ++column) {
       const std::string& cell = row.cells[column];
-      const std::string gap(widths[column] - std::min(width_of(cell), widths[column]), ' ');
+      const std::string gap(widths[column] - std::min(printed_width(cell), widths[column]), ' ');
       line += (alignments_[column] == 'l' ? cell + gap : gap + cell) + "  ";
     }
     line.erase(line.find_last_not_of(' ') + 1);

@@ -1,20 +1,15 @@
-// Text for people to read: safe to print, in tables, and in colour on a terminal.
+// Text for people to read: in tables, and in colour on a terminal.
 #pragma once
 
 #include <cstdint>
 #include <cstdio>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "forerun/tensor_info.h"
+#include "forerun/text.h"
 
 namespace forerun::cli {
-
-// `text` with all that a terminal would act on, and all that is not UTF-8, written as \xNN.
-std::string printable(std::string_view text);
-// The same, but line breaks stay.
-std::string printable_lines(std::string_view text);
 
 enum class Style { plain, heading, good, bad };
 

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "core/fail.h"
+#include "forerun/text.h"
 
 namespace forerun {
 namespace {
@@ -41,6 +42,18 @@ std::string nearest_names(std::string_view name, std::vector<std::string_view> k
   std::string text;
   for (size_t i = 0; i < std::min(most, ranked.size()); ++i) {
     text += fmt::format(R"({}"{}")", i == 0 ? "" : ", ", std::get<2>(ranked[i]));
+  }
+  return text;
+}
+
+std::string suggestion(std::string_view typed, std::span<const std::string> names) {
+  std::string text;
+  size_t least = 3 + typed.size() / 6;
+  for (const std::string& name : names) {
+    if (const size_t distance = edit_distance(typed, name); distance < least) {
+      least = distance;
+      text = fmt::format(R"(; did you mean "{}"?)", name);
+    }
   }
   return text;
 }

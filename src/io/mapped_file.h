@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "forerun/error.h"
 
@@ -26,6 +27,20 @@ class MappedFile {
 
  private:
   std::span<const std::byte> bytes_;
+};
+
+// Lists the files that this thread maps while the log lives.
+class FileLog {
+ public:
+  FileLog();
+  ~FileLog();
+  FileLog(const FileLog&) = delete;
+  FileLog& operator=(const FileLog&) = delete;
+
+  std::vector<std::string> paths;
+
+ private:
+  FileLog* outer_;
 };
 
 bool is_folder(const std::string& path);

@@ -1,6 +1,7 @@
 // The ops that the runtime runs itself: branches, loops, lists and custom operators.
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <map>
 
@@ -8,6 +9,7 @@
 #include "core/numbers.h"
 #include "core/stack_memory.h"
 #include "core/stopwatch.h"
+#include "forerun/interrupt.h"
 #include "graph/ops/control.h"
 #include "runtime/stage.h"
 
@@ -15,6 +17,17 @@ namespace forerun {
 namespace {
 
 constexpr int64_t most_iterations = 10'000'000;
+
+std::atomic<void (*)()> interrupt_check;
+
+void poll_interrupt() {
+  constexpr double interval_ms = 30;
+  thread_local Stopwatch since_last;
+  const auto check = interrupt_check.load(std::memory_order_relaxed);
+  if (check == nullptr || since_last.ms() < interval_ms) return;
+  since_last = {};
+  check();
+}
 
 bool holds(const Tensor& condition) { return to_number(condition.contiguous()) != 0; }
 
@@ -100,6 +113,7 @@ class Hosted final : public Stage {
       if (iteration == most_iterations) {
         fail(Error::Kind::limit, "the loop has not ended after {} iterations", most_iterations);
       }
+      poll_interrupt();
       bodies_[1]->run(given, results, profile);
       for (size_t i = 0; i < count; ++i) variables[i] = std::exchange(*results[i], {});
     }
@@ -144,6 +158,8 @@ class Hosted final : public Stage {
 };
 
 }  // namespace
+
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
 std::unique_ptr<Stage> make_hosted(const Node& node, Devices& devices) {
   return std::make_unique<Hosted>(node, devices);

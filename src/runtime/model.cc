@@ -32,7 +32,7 @@ struct Model::State {
 };
 
 struct Model::Loaded {
-  Loaded(const import::Source& source, std::string place)
+  Loaded(const import::Source& source, std::string place, const io::FileLog& log)
       : name(std::move(place)), device(source.options.device), devices(source.options) {
     const ThreadLimit limit(devices.workers().count());
     try {
@@ -43,6 +43,7 @@ struct Model::Loaded {
       throw error.within(name);
     }
     for (Tensor& tensor : model.initial_state) tensor = tensor.clone();
+    files = log.paths;
   }
 
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, State& state,
@@ -50,6 +51,7 @@ struct Model::Loaded {
 
   std::string name;  // For messages.
   std::string device;
+  std::vector<std::string> files;
   Devices devices;
   ImportedModel model;  // Without its graph.
   std::unique_ptr<Stage> executable;
@@ -116,21 +118,24 @@ Model::Model(std::shared_ptr<const Loaded> loaded, std::shared_ptr<State> state)
 }
 
 Model Model::load(const std::filesystem::path& path, const LoadOptions& options) {
+  const io::FileLog log;
   std::optional<io::MappedFile> file;
   if (!io::is_folder(path)) file.emplace(path);
   const import::Source source{file ? file->bytes() : std::span<const std::byte>(), path, options,
                               cpu::evaluate};
-  return {std::make_shared<Loaded>(source, path), std::make_shared<State>()};
+  return {std::make_shared<Loaded>(source, path, log), std::make_shared<State>()};
 }
 
 Model Model::load(std::span<const std::byte> bytes, const LoadOptions& options) {
+  const io::FileLog log;
   const import::Source source{bytes, "", options, cpu::evaluate};
-  return {std::make_shared<Loaded>(source, "model"), std::make_shared<State>()};
+  return {std::make_shared<Loaded>(source, "model", log), std::make_shared<State>()};
 }
 
 const std::vector<TensorInfo>& Model::inputs() const { return loaded_->model.inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return loaded_->model.outputs; }
 const std::string& Model::format() const { return loaded_->model.format; }
+const std::vector<std::string>& Model::files() const { return loaded_->files; }
 const std::string& Model::device() const { return loaded_->device; }
 int Model::threads() const { return loaded_->devices.workers().count(); }
 

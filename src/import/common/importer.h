@@ -12,12 +12,15 @@
 
 namespace forerun::import {
 
+class LayerTable;
+
 // A model to import. The bytes stay valid until loading ends, so constants may point into them.
 struct Source {
   std::span<const std::byte> bytes;  // Empty if `path` is a folder.
   std::string path;                  // Empty if the model comes from memory.
   const LoadOptions& options;
   Evaluator evaluator;
+  LayerTable* layer_table = nullptr;  // Set where the model is inspected.
 
   // A constant over part of a file: in place if it is aligned, else a copy. `bytes` must have
   // exactly the size of the tensor. `owner` keeps a file other than this one mapped.

@@ -7,6 +7,7 @@
 
 #include "core/spelling.h"
 #include "graph/ops/control.h"
+#include "import/common/layer_table.h"
 
 namespace forerun::import {
 namespace {
@@ -73,10 +74,13 @@ void number_repeated_names(std::vector<Port>& outputs) {
 }  // namespace
 
 Translator::Translator(const Source& source)
-    : options_(source.options), builder_(source.evaluator) {}
+    : options_(source.options), layer_table_(source.layer_table), builder_(source.evaluator) {
+  if (layer_table_ != nullptr) layer_table_->start();
+}
 
 Value Translator::input(const TensorInfo& info, bool required) {
-  const Port port{info.name, builder_.input({info.dtype, info.shape}), info.quantization, required};
+  const auto shape = layer_table_ != nullptr ? layer_table_->shape_of(info) : info.shape;
+  const Port port{info.name, builder_.input({info.dtype, shape}), info.quantization, required};
   inputs_.push_back(port);
   named_.emplace(info.name, port);
   return port.value;
@@ -108,6 +112,7 @@ Values Translator::layer(const Layer& layer, const Values& operands, size_t resu
   const auto current = std::make_shared<const Layer>(layer);
   const std::shared_ptr<const Layer> outer = builder_.layer();
   builder_.set_layer(current);
+  const ValueId mark = builder_.mark();
   Values results;
   try {
     const bool blocked = std::any_of(operands.begin(), operands.end(), is_refused);
@@ -119,6 +124,10 @@ Values Translator::layer(const Layer& layer, const Values& operands, size_t resu
     results = builder_.add(op::Refused{result_count, cause.within(to_string(layer))}, operands);
   }
   builder_.set_layer(outer);
+  if (layer_table_ != nullptr && !results.empty() && results[0] && results[0].id() < mark &&
+      !results[0].is_constant()) {
+    layer_table_->add_idle(current, results[0], mark);
+  }
   return results;
 }
 
@@ -150,6 +159,20 @@ const Translator::Port& Translator::find(const std::string& name) const {
   misuse(R"(no tensor is named "{}"; the nearest names are {})", name, nearest_names(name, known));
 }
 
+TensorInfo Translator::describe(const Port& port) {
+  return {port.name, port.value.dtype(), port.value.type().shape, port.quantization};
+}
+
+void Translator::fill_layer_table(const std::string& format, const std::vector<Port>& inputs,
+                                  const std::vector<Port>& outputs,
+                                  const std::set<ValueId>& needed) const {
+  std::vector<LayerTable::Tensor> fed, given, named;
+  for (const Port& port : inputs) fed.push_back({describe(port), port.value});
+  for (const Port& port : outputs) given.push_back({describe(port), port.value});
+  for (const auto& [name, port] : named_) named.push_back({describe(port), port.value});
+  layer_table_->finish(format, fed, given, named, needed);
+}
+
 ImportedModel Translator::finish(const std::string& format) {
   number_repeated_names(outputs_);
   for (const std::string& name : options_.inputs) find(name);
@@ -158,9 +181,6 @@ ImportedModel Translator::finish(const std::string& format) {
   if (wanted.empty()) invalid("the model has no outputs");
 
   ImportedModel model{.format = format};
-  const auto describe = [](const Port& port) {
-    return TensorInfo{port.name, port.value.dtype(), port.value.type().shape, port.quantization};
-  };
   Values inputs, outputs;
   for (const Port& port : wanted) {
     model.outputs.push_back(describe(port));
@@ -183,17 +203,20 @@ ImportedModel Translator::finish(const std::string& format) {
     rest.erase(rest.begin(), unread);
     needed = upstream(outputs);
   }
-  report_refusals(builder_, needed);
 
   const bool whole_model = !has_cuts_ && options_.outputs.empty();
   const auto& fed = options_.inputs;
+  std::vector<Port> taken;
   for (const Port& port : inputs_) {
     if (needed.contains(port.value.id()) || (port.required && whole_model) ||
         std::find(fed.begin(), fed.end(), port.name) != fed.end()) {
       model.inputs.push_back(describe(port));
       inputs.push_back(port.value);
+      taken.push_back(port);
     }
   }
+  if (layer_table_ != nullptr) fill_layer_table(format, taken, wanted, needed);
+  report_refusals(builder_, needed);
   inputs.insert(inputs.end(), state_inputs.begin(), state_inputs.end());
   model.graph = builder_.finish(inputs, outputs);
   return model;

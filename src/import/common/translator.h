@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -64,9 +65,13 @@ class Translator {
     Value current;
   };
 
+  static TensorInfo describe(const Port& port);
   const Port& find(const std::string& name) const;
+  void fill_layer_table(const std::string& format, const std::vector<Port>& inputs,
+                        const std::vector<Port>& outputs, const std::set<ValueId>& needed) const;
 
   const LoadOptions& options_;
+  LayerTable* layer_table_;
   Builder builder_;
   std::unordered_map<std::string, Port> named_;
   std::vector<Port> inputs_;

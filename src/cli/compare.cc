@@ -1,0 +1,96 @@
+#include "forerun/compare.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "cli/commands.h"
+#include "cli/input_files.h"
+#include "cli/json.h"
+#include "cli/terminal.h"
+
+namespace forerun::cli {
+namespace {
+
+// One file is compared with itself on the CPU at its own precision. Two get the same options.
+std::pair<ModelFile, ModelFile> choose_sides(const Arguments& arguments,
+                                             const std::vector<InputFile>& files) {
+  ModelFile first{arguments.model, load_options(arguments, files)};
+  ModelFile second{arguments.other.empty() ? arguments.model : arguments.other, first.options};
+  std::error_code ignored;
+  if (arguments.other.empty() || std::filesystem::equivalent(first.path, second.path, ignored)) {
+    first.options.device = "cpu";
+    first.options.precision = Precision::f32;
+  } else {
+    second.options.weights.clear();
+    second.options.inputs.clear();  // They pair up with the first model's, whatever their names.
+  }
+  if (!arguments.other_weights.empty()) second.options.weights = arguments.other_weights;
+  if (!arguments.other_outputs.empty()) second.options.outputs = arguments.other_outputs;
+  if (arguments.other.empty() && arguments.other_weights.empty() &&
+      second.options.device == "cpu" && second.options.precision == Precision::f32) {
+    throw UsageError("compare needs a second file, or a --device or --precision to try");
+  }
+  return {first, second};
+}
+
+std::string side_text(const std::optional<TensorInfo>& side) {
+  return side ? side->name + " " + to_string(*side->shape) : "(none)";
+}
+
+std::string verdict(const Difference& difference, double tolerance) {
+  if (!difference.first || !difference.second) return "has no partner";
+  const std::string word = difference.relative_error <= tolerance ? "equal" : "DIFFERENT";
+  return difference.transposed ? word + ", with the channels moved" : word;
+}
+
+void print_report(const std::vector<Difference>& differences,
+                  const std::optional<Divergence>& divergence, double tolerance) {
+  Table table("llrrl");
+  table.add({"first", "second", "error", "relative"}, Style::heading);
+  for (const Difference& difference : differences) {
+    table.add({side_text(difference.first), side_text(difference.second),
+               fmt::format("{:.2g}", difference.error),
+               fmt::format("{:.2g}", difference.relative_error), verdict(difference, tolerance)},
+              difference.relative_error <= tolerance ? Style::good : Style::bad);
+  }
+  table.print();
+  if (divergence) {
+    fmt::print("\nThe first layer that diverges is \"{}\" ({}), by {:.2g} of its largest value.\n",
+               printable(divergence->layer.name), printable(divergence->layer.kind),
+               divergence->difference.relative_error);
+  }
+}
+
+}  // namespace
+
+Status compare_command(const Arguments& arguments) {
+  const std::vector<InputFile> files = find_input_files(arguments);
+  const auto [first_file, second_file] = choose_sides(arguments, files);
+  const Model first = Model::load(first_file.path, first_file.options);
+  const Model second = Model::load(second_file.path, second_file.options);
+  const std::vector<Tensor> inputs =
+      given_or_random(common_inputs(first, second), files, arguments,
+                      inspect(first_file.path, first_file.options).table_sizes);
+
+  const double tolerance = arguments.tolerance;
+  const std::vector<Difference> differences = compare(first, second, inputs);
+  const bool equal = std::all_of(differences.begin(), differences.end(), [&](const auto& output) {
+    return output.relative_error <= tolerance;
+  });
+  std::optional<Divergence> divergence;
+  if (!equal) {
+    std::vector<NamedTensor> named;
+    for (const Tensor& input : inputs) named.push_back({first.inputs()[named.size()].name, input});
+    divergence = first_divergence(first_file, second_file, named, tolerance);
+  }
+  if (arguments.json) {
+    print_json(differences, divergence, tolerance, equal);
+  } else {
+    print_report(differences, divergence, tolerance);
+  }
+  return equal ? Status::done : Status::different;
+}
+
+}  // namespace forerun::cli

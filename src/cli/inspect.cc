@@ -1,0 +1,80 @@
+#include "forerun/inspect.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/drawing.h"
+#include "cli/input_files.h"
+#include "cli/json.h"
+#include "cli/terminal.h"
+
+namespace forerun::cli {
+namespace {
+
+void print_ports(const Inspection& inspection) {
+  Table table("lll");
+  for (const TensorInfo& input : inspection.inputs) {
+    table.add({"input", input.name, type_text(input)});
+  }
+  for (const TensorInfo& output : inspection.outputs) {
+    const bool unknown = !inspection.problem.empty() && !output.shape;
+    table.add({"output", output.name, unknown ? "?" : type_text(output)});
+  }
+  table.print();
+}
+
+std::string outputs_text(const LayerInfo& layer) {
+  std::string text;
+  for (const TensorInfo& output : layer.outputs) {
+    if (!text.empty()) text += ", ";
+    if (output.dtype != DType::float32) text += fmt::format("{} ", to_string(output.dtype));
+    text += output.shape ? to_string(*output.shape) : "?";
+  }
+  return text.empty() ? "?" : text;
+}
+
+void print_layers(const std::vector<LayerInfo>& layers) {
+  const auto unless_zero = [](double count) { return count > 0 ? count_text(count) : ""; };
+  const bool has_devices = std::any_of(
+      layers.begin(), layers.end(), [](const LayerInfo& layer) { return !layer.device.empty(); });
+  Table table("lllrrl");
+  table.add({"layer", "kind", "output", "parameters", "FLOP", has_devices ? "device" : ""},
+            Style::heading);
+  int64_t parameters = 0;
+  double flops = 0;
+  for (const LayerInfo& layer : layers) {
+    table.add({layer.name, layer.kind, outputs_text(layer),
+               layer.parameters > 0 ? std::to_string(layer.parameters) : "",
+               unless_zero(layer.flops), layer.problem.empty() ? layer.device : layer.problem},
+              layer.problem.empty() ? Style::plain : Style::bad);
+    parameters += layer.parameters;
+    flops += layer.flops;
+  }
+  table.add({fmt::format("{} layer{}", layers.size(), layers.size() == 1 ? "" : "s"), "", "",
+             std::to_string(parameters), unless_zero(flops)},
+            Style::heading);
+  table.print();
+}
+
+}  // namespace
+
+Status inspect_command(const Arguments& arguments) {
+  InputShapes shapes;
+  for (const auto& [name, shape] : arguments.shapes) shapes[name] = shape;
+  const Inspection inspection = inspect(arguments.model, load_options(arguments, {}), shapes);
+  if (arguments.json) {
+    print_json(inspection);
+  } else {
+    fmt::print("{}\n\n", styled(printable(inspection.format), Style::heading));
+    print_ports(inspection);
+    fmt::print("\n");
+    print_layers(inspection.layers);
+  }
+  if (!arguments.draw.empty()) draw(to_dot(inspection), arguments.draw);
+  if (!inspection.problem.empty()) refuse(inspection.problem);
+  return Status::done;
+}
+
+}  // namespace forerun::cli

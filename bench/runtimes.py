@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+# Without these, the peers report their use to their makers as soon as they are imported.
+os.environ.update(CI="true", ORT_DISABLE_TELEMETRY="1")
 
 import numpy as np
 import onnxruntime

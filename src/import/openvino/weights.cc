@@ -35,7 +35,7 @@ const ElementType& element_type(std::string_view name) {
   unsupported(R"(the number type "{}" is not supported)", name);
 }
 
-// Single bits start with a byte's highest, and nibbles with its lower.
+// Nibbles, and the bits of a binary convolution's weights, start at the low end of a byte.
 Tensor unpack(const ElementType& type, const Shape& shape, const uint8_t* bytes) {
   const Tensor tensor(type.held_as, shape);
   auto* out = static_cast<uint8_t*>(tensor.data());
@@ -45,11 +45,10 @@ Tensor unpack(const ElementType& type, const Shape& shape, const uint8_t* bytes)
       std::memcpy(out + 4 * at, &number, sizeof number);
     } else if (type.bits == 8) {
       out[at] = bytes[at] != 0 ? 1 : 0;
-    } else if (type.bits == 4) {
-      const int nibble = bytes[at / 2] >> (at % 2 * 4) & 15;
-      out[at] = static_cast<uint8_t>(type.held_as == DType::int8 ? (nibble ^ 8) - 8 : nibble);
     } else {
-      out[at] = bytes[at / 8] >> (7 - at % 8) & 1;
+      const int64_t bit = at * type.bits;
+      const int field = bytes[bit / 8] >> (bit % 8) & ((1 << type.bits) - 1);
+      out[at] = static_cast<uint8_t>(type.held_as == DType::int8 ? (field ^ 8) - 8 : field);
     }
   }
   return tensor;
@@ -85,6 +84,8 @@ std::span<const std::byte> Weights::bytes() {
 Tensor Weights::read(const Attributes& place, std::string_view type_name,
                      std::optional<Shape> shape) {
   const ElementType& type = element_type(type_name);
+  // OpenVINO gives an empty constant one byte.
+  if (shape && shape->count() == 0) return {type.held_as, *shape};
   const int64_t offset = place.integer("offset", 0), size = place.integer("size");
   const std::span<const std::byte> file = size == 0 ? std::span<const std::byte>() : bytes();
   if (size != 0 && (offset < 0 || size < 0 || offset > std::ssize(file) - size)) {

@@ -159,8 +159,8 @@ Values detection_output(const Call& call) {
                op::Deferred::shapes);
 }
 
-// Gives rows of (image, class, box), the same with the score for the box, and their number. Before
-// opset 5 there is only the first, filled up with -1.
+// Gives rows of (image, class, box), the same with the score for the box, and their number. A
+// legacy layer has only the first, filled up with -1.
 Values non_max_suppression(const Call& call) {
   Builder& builder = call.builder();
   if (call.optional(5) && call[5].number() != 0.0) unsupported("soft suppression is not supported");
@@ -182,12 +182,9 @@ Values non_max_suppression(const Call& call) {
     rows = gather(rows, builder.add(op::TopK{}, {merits, extent_of(rows, 0)})[1]);
   }
   const DType dtype = call.type("output_type", call.legacy() ? DType::int32 : DType::int64);
-  if (call.opset() < 5) {
+  if (call.legacy()) {
     rows = select(unsqueeze(valid, {1}), rows, -1);
-    return {cast(
-        slice(rows, 0, 0,
-              call.declared().rank() == 2 && call.declared()[0] >= 0 ? call.declared()[0] : to_end),
-        dtype)};
+    return {cast(slice(rows, 0, 0, call.declared().count() / 3), dtype)};
   }
   rows = slice(rows, 0, builder.integers({0}), found[1]);
   const Value scores = unsqueeze(apply(op::GatherNd{}, {call[1], rows}), {1});

@@ -118,6 +118,7 @@ Value group_convolution(const Call& call) {
 Value binary_convolution(const Call& call) {
   call.choice("mode", {"xnor-popcount"});
   const Value bits = call[1];
+  if (bits.extent(1) % 8 != 0) unsupported("its channels must fill whole bytes");
   op::Window window = read_window(call, spatial_axes(bits));
   if (window.padding != op::Window::listed) unsupported("automatic padding is not supported");
   Ints before{0, 0}, after{0, 0};
@@ -136,13 +137,19 @@ Value convolve_transposed(Value x, const op::Window& window, Value weights, Valu
             {to_channels_last(x), transposed_taps_first(weights), bias, size}));
 }
 
-// Automatic padding is none unless the size of the result is given.
+// Automatic padding is none unless the size of the result is given, and its odd cell then goes to
+// the other side than in a convolution.
 template <bool Grouped>
 Value backprop_data(const Call& call) {
   const Value weights = Grouped ? call[1] : unsqueeze(call[1], {0});
   const Value size = call.optional(2) ? call.vector(2) : Value();
   op::Window window = read_window(call, std::max(weights.rank() - 3, 0));
-  if (!size) window.padding = op::Window::listed;
+  if (!size || window.padding == op::Window::listed) {
+    window.padding = op::Window::listed;
+  } else {
+    window.padding =
+        window.padding == op::Window::same ? op::Window::same_before : op::Window::same;
+  }
   const Ints added = call.integers("output_padding");
   for (size_t axis = 0; axis < std::min(added.size(), window.pads_after.size()); ++axis) {
     if (added[axis] != 0 && window.padding != op::Window::listed) {
@@ -165,46 +172,50 @@ Value deconvolution(const Call& call) {
                              legacy_bias(call), size);
 }
 
-bool covers_all(const op::Pool& op, const Shape& x) {
-  const WindowGeometry geometry = op.geometry(x);
-  return std::all_of(geometry.begin(), geometry.end(), [](const WindowAxis& axis) {
-    return axis.output == 1 && axis.pad_before == 0 && axis.dilation == 1 &&
-           axis.taps == axis.input;
-  });
+// Caffe's average leaves out what rounding up adds to the padding.
+Value pool_as_declared(const Call& call, op::Pool op, Value x) {
+  op::Window fitted = op.window;
+  fit_declared_size(call, op.taps, fitted);
+  op.ceil_mode = op.kind == op::Pool::padded_average && fitted.pads_after > op.window.pads_after;
+  if (!op.ceil_mode) op.window = fitted;
+  return apply(op, {x});
+}
+
+// Rounding up widens the padding, which an average then counts. PyTorch's rounding drops a last
+// window that starts past the end of x.
+Value pool_rounded(const Call& call, op::Pool op, Value x) {
+  const int rounding = call.choice("rounding_type", {"floor", "ceil", "ceil_torch"});
+  if (rounding == 0 || op.window.padding != op::Window::listed) return apply(op, {x});
+  op::Pool widened = op;
+  for (size_t axis = 0; axis < op.taps.size(); ++axis) {
+    widened.window.pads_after[axis] += op.window.strides[axis] - 1;
+  }
+  const Value all = apply(widened, {x});
+  if (rounding == 1) return all;
+  op.ceil_mode = true;
+  const Value kept = apply(op, {x});
+  if (op.kind != op::Pool::padded_average) return kept;
+  const Value origin = call.builder().integers(Ints(kept.rank(), 0));
+  return apply(op::DynamicSlice{}, {all, origin, shape_of(kept)});
 }
 
 Value pool(const Call& call, bool average) {
-  op::Pool op{.kind = !average                   ? op::Pool::max
-                      : call.flag("exclude-pad") ? op::Pool::average
-                                                 : op::Pool::padded_average,
-              .taps = read_taps(call)};
+  op::Pool op{.kind = average ? op::Pool::average : op::Pool::max, .taps = read_taps(call)};
   op.window = read_window(call, op.taps.size());
-  const op::Window given = op.window;
-  if (call.legacy()) {
-    fit_declared_size(call, op.taps, op.window);
-  } else if (op.window.padding == op::Window::listed) {
-    const int rounding = call.choice("rounding_type", {"floor", "ceil", "ceil_torch"});
-    op.ceil_mode = rounding == 2;
-    // Unlike PyTorch's, this rounding also keeps a window that starts past the end.
-    for (size_t axis = 0; rounding == 1 && axis < op.taps.size(); ++axis) {
-      op.window.pads_after[axis] += op.window.strides[axis] - 1;
-    }
-  }
+  const Ints none(op.taps.size(), 0);
+  const bool is_padded = op.window.padding != op::Window::listed || op.window.pads_before != none ||
+                         op.window.pads_after != none;
+  if (average && is_padded && !call.flag("exclude-pad")) op.kind = op::Pool::padded_average;
+
   const Value x = to_channels_last(call[0]);
-  Value result = apply(op, {x});
-  if (op.kind == op::Pool::padded_average && op.window.pads_after != given.pads_after) {
-    // What rounding adds to the padding is not counted, and a window that lies wholly in it is 0.
-    const Value counted = apply(op::Pool{op.kind, op.taps, given, true}, {x});
-    const Value none = call.builder().integers(Ints(x.rank(), 0));
-    const Value missing = maximum(shape_of(result) - shape_of(counted), 0);
-    const Value widened = apply(op::Pad{}, {counted, {}, none, missing});
-    result = apply(op::Slice{axes_from(0, x.rank()), Ints(x.rank(), 1)},
-                   {widened, none, shape_of(result)});
-  } else if (x.has_rank() && covers_all(op, x.shape())) {
-    result =
-        reduce(average ? Reduction::mean : Reduction::max, x, axes_from(1, x.rank() - 1), true);
-  }
-  return to_channels_first(result);
+  const Value pooled = (call.legacy() ? pool_as_declared : pool_rounded)(call, op, x);
+  const Shape& result = pooled.shape();
+  const int rank = result.rank();
+  const bool covers_all = !is_padded && x.has_rank() && result.count(1, rank - 1) == 1 &&
+                          x.shape().slice(1, rank - 1) == Shape(op.taps);
+  return to_channels_first(covers_all ? reduce(average ? Reduction::mean : Reduction::max, x,
+                                               axes_from(1, rank - 1), true)
+                                      : pooled);
 }
 
 // Output o covers the inputs from floor(o * n / size) up to ceil((o + 1) * n / size).

@@ -1,0 +1,99 @@
+"""How IR files are found, named and refused."""
+
+import re
+
+import numpy as np
+import pytest
+from ir_writer import Network, Port
+
+import forerun
+
+X = np.float32([[1, -2, 3]])
+
+
+@pytest.fixture
+def network():
+    """x -> scaled -> active"""
+    network = Network()
+    scaled = network.add(
+        "ScaleShift", [network.input(X, "x")], X.shape, name="scaled", blobs={"weights": [2, 3, 4]}
+    )
+    network.add("ReLU", [scaled], X.shape, name="active")
+    return network
+
+
+def refusal(*arguments, **options):
+    with pytest.raises(forerun.Error) as caught:
+        forerun.load(*arguments, **options)
+    return str(caught.value)
+
+
+def test_weights_beside_named_or_with_a_model_in_memory(network, tmp_path):
+    path = network.save(tmp_path)
+    assert forerun.load(path).format == "OpenVINO IR 7"
+    moved = (tmp_path / "model.bin").rename(tmp_path / "elsewhere")
+    for model in (path, path.read_bytes()):
+        assert forerun.load(model, weights=moved)(X).tolist() == [[2, 0, 12]]
+    assert 'there is no "model.bin"' in refusal(path)
+    assert "needs its .bin file" in refusal(path.read_bytes())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_encodings(network, encoding, tmp_path):
+    path = network.save(tmp_path)
+    path.write_text("\n" + path.read_text(), encoding, newline="\r\n")
+    assert forerun.load(path)(X).tolist() == [[2, 0, 12]]
+
+
+def test_inner_tensors_are_read_and_fed_by_name(network, tmp_path):
+    assert network.load(tmp_path, outputs="scaled")(X).tolist() == [[2, -6, 12]]
+    assert network.load(tmp_path, inputs="scaled")(X).tolist() == [[1, 0, 3]]
+
+
+def test_outputs_are_the_unconsumed_layers_in_file_order(network, tmp_path):
+    network.add("Split", [Port(0, 0, X.shape)], (1, 1), (1, 2), name="parts")
+    names = [output.name for output in network.load(tmp_path).outputs]
+    assert names == ["active", "parts.0", "parts.1"]
+
+
+def test_all_unknown_layers_are_listed(network, tmp_path):
+    for kind in ("Warp", "Warp", "Fold"):
+        network.add(kind, [Port(0, 0, X.shape)], X.shape)
+    assert re.search(r"Fold \(1.*Warp \(2", refusal(network.save(tmp_path)))
+
+
+DAMAGE = [
+    ('name="scaled"', 'name="scaled', r"malformed XML at line \d\d"),
+    ('version="7"', 'version="9"', "IR version 9 is not supported"),
+    (
+        'from-layer="1"',
+        'from-layer="8"',
+        r'layer "active" \(ReLU\) dangles: there is no such layer 8',
+    ),
+    ('from-port="1"', 'from-port="5"', r'layer "scaled" .* no such output port 5'),
+    ('to-layer="2"', 'to-layer="1"', r'layer "scaled" .*two edges'),
+    (
+        'from-layer="0" from-port="0"',
+        'from-layer="2" from-port="1"',
+        r'layer "(scaled|active)".*cycle',
+    ),
+    ('offset="0"', 'offset="4"', r'layer "scaled".*beyond the end of the weights file'),
+    ('size="12"', f'size="{2**63 - 1}"', r'layer "scaled".*beyond the end'),
+    ('size="12"', 'size="8"', r'layer "scaled".*\[2\]'),
+    ("<dim>3</dim>", "<dim>three</dim>", r'layer "x".*"three" is not an extent'),
+    ('precision="FP32"', 'precision="Q78"', r'layer "x".*"Q78" is not supported'),
+]
+
+
+@pytest.mark.parametrize(("old", "new", "message"), DAMAGE)
+def test_damage_is_named(network, old, new, message, tmp_path):
+    path = network.save(tmp_path)
+    path.write_text(path.read_text().replace(old, new, 1))
+    assert re.search(message, refusal(path))
+
+
+def test_a_missing_edge_and_an_unknown_attribute_value_name_the_layer(network, tmp_path):
+    network.add("Eltwise", [Port(0, 0, X.shape)] * 2, X.shape, name="mixed", operation="mean")
+    assert '"mixed" (Eltwise): operation="mean" is not supported' in refusal(network.save(tmp_path))
+    network.edges.remove(network.edges[0])
+    assert '"scaled" (ScaleShift): no edge leads to' in refusal(network.save(tmp_path))

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graph/arithmetic.h"
+#include "graph/ops/movement.h"
 
 namespace forerun::passes {
 namespace {
@@ -53,6 +54,14 @@ std::optional<Cubic> cubic_in(Value value, Value x, int depth) {
 }
 
 }  // namespace
+
+bool contains(const Graph& graph, Function::Kind kind) {
+  return std::any_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
+    return node.op.is<op::Map>() && node.op.as<op::Map>()->function.kind == kind;
+  });
+}
+
+bool only_reshapes(const Op& op) { return op.is_one_of<op::Reshape, op::Squeeze, op::Unsqueeze>(); }
 
 Function function_of(Value value) {
   const auto* map = value.op<op::Map>();

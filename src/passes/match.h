@@ -16,6 +16,9 @@ bool contains(const Graph& graph) {
   return std::any_of(graph.nodes.begin(), graph.nodes.end(),
                      [](const Node& node) { return node.op.is_one_of<Ops...>(); });
 }
+bool contains(const Graph& graph, Function::Kind kind);
+
+bool only_reshapes(const Op& op);
 
 // The function of the Map that computes `value`, or identity if no Map does.
 Function function_of(Value value);

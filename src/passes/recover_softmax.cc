@@ -33,10 +33,7 @@ Values recover(const Site& site) {
 }  // namespace
 
 Graph recover_softmax(const Graph& graph, Evaluator evaluator) {
-  const bool has_exp = std::any_of(graph.nodes.begin(), graph.nodes.end(), [](const Node& node) {
-    return node.op.is<op::Map>() && node.op.as<op::Map>()->function.kind == Function::exp;
-  });
-  return has_exp ? rewrite(graph, evaluator, &recover) : graph;
+  return contains(graph, Function::exp) ? rewrite(graph, evaluator, &recover) : graph;
 }
 
 }  // namespace forerun::passes

@@ -59,8 +59,6 @@ Value simplify_transpose(const op::Transpose& outer, Value x) {
   return transpose(x, order);
 }
 
-bool only_reshapes(const Op& op) { return op.is_one_of<op::Reshape, op::Squeeze, op::Unsqueeze>(); }
-
 // Whether a node whose result has the static type of its first operand gives just that operand.
 bool is_idle_if_shape_holds(const Op& op) {
   if (const auto* slice = op.as<op::Slice>()) {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "graph/arithmetic.h"
+#include "graph/ops/bitcast.h"
 #include "graph/ops/control.h"
 #include "graph/ops/indexing.h"
 #include "graph/rewrite.h"
@@ -33,7 +34,7 @@ class Widener {
   Values visit(const Site& site) {
     // A table is smaller as it is, and only the rows that are read need widening.
     const bool looks_up = site.op<op::Gather>() != nullptr && site[0].is_constant();
-    if (site.node.op.hosted() || looks_up) return {};
+    if (site.node.op.hosted() || site.op<op::Bitcast>() != nullptr || looks_up) return {};
     Values operands = site.operands;
     for (Value& operand : operands) operand = wide(operand);
     if (site.op<op::Cast>() != nullptr) return site.copy(operands);

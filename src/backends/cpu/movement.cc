@@ -8,6 +8,7 @@
 #include "backends/cpu/lowerings.h"
 #include "backends/cpu/views.h"
 #include "core/visit_dtype.h"
+#include "graph/ops/bitcast.h"
 #include "kernels/copy.h"
 
 namespace forerun::cpu {
@@ -215,6 +216,13 @@ void lower(const op::DynamicSlice& /*op*/, Lowering& node) {
   });
 }
 
+void lower(const op::Bitcast& /*op*/, Lowering& node) {
+  const size_t bytes = node.output_shape().count() * size_of(node.output_dtype());
+  node.emit([bytes, x = node.input(0), y = node.output()](const Frame& frame) {
+    kernels::copy_bytes(frame.at(x), frame.at(y), bytes, frame.workers);
+  });
+}
+
 void lower(const op::DynamicUpdate& /*op*/, Lowering& node) {
   const Shape &shape = node.input_shape(0), &block = node.input_shape(1);
   if (block == shape) return node.alias(1);
@@ -267,10 +275,11 @@ void lower_view(Lowering& node, const Shape& shape, const Strides& strides, int6
 
 LoweringTable movement_lowerings() {
   static constexpr LoweringRow rows[] = {
-      row<op::Broadcast, lower>,     row<op::Concat, lower>,    row<op::DynamicSlice, lower>,
-      row<op::DynamicUpdate, lower>, row<op::Pad, lower>,       row<op::Range, lower>,
-      row<op::Reshape, lower_alias>, row<op::Slice, lower>,     row<op::Squeeze, lower_alias>,
-      row<op::Tile, lower>,          row<op::Transpose, lower>, row<op::Unsqueeze, lower_alias>,
+      row<op::Bitcast, lower>,         row<op::Broadcast, lower>,     row<op::Concat, lower>,
+      row<op::DynamicSlice, lower>,    row<op::DynamicUpdate, lower>, row<op::Pad, lower>,
+      row<op::Range, lower>,           row<op::Reshape, lower_alias>, row<op::Slice, lower>,
+      row<op::Squeeze, lower_alias>,   row<op::Tile, lower>,          row<op::Transpose, lower>,
+      row<op::Unsqueeze, lower_alias>,
   };
   return rows;
 }

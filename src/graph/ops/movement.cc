@@ -5,12 +5,28 @@
 #include <cmath>
 
 #include "core/numbers.h"
+#include "graph/ops/bitcast.h"
 #include "graph/ops/checks.h"
 
 namespace forerun::op {
 
 Types ShapeOf::infer(const Operands& in) const {
   return {{DType::int64, Shape{in[0].shape ? in[0].shape->rank() : Shape::free}}};
+}
+
+Types Bitcast::infer(const Operands& in) const {
+  if (to == DType::boolean) unsupported("a bit cast to bool is not supported");
+  std::optional<Shape> shape = in[0].shape;
+  const auto from_size = static_cast<int64_t>(size_of(in[0].dtype));
+  const auto to_size = static_cast<int64_t>(size_of(to));
+  if (shape && from_size > to_size) shape->push_back(from_size / to_size);
+  if (shape && from_size < to_size) {
+    if (extents_differ(in[0].extent(-1), to_size / from_size)) {
+      invalid("the last axis of {} does not hold one {}", in[0], to);
+    }
+    shape->erase(shape->rank() - 1);
+  }
+  return {{to, shape}};
 }
 
 Types Reshape::infer(const Operands& in) const {

@@ -7,10 +7,13 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "graph/ops/bitcast.h"
 #include "import/common/importer.h"
 
 namespace forerun::import::onnx {
 namespace {
+
+constexpr size_t small_bytes = 1 << 16;
 
 enum Code : uint8_t { bfloat16 = 16, uint4 = 21, int4 = 22, uint2 = 25, int2 = 26 };
 
@@ -127,10 +130,22 @@ Value TensorReader::dense(const Proto& message) {
     return apply(Wrapped{Wrapped::narrow, bits},
                  {reshape(x, builder_.integers({shape.begin(), shape.end()}))});
   }
-  if (const DType dtype = dtype_from(code); dtype != DType::boolean) {
-    return builder_.constant(stored(message, dtype, shape));
+  const DType dtype = dtype_from(code);
+  if (dtype == DType::boolean) {
+    return cast(builder_.constant(stored(message, DType::uint8, shape)), dtype);
   }
-  return cast(builder_.constant(stored(message, DType::uint8, shape)), DType::boolean);
+  // Protocol buffers align nothing. A Bitcast copies large weights only when they are packed, so
+  // that the copies never exist all at once.
+  const Proto::Bytes raw = message.bytes(9);
+  if (raw.size() > small_bytes && raw.size() == Type{dtype, shape}.byte_count() &&
+      shape.rank() < Shape::max_rank &&
+      reinterpret_cast<uintptr_t>(raw.data()) % size_of(dtype) != 0) {
+    Shape of_bytes = shape;
+    of_bytes.push_back(static_cast<int64_t>(size_of(dtype)));
+    return apply(op::Bitcast{dtype},
+                 {builder_.constant(Tensor::wrap(DType::uint8, of_bytes, raw))});
+  }
+  return builder_.constant(stored(message, dtype, shape));
 }
 
 Value TensorReader::sparse(const Proto& message) {

@@ -3,6 +3,7 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "graph/ops/bitcast.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/tensors.h"
 
@@ -148,6 +149,13 @@ Results lower_dropout(const Call& node) {
                    {node[0].dtype(), DType::boolean});
 }
 
+Results lower_bit_cast(const Call& node) {
+  const DType to = dtype_from(node.integer("to"));
+  if (size_of(to) != size_of(node[0].dtype()))
+    invalid("{} and {} differ in width", node[0].dtype(), to);
+  return apply(op::Bitcast{to}, {node[0]});
+}
+
 Results lower_cast(const Call& node) { return cast(node[0], dtype_from(node.integer("to"))); }
 Results lower_cast_like(const Call& node) { return cast(node[0], node[1].dtype()); }
 Results lower_where(const Call& node) { return select(node[0], node[1], node[2]); }
@@ -167,6 +175,7 @@ constexpr Operator table[] = {
     {"Asinh", unary<Function::asinh>},
     {"Atan", unary<Function::atan>},
     {"Atanh", unary<Function::atanh>},
+    {"BitCast", lower_bit_cast, "to"},
     {"BitShift", lower_bit_shift, "direction"},
     {"BitwiseAnd", binary<Function::bit_and>},
     {"BitwiseNot", lower_bitwise_not},

@@ -7,11 +7,13 @@
 #include "passes/layout.h"
 #include "passes/recover_activations.h"
 #include "passes/recover_attention.h"
+#include "passes/recover_indexing.h"
 #include "passes/recover_norms.h"
 #include "passes/recover_softmax.h"
 #include "passes/roll_cells.h"
 #include "passes/simplify.h"
 #include "passes/simplify_loops.h"
+#include "passes/sink_reshapes.h"
 #include "passes/widen_halves.h"
 
 namespace forerun::passes {
@@ -20,21 +22,35 @@ namespace {
 using Pass = Graph (*)(const Graph&, Evaluator);
 
 constexpr Pass load_passes[] = {
-    widen_halves,      simplify,        recover_activations, simplify_loops,
-    roll_cells,        recover_softmax, recover_norms,       sink_transposes,
-    recover_norms,  // Those whose axis is the last one only now.
-    recover_attention, sink_transposes, absorb_transposes,   fold_padding,
-    fold_affine,       fuse_epilogues,
+    widen_halves,
+    simplify,
+    // What exporters took apart is put together again.
+    recover_activations,
+    simplify_loops,
+    roll_cells,
+    recover_softmax,
+    recover_norms,
+    // Layout. Some norms have their axis last only then, and attention brings its own transposes.
+    sink_transposes,
+    recover_norms,
+    recover_attention,
+    sink_transposes,
+    absorb_transposes,
+    // Folding and fusion.
+    sink_reshapes,
+    fold_padding,
+    fold_affine,
+    fuse_epilogues,
+    recover_lookups,
+    recover_block_updates,
 };
 
 // Transposes can now pass the reshapes whose extents were free.
 // A residual fuses only when its shape is known to be the result's, and chains of element-wise ops
 // come after that, so as not to take it first.
 constexpr Pass bound_passes[] = {
-    sink_transposes,
-    absorb_transposes,
-    fuse_epilogues,
-    fuse_map_chains,
+    sink_transposes, absorb_transposes, recover_block_updates,
+    sink_reshapes,   fuse_epilogues,    fuse_map_chains,
 };
 
 }  // namespace

@@ -99,21 +99,8 @@ Values bucketize(Operator& op) {
   return {count_bounds(cast(x, dtype), op.builder().constant(sorted.cast(dtype)), false)};
 }
 
-// Between types of different widths the last axis holds the pieces of the wider element.
 Values bitcast(Operator& op) {
-  const Value x = op.raw(0);
-  const DType to = dtype_of_record(op.subgraph().tensor(op.output()));
-  if (to == DType::boolean) unsupported("a bit cast to bool");
-  const auto reshaped = [from = size_of(x.dtype()), to](Shape shape) {
-    if (from > size_of(to)) shape.push_back(static_cast<int64_t>(from / size_of(to)));
-    if (from < size_of(to)) shape.erase(normalize_axis(-1, shape.rank()));
-    return shape;
-  };
-  const auto compute = [=](std::span<const Tensor> in) {
-    const std::span bytes(static_cast<const std::byte*>(in[0].data()), in[0].byte_count());
-    return std::vector{Tensor::copy_of(to, reshaped(in[0].shape()), bytes)};
-  };
-  return op.builder().add(op::Custom{{{to, reshaped(x.shape())}}, compute}, {x});
+  return {apply(op::Bitcast{dtype_of_record(op.subgraph().tensor(op.output()))}, {op.raw(0)})};
 }
 
 constexpr Row table[] = {

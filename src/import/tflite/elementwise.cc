@@ -5,6 +5,7 @@
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/control_flow.h"
+#include "graph/ops/bitcast.h"
 #include "import/common/lookup.h"
 #include "import/tflite/operators.h"
 #include "import/tflite/tensors.h"

@@ -58,7 +58,7 @@ Value reorder_broadcast(Value operand, const Ints& order) {
 Value reshape_to(Value x, const Shape& shape) {
   const auto count = [&](int64_t extent) { return std::count(shape.begin(), shape.end(), extent); };
   if (count(0) > 0 || count(Shape::free) > 1) return {};
-  return x.shape() == shape ? x : reshape(x, Ints(shape.begin(), shape.end()));
+  return x.type().shape == shape ? x : reshape(x, Ints(shape.begin(), shape.end()));
 }
 
 }  // namespace forerun::passes

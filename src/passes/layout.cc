@@ -147,7 +147,9 @@ Value cheapest_transpose(Value x, const Ints& order) {
                   reorder_broadcast(x.operand(2), order)});
   }
   const Value y = reorder(x, order);
-  const Value reshaped = moves_data(order, x.shape()) ? Value() : reshape_to(x, y.shape());
+  if (y.op<op::Transpose>() == nullptr || y.is_constant()) return y;
+  const Value reshaped =
+      cost(y) > 0 ? merge_across_reshapes(y) : reshape_to(y.operand(0), y.shape());
   return reshaped ? reshaped : y;
 }
 

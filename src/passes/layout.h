@@ -9,7 +9,8 @@ namespace forerun::passes {
 // Moves transposes downstream until they meet and cancel, or until going on would cost more.
 Graph sink_transposes(const Graph& graph, Evaluator evaluator);
 
-// Makes the transposes that remain as cheap as they can be: a flag of a MatMul, a reshape, or a
+// Makes the transposes that remain as cheap as they can be: a flag of a MatMul, a reshape, part of
+// an earlier transpose, or a
 // transpose of integers before their Dequantize.
 Graph absorb_transposes(const Graph& graph, Evaluator evaluator);
 

@@ -52,8 +52,9 @@ Values look_up(const Site& site) {
   const Value table =
       pad(product->transpose_b ? transpose(site[1], {1, 0}) : site[1], {0, 0}, {1, 0});
   const auto spare = static_cast<double>(depth);
+  const Value capped = minimum(indices, spare);
   return {gather(map(product->activation, site[2] ? table + site[2] : table),
-                 select(less(indices, 0), spare, minimum(indices, spare)))};
+                 select(less(indices, 0), spare, capped))};
 }
 
 // Indices [block..., axes] in which each coordinate is a start plus the place along the same axis.

@@ -9,6 +9,7 @@
 #include "graph/ops/elementwise.h"
 #include "graph/ops/reduction.h"
 #include "passes/axis_order.h"
+#include "passes/match.h"
 
 namespace forerun::passes {
 namespace {
@@ -62,6 +63,24 @@ std::vector<Group> group_axes(const Shape& from, const Shape& to) {
   return groups;
 }
 
+using Side = std::deque<int64_t> Group::*;
+
+// By the place of each group's first axis on one side.
+void sort_groups(std::vector<Group>& groups, Side side, const Ints& places) {
+  const auto place = [&](const Group& group) {
+    return (group.*side).empty() ? -1 : places[(group.*side)[0]];
+  };
+  std::sort(groups.begin(), groups.end(),
+            [&](const Group& a, const Group& b) { return place(a) < place(b); });
+}
+
+Ints joined_axes(const std::vector<Group>& groups, Side side) {
+  Ints axes;
+  for (const Group& group : groups)
+    axes.insert(axes.end(), (group.*side).begin(), (group.*side).end());
+  return axes;
+}
+
 // Adds the missing axes, of extent 1, to a list of logical axes in stored order. Leading ones go
 // first and the others beside their neighbours, so that [N, C, L] stored channels-last still is so
 // as [N, C, 1, L] or [N, C, L, 1].
@@ -80,19 +99,10 @@ Ints with_unit_axes(Ints axes, int rank) {
 // channel shuffle, a transpose brings them together first.
 Value sink_reshape(Value x, const Ints& order, const Shape& from, const Shape& to) {
   std::vector<Group> groups = group_axes(from, to);
-  const auto place = [&](const Group& group) {
-    return group.from.empty() ? -1 : order[group.from[0]];
-  };
-  std::sort(groups.begin(), groups.end(),
-            [&](const Group& a, const Group& b) { return place(a) < place(b); });
-  Ints from_axes;
-  Ints to_axes;
-  for (const Group& group : groups) {
-    from_axes.insert(from_axes.end(), group.from.begin(), group.from.end());
-    to_axes.insert(to_axes.end(), group.to.begin(), group.to.end());
-  }
-  const Ints gathering = compose_orders(order, with_unit_axes(from_axes, from.rank()));
-  to_axes = with_unit_axes(to_axes, to.rank());
+  sort_groups(groups, &Group::from, order);
+  const Ints gathering =
+      compose_orders(order, with_unit_axes(joined_axes(groups, &Group::from), from.rank()));
+  const Ints to_axes = with_unit_axes(joined_axes(groups, &Group::to), to.rank());
   Shape stored;
   for (const int64_t axis : to_axes) stored.push_back(to[static_cast<int>(axis)]);
   const Value y = reshape_to(moves_data(gathering, x.shape()) ? reorder(x, gathering) : x, stored);
@@ -209,6 +219,23 @@ size_t sinkable_operands(const Node& node) {
                            op::Broadcast>()
              ? 1
              : 0;
+}
+
+Value merge_across_reshapes(Value transposed) {
+  const Value reshaped = transposed.operand(0);
+  Value source = reshaped;
+  while (source.producer() != nullptr && only_reshapes(source.producer()->op))
+    source = source.operand(0);
+  if (source.op<op::Transpose>() == nullptr) return {};
+
+  // The second transpose must move each group as a whole.
+  const Ints places = inverse_order(transposed.op<op::Transpose>()->order);
+  std::vector<Group> groups = group_axes(source.shape(), reshaped.shape());
+  sort_groups(groups, &Group::to, places);
+  const Ints moved = compose_orders(places, joined_axes(groups, &Group::to));
+  if (!std::is_sorted(moved.begin(), moved.end())) return {};
+  const Ints order = with_unit_axes(joined_axes(groups, &Group::from), source.rank());
+  return reshape_to(reorder(source, order), transposed.shape());
 }
 
 Value sink_transpose(const Site& site, const Values& stored, const Ints& order) {

@@ -13,4 +13,8 @@ size_t sinkable_operands(const Node& node);
 // `order`. Gives nothing if there is no way to.
 Value sink_transpose(const Site& site, const Values& stored, const Ints& order);
 
+// `transposed` without its transpose, if that follows reshapes of another transpose which can do
+// the work of both. Otherwise nothing.
+Value merge_across_reshapes(Value transposed);
+
 }  // namespace forerun::passes

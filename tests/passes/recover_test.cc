@@ -136,7 +136,7 @@ TEST(Recover, Norms) {
        }},
       {"LayerNorm Transpose",
        [](Value x) {
-         return standardize(to_channels_first(x), {1}, 1e-3, weights(x, {8, 1, 1}));
+         return standardize(to_channels_first(x), {1}, 1e-3) * weights(x, {8, 1, 1});
        }},
       {"multiply Reduce add rsqrt multiply",
        [](Value x) { return x * rsqrt(mean(x * x, 1) + 1e-6); }},
@@ -215,7 +215,7 @@ Value block_indices(Value x, std::initializer_list<int64_t> coordinates) {
 
 TEST(Recover, IndexingAndEpilogues) {
   check({
-      {"Cast Cast less minimum select Gather",
+      {"Cast Cast minimum less select Gather",
        [](Value x) {
          Builder& builder = x.builder();
          const Value rows = import::one_hot(cast(x, DType::int32), builder.integers({3}),

@@ -147,9 +147,11 @@ Opsets parse_opsets(const Proto& message, uint32_t field) {
 }
 
 FunctionDef parse_function(const Proto& message, const Opsets& of_model) {
-  FunctionDef function{.body = {.nodes = parse_nodes(message, 7, 0), .outputs = message.texts(5)},
-                       .defaults = parse_attributes(message, 11, 0),
-                       .opsets = parse_opsets(message, 9)};
+  FunctionDef function;
+  function.body.nodes = parse_nodes(message, 7, 0);
+  function.body.outputs = message.texts(5);
+  function.defaults = parse_attributes(message, 11, 0);
+  function.opsets = parse_opsets(message, 9);
   function.opsets.insert(of_model.begin(), of_model.end());
   for (const std::string_view name : message.texts(4)) function.body.inputs.push_back({name});
   link(function.body);

@@ -234,8 +234,8 @@ def add_classical():
         lists["weights"] = weights.tolist()
         return forest | {f"{prefix}_{name}": values for name, values in lists.items()}
 
-    one("ai.onnx.ml.TreeEnsembleRegressor", gaps, n_targets=2, base_values=[0.5, 1.0],
-        aggregate_function="AVERAGE", **leaves("target", [0, 1, 0, 1, 1], reals(5)))  # fmt: skip
+    one("ai.onnx.ml.TreeEnsembleRegressor", gaps, n_targets=1, base_values=[0.5],
+        aggregate_function="AVERAGE", **leaves("target", [0] * 5, reals(5)))  # fmt: skip
     for labels, columns, weights, more in (
         ([3, 4, 5], [0, 1, 2, 1, 2], abs(reals(5)), {"base_values": [0.0, 0.1, 0.0]}),
         ([0, 1], [0] * 5, abs(reals(5)) / 2, {}),

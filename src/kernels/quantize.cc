@@ -9,12 +9,10 @@
 #define HWY_TARGET_INCLUDE "kernels/quantize.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/simd-inl.h"
+#include "kernels/integer/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE {
-
-constexpr hn::RebindToSigned<Floats> words;
 
 template <class T>
 HWY_INLINE Vector load_as_floats(const T* from, int64_t count) {
@@ -38,26 +36,39 @@ HWY_INLINE void for_vectors(const QuantizationRun& run, int64_t count, const Bod
   }
 }
 
+// round(x / scale), within a bound that lets any zero point be added and the sum saturate.
+HWY_INLINE Words whole_steps(Vector x, Vector scale, bool ties_away) {
+  const Vector steps = hn::Min(hn::Max(x / scale, splat(-1e6F)), splat(1e6F));
+  // The float just below a half carries a tie, and nothing less, to the next whole number.
+  return nearest(ties_away ? hn::Trunc(steps + hn::CopySignToAbs(splat(0.49999997F), steps))
+                           : steps);
+}
+
 template <class T>
-void quantize_narrow(const float* x, const QuantizationRun& run, bool ties_away, T* q,
-                     int64_t count) {
+void quantize_narrow(const float* x, QuantizationRun run, bool ties_away, T* q, int64_t count) {
+  if (sizeof(T) == 1 && !run.scale_varies && !run.zero_point_varies) {
+    const Narrowing narrowing({}, flip_of(dtype_of<T>));
+    const Vector scale = splat(*run.scale);
+    const Words zero =
+        hn::Set(words, *static_cast<const T*>(run.zero_point) + flip_of(dtype_of<T>));
+    for (; count >= vector_bytes; count -= vector_bytes, x += vector_bytes, q += vector_bytes) {
+      Four<Words> levels;
+#pragma GCC unroll 4
+      for (int v = 0; v < 4; ++v)
+        levels.at[v] = whole_steps(load(x + v * lanes), scale, ties_away) + zero;
+      hn::StoreU(narrowing.in_order(levels), bytes, reinterpret_cast<uint8_t*>(q));
+    }
+  }
   const hn::Rebind<T, Floats> narrow;
-  const Vector lowest = splat(std::numeric_limits<T>::min());
-  const Vector highest = splat(std::numeric_limits<T>::max());
-  // The float just below a half, which carries a tie, and nothing less, to the next whole number.
-  const Vector nudge = splat(0.49999997F);
-  for_vectors<T>(run, count, [&](int64_t at, int64_t part, Vector scale, Vector zero) HWY_ATTR {
-    const Vector steps = load_first(x + at, part) / scale;
-    const Vector whole =
-        ties_away ? hn::Trunc(steps + hn::CopySignToAbs(nudge, steps)) : hn::Round(steps);
-    const Vector bounded = hn::Min(hn::Max(whole + zero, lowest), highest);
-    store_first(hn::DemoteTo(narrow, hn::ConvertTo(words, bounded)), narrow, q + at, part);
+  for_vectors<T>(run, count, [=](int64_t at, int64_t part, Vector scale, Vector zero) HWY_ATTR {
+    const Words sum = whole_steps(load_first(x + at, part), scale, ties_away) + nearest(zero);
+    store_first(hn::DemoteTo(narrow, sum), narrow, q + at, part);
   });
 }
 
 template <class T>
 void dequantize_narrow(const T* q, const QuantizationRun& run, float* x, int64_t count) {
-  for_vectors<T>(run, count, [&](int64_t at, int64_t part, Vector scale, Vector zero) HWY_ATTR {
+  for_vectors<T>(run, count, [=](int64_t at, int64_t part, Vector scale, Vector zero) HWY_ATTR {
     store_first((load_as_floats(q + at, part) - zero) * scale, x + at, part);
   });
 }

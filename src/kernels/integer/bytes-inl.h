@@ -89,6 +89,14 @@ HWY_INLINE auto with_dot(const Body& body) {
   return body(WideningDot());
 }
 
+// Calls body(offset, count) for each vector of bytes.
+template <class Body>
+HWY_INLINE void for_bytes(int64_t count, const Body& body) {
+  int64_t at = 0;
+  for (; at + vector_bytes <= count; at += vector_bytes) body(at, vector_bytes);
+  if (at < count) body(at, count - at);
+}
+
 HWY_INLINE Words load_quads(const void* from) {
   return hn::BitCast(words, hn::LoadU(bytes, static_cast<const uint8_t*>(from)));
 }
@@ -125,7 +133,8 @@ class Narrowing {
   HWY_INLINE Narrowing(const ResultLevels& levels, uint8_t flip)
       : lowest_(hn::Set(bytes, levels.lowest)),
         highest_(hn::Set(bytes, levels.highest)),
-        flip_(hn::Set(bytes, flip)) {}
+        flip_(hn::Set(bytes, flip)),
+        whole_(levels.lowest == 0 && levels.highest == 255 && flip == 0) {}
 
   HWY_INLINE Bytes from_block_order(const Four<Words>& levels) const {
     const auto& [a, b, c, d] = levels.at;
@@ -142,7 +151,7 @@ class Narrowing {
     const Bytes packed(vqmovun_high_s16(vqmovun_s16(vqmovn_high_s32(vqmovn_s32(a.raw), b.raw)),
                                         vqmovn_high_s32(vqmovn_s32(c.raw), d.raw)));
 #endif
-    return hn::Min(hn::Max(packed, lowest_), highest_) ^ flip_;
+    return HWY_LIKELY(whole_) ? packed : hn::Min(hn::Max(packed, lowest_), highest_) ^ flip_;
   }
 
   // The lanes of the four, one vector after the other.
@@ -158,6 +167,7 @@ class Narrowing {
 
  private:
   Bytes lowest_, highest_, flip_;
+  bool whole_;  // Whether saturation is all that it takes, as in most layers.
 };
 
 }  // namespace forerun::kernels::HWY_NAMESPACE

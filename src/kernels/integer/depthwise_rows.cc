@@ -52,13 +52,15 @@ HWY_INLINE Bytes requantize(Four<Words> sums, const std::byte* record, const Nar
 template <class Body>
 HWY_INLINE void for_columns(const Job& job, const Body& body) {
   const int64_t period = job.layer.period, width = job.strip.x.output * job.layer.channels;
+  const std::byte* const records = job.layer.records.get();
+  const int64_t record_bytes = job.layer.record_bytes;
   for (int64_t index = 0; index * period < width; ++index) {
-    const std::byte* record = job.layer.records.get();
+    const std::byte* record = records;
     const int64_t rest = width - index * period;
     for (int64_t at = 0; at < std::min(period, rest); at += vector_bytes) {
       const int64_t offset = std::min(at, period - vector_bytes);
       body(index, offset, record, std::min(vector_bytes, rest - offset));
-      record += job.layer.record_bytes;
+      record += record_bytes;
     }
   }
 }
@@ -69,23 +71,26 @@ HWY_NOINLINE void convolve_any(const Job& job) {
   const int64_t width = job.strip.x.output * job.layer.channels, rows = job.rows;
   const int64_t pitch = job.strip.pitch * job.strip.y.stride, terms = job.layer.terms;
   const int64_t* const end = job.taps + 4 * job.layer.quads;
-  for_columns(job, [&](int64_t index, int64_t at, const std::byte* record, int64_t count) HWY_ATTR {
-    at += index * job.layer.period;
-    for (int64_t row = 0; row < rows; ++row) {
-      const uint8_t* x = job.x + row * pitch + at;
-      const std::byte* field = record + first_weights;
-      Four<Words> sums = zero_sums();
-      for (const int64_t* taps = job.taps; taps != end; taps += 4, field += terms * field_bytes) {
-        const Four<Words> quads =
-            interleave(hn::LoadU(bytes, x + taps[0]), hn::LoadU(bytes, x + taps[1]),
-                       hn::LoadU(bytes, x + taps[2]), hn::LoadU(bytes, x + taps[3]));
-        sums = add_products<Dot>(sums, quads, load_weights<Dot>(field));
-        if (terms == 2)
-          sums = add_products<Dot>(sums, quads, load_weights<Dot>(field + field_bytes));
-      }
-      store_first(requantize(sums, record, narrowing), bytes, job.y + row * width + at, count);
-    }
-  });
+  for_columns(
+      job, [&](int64_t index, int64_t at, const std::byte* record,
+               int64_t count) __attribute__((always_inline)) HWY_ATTR {
+        at += index * job.layer.period;
+        for (int64_t row = 0; row < rows; ++row) {
+          const uint8_t* x = job.x + row * pitch + at;
+          const std::byte* field = record + first_weights;
+          Four<Words> sums = zero_sums();
+          for (const int64_t* taps = job.taps; taps != end;
+               taps += 4, field += terms * field_bytes) {
+            const Four<Words> quads =
+                interleave(hn::LoadU(bytes, x + taps[0]), hn::LoadU(bytes, x + taps[1]),
+                           hn::LoadU(bytes, x + taps[2]), hn::LoadU(bytes, x + taps[3]));
+            sums = add_products<Dot>(sums, quads, load_weights<Dot>(field));
+            if (terms == 2)
+              sums = add_products<Dot>(sums, quads, load_weights<Dot>(field + field_bytes));
+          }
+          store_first(requantize(sums, record, narrowing), bytes, job.y + row * width + at, count);
+        }
+      });
 }
 
 // The three taps of a row of the window, as it moves down one column of vectors.
@@ -101,6 +106,9 @@ struct Column {
     if (HWY_LIKELY(static_cast<uint64_t>(row++) < height)) {
       const Bytes last = at(2);
       quads = interleave(at(0), at(1), last, last);
+      // The hardware does not foresee the columns to come.
+      __builtin_prefetch(reinterpret_cast<const void*>(taps[1] + 192));
+      __builtin_prefetch(reinterpret_cast<const void*>(taps[2] + 192));
     }
 #pragma GCC unroll 3
     for (int tap = 0; tap < 3; ++tap) taps[tap] += pitches[tap];
@@ -125,38 +133,41 @@ HWY_NOINLINE void slide_down(const Job& job) {
   const uint64_t height = direct ? down.input : INT64_MAX;
   const uintptr_t origin = reinterpret_cast<uintptr_t>(job.x) + top * pitch;
 
-  for_columns(job, [&](int64_t index, int64_t at, const std::byte* record, int64_t count) HWY_ATTR {
-    const int64_t start = index * job.layer.period + at;
-    Column column{.row = top, .height = height, .zeros = hn::BitCast(words, zeros)};
+  for_columns(
+      job, [&](int64_t index, int64_t at, const std::byte* record,
+               int64_t count) __attribute__((always_inline)) HWY_ATTR {
+        const int64_t start = index * job.layer.period + at;
+        Column column{.row = top, .height = height, .zeros = hn::BitCast(words, zeros)};
 #pragma GCC unroll 3
-    for (int tap = 0; tap < 3; ++tap) {
-      const int64_t pixel = index * across.stride + tap * across.dilation - across.pad_before;
-      const bool inside = !direct || (pixel >= 0 && pixel < across.input);
-      column.taps[tap] = inside ? origin + (direct ? pixel * channels + at : start + job.taps[tap])
-                                : reinterpret_cast<uintptr_t>(padding);
-      column.pitches[tap] = inside ? pitch : 0;
-    }
-    const auto upper = load_weights<Dot>(record + first_weights);
-    const auto middle = load_weights<Dot>(record + first_weights + field_bytes);
-    const auto lower = load_weights<Dot>(record + first_weights + 2 * field_bytes);
+        for (int tap = 0; tap < 3; ++tap) {
+          const int64_t pixel = index * across.stride + tap * across.dilation - across.pad_before;
+          const bool inside = !direct || (pixel >= 0 && pixel < across.input);
+          column.taps[tap] = inside
+                                 ? origin + (direct ? pixel * channels + at : start + job.taps[tap])
+                                 : reinterpret_cast<uintptr_t>(padding);
+          column.pitches[tap] = inside ? pitch : 0;
+        }
+        const auto upper = load_weights<Dot>(record + first_weights);
+        const auto middle = load_weights<Dot>(record + first_weights + field_bytes);
+        const auto lower = load_weights<Dot>(record + first_weights + 2 * field_bytes);
 
-    // `sums` lacks the last row of its window by the top of the loop, and `later` the last two.
-    Four<Words> sums = add_products<Dot>(zero_sums(), column.next(), upper), later;
-    if constexpr (Stride == 1) {
-      const Four<Words> quads = column.next();
-      sums = add_products<Dot>(sums, quads, middle);
-      later = add_products<Dot>(zero_sums(), quads, upper);
-    }
-    uint8_t* y = job.y + start;
-    for (int64_t row = 0; row < rows; ++row, y += width) {
-      if constexpr (Stride == 2) sums = add_products<Dot>(sums, column.next(), middle);
-      const Four<Words> quads = column.next();
-      const Bytes result = requantize(add_products<Dot>(sums, quads, lower), record, narrowing);
-      store_first(result, bytes, y, count);
-      if constexpr (Stride == 1) sums = add_products<Dot>(later, quads, middle);
-      (Stride == 1 ? later : sums) = add_products<Dot>(zero_sums(), quads, upper);
-    }
-  });
+        // `sums` lacks the last row of its window by the top of the loop, and `later` the last two.
+        Four<Words> sums = add_products<Dot>(zero_sums(), column.next(), upper), later;
+        if constexpr (Stride == 1) {
+          const Four<Words> quads = column.next();
+          sums = add_products<Dot>(sums, quads, middle);
+          later = add_products<Dot>(zero_sums(), quads, upper);
+        }
+        uint8_t* y = job.y + start;
+        for (int64_t row = 0; row < rows; ++row, y += width) {
+          if constexpr (Stride == 2) sums = add_products<Dot>(sums, column.next(), middle);
+          const Four<Words> quads = column.next();
+          const Bytes result = requantize(add_products<Dot>(sums, quads, lower), record, narrowing);
+          store_first(result, bytes, y, count);
+          if constexpr (Stride == 1) sums = add_products<Dot>(later, quads, middle);
+          (Stride == 1 ? later : sums) = add_products<Dot>(zero_sums(), quads, upper);
+        }
+      });
 }
 
 void run_depthwise(const Job& job) {

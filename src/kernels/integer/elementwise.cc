@@ -12,14 +12,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE {
 
-// Calls body(offset, count) for each vector of bytes.
-template <class Body>
-HWY_INLINE void for_bytes(int64_t count, const Body& body) {
-  int64_t at = 0;
-  for (; at + vector_bytes <= count; at += vector_bytes) body(at, vector_bytes);
-  if (at < count) body(at, count - at);
-}
-
 // level - zero, in block order. A level under the top byte of 2^23 is the float 2^23 + level.
 HWY_INLINE Four<Vector> centered(Bytes levels, uint8_t zero) {
   const Four<Words> bits =

@@ -95,8 +95,12 @@ HWY_INLINE void finish_plain(const PanelJob& job, int64_t first,
   const Narrowing narrowing(job.levels, flip_of(job.dtype));
   const int64_t columns = has_masks ? job.columns : Vectors * lanes, stride = job.y_stride;
   uint8_t* y = static_cast<uint8_t*>(job.y) + first * stride;
-  const float* __restrict scales = job.scales;
-  const float* __restrict biases = job.biases;
+  Vector scales[Vectors], biases[Vectors];
+#pragma GCC unroll 4
+  for (int v = 0; v < Vectors; ++v) {
+    scales[v] = load(job.scales + v * lanes);
+    biases[v] = load(job.biases + v * lanes);
+  }
 #pragma GCC unroll 8
   for (int top = 0; top < Rows; top += together) {
     Four<Words> levels;
@@ -106,8 +110,7 @@ HWY_INLINE void finish_plain(const PanelJob& job, int64_t first,
       levels.at[slot] =
           row >= Rows || v >= Vectors
               ? levels.at[0]
-              : nearest(hn::MulAdd(hn::ConvertTo(floats, sums[row][v]), load(scales + v * lanes),
-                                   load(biases + v * lanes)));
+              : nearest(hn::MulAdd(hn::ConvertTo(floats, sums[row][v]), scales[v], biases[v]));
     }
     HWY_ALIGN uint8_t packed[vector_bytes];
     hn::Store(narrowing.in_order(levels), bytes, packed);

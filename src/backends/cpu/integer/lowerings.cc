@@ -46,7 +46,8 @@ void lower(const IntegerProduct& op, Lowering& node) {
        residual ? node.input_dtype(IntegerProduct::residual) : DType::uint8,
        zeros ? node.input_shape(IntegerProduct::x_zeros).count() : 0},
       node.workers());
-  if (residual) node.overwrite(IntegerProduct::residual);
+  // With rows of whole cache lines only: a masked store would stall the load of the next row.
+  if (residual && node.output_shape().back() % 64 == 0) node.overwrite(IntegerProduct::residual);
   const Buffer y = node.output(), scratch = node.scratch(kernel.scratch_bytes());
   node.emit(
       [=, kernel = std::move(kernel)](const Frame& frame) {

@@ -46,3 +46,5 @@ foreach(isa IN LISTS instruction_sets)
   set_tests_properties(integer.${isa}.baseline
     PROPERTIES ENVIRONMENT "FORERUN_ISA=${isa};FORERUN_BASELINE=1")
 endforeach()
+
+add_subdirectory(extensions)

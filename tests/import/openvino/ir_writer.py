@@ -78,11 +78,11 @@ class Network:
     def constant(self, values, dtype="int32"):
         return self.add("Const", [], np.shape(values), dtype=dtype, blobs={"custom": values})
 
-    def save(self, folder: Path):
-        (folder / "model.xml").write_bytes(tostring(self.root).replace(b"><", b">\n<"))
+    def save(self, folder: Path, stem="model"):
+        (folder / f"{stem}.xml").write_bytes(tostring(self.root).replace(b"><", b">\n<"))
         if self.weights:
-            (folder / "model.bin").write_bytes(self.weights)
-        return folder / "model.xml"
+            (folder / f"{stem}.bin").write_bytes(self.weights)
+        return folder / f"{stem}.xml"
 
     def load(self, folder, **options):
         return forerun.load(self.save(folder), **options)

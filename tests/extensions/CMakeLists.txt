@@ -1,0 +1,10 @@
+# The libraries that test_extensions.py loads.
+add_library(extension_example MODULE ${PROJECT_SOURCE_DIR}/examples/extension/keep_above.cc)
+foreach(kind IN ITEMS probes newer no_entry)
+  add_library(extension_${kind} MODULE probes.c)
+endforeach()
+target_compile_definitions(extension_newer PRIVATE VERSION=2)
+target_compile_definitions(extension_no_entry PRIVATE ENTRY_POINT=another_name)
+foreach(kind IN ITEMS example probes newer no_entry)
+  target_include_directories(extension_${kind} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+endforeach()

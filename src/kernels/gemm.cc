@@ -1,12 +1,12 @@
 #include "kernels/gemm.h"
 
-#include <cstring>
+#include <span>
 #include <type_traits>
 
 #include "core/sizes.h"
 #include "core/visit_dtype.h"
 #include "kernels/activation.h"
-#include "kernels/copy.h"
+
 #include "kernels/panel.h"
 
 namespace forerun::kernels {
@@ -24,27 +24,45 @@ struct Rectangle {
   int64_t first_row, end_row, first_panel, end_panel;
 };
 
-void multiply(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& in,
-              Rectangle part) {
-  const PanelKernels& kernels = panel_kernels();
-  int64_t a_rows[block_rows], c_rows[block_rows];
-  PanelProduct product{in.a, a_rows, c_rows, sweep.segments, sweep.depth};
-  Function activation = in.activation;
-  if (activation.kind == Function::clamp) {
-    product.low = activation.alpha;
-    product.high = activation.beta;
-    activation = {};
+// Rows of A as bfloat16 take at most this many pairs of the stack.
+constexpr int64_t narrowed_pairs = 24 * most_half_depth / 2;
+
+void activate_rows(const Function& function, float* c, std::span<const int64_t> rows,
+                   int64_t columns, int64_t stride) {
+  const int64_t count = std::ssize(rows);
+  if (rows.back() - rows[0] == (count - 1) * stride) {
+    return activate(function, c + rows[0], count, columns, stride);
   }
-  const bool lone_row = sweep.rows() == 1;
+  for (const int64_t row : rows) activate(function, c + row, 1, columns, stride);
+}
+
+// Takes blocks of rows through the panels. `prepare` may put another form of A into the product.
+void multiply_blocks(const PanelKernels& kernels, const Sweep& sweep, const PanelLayout& layout,
+                     const GemmOperands& in, Rectangle part, int64_t most_rows,
+                     FunctionRef<void(PanelProduct&, int64_t rows)> prepare) {
+  int64_t a_rows[block_rows], c_rows[block_rows];
+  const auto kernel = sweep.rows() == 1 ? kernels.multiply_row : kernels.multiply;
+  const bool clamps = in.activation.kind == Function::clamp;
+  const bool activates = !clamps && in.activation.kind != Function::identity;
+  // Narrow rows are activated whole, as one run of floats. Wide ones by panel, while in the L1
+  // cache.
+  const bool by_panel = layout.columns() % kernels.lanes == 0 || layout.columns() > 128 ||
+                        part.end_panel - part.first_panel < layout.panels();
   const int64_t c_stride = sweep.axes[3].c_stride;
 
   for (int64_t row = part.first_row; row < part.end_row;) {
     // The last two blocks share what is left, so that neither is tiny.
     const int64_t left = part.end_row - row;
-    const int64_t rows = left <= block_rows      ? left
-                         : left < 2 * block_rows ? round_up(left / 2, row_group)
-                                                 : block_rows;
+    const int64_t rows = left <= most_rows      ? left
+                         : left < 2 * most_rows ? round_up(left / 2, row_group)
+                                                : most_rows;
     sweep.locate(row, rows, a_rows, c_rows);
+    PanelProduct product{in.a, a_rows, c_rows, sweep.segments, sweep.depth};
+    if (clamps) {
+      product.low = in.activation.alpha;
+      product.high = in.activation.beta;
+    }
+    prepare(product, rows);
     for (int64_t index = part.first_panel; index < part.end_panel; ++index) {
       const PanelLayout::Panel panel = layout.panel(index);
       product.b = in.b + panel.first * layout.depth();
@@ -59,16 +77,48 @@ void multiply(const Sweep& sweep, const PanelLayout& layout, const GemmOperands&
       product.upcoming = !comes_back ? product.b + product.upcoming_count
                                      : in.b + layout.panel(part.first_panel).first * layout.depth();
       if (row > part.first_row && layout.count() <= cached_floats) product.upcoming = nullptr;
-      lone_row ? kernels.multiply_row(product) : kernels.multiply(product, rows);
-
-      if (activation.kind == Function::identity) continue;
-      for (int64_t first = 0, end = 1; first < rows; first = end++) {
-        while (end < rows && c_rows[end] == c_rows[end - 1] + c_stride) ++end;
-        activate(activation, product.c + c_rows[first], end - first, panel.columns, c_stride);
+      kernel(product, rows);
+      if (activates && by_panel) {
+        activate_rows(in.activation, product.c, std::span(c_rows, rows), panel.columns, c_stride);
       }
+    }
+    if (activates && !by_panel) {
+      activate_rows(in.activation, in.c, std::span(c_rows, rows), layout.columns(), c_stride);
     }
     row += rows;
   }
+}
+
+// The segments of each row are rounded into one run, with zeros for the taps that have none.
+[[gnu::noinline]] void multiply_halves(const Sweep& sweep, const PanelLayout& layout,
+                                       const GemmOperands& in, Rectangle part) {
+  const HalfKernels& kernels = *half_kernels();
+  alignas(64) uint16_t narrowed[2 * narrowed_pairs];
+  int64_t starts[block_rows];
+  const int64_t pairs = layout.depth();
+  const int64_t most_rows = std::min(block_rows, narrowed_pairs / pairs / row_group * row_group);
+  const int64_t used_rows = std::min(most_rows, part.end_row - part.first_row);
+  for (int64_t row = 0; row < used_rows; ++row) starts[row] = row * pairs;
+  if (sweep.total_depth() < 2 * pairs) std::fill_n(narrowed, used_rows * 2 * pairs, 0);
+  static constexpr Segment whole;
+  multiply_blocks(kernels, sweep, layout, in, part, most_rows,
+                  [&](PanelProduct& product, int64_t rows) {
+                    for (const Segment& segment : sweep.segments) {
+                      kernels.narrow_rows(in.a + segment.a, product.a_rows, rows, sweep.depth,
+                                          narrowed + segment.b, 2 * pairs);
+                    }
+                    product.a = reinterpret_cast<const float*>(narrowed);
+                    product.a_rows = starts;
+                    product.segments = {&whole, 1};
+                    product.depth = pairs;
+                  });
+}
+
+void multiply(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& in,
+              Rectangle part) {
+  if (layout.is_half()) return multiply_halves(sweep, layout, in, part);
+  multiply_blocks(panel_kernels(), sweep, layout, in, part, block_rows,
+                  [](PanelProduct&, int64_t) {});
 }
 
 template <class T>
@@ -97,50 +147,6 @@ void plain_rows(const Sweep& sweep, int64_t columns, const PlainGemmOperands& in
 }
 
 }  // namespace
-
-PanelLayout::PanelLayout(int64_t depth, int64_t columns, int64_t run)
-    : depth_(depth), columns_(columns) {
-  const PanelKernels& kernels = panel_kernels();
-  const int64_t lanes = kernels.lanes, half = lanes / 2, spare = (columns - 1) % lanes + 1;
-  // One whole vector is folded too, as it would spend a load of A on each multiply-add.
-  const bool folds = kernels.folds && run % 2 == 0 && columns > 0 &&
-                     (columns <= lanes || (spare <= half && columns < 8 * lanes));
-  const int64_t folded = !folds ? 0 : columns <= lanes ? columns : lanes + spare;
-  const int64_t plain = round_up(columns - folded, lanes);
-  panels_ = divide_up(plain, kernels.most_columns);
-  width_ = panels_ == 0 ? 0 : round_up(divide_up(plain, panels_), lanes);
-  if (folds) {
-    const int64_t fold = columns <= half && run % 4 == 0 ? 4 : 2;
-    last_ = {plain, folded, round_up(folded, lanes / fold), fold};
-    ++panels_;
-  } else if (panels_ > 0) {
-    const int64_t first = (panels_ - 1) * width_;
-    last_ = {first, columns - first, plain - first};
-  }
-  checked_multiply(depth_, last_.first + last_.width);
-}
-
-void PanelLayout::pack(const float* from, int64_t depth_stride, int64_t column_stride,
-                       float* packed, Workers workers) const {
-  if (depth_ == 0) return;
-  workers.for_ranges(panels_, depth_ * widest(), [&](int64_t begin, int64_t end, int /*part*/) {
-    while (begin < end) {
-      // One copy takes a run of equal panels, so that it can read the source in order.
-      const Panel one = panel(begin);
-      int64_t count = 1;
-      while (begin + count < std::min(end, panels_ - 1) && panel(begin + count).width == one.width)
-        ++count;
-      float* to = packed + one.first * depth_;
-      if (one.columns < one.width) std::memset(to, 0, depth_ * one.width * sizeof(float));
-      const CopyAxis axes[] = {{count, one.width * column_stride, one.width * depth_},
-                               {depth_ / one.fold, one.fold * depth_stride, one.fold * one.width},
-                               {one.columns, column_stride, one.fold},
-                               {one.fold, depth_stride, 1}};
-      StridedCopy(sizeof(float), axes)(from + one.first * column_stride, to);
-      begin += count;
-    }
-  });
-}
 
 void gemm(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& operands,
           Workers workers) {

@@ -21,6 +21,7 @@ struct PanelProduct {
   const float* b = nullptr;  // Laid out as `PanelLayout` says.
   int64_t columns = 0;
   int64_t fold = 1;
+  static constexpr int64_t lengthwise = 0;  // The fold of a panel of one column with no padding.
 
   const float* bias = nullptr;
   const float* residual = nullptr;
@@ -40,9 +41,19 @@ struct PanelKernels {
   // Each element is summed in the order of the depth, however the rows are grouped into calls.
   void (*multiply)(const PanelProduct&, int64_t rows);
   // For a product that has only one row. It keeps several partial sums, to hide their latency.
-  void (*multiply_row)(const PanelProduct&);
+  void (*multiply_row)(const PanelProduct&, int64_t rows);
 };
 
 const PanelKernels& panel_kernels();
+
+// The same on bfloat16. Each "float" of A and B is a pair of them, of neighbouring depths.
+struct HalfKernels : PanelKernels {
+  // Rounds `depth` floats of each of `rows` rows, which start at `a_rows`, to bfloat16.
+  void (*narrow_rows)(const float* a, const int64_t* a_rows, int64_t rows, int64_t depth,
+                      uint16_t* to, int64_t to_stride);
+};
+
+// Null where the processor has no instruction for it.
+const HalfKernels* half_kernels();
 
 }  // namespace forerun::kernels

@@ -16,10 +16,11 @@ constexpr int64_t most_rows = 48;
 constexpr int64_t least_share = 16 * 1024;
 
 // The floats of scratch memory for one sequence in one direction: the products of up to four gates,
-// c, what the second product multiplies, and h before and after the step.
+// c, what the second product multiplies, h before and after the step, and a factor as bfloat16.
 int64_t padded(int64_t floats) { return round_up(floats, 16); }
 int64_t row_floats(const Recurrence& layer) {
-  return padded(4 * layer.units) + 2 * padded(layer.units) + 2 * padded(layer.width);
+  return padded(4 * layer.units) + 2 * padded(layer.units) + 2 * padded(layer.width) +
+         padded(std::max(layer.units, layer.width));
 }
 
 // Some sequences of the batch, in one direction.
@@ -32,12 +33,12 @@ class Run {
         direction_(direction),
         first_(first),
         rows_(rows),
-        layout_(layer.width, layer.units),
-        projection_(layer.units, layer.width),
+
         products_(scratch + (direction * layer.batch + first) * row_floats(layer)),
         cell_(products_ + padded(4 * layer.units)),
         middle_(cell_ + padded(layer.units)),
-        hidden_(middle_ + padded(layer.units)),
+        narrowed_(middle_ + padded(layer.units)),
+        hidden_(narrowed_ + padded(std::max(layer.units, layer.width))),
         next_(hidden_ + padded(layer.width)) {
     for (int64_t row = 0; row < rows; ++row) offsets_[row] = row * row_floats(layer);
   }
@@ -47,17 +48,11 @@ class Run {
     load(in_.initial_hidden, hidden_, layer_.width);
     if (is_lstm) load(in_.initial_cell, cell_, layer_.units);
     const bool backward = layer_.backward && direction_ == layer_.directions - 1;
-    const bool resets_first = layer_.cell.kind == RecurrentCell::gru && !layer_.cell.reset_after;
     for (taken_ = 0; taken_ < layer_.steps; ++taken_) {
       step_ = backward ? layer_.steps - 1 - taken_ : taken_;
       bool any = false;
       for (int64_t row = 0; row < rows_; ++row) any = any || is_live(row);
-      if (any) {
-        if (resets_first) each_panel(layout_, parts, [&](auto panel) { reset(panel); });
-        each_panel(layout_, parts, [&](auto panel) { update(panel, resets_first); });
-        if (in_.projection != nullptr)
-          each_panel(projection_, parts, [&](auto panel) { project(panel); });
-      }
+      if (any) take_step(parts);
       finish_step(backward);
     }
     save(hidden_, in_.final_hidden, layer_.width);
@@ -107,24 +102,38 @@ class Run {
     parts == 1 ? share(0) : Workers::run_parts(parts, share);
   }
 
-  void multiply(const float* a, const float* matrix, int64_t depth, Panel panel, float* c) const {
+  // The rows of `a` as the panels of `layout` read them.
+  const float* factor(const float* a, int64_t depth, const PanelLayout& layout) const {
+    if (!layout.is_half()) return a;
+    for (int64_t row = 0; row < rows_; ++row)
+      std::fill_n(narrowed_ + offsets_[row] + layout.depth() - 4, 4, 0.0F);
+    half_->narrow_rows(a, offsets_, rows_, depth, reinterpret_cast<uint16_t*>(narrowed_),
+                       2 * row_floats(layer_));
+    return narrowed_;
+  }
+
+  void multiply(const float* a, const PanelLayout& layout, const float* matrix, Panel panel,
+                float* c) const {
     static constexpr Segment whole;
-    const PanelProduct product{.a = a,
-                               .a_rows = offsets_,
-                               .c_rows = offsets_,
-                               .segments = {&whole, 1},
-                               .depth = depth,
-                               .b = matrix + panel.first * depth,
-                               .columns = panel.columns,
-                               .c = c + panel.first};
-    layer_.batch == 1 ? panel_.multiply_row(product) : panel_.multiply(product, rows_);
+    const PanelKernels& kernels = layout.is_half() ? *half_ : panel_;
+    (layer_.batch == 1 ? kernels.multiply_row : kernels.multiply)(
+        {.a = a,
+         .a_rows = offsets_,
+         .c_rows = offsets_,
+         .segments = {&whole, 1},
+         .depth = layout.depth(),
+         .b = matrix + panel.first * layout.depth(),
+         .columns = panel.columns,
+         .c = c + panel.first},
+        rows_);
   }
 
   void multiply_gates(const float* a, Panel panel, int begin, int end) const {
     for (int index = begin; index < end; ++index) {
       const int64_t gate = zigzag(index, begin, end);
-      multiply(a, in_.weights + (direction_ * layer_.cell.gates() + gate) * layout_.count(),
-               layer_.width, panel, products_ + gate * layer_.units);
+      multiply(a, layout_,
+               in_.weights + (direction_ * layer_.cell.gates() + gate) * layout_.count(), panel,
+               products_ + gate * layer_.units);
     }
   }
 
@@ -144,23 +153,29 @@ class Run {
     }
   }
 
-  void reset(Panel panel) const {
-    multiply_gates(hidden_, panel, 0, 2);
-    apply_gates(gates_.reset, panel, middle_);
-  }
-
-  void update(Panel panel, bool was_reset) const {
+  void take_step(int parts) const {
     const RecurrentCell::Kind kind = layer_.cell.kind;
-    multiply_gates(was_reset ? middle_ : hidden_, panel, was_reset ? 2 : 0, layer_.cell.gates());
-    const GateKernels::Kernel kernel = kind == RecurrentCell::lstm  ? gates_.lstm
+    const bool resets_first = kind == RecurrentCell::gru && !layer_.cell.reset_after;
+    const float* a = factor(hidden_, layer_.width, layout_);
+    if (resets_first) {
+      each_panel(layout_, parts, [this, a](Panel panel) {
+        multiply_gates(a, panel, 0, 2);
+        apply_gates(gates_.reset, panel, middle_);
+      });
+      a = factor(middle_, layer_.width, layout_);
+    }
+    const GateKernels::Kernel update = kind == RecurrentCell::lstm  ? gates_.lstm
                                        : kind == RecurrentCell::gru ? gates_.gru
                                                                     : gates_.simple;
-    apply_gates(kernel, panel, in_.projection != nullptr ? middle_ : next_);
-  }
-
-  void project(Panel panel) const {
-    multiply(middle_, in_.projection + direction_ * projection_.count(), layer_.units, panel,
-             next_);
+    each_panel(layout_, parts, [=, this](Panel panel) {
+      multiply_gates(a, panel, resets_first ? 2 : 0, layer_.cell.gates());
+      apply_gates(update, panel, in_.projection != nullptr ? middle_ : next_);
+    });
+    if (in_.projection == nullptr) return;
+    a = factor(middle_, layer_.units, projection_);
+    each_panel(projection_, parts, [this, a](Panel panel) {
+      multiply(a, projection_, in_.projection + direction_ * projection_.count(), panel, next_);
+    });
   }
 
   void finish_step(bool backward) {
@@ -187,14 +202,15 @@ class Run {
   }
 
   const PanelKernels& panel_ = panel_kernels();
+  const HalfKernels* half_ = half_kernels();
   const GateKernels& gates_ = gate_kernels();
   const Recurrence& layer_;
   const RecurrenceOperands& in_;
   const int direction_;
   const int64_t first_, rows_;
-  const PanelLayout layout_, projection_;
+  const PanelLayout &layout_ = layer_.weights, &projection_ = layer_.projection;
   int64_t offsets_[most_rows];  // Of each row, in all of the arrays below.
-  float *const products_, *const cell_, *const middle_;
+  float *const products_, *const cell_, *const middle_, *const narrowed_;
   // What changes from step to step has a cache line of its own, since other threads read all this.
   alignas(64) float* hidden_;
   float* next_;
@@ -214,8 +230,8 @@ void Recurrence::operator()(const RecurrenceOperands& operands, float* scratch,
   const int64_t step_size = cell.gates() * units * width;
   const int64_t wanted = std::min(batch / 6, divide_up(workers.count(), directions));
   const int64_t groups = std::max(divide_up(batch, most_rows), wanted), runs = groups * directions;
-  const int64_t sharers = std::min<int64_t>({workers.count(), PanelLayout(width, units).panels(),
-                                             step_size * divide_up(batch, 4) / least_share});
+  const int64_t sharers = std::min<int64_t>(
+      {workers.count(), weights.panels(), step_size * divide_up(batch, 4) / least_share});
   const auto run_some = [&](int64_t begin, int64_t end, int parts) {
     for (int64_t index = begin; index < end; ++index) {
       const int64_t group = index % groups, first = batch * group / groups;

@@ -31,6 +31,7 @@ struct Recurrence {
   int directions;
   bool backward;  // Whether the last direction runs backwards.
   bool zero_masked;
+  PanelLayout weights, projection;
 
   int64_t scratch_count() const;
   void operator()(const RecurrenceOperands& operands, float* scratch, Workers workers) const;

@@ -100,7 +100,30 @@ HWY_INLINE Logarithm split_logarithm(Vector x) {
 
 }  // namespace math_detail
 
-// exp, but 0 below -87.6 and infinite above 88.3: for where a sum or a reciprocal follows.
+#if HWY_TARGET <= HWY_AVX3
+// Two registers hold 2^(i / 32), which leaves so small a rest that a parabola fits it.
+HWY_INLINE Vector exp(Vector x) {
+  HWY_ALIGN static constexpr float powers[32] = {
+      1.00000000F, 1.02189715F, 1.04427378F, 1.06714040F, 1.09050773F, 1.11438674F, 1.13878863F,
+      1.16372486F, 1.18920712F, 1.21524736F, 1.24185781F, 1.26905096F, 1.29683955F, 1.32523664F,
+      1.35425555F, 1.38390988F, 1.41421356F, 1.44518081F, 1.47682615F, 1.50916443F, 1.54221083F,
+      1.57598085F, 1.61049033F, 1.64575548F, 1.68179283F, 1.71861930F, 1.75625216F, 1.79470908F,
+      1.83400809F, 1.87416763F, 1.91520656F, 1.95714412F};
+  constexpr float rounder = 0x1.8p18F;  // To a multiple of 1 / 32.
+  x = clamp(x, -104, 89);
+  const Vector rounded = hn::MulAdd(x, splat(1.44269504F), splat(rounder));
+  const Vector n = rounded - splat(rounder);
+  const Vector rest = hn::NegMulAdd(n, splat(math_detail::ln2_low),
+                                    hn::NegMulAdd(n, splat(math_detail::ln2_high), x));
+  const Vector power{_mm512_permutex2var_ps(load(powers).raw, _mm512_castps_si512(rounded.raw),
+                                            load(powers + 16).raw)};
+  const Vector fraction = hn::MulAdd(power * rest, polynomial(rest, 1.00001466F, 0.5F), power);
+  return Vector{_mm512_maskz_scalef_ps(0xffff, fraction.raw, n.raw)};
+}
+
+HWY_INLINE Vector quick_exp(Vector x) { return exp(x); }
+#else
+// exp, but perhaps 0 below -87.6 and infinite above 88.3: for where a sum or a reciprocal follows.
 HWY_INLINE Vector quick_exp(Vector x) {
   const math_detail::Octaves split = math_detail::split_octaves(clamp(x, -88, 88.5F));
   return math_detail::exp_near_zero(split.rest) * math_detail::power_of_two(split.rounded);
@@ -108,16 +131,13 @@ HWY_INLINE Vector quick_exp(Vector x) {
 
 HWY_INLINE Vector exp(Vector x) {
   const math_detail::Octaves split = math_detail::split_octaves(clamp(x, -104, 89));
-  const Vector fraction = math_detail::exp_near_zero(split.rest);
-#if HWY_TARGET <= HWY_AVX3
-  return Vector{_mm512_maskz_scalef_ps(0xffff, fraction.raw, split.n.raw)};
-#else
   // 2^n itself may be out of range, so it comes in two factors.
   const Vector half = hn::MulAdd(split.n, splat(0.5F), splat(math_detail::rounder));
   const Vector other_half = split.rounded - (half - splat(math_detail::rounder));
-  return fraction * math_detail::power_of_two(half) * math_detail::power_of_two(other_half);
-#endif
+  return math_detail::exp_near_zero(split.rest) * math_detail::power_of_two(half) *
+         math_detail::power_of_two(other_half);
 }
+#endif
 
 HWY_INLINE Vector expm1(Vector x) {
   // Past 20 the 1 is lost in rounding.

@@ -59,6 +59,26 @@ HWY_INLINE void gather_outputs(const Vector (&m)[6], Vector (&out)[4]) {
   out[3] = hn::MulAdd(odd_p, splat(pp * p), hn::MulAdd(odd_q, splat(qq * q), m[5]));
 }
 
+// The same three for tiles of side 2, on the points 0, 1, -1 and infinity.
+HWY_INLINE void spread_inputs(const Vector (&d)[4], Vector (&out)[4]) {
+  out[0] = d[0] - d[2];
+  out[1] = d[2] + d[1];
+  out[2] = d[2] - d[1];
+  out[3] = d[3] - d[1];
+}
+
+HWY_INLINE void spread_weights(const Vector (&g)[3], Vector (&out)[4]) {
+  out[0] = g[0];
+  out[1] = (g[0] + g[2] + g[1]) * splat(0.5F);
+  out[2] = (g[0] + g[2] - g[1]) * splat(0.5F);
+  out[3] = g[2];
+}
+
+HWY_INLINE void gather_outputs(const Vector (&m)[4], Vector (&out)[2]) {
+  out[0] = m[0] + m[1] + m[2];
+  out[1] = m[1] - m[2] + m[3];
+}
+
 // Applies a transform down the columns and then along the rows of a square of vectors.
 template <int In, int Out, void (*Transform)(const Vector (&)[In], Vector (&)[Out])>
 HWY_INLINE void transform_square(const auto& read, const auto& write) {
@@ -85,10 +105,11 @@ struct Corner {
   int64_t picture, y, x;
 };
 
-Corner corner_of(const Winograd::Tiles& tiles, int64_t index) {
-  const int64_t wide = divide_up(tiles.across.output, 4), high = divide_up(tiles.down.output, 4);
+Corner corner_of(const Winograd::Tiles& tiles, int64_t index, int side) {
+  const int64_t wide = divide_up(tiles.across.output, side),
+                high = divide_up(tiles.down.output, side);
   const int64_t tile = tiles.first + index, line = tile / wide;
-  return {line / high, line % high * 4, tile % wide * 4};
+  return {line / high, line % high * side, tile % wide * side};
 }
 
 // Bit 6 y + x is set where cell (y, x) of a square at (top, left) lies inside the picture.
@@ -106,28 +127,30 @@ HWY_INLINE Vector load_some(const float* from, int64_t count) {
 
 }  // namespace
 
-// [9][depth] vectors to [36][depth].
+// [9][plane] to [points][plane].
+template <int Side>
 void transform_weights(const float* from, float* to, int64_t plane) {
   for (int64_t i = 0; i < plane; i += lanes) {
-    transform_square<3, 6, spread_weights>(
+    transform_square<3, Side + 2, spread_weights>(
         [&](int y, int x) HWY_ATTR { return load(from + (3 * y + x) * plane + i); },
-        [&](int y, int x, Vector v) HWY_ATTR { store(v, to + (6 * y + x) * plane + i); });
+        [&](int y, int x, Vector v) HWY_ATTR { store(v, to + ((Side + 2) * y + x) * plane + i); });
   }
 }
 
-// Writes [36][tiles][channels, up to whole vectors].
+// Writes [points][tiles][channels, up to whole vectors].
+template <int Side>
 void transform_inputs(const Winograd::Tiles& tiles, const float* input, int64_t channels,
                       float* to) {
   const int64_t line = tiles.across.input * channels, plane = tiles.plane;
   for (int64_t index = 0; index < tiles.count; ++index) {
-    const Corner corner = corner_of(tiles, index);
+    const Corner corner = corner_of(tiles, index, Side);
     const int64_t top = corner.y - tiles.down.pad_before, left = corner.x - tiles.across.pad_before;
     const uint64_t inside = cells_inside(top, tiles.down.input, left, tiles.across.input);
     const float* from = input + (corner.picture * tiles.down.input + top) * line + left * channels;
     for (int64_t c = 0; c < channels; c += lanes, to += lanes) {
       const int64_t count = std::min(lanes, channels - c);
       float* next = to;
-      transform_square<6, 6, spread_inputs>(
+      transform_square<Side + 2, Side + 2, spread_inputs>(
           [&](int y, int x) HWY_ATTR {
             return HWY_LIKELY(inside >> (6 * y + x) & 1)
                        ? load_some(from + y * line + x * channels + c, count)
@@ -141,7 +164,8 @@ void transform_inputs(const Winograd::Tiles& tiles, const float* input, int64_t 
   }
 }
 
-// Reads [36][tiles][columns, up to whole vectors], and writes those columns of the result.
+// Reads [points][tiles][columns, up to whole vectors], and writes those columns of the result.
+template <int Side>
 void transform_outputs(const Winograd::Tiles& tiles, const float* from, PanelLayout::Panel panel,
                        int64_t outputs, const GemmOperands& in) {
   const int64_t line = tiles.across.output * outputs, plane = tiles.plane;
@@ -151,7 +175,7 @@ void transform_outputs(const Winograd::Tiles& tiles, const float* from, PanelLay
   const float* const residual = in.residual;
   float* const result = in.c;
   for (int64_t index = 0; index < tiles.count; ++index) {
-    const Corner corner = corner_of(tiles, index);
+    const Corner corner = corner_of(tiles, index, Side);
     const uint64_t inside =
         cells_inside(corner.y, tiles.down.output, corner.x, tiles.across.output);
     const int64_t start =
@@ -160,8 +184,8 @@ void transform_outputs(const Winograd::Tiles& tiles, const float* from, PanelLay
       const int64_t count = std::min(lanes, panel.columns - c);
       const Vector bias =
           in.bias != nullptr ? load_some(in.bias + panel.first + c, count) : splat(0);
-      transform_square<6, 4, gather_outputs>(
-          [&](int y, int x) HWY_ATTR { return load(from + (6 * y + x) * plane); },
+      transform_square<Side + 2, Side, gather_outputs>(
+          [&](int y, int x) HWY_ATTR { return load(from + ((Side + 2) * y + x) * plane); },
           [&](int y, int x, Vector sum) HWY_ATTR {
             if (HWY_UNLIKELY((inside >> (6 * y + x) & 1) == 0)) return;
             const int64_t at = start + y * line + x * outputs + c;
@@ -171,9 +195,9 @@ void transform_outputs(const Winograd::Tiles& tiles, const float* from, PanelLay
           });
     }
     if (clamps || in.activation.kind == Function::identity) continue;
-    for (int64_t y = 0; y < std::min<int64_t>(4, tiles.down.output - corner.y); ++y) {
+    for (int64_t y = 0; y < std::min<int64_t>(Side, tiles.down.output - corner.y); ++y) {
       activate(in.activation, result + start + y * line,
-               std::min<int64_t>(4, tiles.across.output - corner.x), panel.columns, outputs);
+               std::min<int64_t>(Side, tiles.across.output - corner.x), panel.columns, outputs);
     }
   }
 }
@@ -189,39 +213,49 @@ namespace {
 // transforms stay in the L2 cache.
 constexpr int64_t most_tiles = 30;
 
-int64_t tiles_of(const WindowAxis& down, const WindowAxis& across) {
-  return divide_up(down.output, 4) * divide_up(across.output, 4);
+int64_t tiles_of(const WindowGeometry& window, int side) {
+  return divide_up(window[1].output, side) * divide_up(window[2].output, side);
 }
 
-// An odd number of cache lines, so that the 36 planes fall into different sets of the L1 cache.
+// An odd number of cache lines, so that the planes fall into different sets of the L1 cache.
 int64_t plane_for(int64_t floats) { return (divide_up(floats, 16) | 1) * 16; }
 
 }  // namespace
 
-bool Winograd::pays(const WindowGeometry& window, int64_t inputs, int64_t outputs) {
+int Winograd::best_side(const WindowGeometry& window, int64_t inputs, int64_t outputs) {
   const auto is_three = [](const WindowAxis& axis) {
     return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1;
   };
   if (window.taps() != 9 || window[0].input != 1 || window[0].output != 1 || !is_three(window[1]) ||
-      !is_three(window[2])) {
-    return false;
+      !is_three(window[2]) || outputs <= 4) {
+    return 0;
   }
-  // In cycles, with two multiply-adds of vectors in each, and 10 bytes of weights from memory.
-  const int64_t lanes = panel_kernels().lanes, tiles = tiles_of(window[1], window[2]);
-  const int64_t input_vectors = divide_up(inputs, lanes),
-                output_vectors = divide_up(outputs, lanes);
-  const int64_t direct = window.output_pixels() * 9 * inputs * output_vectors / 2;
-  const int64_t products =
-      std::max(tiles * 20 * (inputs + 4) * output_vectors, 36 * inputs * outputs * 4 / 10);
-  return products + tiles * 130 * (input_vectors + output_vectors) + 2000 < direct * 9 / 10;
+  // In cycles, with two multiply-adds of vectors in each, and 8 bytes of weights from memory.
+  const int64_t lanes = panel_kernels().lanes;
+  const int64_t vectors = divide_up(inputs, lanes) + divide_up(outputs, lanes);
+
+  const double per_input =
+      static_cast<double>(PanelLayout(1, outputs, inputs).count()) / static_cast<double>(2 * lanes);
+  const auto cycles = [&](int side) {
+    const int64_t points = (side + 2) * (side + 2), tiles = tiles_of(window, side);
+    const double products = static_cast<double>(tiles * points * (inputs + 6)) * per_input * 1.1;
+    return std::max(products, static_cast<double>(points * inputs * outputs) / 2) +
+           static_cast<double>(points * (3 * tiles * vectors + 60));
+  };
+  const int side = cycles(4) <= cycles(2) ? 4 : 2;
+  const double direct = static_cast<double>(window.output_pixels() * 9 * inputs) * per_input;
+  return cycles(side) < 0.9 * direct ? side : 0;
 }
 
-Winograd::Winograd(const WindowGeometry& window, int64_t batch, int64_t inputs, int64_t outputs)
-    : down_(window[1]),
+Winograd::Winograd(int side, const WindowGeometry& window, int64_t batch, int64_t inputs,
+                   int64_t outputs)
+    : side_(side),
+      points_((side + 2) * (side + 2)),
+      down_(window[1]),
       across_(window[2]),
       inputs_(inputs),
-      layout_(36 * inputs, outputs, inputs),
-      tiles_(batch * tiles_of(down_, across_)),
+      layout_(points_ * inputs, outputs, inputs),
+      tiles_(batch * tiles_of(window, side)),
       blocks_(divide_up(tiles_, most_tiles)) {
   const int64_t block = divide_up(tiles_, blocks_);
   input_plane_ = plane_for(block * round_up(inputs, panel_kernels().lanes));
@@ -232,9 +266,10 @@ void Winograd::transform_weights(const float* packed, float* transformed, Worker
   const auto transform = [&](int64_t begin, int64_t end, int /*part*/) {
     for (int64_t index = begin; index < end; ++index) {
       const PanelLayout::Panel panel = layout_.panel(index);
-      FORERUN_DISPATCH(transform_weights)
-      (packed + panel.first * 9 * inputs_, transformed + panel.first * 36 * inputs_,
-       inputs_ * panel.width);
+      const auto weights = side_ == 4 ? FORERUN_DISPATCH(transform_weights<4>)
+                                      : FORERUN_DISPATCH(transform_weights<2>);
+      weights(packed + panel.first * 9 * inputs_, transformed + panel.first * points_ * inputs_,
+              inputs_ * panel.width);
     }
   };
   workers.for_ranges(layout_.panels(), layout_.depth() * layout_.widest(), transform);
@@ -251,7 +286,7 @@ void Winograd::operator()(const GemmOperands& operands, float* scratch, Workers 
 void Winograd::run(const GemmOperands& in, float* scratch, int64_t begin, int64_t end) const {
   const PanelKernels& kernels = panel_kernels();
   float* const spread = scratch;
-  float* const products = scratch + 36 * input_plane_;
+  float* const products = scratch + points_ * input_plane_;
   const int64_t panels = layout_.panels(), row_length = round_up(inputs_, kernels.lanes);
   int64_t a_rows[most_tiles], c_rows[most_tiles];
   const Segment whole;
@@ -259,8 +294,9 @@ void Winograd::run(const GemmOperands& in, float* scratch, int64_t begin, int64_
     const int64_t block = unit / panels, first = tiles_ * block / blocks_;
     const int64_t count = tiles_ * (block + 1) / blocks_ - first;
     if (unit == begin || unit % panels == 0) {
-      FORERUN_DISPATCH(transform_inputs)
-      ({down_, across_, first, count, input_plane_}, in.a, inputs_, spread);
+      const auto inputs = side_ == 4 ? FORERUN_DISPATCH(transform_inputs<4>)
+                                     : FORERUN_DISPATCH(transform_inputs<2>);
+      inputs({down_, across_, first, count, input_plane_}, in.a, inputs_, spread);
     }
     const PanelLayout::Panel panel = layout_.panel(unit % panels);
     for (int64_t row = 0; row < count; ++row) {
@@ -275,15 +311,16 @@ void Winograd::run(const GemmOperands& in, float* scratch, int64_t begin, int64_
                          .upcoming_count = inputs_ * panel.width};
     product.columns = panel.width;
     product.fold = panel.fold;
-    for (int point = 0; point < 36; ++point) {
+    for (int point = 0; point < points_; ++point) {
       product.a = spread + point * input_plane_;
       product.c = products + point * output_plane_;
       product.b = product.upcoming;
       product.upcoming += product.upcoming_count;
       kernels.multiply(product, count);
     }
-    FORERUN_DISPATCH(transform_outputs)
-    ({down_, across_, first, count, output_plane_}, products, panel, layout_.columns(), in);
+    const auto outputs = side_ == 4 ? FORERUN_DISPATCH(transform_outputs<4>)
+                                    : FORERUN_DISPATCH(transform_outputs<2>);
+    outputs({down_, across_, first, count, output_plane_}, products, panel, layout_.columns(), in);
   }
 }
 

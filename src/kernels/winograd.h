@@ -1,4 +1,5 @@
-// 3x3 convolution by Winograd's F(4x4, 3x3), which needs a quarter of the multiplications.
+// 3x3 convolution by Winograd's F(4x4, 3x3), which needs a quarter of the multiplications, or on
+// small pictures by F(2x2, 3x3), which needs four ninths and fewer weights.
 #pragma once
 
 #include <cstdint>
@@ -11,13 +12,14 @@ namespace forerun::kernels {
 
 class Winograd {
  public:
-  // Whether it applies, and beats the direct product on one picture. The batch plays no part, so a
-  // picture gives the same bits in any batch, and a new batch size needs no new weights.
-  static bool pays(const WindowGeometry& window, int64_t inputs, int64_t outputs);
+  // The side of the tile that is quickest on one picture: 4, 2, or 0 for the direct product. The
+  // batch plays no part, so a picture gives the same bits in any batch, and a new one needs no new
+  // weights.
+  static int best_side(const WindowGeometry& window, int64_t inputs, int64_t outputs);
 
-  Winograd(const WindowGeometry& window, int64_t batch, int64_t inputs, int64_t outputs);
+  Winograd(int side, const WindowGeometry& window, int64_t batch, int64_t inputs, int64_t outputs);
 
-  // The transformed weights are a packed matrix with 36 rows for each input, not 9.
+  // The transformed weights are a packed matrix with (side + 2)^2 rows for each input, not 9.
   const PanelLayout& layout() const { return layout_; }
   void transform_weights(const float* packed, float* transformed, Workers workers) const;
 
@@ -25,17 +27,18 @@ class Winograd {
   // `operands.b` is the transformed weights.
   void operator()(const GemmOperands& operands, float* scratch, Workers workers) const;
 
-  // A tile is 4x4 outputs. These describe one call of a transform.
+  // One call of a transform.
   struct Tiles {
     const WindowAxis &down, &across;
     int64_t first, count;
-    int64_t plane;  // The floats from one of the 36 transformed matrices to the next.
+    int64_t plane;  // The floats from the matrix of one point to the next.
   };
 
  private:
-  int64_t part_scratch() const { return 36 * (input_plane_ + output_plane_); }
+  int64_t part_scratch() const { return points_ * (input_plane_ + output_plane_); }
   void run(const GemmOperands& operands, float* scratch, int64_t begin, int64_t end) const;
 
+  int side_, points_;
   WindowAxis down_, across_;
   int64_t inputs_;
   PanelLayout layout_;

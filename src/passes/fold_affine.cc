@@ -62,10 +62,34 @@ Value fold(Function::Kind kind, Value product, Value constant, bool swapped) {
   return layer->rebuild();
 }
 
+// Converters write a batch normalisation that stands alone as a depthwise Conv of one tap.
+Value as_scaling(const Site& site) {
+  const auto* conv = site.op<op::Conv>();
+  if (conv == nullptr || !site[1].is_constant() || is_quantized(site[1]) || site[3] ||
+      site[1].shape().count() != conv->groups || site[0].extent(-1) != conv->groups ||
+      !site[0].has_rank()) {
+    return {};
+  }
+  const auto all = [](const Ints& list, int64_t value) { return list == Ints(list.size(), value); };
+  const op::Window& window = conv->window;
+  if (!all(window.strides, 1) || !all(window.pads_before, 0) || !all(window.pads_after, 0))
+    return {};
+  Value y = site[0];
+  for (const auto& [kind, constant] :
+       {std::pair(Function::multiply, site[1]), std::pair(Function::add, site[2])}) {
+    if (!constant) continue;
+    const Value vector = reshape(constant, Ints{-1});
+    const Value folded = site.used_once(y) ? fold(kind, y, vector, false) : Value();
+    y = folded ? folded : map(kind, y, vector);
+  }
+  return map(conv->activation, y);
+}
+
 }  // namespace
 
 Graph fold_affine(const Graph& graph, Evaluator evaluator) {
   return rewrite(graph, evaluator, [](const Site& site) -> Values {
+    if (const Value scaled = as_scaling(site)) return {scaled};
     const auto* map = site.op<op::Map>();
     if (map == nullptr || map->function.arity() != 2) return {};
     for (const size_t side : {0, 1}) {

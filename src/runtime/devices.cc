@@ -26,7 +26,8 @@ std::unique_ptr<Backend> open_accelerator(const LoadOptions& options) {
 Devices::Devices(const LoadOptions& options)
     : workers_(workers_for(options.threads)),
       cpu_(cpu::make_backend(workers_,
-                             options.memory_limit != 0 ? options.memory_limit : machine_memory())),
+                             options.memory_limit != 0 ? options.memory_limit : machine_memory(),
+                             options.precision)),
       accelerator_(open_accelerator(options)) {}
 
 Graph Devices::prepare(Graph graph) {

@@ -12,11 +12,12 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(Workers workers, size_t memory_limit) : resources_{workers, memory_limit} {}
+  CpuBackend(Workers workers, size_t memory_limit, Precision precision)
+      : resources_{workers, memory_limit}, precision_(precision) {}
 
   Graph prepare(const Graph& graph) override {
     return pack_weights(use_integers(graph, resources_.weights), resources_.weights,
-                        resources_.workers);
+                        resources_.workers, precision_);
   }
 
   bool claims(const Graph& /*graph*/, const Node& /*node*/) const override { return true; }
@@ -32,16 +33,17 @@ class CpuBackend final : public Backend {
 
  private:
   Resources resources_;
+  Precision precision_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(Workers workers, size_t memory_limit) {
-  return std::make_unique<CpuBackend>(workers, memory_limit);
+std::unique_ptr<Backend> make_backend(Workers workers, size_t memory_limit, Precision precision) {
+  return std::make_unique<CpuBackend>(workers, memory_limit, precision);
 }
 
 std::vector<Tensor> evaluate(const Graph& graph) {
-  CpuBackend backend(Workers(1), machine_memory());
+  CpuBackend backend(Workers(1), machine_memory(), Precision::f32);
   const std::unique_ptr<Program> program = backend.compile(graph);
   std::vector<Tensor> results;
   std::vector<void*> addresses;

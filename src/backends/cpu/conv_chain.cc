@@ -8,7 +8,6 @@
 #include "graph/rewrite.h"
 #include "kernels/depthwise.h"
 #include "kernels/line_pipeline.h"
-#include "kernels/winograd.h"
 
 namespace forerun::cpu {
 namespace {
@@ -41,8 +40,8 @@ bool can_link(Value value, bool first) {
     return conv->groups == inputs && inputs == outputs && !value.operand(3) &&
            kernels::slides_along_lines(window, inputs);
   }
-  return value.operand(1).op<PackedWeights>() != nullptr &&
-         (first ? !kernels::Winograd::pays(window, inputs, outputs) : is_pointwise(window));
+  const auto* packed = value.operand(1).op<PackedWeights>();
+  return packed != nullptr && (first ? winograd_side(*packed, window) == 0 : is_pointwise(window));
 }
 
 // Appends the Conv that gives `value`.
@@ -109,8 +108,9 @@ void lower_chain(const ConvChain& chain, Lowering& node) {
           stage.window, batch, {stage.inputs, stage.inputs, stage.outputs});
       x = padded_input(plan, x, node);
       stage.sweep = plan.sweeps[0];
-      stage.layout = Matrices::of(conv, 1, kernel)->layout();
-      weights = packed_operand(conv, at, node);
+      const PackedOperand packed = packed_operand(conv, at, node);
+      stage.layout = packed.layout;
+      weights = packed.buffer;
     }
     buffers.push_back({weights, node.input(at + 1), node.input(at + 2)});
     flops += 2.0 * static_cast<double>(batch * stage.window.output_pixels() * kernel.count());

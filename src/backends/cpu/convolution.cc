@@ -6,6 +6,7 @@
 #include "backends/cpu/lowerings.h"
 #include "backends/cpu/weights.h"
 #include "graph/ops/spatial.h"
+#include "kernels/activation.h"
 #include "kernels/copy.h"
 #include "kernels/depthwise.h"
 #include "kernels/winograd.h"
@@ -37,10 +38,9 @@ class Convolution {
     if (groups_ > 1 && channels_.group_inputs == 1) return lower_depthwise();
     if (residual_) node_.overwrite(3);
     const auto* packed = node_.producer<PackedWeights>(1);
-    if (packed != nullptr && groups_ == 1 && !is_transposed() &&
-        kernels::Winograd::pays(window_, channels_.inputs, channels_.outputs)) {
-      return lower_winograd(*packed->forms);
-    }
+    const int side =
+        packed != nullptr && groups_ == 1 && !is_transposed() ? winograd_side(*packed, window_) : 0;
+    if (side > 0) return lower_winograd(side, *packed->forms);
     lower_gemm();
   }
 
@@ -63,9 +63,10 @@ class Convolution {
   }
 
   void lower_gemm() {
-    const Buffer weights = packed_operand(op_, 1, node_);
+    const PackedOperand packed = packed_operand(op_, 1, node_);
+    const Buffer weights = packed.buffer;
     const auto plan = plan_sweeps();
-    const kernels::PanelLayout layout = Matrices::of(op_, 1, node_.input_shape(1))->layout();
+    const kernels::PanelLayout layout = packed.layout;
     const int64_t cost =
         kernels::gemm_cost(batch_ * window_.output_pixels(), layout.depth(), layout.columns());
     const auto run = [=, x = x_, bias = bias_, residual = residual_, y = node_.output(),
@@ -93,14 +94,15 @@ class Convolution {
     node_.emit(run, flops());
   }
 
-  void lower_winograd(PackedWeights::Forms& forms) {
-    const kernels::Winograd winograd(window_, batch_, channels_.inputs, channels_.outputs);
-    if (!forms.winograd) {
-      forms.winograd = node_.weight_memory().take(winograd.layout().count() * sizeof(float));
+  void lower_winograd(int side, PackedWeights::Forms& forms) {
+    const kernels::Winograd winograd(side, window_, batch_, channels_.inputs, channels_.outputs);
+    std::shared_ptr<std::byte>& form = forms.winograd[side];
+    if (!form) {
+      form = node_.weight_memory().take(winograd.layout().count() * sizeof(float));
       winograd.transform_weights(reinterpret_cast<const float*>(forms.panels.get()),
-                                 reinterpret_cast<float*>(forms.winograd.get()), node_.workers());
+                                 reinterpret_cast<float*>(form.get()), node_.workers());
     }
-    const Buffer weights = node_.keep(forms.winograd), y = node_.output();
+    const Buffer weights = node_.keep(form), y = node_.output();
     const Buffer scratch = node_.scratch(winograd.scratch_count(node_.workers()) * sizeof(float));
     const auto run = [=, x = x_, bias = bias_, residual = residual_,
                       activation = activation_](const Frame& frame) {
@@ -180,13 +182,31 @@ void lower(const op::Conv& op, Lowering& node) {
 void lower(const op::ConvTranspose& op, Lowering& node) {
   const WindowGeometry window =
       op.geometry(node.input_shape(0), node.input_shape(1), node.output_shape());
-  Convolution(op, window, node).lower();
+  // Each phase writes scattered pixels, so all but a clamp is quicker on the whole result.
+  op::ConvTranspose linear = op;
+  const Function later =
+      op.activation.kind == Function::clamp ? Function() : std::exchange(linear.activation, {});
+  Convolution(linear, window, node).lower();
+  if (later.kind == Function::identity) return;
+  const auto run = [=, y = node.output(), count = node.output_shape().count()](const Frame& frame) {
+    frame.workers.for_ranges(count, 2, [&](int64_t begin, int64_t end, int /*part*/) {
+      kernels::activate(later, frame.at<float>(y) + begin, 1, end - begin, 0);
+    });
+  };
+  node.emit(run, 0, to_string(later.kind));
 }
 
 constexpr LoweringRow rows[] = {row<op::Conv, lower>, row<op::ConvTranspose, lower>,
                                 row<ConvChain, lower_chain>};
 
 }  // namespace
+
+int winograd_side(const PackedWeights& weights, const WindowGeometry& window) {
+  const Shape& kernel = *weights.type.shape;
+  return weights.matrices.half
+             ? 0
+             : kernels::Winograd::best_side(window, kernel[kernel.rank() - 2], kernel.back());
+}
 
 Buffer padded_input(const ConvolutionSweeps& plan, Buffer x, Lowering& node, uint8_t fill) {
   if (!plan.is_padded()) return x;

@@ -51,7 +51,8 @@ void lower(const op::MatMul& op, Lowering& node) {
   const DType dtype = node.input_dtype(0);
   const bool tuned = dtype == DType::float32;
   const Buffer a = op.transpose_a ? transposed_factor(sizes, node) : node.input(0);
-  const Buffer b = tuned ? packed_operand(op, 1, node) : node.input(1);
+  const PackedOperand packed = tuned ? packed_operand(op, 1, node) : PackedOperand{node.input(1)};
+  const Buffer b = packed.buffer;
   const Buffer bias = node.input(2), residual = node.input(3);
   if (residual) node.overwrite(3);
   const Buffer c = node.output();
@@ -61,7 +62,7 @@ void lower(const op::MatMul& op, Lowering& node) {
   }
 
   const Matrices matrices = *Matrices::of(op, 1, node.input_shape(1));
-  const kernels::PanelLayout layout = matrices.layout();
+  const kernels::PanelLayout layout = packed.layout;
   const int64_t rows = sizes.rows, depth = sizes.depth, columns = sizes.columns;
   const int64_t count = sizes.batch.count();
   const kernels::Sweep sweep = kernels::Sweep::dense(rows, depth, depth, columns);
@@ -124,6 +125,8 @@ void lower(const op::Recurrent& op, Lowering& node) {
   using R = op::Recurrent;
   node.require(DType::float32);
   const Shape &x = node.input_shape(R::inputs), &kernel = node.input_shape(R::weights);
+  const PackedOperand weights = packed_operand(op, R::weights, node),
+                      projection = packed_operand(op, R::projection, node);
   const kernels::Recurrence recurrence{op.cell,
                                        x[0],
                                        x[1],
@@ -131,11 +134,14 @@ void lower(const op::Recurrent& op, Lowering& node) {
                                        kernel[1],
                                        op.directions(),
                                        op.direction != R::forward,
-                                       op.zero_masked};
+                                       op.zero_masked,
+                                       weights.layout,
+                                       projection.layout};
   std::array<Buffer, R::projection + 1> in;
   for (size_t index = 0; index < in.size(); ++index) {
-    const bool is_matrix = index == R::weights || index == R::projection;
-    in[index] = is_matrix ? packed_operand(op, index, node) : node.input(index);
+    in[index] = index == R::weights      ? weights.buffer
+                : index == R::projection ? projection.buffer
+                                         : node.input(index);
   }
   std::array<Buffer, 3> out;
   for (size_t index = 0; index < (op.cell.kind == RecurrentCell::lstm ? 3U : 2U); ++index) {

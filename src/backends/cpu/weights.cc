@@ -8,6 +8,8 @@
 #include "graph/ops/products.h"
 #include "graph/ops/spatial.h"
 #include "graph/rewrite.h"
+#include "kernels/panel.h"
+#include "kernels/winograd.h"
 
 namespace forerun::cpu {
 namespace {
@@ -33,6 +35,23 @@ Matrices product_matrices(bool transposed, const Shape& shape) {
           .depth_stride = transposed ? 1 : length,
           .columns = transposed ? rows : length,
           .column_stride = transposed ? length : 1};
+}
+
+// Winograd's saving in float32 is the larger one, and rounding A takes longer than a narrow
+// product.
+bool gains_from_halves(const Site& site, const Matrices& matrices) {
+  if (kernels::half_kernels() == nullptr || site.op<op::ConvTranspose>() != nullptr ||
+      matrices.columns < 16 || matrices.depth < 16 || matrices.depth > kernels::most_half_depth) {
+    return false;
+  }
+  const auto* conv = site.op<op::Conv>();
+  if (conv == nullptr || conv->groups > 1 || site[1].rank() != 4) return true;
+  constexpr int64_t usual_extent = 64;
+  Shape x = site[0].type().shape.value_or(Shape::filled(4, Shape::free));
+  std::replace(x.begin(), x.end(), Shape::free, usual_extent);
+  const int64_t inputs = site[1].extent(2);
+  return kernels::Winograd::best_side(conv->geometry(x, site[1].shape()), inputs,
+                                      matrices.columns) != 4;
 }
 
 }  // namespace
@@ -85,13 +104,13 @@ void Matrices::pack(const float* from, float* packed, Workers workers) const {
   });
 }
 
-Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers) {
+Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Precision precision) {
   std::multimap<ValueId, std::pair<Matrices, Value>> done;
   const auto packed = [&](Value weights, const Matrices& matrices) {
     for (auto [entry, end] = done.equal_range(weights.id()); entry != end; ++entry) {
       if (entry->second.first == matrices) return entry->second.second;
     }
-    const PackedWeights op{weights.type(), std::make_shared<PackedWeights::Forms>()};
+    const PackedWeights op{weights.type(), matrices, std::make_shared<PackedWeights::Forms>()};
     op.forms->panels = memory.take(matrices.packed_bytes());
     matrices.pack(weights.tensor().values<float>().data(),
                   reinterpret_cast<float*>(op.forms->panels.get()), workers);
@@ -104,7 +123,8 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers) {
     for (size_t index = 1; index < operands.size(); ++index) {
       Value& operand = operands[index];
       if (!operand.is_constant() || operand.dtype() != DType::float32) continue;
-      if (const auto matrices = Matrices::of(site.node.op, index, operand.shape())) {
+      if (auto matrices = Matrices::of(site.node.op, index, operand.shape())) {
+        matrices->half = precision == Precision::half && gains_from_halves(site, *matrices);
         operand = packed(operand, *matrices);
       }
     }
@@ -112,10 +132,10 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers) {
   });
 }
 
-Buffer packed_operand(const Op& op, size_t operand, Lowering& node) {
+PackedOperand packed_operand(const Op& op, size_t operand, Lowering& node) {
   if (!node.has_input(operand)) return {};
   if (const auto* packed = node.producer<PackedWeights>(operand)) {
-    return node.keep(packed->forms->panels);
+    return {node.keep(packed->forms->panels), packed->matrices.layout()};
   }
   const Matrices matrices = *Matrices::of(op, operand, node.input_shape(operand));
   const Buffer from = node.input(operand), to = node.scratch(matrices.packed_bytes());
@@ -124,7 +144,7 @@ Buffer packed_operand(const Op& op, size_t operand, Lowering& node) {
         matrices.pack(frame.at<float>(from), frame.at<float>(to), frame.workers);
       },
       0, "Pack");
-  return to;
+  return {to, matrices.layout()};
 }
 
 }  // namespace forerun::cpu

@@ -1,10 +1,12 @@
 // Float32 weights in the form that the GEMM reads: packed at load where they are constant.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 
 #include "backends/cpu/lowering.h"
+#include "forerun/load_options.h"
 #include "kernels/gemm.h"
 
 namespace forerun::cpu {
@@ -26,12 +28,16 @@ struct Matrices {
   int64_t inner = 1, inner_stride = 0;
   int64_t depth = 0, depth_stride = 0;
   int64_t columns = 0, column_stride = 1;
-  int64_t run = 1;  // As `PanelLayout` takes it.
+  int64_t run = 0;  // As `PanelLayout` takes it.
+  bool half = false;
 
   // Those that `op` multiplies by, if its operand of this index and shape holds any.
   static std::optional<Matrices> of(const Op& op, size_t operand, const Shape& shape);
 
-  kernels::PanelLayout layout() const { return {depth, columns, run}; }
+  kernels::PanelLayout layout() const {
+    return half ? kernels::PanelLayout::of_halves(depth, columns, run > 0)
+                : kernels::PanelLayout(depth, columns, run);
+  }
   size_t packed_bytes() const;
   // Packs one after the other.
   void pack(const float* from, float* packed, Workers workers) const;
@@ -46,18 +52,25 @@ struct PackedWeights {
 
   struct Forms {
     std::shared_ptr<std::byte> panels;
-    std::shared_ptr<std::byte> winograd;  // Derived by the first plan that wants it.
+    // By the side of a tile. Each is derived by the first plan that wants it.
+    std::map<int, std::shared_ptr<std::byte>> winograd;
   };
 
   Type type;
+  Matrices matrices;
   std::shared_ptr<Forms> forms;
   Types infer(const Operands& /*in*/) const { return {type}; }
 };
 
 // Replaces each constant that is a float32 product's weights with `PackedWeights`.
-Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers);
+Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Precision precision);
+
+struct PackedOperand {
+  Buffer buffer;
+  kernels::PanelLayout layout;  // Of each matrix.
+};
 
 // The packed form of an operand: from load time, or else from a step that this adds.
-Buffer packed_operand(const Op& op, size_t operand, Lowering& node);
+PackedOperand packed_operand(const Op& op, size_t operand, Lowering& node);
 
 }  // namespace forerun::cpu

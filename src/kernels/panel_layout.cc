@@ -1,0 +1,103 @@
+#include "kernels/panel_layout.h"
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <vector>
+
+#include "core/sizes.h"
+#include "kernels/copy.h"
+#include "kernels/panel.h"
+
+namespace forerun::kernels {
+namespace {
+
+// To the nearest, ties to even.
+uint32_t to_bfloat16(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return std::isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+}  // namespace
+
+PanelLayout::PanelLayout(int64_t depth, int64_t columns, int64_t run)
+    : depth_(depth), columns_(columns) {
+  const bool fills_lanes =
+      panel_kernels().folds ? columns > 2 && run % 4 == 0 : columns >= panel_kernels().lanes / 2;
+  if (run > 0 && columns > 0 && columns <= 4 && !fills_lanes) {
+    width_ = 1;
+    panels_ = columns;
+    last_ = {columns - 1, 1, 1, PanelProduct::lengthwise};
+  } else {
+    cut(run);
+  }
+}
+
+PanelLayout PanelLayout::of_halves(int64_t depth, int64_t columns, bool may_fold) {
+  PanelLayout layout;
+  layout.halves_ = depth;
+  layout.depth_ = round_up(depth, 8) / 2;
+  layout.columns_ = columns;
+  layout.cut(may_fold ? 4 : 0);
+  return layout;
+}
+
+void PanelLayout::cut(int64_t run) {
+  const PanelKernels& kernels = panel_kernels();
+  const int64_t columns = columns_;
+  const int64_t lanes = kernels.lanes, half = lanes / 2, spare = (columns - 1) % lanes + 1;
+  // One whole vector is folded too, as it would spend a load of A on each multiply-add.
+  const bool folds = kernels.folds && run > 0 && run % 2 == 0 && columns > 0 &&
+                     (columns <= lanes || (spare <= half && columns < 8 * lanes));
+  const int64_t folded = !folds ? 0 : columns <= lanes ? columns : lanes + spare;
+  const int64_t plain = round_up(columns - folded, lanes);
+  panels_ = divide_up(plain, kernels.most_columns);
+  width_ = panels_ == 0 ? 0 : round_up(divide_up(plain, panels_), lanes);
+  if (folds) {
+    const int64_t fold = columns <= half && run % 4 == 0 ? 4 : 2;
+    last_ = {plain, folded, round_up(folded, lanes / fold), fold};
+    ++panels_;
+  } else if (panels_ > 0) {
+    const int64_t first = (panels_ - 1) * width_;
+    last_ = {first, columns - first, plain - first};
+  }
+  checked_multiply(depth_, last_.first + last_.width);
+}
+
+void PanelLayout::pack(const float* from, int64_t depth_stride, int64_t column_stride,
+                       float* packed, Workers workers) const {
+  if (!is_half()) return pack_words(from, depth_stride, column_stride, packed, workers);
+  std::vector<uint32_t> pairs(depth_ * columns_);
+  for (int64_t k = 0; k < halves_; ++k) {
+    uint32_t* row = pairs.data() + k / 2 * columns_;
+    for (int64_t n = 0; n < columns_; ++n) {
+      row[n] |= to_bfloat16(from[k * depth_stride + n * column_stride]) << k % 2 * 16;
+    }
+  }
+  pack_words(reinterpret_cast<const float*>(pairs.data()), columns_, 1, packed, workers);
+}
+
+void PanelLayout::pack_words(const float* from, int64_t depth_stride, int64_t column_stride,
+                             float* packed, Workers workers) const {
+  if (depth_ == 0) return;
+  workers.for_ranges(panels_, depth_ * widest(), [&](int64_t begin, int64_t end, int /*part*/) {
+    while (begin < end) {
+      // One copy takes a run of equal panels, so that it can read the source in order.
+      const Panel one = panel(begin);
+      int64_t count = 1;
+      while (begin + count < std::min(end, panels_ - 1) && panel(begin + count).width == one.width)
+        ++count;
+      float* to = packed + one.first * depth_;
+      if (one.columns < one.width) std::memset(to, 0, depth_ * one.width * sizeof(float));
+      const int64_t fold = std::max<int64_t>(one.fold, 1);
+      const CopyAxis axes[] = {{count, one.width * column_stride, one.width * depth_},
+                               {depth_ / fold, fold * depth_stride, fold * one.width},
+                               {one.columns, column_stride, fold},
+                               {fold, depth_stride, 1}};
+      StridedCopy(sizeof(float), axes)(from + one.first * column_stride, to);
+      begin += count;
+    }
+  });
+}
+
+}  // namespace forerun::kernels

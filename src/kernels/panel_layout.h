@@ -1,0 +1,59 @@
+// How the second factor of a matrix product is stored for the panel kernels.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/workers.h"
+
+namespace forerun::kernels {
+
+// B is cut into panels of a few vectors' width. Each is stored by itself as [depth][width], with
+// its width filled up with zeros to a whole number of vectors.
+//
+// A narrow last panel would leave lanes idle, and is folded where the kernels can do that: it is
+// stored as [depth / fold][width][fold], and a vector holds several rows of fewer columns. Of only
+// a very few columns, each is a panel, which is read lengthwise.
+class PanelLayout {
+ public:
+  PanelLayout() = default;
+  // Every segment of a product starts and ends on a multiple of `run`. With 0, nothing is folded.
+  PanelLayout(int64_t depth, int64_t columns, int64_t run = 0);
+  // For `half_kernels`. Its `depth()` counts pairs of bfloat16.
+  static PanelLayout of_halves(int64_t depth, int64_t columns, bool may_fold);
+
+  struct Panel {
+    int64_t first = 0;  // Its first column. The panel starts at first * depth.
+    int64_t columns = 0;
+    int64_t width = 0;
+    int64_t fold = 1;
+  };
+
+  bool is_half() const { return halves_ > 0; }
+  int64_t depth() const { return depth_; }
+  int64_t columns() const { return columns_; }
+  int64_t panels() const { return panels_; }
+  Panel panel(int64_t index) const {
+    if (index == panels_ - 1) return last_;
+    const int64_t width = std::min(width_, last_.first - index * width_);
+    return {index * width_, width, width, width == 1 ? last_.fold : 1};
+  }
+  int64_t widest() const { return std::max(width_, last_.width); }
+  // The floats that the packed matrix takes.
+  int64_t count() const { return depth_ * (last_.first + last_.width); }
+
+  // Packs the matrix whose element (k, n) is from[k * depth_stride + n * column_stride].
+  void pack(const float* from, int64_t depth_stride, int64_t column_stride, float* packed,
+            Workers workers = Workers()) const;
+
+ private:
+  void cut(int64_t run);
+  void pack_words(const float* from, int64_t depth_stride, int64_t column_stride, float* packed,
+                  Workers workers) const;
+
+  int64_t depth_ = 0, columns_ = 0, width_ = 0, panels_ = 0;
+  int64_t halves_ = 0;  // The depth of the matrix itself, where it is stored as bfloat16.
+  Panel last_;
+};
+
+}  // namespace forerun::kernels

@@ -8,6 +8,7 @@ include(cmake/compiler.cmake)
 include(cmake/parts.cmake)
 
 add_subdirectory(src)
+include(cmake/install.cmake)
 if(FORERUN_PYTHON)
   add_subdirectory(python)
 endif()

@@ -9,7 +9,8 @@ REFERENCE := .venv-reference/bin
 export TF_CPP_MIN_LOG_LEVEL := 3
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build demo test conformance bench bench-tensor lint lint-cpp lint-python tidy format configure
+.PHONY: build demo test test-ray conformance wheel check-install
+.PHONY: bench bench-tensor lint lint-cpp lint-python tidy format configure
 
 build: configure
 	cmake --build $(BUILD)
@@ -24,10 +25,20 @@ test: build
 	ctest --test-dir $(BUILD) --output-on-failure --parallel $$(nproc)
 	$(DEV)/pytest $(ARGS)
 
+test-ray: build .venv-ray/installed
+	.venv-ray/bin/pytest tests/ray
+
 # Compares with the frameworks themselves. TIER=quick runs a small seeded part.
 TIER ?= full
 conformance: build .venv-reference/installed
 	FORERUN_CONFORMANCE=$(TIER) $(REFERENCE)/pytest tests/conformance $(ARGS)
+
+wheel: configure
+	scripts/build_wheel.sh $(DEV)
+
+check-install: configure
+	@scripts/install_packages.sh requirements/debian-install.txt
+	scripts/check_install.sh
 
 # `make bench ARGS=--help` lists the options.
 bench: configure .venv-reference/installed
@@ -46,6 +57,7 @@ configure: .venv/installed
 .venv/installed: requirements/dev.txt
 .venv-reference/installed: requirements/reference.txt
 .venv-torch/installed: requirements/torch.txt
+.venv-ray/installed: requirements/ray.txt
 %/installed:
 	@scripts/install_packages.sh requirements/debian-build.txt
 	test -x $*/bin/pip || $(PYTHON) -m venv $*

@@ -39,7 +39,7 @@ DType dtype_of_array(nb::handle array) {
   for (size_t index = 0; index < numpy_types.size(); ++index) {
     if (numpy_types[index] == type) return static_cast<DType>(index);
   }
-  const std::string name = nb::str(array.attr("dtype")).c_str();
+  const std::string name = nb::str("{}").format(array.attr("dtype")).c_str();
   throw Error(Error::Kind::usage,
               "an input has the NumPy type " + name + ", expected floats, integers or bools");
 }

@@ -48,3 +48,10 @@ foreach(isa IN LISTS instruction_sets)
 endforeach()
 
 add_subdirectory(extensions)
+
+# The manual's C++ example, through the shared library.
+add_executable(example_digit ${PROJECT_SOURCE_DIR}/examples/cpp/digit.cc)
+target_link_libraries(example_digit PRIVATE forerun::forerun)
+add_test(NAME example.digit COMMAND example_digit
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/examples/digits)
+set_tests_properties(example.digit PROPERTIES PASS_REGULAR_EXPRESSION "^7 7 labels.txt: ")

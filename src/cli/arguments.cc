@@ -204,6 +204,8 @@ void add_compare(CLI::App& app, Arguments& arguments) {
   compare.add_option("OTHER", arguments.other, "Another file; or else MODEL, on --device")
       ->option_text(" ");
   add_given_or_random_inputs(compare, arguments);
+  add_number(compare, "--trials", arguments.trials, 1, 1e6,
+             "How many random inputs to try; by default 8");
   add_number(compare, "--tolerance", arguments.tolerance, 0, 1e30,
              "The share of an output's largest value; by default 1e-4");
   compare.add_option("--other-weights", arguments.other_weights, "OTHER's separate weights file")

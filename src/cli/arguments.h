@@ -61,6 +61,7 @@ struct Arguments {
   std::string other_weights;
   std::vector<std::string> other_outputs;
   double tolerance = 1e-4;
+  int trials = 8;
 
   // bench
   double seconds = 1;

@@ -22,7 +22,7 @@ void print_steps(const std::vector<StepTime>& steps) {
   table.add({"layer", "step", "device", "ms", "share", "GFLOP/s"}, Style::heading);
   for (const StepTime& step : steps) {
     const bool computes = step.flops > 0 && step.ms > 0;
-    table.add({step.name, step.op, step.device, fmt::format("{:.4f}", step.ms),
+    table.add({short_name(step.name), step.op, step.device, fmt::format("{:.4f}", step.ms),
                fmt::format("{:.1f}%", total > 0 ? 100 * step.ms / total : 0),
                computes ? fmt::format("{:.1f}", step.flops / step.ms / 1e6) : ""});
   }

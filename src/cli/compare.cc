@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "cli/commands.h"
 #include "cli/input_files.h"
@@ -33,6 +32,13 @@ std::pair<ModelFile, ModelFile> choose_sides(const Arguments& arguments,
     throw UsageError("compare needs a second file, or a --device or --precision to try");
   }
   return {first, second};
+}
+
+double worst(const std::vector<Difference>& differences) {
+  double error = 0;
+  for (const Difference& difference : differences)
+    error = std::max(error, difference.relative_error);
+  return error;
 }
 
 std::string side_text(const std::optional<TensorInfo>& side) {
@@ -70,15 +76,23 @@ Status compare_command(const Arguments& arguments) {
   const auto [first_file, second_file] = choose_sides(arguments, files);
   const Model first = Model::load(first_file.path, first_file.options);
   const Model second = Model::load(second_file.path, second_file.options);
-  const std::vector<Tensor> inputs =
-      given_or_random(common_inputs(first, second), files, arguments,
-                      inspect(first_file.path, first_file.options).table_sizes);
-
+  const std::vector<TensorInfo> infos = common_inputs(first, second);
+  const auto table_sizes = inspect(first_file.path, first_file.options).table_sizes;
   const double tolerance = arguments.tolerance;
-  const std::vector<Difference> differences = compare(first, second, inputs);
-  const bool equal = std::all_of(differences.begin(), differences.end(), [&](const auto& output) {
-    return output.relative_error <= tolerance;
-  });
+
+  // One random input can hide a difference behind a saturated softmax, so the worst of several
+  // counts.
+  const int trials = files.size() >= infos.size() ? 1 : arguments.trials;
+  std::vector<Tensor> inputs;
+  std::vector<Difference> differences;
+  Arguments seeded = arguments;
+  for (int trial = 0; trial < trials && worst(differences) <= tolerance; ++trial, ++seeded.seed) {
+    inputs = given_or_random(infos, files, seeded, table_sizes);
+    std::vector<Difference> found = compare(first, second, inputs);
+    if (worst(found) >= worst(differences)) differences = std::move(found);
+  }
+
+  const bool equal = worst(differences) <= tolerance;
   std::optional<Divergence> divergence;
   if (!equal) {
     std::vector<NamedTensor> named;

@@ -45,7 +45,7 @@ void print_layers(const std::vector<LayerInfo>& layers) {
   int64_t parameters = 0;
   double flops = 0;
   for (const LayerInfo& layer : layers) {
-    table.add({layer.name, layer.kind, outputs_text(layer),
+    table.add({short_name(layer.name), layer.kind, outputs_text(layer),
                layer.parameters > 0 ? std::to_string(layer.parameters) : "",
                unless_zero(layer.flops), layer.problem.empty() ? layer.device : layer.problem},
               layer.problem.empty() ? Style::plain : Style::bad);

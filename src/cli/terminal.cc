@@ -10,6 +10,9 @@
 namespace forerun::cli {
 namespace {
 
+// One very long name does not push every row's other columns off the screen.
+constexpr size_t widest = 60;
+
 bool is_terminal(FILE* stream) {
   const char* kind = std::getenv("TERM");
   return isatty(fileno(stream)) != 0 && !(kind && std::string_view(kind) == "dumb");
@@ -21,6 +24,12 @@ std::string styled(const std::string& text, Style style, FILE* stream) {
   static constexpr std::array codes = {"", "1", "32", "1;31"};
   if (style == Style::plain || !is_terminal(stream) || std::getenv("NO_COLOR")) return text;
   return fmt::format("\033[{}m{}\033[0m", codes[static_cast<size_t>(style)], text);
+}
+
+std::string short_name(const std::string& name) {
+  // TFLite joins the names of all the layers that it fused with semicolons.
+  const size_t end = name.find(';');
+  return end == std::string::npos || name.size() <= widest ? name : name.substr(0, end) + ";...";
 }
 
 std::string type_text(const TensorInfo& tensor) {
@@ -40,14 +49,12 @@ std::string count_text(double count) {
 }
 
 void Table::add(std::vector<std::string> cells, Style style) {
-  for (std::string& cell : cells) cell = printable(cell);
   cells.resize(alignments_.size());
+  for (std::string& cell : cells) cell = printable(cell);
   rows_.push_back({std::move(cells), style});
 }
 
 void Table::print() const {
-  // One very long name does not push every row's other columns off the screen.
-  constexpr size_t widest = 60;
   std::vector<size_t> widths(alignments_.size());
   for (const Row& row : rows_) {
     for (size_t column = 0; column < widths.size(); ++column) {

@@ -16,6 +16,8 @@ enum class Style { plain, heading, good, bad };
 // Plain unless `stream` is a terminal and NO_COLOR is not set.
 std::string styled(const std::string& text, Style style, FILE* stream = stdout);
 
+// A layer's name, for a table.
+std::string short_name(const std::string& name);
 // "float32 [?, 10]", with the scale and zero point if there are any.
 std::string type_text(const TensorInfo& tensor);
 // "25.6 M"

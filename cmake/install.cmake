@@ -1,0 +1,30 @@
+# The shared library, and what `cmake --install` puts beside it.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+add_library(forerun SHARED include/forerun/forerun.h)
+add_library(forerun::forerun ALIAS forerun)
+target_link_libraries(forerun PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,forerun_engine>)
+target_link_options(forerun PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map LINKER:--no-undefined)
+target_compile_features(forerun PUBLIC cxx_std_20)
+target_include_directories(forerun PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(forerun PROPERTIES
+  LINKER_LANGUAGE CXX
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+install(TARGETS forerun EXPORT forerun)
+install(TARGETS forerun_cli)
+install(DIRECTORY include/forerun TYPE INCLUDE)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/forerun)
+install(EXPORT forerun NAMESPACE forerun:: FILE forerun-config.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(forerun-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/forerun-config-version.cmake DESTINATION ${package_folder})
+
+# Its paths are relative to itself, so that it holds for any prefix.
+file(RELATIVE_PATH pkgconfig_to_include
+  ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(${CMAKE_CURRENT_LIST_DIR}/forerun.pc.in forerun.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/forerun.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

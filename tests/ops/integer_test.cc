@@ -375,6 +375,41 @@ TEST(Integer, NetworksStayInBytes) {
   EXPECT_TRUE(is_close(got, doubles(expected)));
 }
 
+// A tensor that is also an output cannot be kept within a chain.
+TEST(Integer, ChainsGiveTheSameBytesAsTheirLinks) {
+  Random random(11);
+  for (int i = 0; i < 12; ++i) {
+    const int64_t wide = random.pick({40, 64, 100}), taps = random.pick({3, 3, 5}),
+                  stride = 1 + i % 2;
+    const Grid grid{DType::int8, 0.5F, -20};
+    const Tensor x = grid.bytes(random, {2, random.integer(60, 70), 57, 6});
+    const int64_t first_taps = random.pick({1, 3});
+    const Weights expand(random, {first_taps, first_taps, 6, wide}, true);
+    const Weights filter(random, {taps, taps, 1, wide}, true),
+        project(random, {1, 1, wide, 6}, true);
+    const auto block = [&](const Values& v) {
+      Values results{v[0]};
+      double scale = grid.scale;
+      for (const Weights* weights : {&expand, &filter, &project}) {
+        const int64_t step = weights == &filter ? stride : 1;
+        const op::Conv conv{{{step, step}, {}, op::Window::same}, weights == &filter ? wide : 1};
+        const Grid from{DType::int8, static_cast<float>(scale), grid.zero};
+        scale *= std::sqrt(static_cast<double>(weights->q.shape().count(0, 3)));
+        const Grid to{DType::int8, static_cast<float>(scale), grid.zero};
+        Value y = to.quantize(
+            apply(conv, {from.dequantize(results.back()), weights->in(v[0].builder())}));
+        if (weights == &project && stride == 1)
+          y = to.quantize(to.dequantize(y) + to.dequantize(v[0]));
+        results.push_back(y);
+      }
+      return results;
+    };
+    const Tensor chained =
+        run_as("IntegerChain", {x}, [&](const Values& v) { return block(v).back(); });
+    EXPECT_TRUE(same_bits(chained, run_graph({x}, block).back())) << i;
+  }
+}
+
 TEST(Integer, QuantizeRoundsAndSaturates) {
   const Tensor x = Tensor::of<float>({2, 4}, {-2.5F, 0.5F, 1.5F, 1e30F, -5, 3, 0.99F, -INFINITY});
   for (const DType dtype : {DType::int8, DType::int16, DType::int32}) {

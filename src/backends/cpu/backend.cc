@@ -23,7 +23,7 @@ class CpuBackend final : public Backend {
   bool claims(const Graph& /*graph*/, const Node& /*node*/) const override { return true; }
 
   std::unique_ptr<Program> compile(const Graph& bound) override {
-    const std::optional<Graph> tuned = tune_integers(bound);
+    const std::optional<Graph> tuned = tune_integers(bound, resources_.workers);
     const Graph& graph = tuned ? *tuned : bound;
     const auto is_conv = [](const Node& node) { return node.op.is<op::Conv>(); };
     if (std::count_if(graph.nodes.begin(), graph.nodes.end(), is_conv) < 2)

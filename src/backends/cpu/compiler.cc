@@ -173,6 +173,17 @@ Buffer Lowering::keep(std::shared_ptr<const void> memory) {
 
 WeightMemory& Lowering::weight_memory() { return compiler_.program_->resources.weights; }
 
+std::vector<Buffer> Lowering::thread_scratch(size_t bytes) {
+  std::vector<Buffer>& buffers = compiler_.thread_scratch_;
+  while (std::ssize(buffers) < workers().count()) buffers.push_back(scratch(bytes));
+  for (const Buffer buffer : buffers) {
+    auto& block = compiler_.blocks_[buffer.index];
+    block.bytes = std::max(block.bytes, bytes);
+    block.last = compiler_.current_;
+  }
+  return buffers;
+}
+
 void Lowering::alias(size_t input_index, size_t byte_offset) {
   const Buffer viewed = input(input_index);
   compiler_.nest(output(), viewed, byte_offset);

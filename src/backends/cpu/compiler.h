@@ -42,6 +42,7 @@ class Compiler {
   std::vector<Block> blocks_;
   std::vector<Buffer> buffers_;   // By value.
   std::vector<int> last_reader_;  // By value: a node's index, the count of nodes, or -1.
+  std::vector<Buffer> thread_scratch_;
   int current_ = 0;
 };
 

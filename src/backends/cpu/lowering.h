@@ -82,6 +82,9 @@ class Lowering {
   bool is_used(size_t output_index) const;
   // Memory on a cache line that lives for the steps of this node.
   Buffer scratch(size_t bytes);
+  // The same, one for each thread. It is the same memory in every node, so it stays in the cache of
+  // that thread's core.
+  std::vector<Buffer> thread_scratch(size_t bytes);
   // Memory from outside the run, which the program keeps alive.
   Buffer keep(std::shared_ptr<const void> memory);
   // Where forms of the weights go that all of the model's plans share.

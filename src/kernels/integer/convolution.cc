@@ -143,8 +143,7 @@ void IntegerConvolution::plan_parts(Workers workers) {
 }
 
 // The pixels, counted over all images, that a part computes of a panel.
-IntegerConvolution::Range IntegerConvolution::share(int64_t first_vector, int vectors,
-                                                    int part) const {
+Interval IntegerConvolution::share(int64_t first_vector, int vectors, int part) const {
   const int64_t all = sizes_.images * pixels_;
   if (parts_ == 1) return {0, all};
   const auto bound = [&](int index) {
@@ -155,8 +154,8 @@ IntegerConvolution::Range IntegerConvolution::share(int64_t first_vector, int ve
   return {bound(part), bound(part + 1)};
 }
 
-void IntegerConvolution::run_block(const Memory& memory, int part, int64_t image, Range block,
-                                   PanelJob& job) const {
+void IntegerConvolution::run_block(const IntegerOperands& memory, int part, int64_t image,
+                                   Interval block, PanelJob& job) const {
   const IntegerLayer& layer = *layer_;
   const uint8_t* const x = job.x;
   const int64_t origin = image * pixels_;
@@ -164,7 +163,7 @@ void IntegerConvolution::run_block(const Memory& memory, int part, int64_t image
   auto* const row_sums = reinterpret_cast<int32_t*>(memory.scratch + part * part_bytes_);
   int64_t first_vector = 0, summed_group = -1;
   for (const PackedFilter::Panel& panel : filter_.panels) {
-    const Range own = share(first_vector, panel.vectors, part);
+    const Interval own = share(first_vector, panel.vectors, part);
     first_vector += panel.vectors;
     const int64_t begin = std::max(own.begin, block.begin), end = std::min(own.end, block.end);
     if (begin >= end) continue;
@@ -211,7 +210,7 @@ void IntegerConvolution::run_block(const Memory& memory, int part, int64_t image
   }
 }
 
-void IntegerConvolution::run_part(const Memory& memory, int part) const {
+void IntegerConvolution::run_pixels(const IntegerOperands& memory, Interval own, int part) const {
   const IntegerLayer& layer = *layer_;
   PanelJob job{.quads = quad_offsets_.data(),
                .quad_count = std::ssize(quad_offsets_),
@@ -224,14 +223,14 @@ void IntegerConvolution::run_part(const Memory& memory, int part) const {
                .residual_flip = flip_of(sizes_.residual)};
   auto* const copy =
       reinterpret_cast<uint8_t*>(memory.scratch + part * part_bytes_ + row_sum_bytes_);
-  const Range own = splits_columns_ ? Range{0, sizes_.images * pixels_} : share(0, 1, part);
 
-  for (int64_t at = own.begin, image = at / pixels_; at < own.end; ++image) {
+  for (int64_t at = own.begin, image = at < pixels_ ? 0 : at / pixels_; at < own.end; ++image) {
     const int64_t origin = image * pixels_, end = std::min(own.end, origin + pixels_);
     const uint8_t* x = memory.x + image * sizes_.window.input_pixels() * channels_;
-    Range copied{0, 0};  // The rows that the strip holds.
-    for (int64_t blocks = divide_up(end - at, block_pixels_); blocks > 0; --blocks) {
-      const Range block{at, blocks == 1 ? end : at + divide_up(end - at, blocks)};
+    Interval copied{0, 0};  // The rows that the strip holds.
+    for (int64_t blocks = end - at <= block_pixels_ ? 1 : divide_up(end - at, block_pixels_);
+         blocks > 0; --blocks) {
+      const Interval block{at, blocks == 1 ? end : at + divide_up(end - at, blocks)};
       job.x = x;
       if (strip_) {
         const auto rows_to = [&](int64_t pixel_end) {
@@ -245,8 +244,7 @@ void IntegerConvolution::run_part(const Memory& memory, int part) const {
           strip_->fill(x, flip_of(sizes_.x), zero, copied.begin, copied.end - copied.begin, copy);
         }
         // The offsets of pixels count from the top of the image.
-        job.x = reinterpret_cast<const uint8_t*>(reinterpret_cast<uintptr_t>(copy) -
-                                                 copied.begin * strip_->pitch);
+        job.x = moved_back(copy, copied.begin * strip_->pitch);
       }
       run_block(memory, part, image, block, job);
       at = block.end;
@@ -254,9 +252,12 @@ void IntegerConvolution::run_part(const Memory& memory, int part) const {
   }
 }
 
-void IntegerConvolution::operator()(const Memory& memory) const {
-  if (parts_ == 1) return run_part(memory, 0);
-  Workers::run_parts(parts_, [&](int part) { run_part(memory, part); });
+void IntegerConvolution::operator()(const IntegerOperands& memory) const {
+  const Interval all{0, sizes_.images * pixels_};
+  if (parts_ == 1) return run_pixels(memory, all);
+  Workers::run_parts(parts_, [&](int part) {
+    run_pixels(memory, splits_columns_ ? all : share(0, 1, part), part);
+  });
 }
 
 }  // namespace forerun::kernels

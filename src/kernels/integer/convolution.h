@@ -13,6 +13,7 @@
 #include "core/window.h"
 #include "core/workers.h"
 #include "kernels/integer/filter.h"
+#include "kernels/integer/operands.h"
 #include "kernels/integer/strip.h"
 #include "kernels/integer/tile.h"
 
@@ -49,31 +50,21 @@ class IntegerConvolution {
     DType x, y, residual;
     int64_t run_time_levels = 0;  // None, or one for the tensor, for each image or for each pixel.
   };
-  struct Memory {
-    const uint8_t* x;
-    const float* x_scales;
-    const uint8_t* x_zeros;
-    const uint8_t* residual;
-    void* y;
-    std::byte* scratch;
-  };
 
   IntegerConvolution(std::shared_ptr<const IntegerLayer> layer, const Sizes& sizes,
                      Workers workers);
 
   size_t scratch_bytes() const { return parts_ * part_bytes_; }
-  void operator()(const Memory& memory) const;
+  void operator()(const IntegerOperands& memory) const;
+  // Some pixels of the result, counted over all images, on the calling thread.
+  void run_pixels(const IntegerOperands& memory, Interval pixels, int part = 0) const;
 
  private:
-  struct Range {
-    int64_t begin, end;
-  };
-
   void plan_reads();
   void plan_parts(Workers workers);
-  Range share(int64_t first_vector, int vectors, int part) const;
-  void run_part(const Memory& memory, int part) const;
-  void run_block(const Memory& memory, int part, int64_t image, Range block, PanelJob& job) const;
+  Interval share(int64_t first_vector, int vectors, int part) const;
+  void run_block(const IntegerOperands& memory, int part, int64_t image, Interval block,
+                 PanelJob& job) const;
 
   std::shared_ptr<const IntegerLayer> layer_;
   const PackedFilter& filter_;

@@ -105,27 +105,30 @@ IntegerDepthwise::IntegerDepthwise(std::shared_ptr<const DepthwiseLayer> layer, 
   part_bytes_ = strip_.bytes_for(strip_.rows_for(std::min(strip_rows_, strip_.y.output)));
 }
 
-void IntegerDepthwise::operator()(const uint8_t* x, uint8_t* y, uint8_t* scratch) const {
-  const int64_t height = strip_.y.output, channels = layer_->channels;
-  const auto run_part = [&](int part) {
-    uint8_t* const copy = scratch + part * part_bytes_;
-    const int64_t end = images_ * height * (part + 1) / parts_;
-    for (int64_t row = images_ * height * part / parts_; row < end;) {
-      const int64_t first = row % height, rest = std::min(end - row, height - first);
-      const int64_t rows = divide_up(rest, divide_up(rest, strip_rows_));
-      const uint8_t* image = x + row / height * strip_.y.input * strip_.x.input * channels;
-      if (!taps_.empty()) {
-        strip_.fill(image, flip_of(x_), layer_->x_zero, first * strip_.y.stride,
-                    strip_.rows_for(rows), copy);
-      }
-      run_depthwise({*layer_, strip_, taps_.empty() ? image : copy,
-                     taps_.empty() ? nullptr : taps_.data(), first, rows,
-                     y + row * strip_.x.output * channels, flip_of(y_)});
-      row += rows;
+void IntegerDepthwise::run_pixels(const IntegerOperands& memory, Interval pixels, int part) const {
+  const int64_t height = strip_.y.output, width = strip_.x.output, channels = layer_->channels;
+  auto* const copy = reinterpret_cast<uint8_t*>(memory.scratch + part * part_bytes_);
+  for (int64_t row = pixels.begin / width, end = pixels.end / width; row < end;) {
+    const int64_t first = row % height, rest = std::min(end - row, height - first);
+    const int64_t rows = rest <= strip_rows_ ? rest : divide_up(rest, divide_up(rest, strip_rows_));
+    const uint8_t* image = memory.x + row / height * strip_.y.input * strip_.x.input * channels;
+    if (!taps_.empty()) {
+      strip_.fill(image, flip_of(x_), layer_->x_zero, first * strip_.y.stride,
+                  strip_.rows_for(rows), copy);
     }
-  };
-  if (parts_ == 1) return run_part(0);
-  Workers::run_parts(parts_, run_part);
+    run_depthwise({*layer_, strip_, taps_.empty() ? image : copy,
+                   taps_.empty() ? nullptr : taps_.data(), first, rows,
+                   static_cast<uint8_t*>(memory.y) + row * width * channels, flip_of(y_)});
+    row += rows;
+  }
+}
+
+void IntegerDepthwise::operator()(const IntegerOperands& memory) const {
+  const int64_t rows = images_ * strip_.y.output, width = strip_.x.output;
+  if (parts_ == 1) return run_pixels(memory, {0, rows * width});
+  Workers::run_parts(parts_, [&](int part) {
+    run_pixels(memory, {rows * part / parts_ * width, rows * (part + 1) / parts_ * width}, part);
+  });
 }
 
 }  // namespace forerun::kernels

@@ -13,6 +13,7 @@
 #include "core/window.h"
 #include "core/workers.h"
 #include "kernels/integer/filter.h"
+#include "kernels/integer/operands.h"
 #include "kernels/integer/strip.h"
 
 namespace forerun::kernels {
@@ -49,7 +50,9 @@ class IntegerDepthwise {
                    const WindowGeometry& window, DType x, DType y, Workers workers);
 
   size_t scratch_bytes() const { return parts_ * part_bytes_; }
-  void operator()(const uint8_t* x, uint8_t* y, uint8_t* scratch) const;
+  void operator()(const IntegerOperands& memory) const;
+  // Some whole rows of the result, as pixels counted over all images, on the calling thread.
+  void run_pixels(const IntegerOperands& memory, Interval pixels, int part = 0) const;
 
   // Some rows of one image of the result.
   struct Job {

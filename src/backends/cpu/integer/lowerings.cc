@@ -6,55 +6,100 @@
 #include "backends/cpu/broadcast_runs.h"
 #include "backends/cpu/integer/ops.h"
 #include "graph/ops/reduction.h"
+#include "kernels/integer/chain.h"
 
 namespace forerun::cpu {
 namespace {
 
 using kernels::flip_of;
 
-void lower(const IntegerProduct& op, Lowering& node) {
-  const Shape& shape = node.input_shape(IntegerProduct::x);
-  const Buffer x = node.input(IntegerProduct::x);
-  const auto* conv = op.original.as<op::Conv>();
+// The images of a product and how it slides over each. The rows of a MatMul are one column.
+std::pair<int64_t, WindowGeometry> geometry(const IntegerProduct& op, const Shape& x) {
+  if (const auto* conv = op.original.as<op::Conv>()) return {x[0], conv->geometry(x, op.weights)};
   WindowGeometry window;
-  if (conv != nullptr) {
-    window = conv->geometry(shape, op.weights);
-  } else {
-    window[1].input = window[1].output = shape.count(0, shape.rank() - 1);
-  }
-  const int64_t images = conv != nullptr ? shape[0] : 1;
-  const double flops = 2.0 * static_cast<double>(images * window.output_pixels()) *
-                       static_cast<double>(op.weights.count());
+  window[1].input = window[1].output = x.count(0, x.rank() - 1);
+  return {1, window};
+}
 
-  if (op.depthwise) {
-    const kernels::IntegerDepthwise kernel(op.depthwise, images, window, node.input_dtype(0),
-                                           op.dtype, node.workers());
-    const Buffer y = node.output(), scratch = node.scratch(kernel.scratch_bytes());
-    return node.emit(
-        [=](const Frame& frame) {
-          kernel(frame.at<uint8_t>(x), frame.at<uint8_t>(y), frame.at<uint8_t>(scratch));
-        },
-        flops, "IntegerDepthwise");
-  }
+double flops_of(const IntegerProduct& op, const Shape& result) {
+  const int64_t outputs = op.layer ? op.layer->filter->outputs : op.depthwise->channels;
+  return 2.0 * static_cast<double>(result.count() / outputs) *
+         static_cast<double>(op.weights.count());
+}
 
-  const Buffer residual = node.input(IntegerProduct::residual);
-  const Buffer zeros = node.input(IntegerProduct::x_zeros);
-  const Buffer scales = node.input(IntegerProduct::x_scales);
-  kernels::IntegerConvolution kernel(
+kernels::IntegerChain::Kernel plan(const IntegerProduct& op, const Type& x, const Lowering& node,
+                                   Workers workers) {
+  const auto [images, window] = geometry(op, *x.shape);
+  if (op.depthwise)
+    return kernels::IntegerDepthwise(op.depthwise, images, window, x.dtype, op.dtype, workers);
+  const bool fitted = node.has_input(IntegerProduct::x_zeros);
+  return kernels::IntegerConvolution(
       op.layer,
-      {images, window, node.input_dtype(IntegerProduct::x), op.dtype,
-       residual ? node.input_dtype(IntegerProduct::residual) : DType::uint8,
-       zeros ? node.input_shape(IntegerProduct::x_zeros).count() : 0},
-      node.workers());
+      {images, window, x.dtype, op.dtype,
+       op.layer->sum ? node.input_dtype(IntegerProduct::residual) : DType::uint8,
+       fitted ? node.input_shape(IntegerProduct::x_zeros).count() : 0},
+      workers);
+}
+
+// The buffers of a product or a chain.
+struct ProductBuffers {
+  explicit ProductBuffers(Lowering& node)
+      : x(node.input(IntegerProduct::x)),
+        residual(node.input(IntegerProduct::residual)),
+        zeros(node.input(IntegerProduct::x_zeros)),
+        scales(node.input(IntegerProduct::x_scales)),
+        y(node.output()) {}
+
+  kernels::IntegerOperands in(const Frame& frame, Buffer scratch) const {
+    return {frame.at<uint8_t>(x),
+            frame.at<uint8_t>(residual),
+            frame.at<uint8_t>(zeros),
+            frame.at<float>(scales),
+            frame.at(y),
+            frame.at<std::byte>(scratch)};
+  }
+
+  Buffer x, residual, zeros, scales, y;
+};
+
+void lower(const IntegerProduct& op, Lowering& node) {
   // With rows of whole cache lines only: a masked store would stall the load of the next row.
-  if (residual && node.output_shape().back() % 64 == 0) node.overwrite(IntegerProduct::residual);
-  const Buffer y = node.output(), scratch = node.scratch(kernel.scratch_bytes());
+  if (node.has_input(IntegerProduct::residual) && node.output_shape().back() % 64 == 0) {
+    node.overwrite(IntegerProduct::residual);
+  }
+  const auto emit = [&](auto kernel) {
+    const Buffer scratch = node.scratch(kernel.scratch_bytes());
+    node.emit([scratch, buffers = ProductBuffers(node), kernel = std::move(kernel)](
+                  const Frame& frame) { kernel(buffers.in(frame, scratch)); },
+              flops_of(op, node.output_shape()),
+              op.depthwise                 ? "IntegerDepthwise"
+              : op.original.is<op::Conv>() ? "IntegerConv"
+                                           : "IntegerMatMul");
+  };
+  std::visit(emit, plan(op, {node.input_dtype(0), node.input_shape(0)}, node, node.workers()));
+}
+
+void lower(const IntegerChain& op, Lowering& node) {
+  std::vector<kernels::IntegerChain::Link> links;
+  Type x{node.input_dtype(0), node.input_shape(0)};
+  double flops = 0;
+  for (size_t index = 0; index < op.links.size(); x = op.results[index++]) {
+    const IntegerProduct& link = op.links[index];
+    const Shape& result = *op.results[index].shape;
+    links.push_back(
+        {plan(link, x, node, Workers()), geometry(link, *x.shape).second, result.back()});
+    flops += flops_of(link, result);
+  }
+  kernels::IntegerChain chain(std::move(links), node.input_shape(0)[0]);
+  const int64_t row_cost = static_cast<int64_t>(flops) / 48 / chain.rows() + 1;
+  const std::vector<Buffer> scratch = node.thread_scratch(chain.scratch_bytes());
   node.emit(
-      [=, kernel = std::move(kernel)](const Frame& frame) {
-        kernel({frame.at<uint8_t>(x), frame.at<float>(scales), frame.at<uint8_t>(zeros),
-                frame.at<uint8_t>(residual), frame.at(y), frame.at<std::byte>(scratch)});
+      [=, buffers = ProductBuffers(node), chain = std::move(chain)](const Frame& frame) {
+        frame.workers.for_ranges(chain.rows(), row_cost, [&](int64_t begin, int64_t end, int part) {
+          chain(buffers.in(frame, scratch[part]), begin, end);
+        });
       },
-      flops, conv != nullptr ? "IntegerConv" : "IntegerMatMul");
+      flops);
 }
 
 void lower(const IntegerPair& op, Lowering& node) {
@@ -158,9 +203,9 @@ void lower(const FitLevels& /*op*/, Lowering& node) {
 }  // namespace
 
 LoweringTable integer_lowerings() {
-  static constexpr LoweringRow table[] = {row<IntegerProduct, lower>, row<IntegerPair, lower>,
-                                          row<IntegerTable, lower>, row<IntegerAverage, lower>,
-                                          row<FitLevels, lower>};
+  static constexpr LoweringRow table[] = {row<IntegerProduct, lower>, row<IntegerChain, lower>,
+                                          row<IntegerPair, lower>,    row<IntegerTable, lower>,
+                                          row<IntegerAverage, lower>, row<FitLevels, lower>};
   return table;
 }
 

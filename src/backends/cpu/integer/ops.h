@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "graph/op.h"
 #include "graph/ops/spatial.h"
@@ -30,6 +31,14 @@ struct IntegerProduct {
   std::shared_ptr<const kernels::IntegerLayer> layer;
   std::shared_ptr<const kernels::DepthwiseLayer> depthwise;
   Types infer(const Operands& in) const;
+};
+
+// (x, residual?) 2-D convolutions that give bytes, one after the other. The last adds the residual.
+struct IntegerChain {
+  static constexpr std::string_view name = "IntegerChain";
+  std::vector<IntegerProduct> links;
+  std::vector<Type> results;  // By link.
+  Types infer(const Operands& /*in*/) const { return {results.back()}; }
 };
 
 // (a, b) Their sum or product, with NumPy's broadcasting.

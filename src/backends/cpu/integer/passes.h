@@ -12,9 +12,9 @@ namespace forerun::cpu {
 // weights. Whatever does not match stays as it is, and is computed in float.
 Graph use_integers(const Graph& graph, WeightMemory& memory);
 
-// On a bound graph: fuses sums into the products before them, and makes a tensor unsigned where
-// only integer ops see it, which spares the products a copy. Empty if the graph has no integer
-// product.
-std::optional<Graph> tune_integers(const Graph& graph);
+// On a bound graph: fuses sums into the products before them, makes a tensor unsigned where only
+// integer ops see it, which spares the products a copy, and chains convolutions. Empty if the graph
+// has no integer product.
+std::optional<Graph> tune_integers(const Graph& graph, Workers workers);
 
 }  // namespace forerun::cpu

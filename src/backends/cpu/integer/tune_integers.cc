@@ -49,23 +49,67 @@ Values retyped(const Site& site, DType dtype) {
   return {};
 }
 
+bool is_pointwise(const IntegerProduct& product, Value x) {
+  const WindowGeometry window =
+      product.original.as<op::Conv>()->geometry(x.shape(), product.weights);
+  return window.taps() == 1 && window[1].stride == 1;
+}
+
+bool can_link(const IntegerProduct* product) {
+  return product != nullptr && kernels::is_byte(product->dtype) &&
+         product->original.is<op::Conv>() && product->weights.rank() == 4;
+}
+
+// Whether a tensor would crowd a core's cache, or pass from core to core. Threads repeat the rows
+// around the edges of their shares, which must be tall enough for that.
+bool pays_to_keep(const Shape& tensor, const Shape& result, int64_t threads) {
+  constexpr int64_t crowding = 256 << 10, shared = 16 << 10, least_rows = 3;
+  return result.count() > 0 && tensor.count() >= (threads > 1 ? shared : crowding) &&
+         result.count(0, 2) >= least_rows * threads;
+}
+
+// A chain is a depthwise convolution with the convolution before it, the pointwise one after it, or
+// both.
+Values extend_chain(const Site& site, int threads) {
+  const auto* product = site.op<IntegerProduct>();
+  const Value x = site[0];
+  if (!can_link(product) || !site.used_once(x)) return {};
+  const auto* before = x.op<IntegerProduct>();
+  IntegerChain chain;
+  if (const auto* begun = x.op<IntegerChain>()) chain = *begun;
+  if (can_link(before)) chain = {{*before}, {x.type()}};
+  if (chain.links.empty() || x.operand(IntegerProduct::residual)) return {};
+  const bool follows = chain.links.back().depthwise ? product->layer && is_pointwise(*product, x)
+                                                    : product->depthwise && before != nullptr;
+  if (!follows) return {};
+  const Value alone = site.copy()[0];
+  if (alone.shape().count() == 0 ||
+      (before != nullptr && !pays_to_keep(x.shape(), alone.shape(), threads)))
+    return {alone};
+  chain.links.push_back(*product);
+  chain.results.push_back(alone.type());
+  return site.builder.add(chain, {x.operand(0), site[IntegerProduct::residual]});
+}
+
 }  // namespace
 
-std::optional<Graph> tune_integers(const Graph& graph) {
+std::optional<Graph> tune_integers(const Graph& graph, Workers workers) {
   if (std::none_of(graph.nodes.begin(), graph.nodes.end(),
                    [](const Node& node) { return node.op.is<IntegerProduct>(); })) {
     return {};
   }
   const std::vector<bool> is_free = find_free_types(graph);
-  return rewrite(graph, evaluate, [&](const Site& site) -> Values {
+  const Graph fused = rewrite(graph, evaluate, [&](const Site& site) -> Values {
     const ValueId result = site.node.outputs[0];
     if (!kernels::is_byte(graph.type(result).dtype)) return {};
     const DType dtype = is_free[result] ? DType::uint8 : graph.type(result).dtype;
     if (const auto* pair = site.op<IntegerPair>()) {
-      if (const Value fused = fuse_sum(site, *pair, dtype)) return {fused};
+      if (const Value sum = fuse_sum(site, *pair, dtype)) return {sum};
     }
     return retyped<IntegerProduct, IntegerPair, IntegerTable, IntegerAverage>(site, dtype);
   });
+  return rewrite(fused, evaluate,
+                 [&](const Site& site) { return extend_chain(site, workers.count()); });
 }
 
 }  // namespace forerun::cpu

@@ -108,13 +108,14 @@ TEST(Convolution, MatchesTheNaiveLoopInChains) {
   Random random(4);
   const op::Window same{{1, 1}, {1, 1}, op::Window::same},
       halving{{2, 2}, {1, 1}, op::Window::same};
-  std::vector<Problem> layers = {{{}, {3, 3, 2, 20}, 1, same},     {{}, {3, 3, 1, 20}, 20, same},
-                                 {{}, {1, 1, 20, 24}, 1, same},    {{}, {1, 1, 24, 84}, 1, same},
-                                 {{}, {5, 5, 1, 84}, 84, halving}, {{}, {1, 1, 84, 6}, 1, same}};
+  std::vector<ConvolutionProblem> layers = {
+      {{}, {3, 3, 2, 20}, 1, same},     {{}, {3, 3, 1, 20}, 20, same},
+      {{}, {1, 1, 20, 24}, 1, same},    {{}, {1, 1, 24, 84}, 1, same},
+      {{}, {5, 5, 1, 84}, 84, halving}, {{}, {1, 1, 84, 6}, 1, same}};
   const Tensor x = random.tensor({3, 61, 55, 2});
   std::vector<Tensor> weights;
   Tensor expected = x;
-  for (Problem& layer : layers) {
+  for (ConvolutionProblem& layer : layers) {
     layer.x = expected.shape();
     weights.push_back(random.tensor(layer.weights));
     expected = from_doubles(DType::float64, result_geometry(layer).first,

@@ -254,7 +254,8 @@ class Wiring:
         )()(x)
 
     def convolution(self, x):
-        data_format = self.data_format()
+        # TensorFlow convolves only channels last on a CPU, and only Keras 3 transposes for it.
+        data_format = self.data_format() if self.is_keras_3 else "channels_last"
         options = self.window(x, data_format, dilated=len(x.shape) < 5) | self.finish()
         if len(x.shape) == 3 and data_format == "channels_last" and self.chance(0.3):
             options["padding"] = "causal"

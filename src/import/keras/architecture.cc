@@ -41,7 +41,6 @@ class Reader {
       layer.config.set("layers", std::move(layers));
     }
     layer.name = entry["name"].text(layer.config["name"].text(layer.class_name));
-    layer.is_shared = entry.has("shared_object_id");
     try {
       if (!layer.config.is(Config::dict)) layer.config.expected("a dictionary");
       if (const Config& shape = entry["build_config"]["input_shape"]; is_one_shape(shape)) {
@@ -72,7 +71,9 @@ class Reader {
     } else if (layer.class_name == "TimeDistributed") {
       layer.role = SavedLayer::time_distributed;
     } else {
-      layer.is_operation = generation_.since(3) && !config.has("trainable");
+      // Every layer says whether it is trainable or what type it computes in.
+      layer.is_operation = generation_.since(3) && !config.has("trainable") &&
+                           (!config.has("dtype") || find_operation(layer.class_name) != nullptr);
       const LayerKind* kind = layer.is_operation ? find_operation(layer.class_name)
                                                  : find_layer(modern_name(layer, generation_));
       // In an .h5 file only the keys tell a class of Keras's from a user's of the same name.

@@ -43,7 +43,6 @@ struct SavedLayer {
   Role role = computing;
   const LayerKind* kind = nullptr;
   bool is_operation = false;  // A `keras.ops` node, which Keras does not count as a layer.
-  bool is_shared = false;     // The file marks it as being part of several models.
   Config config;              // In today's terms: see generations.h.
 
   // The layers of a model, or else those that this one wraps, owns as cells or has for activation.

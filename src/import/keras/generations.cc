@@ -158,11 +158,13 @@ void mark_behaviour(Name name, Config& config, const Generation& generation) {
     mark("masks_intersect", !generation.since(3, 4));
   } else if (recurrent || name == "TimeDistributed") {
     mark("drops_mask", generation.since(3, 16));
+    mark("states_hide_mask", keras_3);
     mark("keeps_inner_mask", !keras_3);
     mark("repeats_masked", generation.multi_backend || !generation.since(2, 2));
     mark("state_overrides", !keras_3 && !generation.multi_backend);
   }
   mark("zeroes_masked", name == "Softmax" && generation.since(3, 10));
+  mark("wide_bins", name == "Discretization" && !generation.since(3, 12));
   mark("legacy_sampling", name == "UpSampling2D" && generation.multi_backend);
   mark("drops_mask", !keras_3 && is_one_of(name, {"Identity", "Rescaling", "Normalization"}));
   mark("flipped", generation.theano && name.starts_with("Conv"));

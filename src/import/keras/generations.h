@@ -8,6 +8,7 @@
 //   legacy_sampling   Bilinear upsampling is not centred on the pixels.
 //   stores_deviation  Batch normalisation keeps the deviation and not the variance.
 //   obeys_training    Batch normalisation uses the batch's statistics if called with `training`.
+//   wide_bins         Discretization gives int64.
 //   masks_intersect   A merge keeps the steps that all inputs keep, and computes on all steps.
 //   ignores_masks     The layer does not read the masks of its inputs.
 //   erases_masks      The layer takes the masks off its inputs, for their later readers too.
@@ -15,6 +16,7 @@
 //   zeroes_masked     A softmax is 0 where it is masked, even if all its axis is.
 //   keeps_inner_mask  TimeDistributed hands on the mask that its layer makes.
 //   repeats_masked    Bidirectional repeats the last output on masked steps, and gives no zeros.
+//   states_hide_mask  A recurrent layer that is given states reads only a mask that is named too.
 //   state_overrides   A stateful layer's state, unless it is zero, comes before `initial_state`.
 #pragma once
 

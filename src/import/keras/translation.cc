@@ -221,8 +221,9 @@ class Translation {
 
   Results named(Results results, const std::string& name) {
     for (size_t index = 0; index < results.size(); ++index) {
-      const std::string full = index == 0 ? name : fmt::format("{}:{}", name, index);
-      const Value value = translator().name(full, results[index].value);
+      Value value = results[index].value;
+      if (index == 0) value = translator().name(name, value);
+      if (results.size() > 1) value = translator().name(fmt::format("{}:{}", name, index), value);
       if (value != results[index].value) results[index] = {value};  // The user feeds it.
     }
     return results;

@@ -48,28 +48,40 @@ class Assignment {
         layer.weights.insert(layer.weights.end(), at->second.begin(), at->second.end());
       }
     }
-    std::map<std::string, int> counts;
+    std::map<std::string, Tally> tallies;
+    for (const SavedLayer& child : layer.children) {
+      if (!child.is_operation) ++tallies[child.class_name].total;
+    }
+    const std::string list = path + (layer.role == SavedLayer::model ? "/layers/" : "/cells/");
     for (SavedLayer& child : layer.children) {
       if (!child.folder.empty()) {
         fill(child, path + "/" + child.folder);
       } else if (!child.is_operation) {
-        fill_listed(child, path + (layer.role == SavedLayer::model ? "/layers/" : "/cells/"),
-                    counts);
+        fill_listed(child, list + snake_case(child.class_name), tallies[child.class_name]);
       }
     }
   }
 
  private:
-  // A layer that is part of several models is stored with the first.
-  void fill_listed(SavedLayer& layer, const std::string& list, std::map<std::string, int>& counts) {
-    const auto [first, is_new] = seen_.try_emplace(layer.class_name + " " + layer.name, &layer);
-    if (!is_new && layer.is_shared && !counts_repeats_) return copy_weights(*first->second, layer);
+  // The folders of the layers of one class in one model.
+  struct Tally {
+    int next = 0;
+    int total = 0;
+  };
 
-    std::string path = list + snake_case(layer.class_name);
-    if (const int count = counts[layer.class_name]++; count > 0) path += fmt::format("_{}", count);
-    if (!is_new && !holds_anything(path)) return copy_weights(*first->second, layer);
+  // A layer that is part of several models is stored with the first. In the others it leaves a gap
+  // in the numbers, or in some versions takes no number.
+  void fill_listed(SavedLayer& layer, const std::string& stem, Tally& tally) {
+    const auto folder = [&](int number) {
+      return number == 0 ? stem : fmt::format("{}_{}", stem, number);
+    };
+    const auto [first, is_new] = seen_.try_emplace(layer.class_name + " " + layer.name, &layer);
+    if (!is_new && !holds_anything(folder(counts_repeats_ ? tally.next : tally.total - 1))) {
+      counts_repeats_ ? ++tally.next : --tally.total;
+      return copy_weights(*first->second, layer);
+    }
     first->second = &layer;
-    fill(layer, path);
+    fill(layer, folder(tally.next++));
   }
 
   bool holds_anything(const std::string& path) const {

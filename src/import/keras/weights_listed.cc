@@ -84,26 +84,37 @@ void fail_weights(SavedLayer& layer, const Error& error) {
   for (SavedLayer& child : layer.children) fail_weights(child, error);
 }
 
-// Keras lists the trainable weights first. Some versions do not in a frozen model, and then the
-// names of the statistics give that away.
-void order_slots(Slots& slots, const Names& names) {
-  const auto fits_names = [&](const Slots& order) {
-    for (size_t index = 0; index < order.size(); ++index) {
-      const std::string_view role =
-          std::string_view(names[index]).substr(names[index].rfind('/') + 1);
-      if (role.starts_with("moving_") && !order[index].statistic) return false;
-    }
-    return true;
-  };
-  Slots by_flags = slots, by_nature = slots;
-  std::stable_partition(by_flags.begin(), by_flags.end(), [](Slot slot) { return slot.trainable; });
-  std::stable_partition(by_nature.begin(), by_nature.end(),
-                        [](Slot slot) { return !slot.statistic; });
-  if (fits_names(by_flags)) {
-    slots = by_flags;
-  } else if (!fits_names(slots)) {
-    slots = fits_names(by_nature) ? by_nature : by_flags;
+// The slots in the order of `names`, if each name is a path through the layer of one of them.
+std::optional<Slots> order_by_names(const Slots& slots, const Names& names) {
+  std::multimap<std::string_view, Slot> open;
+  for (const Slot& slot : slots) open.emplace(slot.layer->name, slot);
+  Slots ordered;
+  for (std::string_view path : names) {
+    path = path.substr(0, path.rfind('/'));
+    const std::string_view owner = path.substr(path.rfind('/') + 1);
+    if (!open.contains(owner)) return std::nullopt;
+    ordered.push_back(open.extract(open.lower_bound(owner)).mapped());
   }
+  return ordered;
+}
+
+bool statistics_fit(const Slots& slots, const Names& names) {
+  for (size_t index = 0; index < slots.size(); ++index) {
+    if (!slots[index].statistic && names[index].find("/moving_") != std::string::npos) return false;
+  }
+  return true;
+}
+
+// Keras lists the trainable weights first. But a config does not always say that a whole model is
+// frozen, and the versions order such a model's weights differently, so there the names decide.
+Slots in_stored_order(const Slots& slots, const Names& names) {
+  Slots by_flags = slots;
+  std::stable_partition(by_flags.begin(), by_flags.end(), [](Slot slot) { return slot.trainable; });
+  const bool fits = statistics_fit(by_flags, names);
+  const auto is_frozen = [](Slot slot) { return !slot.trainable && !slot.statistic; };
+  if (fits && std::none_of(slots.begin(), slots.end(), is_frozen)) return by_flags;
+  if (auto by_names = order_by_names(slots, names)) return std::move(*by_names);
+  return fits || !statistics_fit(slots, names) ? by_flags : slots;
 }
 
 // A layer that is part of two nested models is stored once. Removes the places of all but its
@@ -135,7 +146,7 @@ void hand_out(const WeightGroup& group, SavedLayer& layer) {
                                             layer.name, group.arrays.size(), needed);
     return fail_weights(layer, {Error::Kind::invalid_model, message});
   }
-  order_slots(slots, group.names);
+  slots = in_stored_order(slots, group.names);
   for (size_t index = 0; index < slots.size(); ++index) {
     slots[index].layer->weights.push_back(group.arrays[index]);
   }

@@ -204,7 +204,6 @@ LayerKinds elementwise_operations() {
       {"LeakyRelu", activation},
       {"LogSigmoid", activation},
       {"LogSoftmax", activation},
-      {"Mish", activation},
       {"ReLU", activation},
       {"Relu", activation},
       {"Relu6", activation},

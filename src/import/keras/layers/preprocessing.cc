@@ -15,7 +15,7 @@ Results rescaling(Call& call) {
 Value encode(const Call& call, Value indices, int64_t depth, std::string_view default_mode) {
   const Config& output_mode = call.config["output_mode"];
   const std::string_view mode = output_mode.text(default_mode);
-  if (mode == "int") return cast(indices, DType::int64);
+  if (mode == "int") return call.config["wide_bins"].flag() ? cast(indices, DType::int64) : indices;
   if (mode == "one_hot" && indices.rank() > 1 && indices.extent(-1) == 1) {
     indices = squeeze(indices, {-1});
   }

@@ -29,6 +29,10 @@ class Recurrence {
     if (call_.option("constants")) call_.option("constants").refuse();
     sweep = {call_.x(), call_.mask(), config_["go_backwards"].flag(),
              config_["zero_output_for_mask"].flag()};
+    if (config_["states_hide_mask"].flag() && !call_.option("mask") &&
+        !call_.tensors_in(call_.argument(1, "initial_state")).empty()) {
+      sweep.mask = {};
+    }
     if (sweep.mask && sweep.mask.rank() > 2) sweep.mask = step_mask(sweep.mask);
     if (is_time_major()) {
       sweep.x = move_axis(sweep.x, 0, 1);

@@ -59,7 +59,6 @@ constexpr Wrapper wrappers[] = {
     {"cumprod", "Cumprod", "#axis=0", "exclusive reverse"},
     {"cumsum", "Cumsum", "#axis=0", "exclusive reverse"},
     {"depth_to_space", "DepthToSpace", "", "block_size data_format"},
-    {"einsum", "Einsum", "", "equation"},
     {"expand_dims", "ExpandDims", "#axis"},
     {"extract_patches", "ExtractImagePatches", "", "sizes:ksizes strides rates padding"},
     {"fill", "Fill", "#value"},
@@ -113,8 +112,8 @@ tensorflow::Attribute attribute_from(Name name, const Config& value) {
 Values lower_wrapper(const Call& call, const Wrapper& wrapper) {
   std::vector<Name> known = {"name"};
   const Config& head = call.argument(0, "");
-  const bool spread = wrapper.type == "AddN" || wrapper.type == "ConcatV2" ||
-                      wrapper.type == "Einsum" || wrapper.type == "Pack";
+  const bool spread =
+      wrapper.type == "AddN" || wrapper.type == "ConcatV2" || wrapper.type == "Pack";
   std::vector<Config> alike = spread && head.is(Config::list) ? head.items() : std::vector{head};
   Values others;
   for (Name rest = wrapper.operands; !rest.empty();) {

@@ -158,6 +158,9 @@ def build(workload: Workload) -> Any:
     random = np.random.default_rng(1)
     for weight in model.weights:
         weight.assign(tf.cast(random_weight(weight, random), weight.dtype))
+    for layer in model.layers:
+        if isinstance(layer, layers.Normalization):
+            layer.finalize_state()  # It computes with a copy of its weights.
 
     norms = [layer for layer in model.layers if isinstance(layer, layers.BatchNormalization)]
     for norm in norms:

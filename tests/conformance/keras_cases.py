@@ -47,8 +47,13 @@ def build(keras, inputs, function):
     names = vars(keras.layers) | {"keras": keras, "tf": tf, "ops": getattr(keras, "ops", None)}
     outputs = tf.nest.flatten(function(SimpleNamespace(**names), *tensors))
     model = keras.Model(tensors if len(tensors) > 1 else tensors[0], outputs)
+    case = Case(model, arrays)
+    if any(
+        isinstance(getattr(layer, "activation", None), keras.layers.Layer) for layer in model.layers
+    ):
+        case.predict()  # Keras 3 builds a layer that serves as an activation only now.
     randomize_weights(model, seed=1)
-    return Case(model, arrays)
+    return case
 
 
 def embed(k, tokens, width=4):

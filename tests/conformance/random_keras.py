@@ -88,6 +88,9 @@ def randomize_weights(model, seed, gain=1.0):
         else:
             values = rng.normal(0, 1 if role == "embeddings" else 0.2, shape)
         weight.assign(np.asarray(values, np.float32))
+    for layer in model.layers:
+        if type(layer).__name__ == "Normalization":
+            layer.finalize_state()  # It computes with a copy of its weights.
 
 
 def random_model(keras, seed, without=()):

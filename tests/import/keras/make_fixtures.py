@@ -17,11 +17,11 @@ from random_keras import framework, random_model  # noqa: E402
 
 
 def write(name, case, suffix):
+    outputs = {f"output_{index}": array for index, array in enumerate(case.predict())}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"model.{suffix}"
         case.model.save(path)
         model = np.fromfile(path, np.uint8)
-    outputs = {f"output_{index}": array for index, array in enumerate(case.predict())}
     np.savez_compressed(HERE / "fixtures" / f"{name}.npz", model=model, **case.inputs, **outputs)
 
 

@@ -10,6 +10,7 @@
 #include "core/fail.h"
 #include "core/sizes.h"
 #include "import/common/importer.h"
+#include "import/keras/hdf5_heap.h"
 
 namespace forerun::import::keras {
 namespace {
@@ -63,6 +64,13 @@ hid_t link_access_within_file() {
   return access;
 }
 
+// A conversion from a string of variable length to the bytes of its `HeapReference`.
+herr_t keep_reference(hid_t from, hid_t to, H5T_cdata_t* conversion, size_t /*count*/,
+                      size_t /*stride*/, size_t /*background_stride*/, void* /*elements*/,
+                      void* /*background*/, hid_t /*transfer*/) {
+  return conversion->command != H5T_CONV_INIT || H5Tget_size(from) == H5Tget_size(to) ? 0 : -1;
+}
+
 // bfloat16 is the upper half of a float32.
 void widen_bfloat16(std::span<const uint16_t> halves, std::span<float> floats) {
   for (size_t index = 0; index < halves.size(); ++index) {
@@ -81,15 +89,22 @@ class Hdf5File::LibraryLease {
     H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
     H5PLget_loading_state(&plugins_);
     H5PLset_loading_state(0);
+    const Hdf5Handle string(H5Tcreate(H5T_STRING, H5T_VARIABLE));
+    H5Tregister(H5T_PERS_SOFT, "heap reference", string, reference_type_, keep_reference);
   }
   ~LibraryLease() {
+    H5Tunregister(H5T_PERS_SOFT, nullptr, -1, -1, keep_reference);
     H5PLset_loading_state(plugins_);
     H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_);
   }
 
+  // Reading a string of variable length as this type gives its `HeapReference`.
+  hid_t reference_type() const { return reference_type_; }
+
  private:
   static inline std::mutex mutex;
   std::lock_guard<std::mutex> lock_{mutex};
+  Hdf5Handle reference_type_{H5Tcreate(H5T_OPAQUE, sizeof(HeapReference))};
   H5E_auto2_t printer_ = nullptr;
   void* printer_data_ = nullptr;
   unsigned plugins_ = 0;
@@ -162,11 +177,16 @@ std::optional<std::vector<std::string>> Hdf5Object::strings(const std::string& n
   }
 
   if (H5Tis_variable_str(type) > 0) {
-    std::vector<char*> pointers(count);
-    check(H5Aread(attribute, type, pointers.data()));
-    for (char* pointer : pointers) {
-      texts.emplace_back(pointer != nullptr ? pointer : "");
-      H5free_memory(pointer);
+    std::vector<HeapReference> references(count);
+    check(H5Aread(attribute, file_.lease_->reference_type(), references.data()));
+    size_t total = 0;
+    for (const HeapReference& reference : references) {
+      const auto text = heap_string(file_.content_.bytes, reference);
+      total += text ? text->size() : 0;
+      if (!text || total > file_.content_.bytes.size()) {
+        invalid(R"(the attribute "{}" of "{}/" is damaged)", name, path_);
+      }
+      texts.emplace_back(*text);
     }
     return texts;
   }

@@ -109,6 +109,16 @@ def test_a_truncated_file_is_refused_in_silence(tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_damage_to_the_heap_of_strings_is_an_error(tmp_path):
+    content = write_h5(tmp_path / "model.h5", sequential(DENSE), WEIGHTS).read_bytes()
+    heap = content.index(b"GCOL")
+    # The collection's signature, and each byte of the first string's index and size.
+    for place in (0, 16, 17, *range(24, 32)):
+        damaged = bytearray(content)
+        damaged[heap + place] ^= 0x55
+        assert "damaged" in refusal(bytes(damaged))
+
+
 @pytest.mark.parametrize("way", ["link", "storage", "virtual"])
 def test_other_files_are_never_read(tmp_path, way):
     other, raw = str(tmp_path / "other.h5"), str(tmp_path / "other.bin")

@@ -1,0 +1,45 @@
+#include "import/keras/hdf5_heap.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace forerun::import::keras {
+namespace {
+
+// A collection starts with "GCOL", a version and its size. Each object in it starts with its index,
+// a reference count and its size, and is padded to 8 bytes.
+constexpr size_t header_size = 16;
+constexpr size_t size_offset = 8;
+
+uint64_t little_endian(const void* bytes, size_t count) {
+  uint64_t number = 0;
+  std::memcpy(&number, bytes, count);
+  return number;
+}
+
+}  // namespace
+
+std::optional<std::string_view> heap_string(std::span<const std::byte> file,
+                                            const HeapReference& reference) {
+  const uint64_t length = little_endian(reference.length, sizeof reference.length);
+  const uint64_t address = little_endian(reference.collection, sizeof reference.collection);
+  const uint64_t index = little_endian(reference.index, sizeof reference.index);
+  if (length == 0) return "";
+
+  std::string_view rest(reinterpret_cast<const char*>(file.data()), file.size());
+  rest.remove_prefix(std::min(address, rest.size()));
+  if (rest.size() < header_size || !rest.starts_with("GCOL")) return std::nullopt;
+  rest = rest.substr(0, little_endian(&rest[size_offset], 8));
+  for (uint64_t skipped = header_size; skipped + header_size <= rest.size();) {
+    rest.remove_prefix(skipped);
+    const uint64_t size = little_endian(&rest[size_offset], 8);
+    if (size > rest.size() - header_size) break;
+    if (little_endian(rest.data(), 2) == index && size == length) {
+      return rest.substr(header_size, size);
+    }
+    skipped = header_size + (size + 7) / 8 * 8;
+  }
+  return std::nullopt;
+}
+
+}  // namespace forerun::import::keras

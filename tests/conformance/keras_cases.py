@@ -158,7 +158,8 @@ LAYERS = {
         [PICTURE],
         lambda k, x: [
             k.CenterCrop(8, 4)(x),
-            k.Resizing(14, 12, "bicubic")(x),
+            *(k.Resizing(10, 4, method)(x) for method in ("bicubic", "lanczos3", "area")),
+            k.UpSampling2D(3, interpolation="bicubic")(x),
             k.Resizing(9, 4, "nearest", crop_to_aspect_ratio=True)(x),
             k.Rescaling([0.5, 2.0, -1.0], [0.1, 0.2, 0.3])(x),
             k.GaussianNoise(0.5)(k.SpatialDropout2D(0.5)(x)),
@@ -287,6 +288,7 @@ KERAS_2 = {
             k.BatchNormalization(renorm=True)(x),
             k.BatchNormalization()(x, training=True),
             k.ThresholdedReLU(0.4)(x),
+            k.Resizing(4, 9, "gaussian")(x),
             k.GRU(3, time_major=True, **STATES)(steps),
         ],
     ),
@@ -355,7 +357,18 @@ KERAS_2 = {
 KERAS_3_ACTIVATIONS = """celu glu hard_shrink hard_silu hard_tanh leaky_relu log_sigmoid log_softmax
     relu6 soft_shrink sparse_plus sparse_sigmoid sparsemax squareplus tanh_shrink""".split()
 
+STFT_MODES = ("log", "magnitude", "psd", "real", "imag", "stft")
+
 KERAS_3 = {
+    "spectrograms": (
+        [(50, 2), (90,)],
+        lambda k, stereo, mono: [
+            *(k.STFTSpectrogram(mode, 8, 3, 16)(stereo) for mode in STFT_MODES),
+            k.STFTSpectrogram("log", 8, padding="same", expand_dims=True)(stereo),
+            k.MelSpectrogram(32, 7, 21, num_mel_bins=6, sampling_rate=8000, top_db=15.0)(mono),
+            k.MelSpectrogram(16, 8, None, "hamming", 4000, 4, power_to_db=False, mag_exp=1.0)(mono),
+        ],
+    ),
     "activations": ([STEPS], lambda k, x: [k.Activation(a)(x * 2) for a in KERAS_3_ACTIVATIONS]),
     "activation_nodes": (
         [STEPS],

@@ -52,6 +52,9 @@ void report_refusals(Builder& builder, const std::set<ValueId>& values) {
     message += fmt::format(R"({} ({}, {} "{}"))", kind, layers.size(),
                            layers.size() == 1 ? "named" : "the first named", layers[0]->name);
   }
+  if (!unknown.empty()) {
+    message += "; to supply one, pass an extension that defines it (--extension LIB)";
+  }
   for (const std::string& cause : causes) message += (message.empty() ? "" : "; ") + cause;
   if (!message.empty()) unsupported("{}", message);
 }

@@ -170,12 +170,10 @@ class Reader {
     SavedLayer input{first.name + "_input", "InputLayer", SavedLayer::input};
     input.config = Config(Config::dict);
     input.config.set("dtype", implied["dtype"]);
-    // A shape that the model was merely built on says nothing of the batch.
     Config shape = implied["batch_shape"];
     for (const Config* built : {&model, &implied}) {
-      if (shape || !is_one_shape((*built)["build_input_shape"])) continue;
-      shape = (*built)["build_input_shape"];
-      if (shape.size() > 0 && !first.config["stateful"].flag()) shape.items()[0] = {};
+      if (!shape && is_one_shape((*built)["build_input_shape"]))
+        shape = (*built)["build_input_shape"];
     }
     if (!shape && first.kind != nullptr && first.kind->rank > 0) {
       shape = Config::of_list(std::vector<Config>(first.kind->rank));

@@ -48,7 +48,6 @@ Value reorder_keras_1_kernel(const SavedLayer& layer, Value kernel) {
                             kernel.extent(3) == layer.config.at("filters").count();
     return squeeze(taps_first ? kernel : transpose(kernel, {2, 3, 1, 0}), {1});
   }
-  if (kernel.rank() < 4) return kernel;
   if (layer.config["data_format"].equals("channels_first")) {
     Ints order(kernel.rank() - 2);
     std::iota(order.begin(), order.end(), 2);
@@ -58,13 +57,18 @@ Value reorder_keras_1_kernel(const SavedLayer& layer, Value kernel) {
   return kind == "Conv2DTranspose" ? transpose(kernel, {0, 1, 3, 2}) : kernel;
 }
 
-// The weights of Keras 1 may come with an architecture that a later version wrote.
+// An architecture and its weights may come from different versions, so the shape has a say.
 bool is_keras_1_kernel(const SavedLayer& layer, Value kernel) {
-  if (layer.config["keras_1_kernel"].flag()) return true;
-  if (!layer.kind->name.starts_with("Conv") || kernel.rank() < 4) return false;
-  const Ints taps = layer.config.at("kernel_size").integers();
-  return Shape(taps) != kernel.shape().slice(0, kernel.rank() - 2) &&
-         (taps.size() == 1 || layer.config["data_format"].equals("channels_first"));
+  const int rank = kernel.rank();
+  if (rank < 4) return false;
+  const Shape taps(layer.config.at("kernel_size").integers());
+  const bool stated = layer.config["keras_1_kernel"].flag();
+  if (!layer.kind->name.starts_with("Conv")) return stated;
+  if (taps.rank() == 1 || !layer.config["data_format"].equals("channels_first")) {
+    return stated || taps.rank() == 1;
+  }
+  return taps == kernel.shape().slice(2, rank) &&
+         (stated || taps != kernel.shape().slice(0, rank - 2));
 }
 
 }  // namespace

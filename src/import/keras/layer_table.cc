@@ -9,7 +9,8 @@ auto layers() {
   return std::array{activation_layers(),    attention_layers(), convolution_layers(),
                     core_layers(),          merging_layers(),   normalization_layers(),
                     preprocessing_layers(), pooling_layers(),   recurrent_layers(),
-                    reshaping_layers(),     resizing_layers(),  tensorflow_layers()};
+                    reshaping_layers(),     resizing_layers(),  spectrogram_layers(),
+                    tensorflow_layers()};
 }
 
 auto operations() { return std::array{array_operations(), elementwise_operations()}; }

@@ -79,6 +79,7 @@ LayerKinds preprocessing_layers();
 LayerKinds recurrent_layers();
 LayerKinds reshaping_layers();
 LayerKinds resizing_layers();
+LayerKinds spectrogram_layers();
 LayerKinds tensorflow_layers();
 LayerKinds array_operations();
 LayerKinds elementwise_operations();

@@ -239,11 +239,21 @@ class Translation {
   size_t call_count_ = 0;
 };
 
-Value declare_input(const SavedLayer& layer, Translator& translator) {
+// Keras runs a model on any batch, whichever it was built on, unless the model holds states or
+// operators that may have been given that size.
+bool needs_its_batch(const SavedLayer& layer) {
+  const bool is_operator =
+      layer.is_operation || layer.config.has("node_def") || layer.config.has("function");
+  return is_operator || layer.config["stateful"].is_true() ||
+         std::any_of(layer.children.begin(), layer.children.end(), needs_its_batch);
+}
+
+Value declare_input(const SavedLayer& layer, bool any_batch, Translator& translator) {
   try {
     if (layer.config["ragged"].flag()) layer.config["ragged"].refuse();
     TensorInfo info{layer.name, number_type(layer.config["dtype"])};
     if (const Config& shape = layer.config["batch_shape"]) info.shape = shape.shape();
+    if (any_batch && info.shape && info.shape->rank() > 0) (*info.shape)[0] = Shape::free;
     return translator.input(info, !layer.config["optional"].flag());
   } catch (const Error& error) {
     throw error.within(fmt::format(R"(input "{}")", layer.name));
@@ -253,9 +263,10 @@ Value declare_input(const SavedLayer& layer, Translator& translator) {
 }  // namespace
 
 void translate(const SavedLayer& model, Translator& translator) {
+  const bool any_batch = !needs_its_batch(model);
   std::vector<Masked> inputs;
   for (const Reference& input : model.inputs) {
-    inputs.push_back({declare_input(model.children[input.layer], translator)});
+    inputs.push_back({declare_input(model.children[input.layer], any_batch, translator)});
   }
   const Results outputs = Translation(translator).run_model(model, inputs, "", false);
   for (size_t index = 0; index < outputs.size(); ++index) {

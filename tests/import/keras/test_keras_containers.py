@@ -112,6 +112,11 @@ def test_a_weights_file_replaces_those_of_a_whole_model(tmp_path):
         assert_near(forerun.load(path, weights=other)(X), EXPECTED)
 
 
+def test_the_batch_that_a_model_was_built_on_binds_nothing(tmp_path):
+    built = sequential(layer("InputLayer", "x", batch_shape=[32, 4]), *MODEL["config"]["layers"])
+    assert_near(forerun.load(write_h5(tmp_path / "model.h5", built, WEIGHTS))(X), EXPECTED)
+
+
 def test_threads_load_at_once(tmp_path):
     path = write_h5(tmp_path / "model.h5", MODEL, WEIGHTS)
     with ThreadPoolExecutor(4) as pool:

@@ -127,6 +127,15 @@ Results reshaped(Call& call) {
   return reshape(first(call), call.builder().integers(shape.integers()));
 }
 
+// An extent that was free when the model was made is null, and stays as it is.
+Results broadcast_to(Call& call) {
+  Ints shape;
+  for (const int64_t extent : call.config.at("shape").shape()) {
+    shape.push_back(extent == Shape::free ? 1 : extent);
+  }
+  return broadcast(first(call), call.builder().integers(shape));
+}
+
 Results transposed(Call& call) {
   const Config& listed = call.option("axes") ? call.option("axes") : call.option("perm");
   Ints order = listed ? listed.integers() : all_axes(first(call));
@@ -324,10 +333,7 @@ LayerKinds array_operations() {
       {"TopK", top_k},
       {"Var", variance},
 
-      {"BroadcastTo",
-       [](Call& call) -> Results {
-         return broadcast(first(call), call.builder().integers(call.config.at("shape").integers()));
-       }},
+      {"BroadcastTo", broadcast_to},
       {"Concatenate",
        [](Call& call) -> Results {
          return concat(parts_of(call), call.option("axis").integer(0));

@@ -1,6 +1,7 @@
 // Layers that only arrange elements.
 #include <algorithm>
 
+#include "graph/ops/spatial.h"
 #include "import/keras/layers/resizing.h"
 
 namespace forerun::import::keras {
@@ -63,14 +64,16 @@ Results zero_padding(Call& call) { return border(call, call.config.at("padding")
 Results cropping(Call& call) { return border(call, call.config.at("cropping"), -1); }
 
 Results upsampling(Call& call) {
-  const Config& method = call.config["interpolation"];
-  op::Resize resize = resize_method(method ? method : Config::of_text("nearest"));
-  if (resize.method == op::Resize::linear && call.config["legacy_sampling"].flag()) {
-    resize.coordinates = op::Resize::asymmetric;
+  const Value x = call.channels_last(call.x());
+  const Value factors = call.builder().integers(call.config.at("size").counts(call.spatial_rank()));
+  const std::string_view method = call.config["interpolation"].text("nearest");
+  if (method != "nearest" && !call.config["legacy_sampling"].flag()) {
+    return call.channels_restored(resize(x, extents_of(x, 1, -1) * factors, method));
   }
-  const Value scales = call.builder().integers(call.config.at("size").counts(call.spatial_rank()));
-  return call.channels_restored(
-      apply(resize, {call.channels_last(call.x()), {}, as_float(scales)}));
+  const op::Resize sampling = method == "nearest"
+                                  ? op::Resize{op::Resize::nearest, op::Resize::pixel_center}
+                                  : op::Resize{op::Resize::linear, op::Resize::asymmetric};
+  return call.channels_restored(apply(sampling, {x, {}, as_float(factors)}));
 }
 
 }  // namespace

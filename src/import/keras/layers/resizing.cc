@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/control_flow.h"
+#include "import/tensorflow/operators.h"
 
 namespace forerun::import::keras {
 namespace {
@@ -35,11 +36,6 @@ Value pad_to_aspect_ratio(Value x, const Ints& size, double fill) {
   return pad(x, amounts, amounts, op::Pad::constant, x.builder().scalar(x.dtype(), fill));
 }
 
-Value resize_to(const op::Resize& resize, Value x, const Ints& size) {
-  if (x.extent(1) == size[0] && x.extent(2) == size[1]) return x;
-  return apply(resize, {x, x.builder().integers(size)});
-}
-
 // Calls `fit`, which brings channels-last pictures to `size`, once their own size is known.
 Value fit_pictures(const Call& call, const Ints& size, const std::function<Value(Value)>& fit) {
   const Value x = call.channels_last(call.x());
@@ -62,7 +58,7 @@ Results center_crop(Call& call) {
   const Ints size = target_size(call.config);
   return fit_pictures(call, size, [size](Value x) {
     if (x.extent(1) < size[0] || x.extent(2) < size[1]) {
-      return resize_to(resize_method({}), crop_to_aspect_ratio(x, size), size);
+      return resize(crop_to_aspect_ratio(x, size), x.builder().integers(size));
     }
     return crop_centre(crop_centre(x, 1, size[0]), 2, size[1]);
   });
@@ -82,19 +78,27 @@ Results random_crop(Call& call) {
 
 }  // namespace
 
-op::Resize resize_method(const Config& method, bool antialias) {
-  const std::string_view name = method.text("bilinear");
-  if (name == "nearest") return {op::Resize::nearest, op::Resize::pixel_center};
-  if (name != "bilinear" && name != "bicubic") method.refuse();
-  return {.method = name == "bilinear" ? op::Resize::linear : op::Resize::cubic,
-          .cubic_coefficient = -0.5F,
-          .exclude_outside = antialias || name == "bicubic",
-          .antialias = antialias};
+Value resize(Value x, Value size, std::string_view method, bool antialias) {
+  const auto lower = [&](std::string_view type) {
+    return tensorflow::lower_operator(type, {{"half_pixel_centers", 1}}, {x, size})[0];
+  };
+  if (method == "nearest") return lower("ResizeNearestNeighbor");
+  if (method == "area") return lower("ResizeArea");
+  if (method == "bilinear" && !antialias) return lower("ResizeBilinear");
+  if (method == "bicubic" && !antialias) return lower("ResizeBicubic");
+  const std::string kernel(method == "bilinear"  ? "triangle"
+                           : method == "bicubic" ? "keyscubic"
+                                                 : method);
+  const Value scale = as_float(size) / as_float(extents_of(x, 1, 3));
+  return tensorflow::lower_operator("ScaleAndTranslate",
+                                    {{"kernel_type", kernel}, {"antialias", int64_t{antialias}}},
+                                    {x, size, scale, full_like(scale, 0)})[0];
 }
 
 Value resize_images(const Call& call, const Ints& size) {
   const Config& config = call.config;
-  const op::Resize resize = resize_method(config["interpolation"], config["antialias"].flag());
+  const std::string method(config["interpolation"].text("bilinear"));
+  const bool antialias = config["antialias"].flag();
   const bool crops = config["crop_to_aspect_ratio"].flag();
   const bool pads = config["pad_to_aspect_ratio"].flag();
   if (pads && config["fill_mode"].text("constant") != "constant") config["fill_mode"].refuse();
@@ -102,7 +106,8 @@ Value resize_images(const Call& call, const Ints& size) {
   return fit_pictures(call, size, [=](Value x) {
     if (crops) x = crop_to_aspect_ratio(x, size);
     if (pads) x = pad_to_aspect_ratio(x, size, fill);
-    return resize_to(resize, x, size);
+    const bool unchanged = method == "bilinear" && x.extent(1) == size[0] && x.extent(2) == size[1];
+    return unchanged ? x : resize(x, x.builder().integers(size), method, antialias);
   });
 }
 

@@ -217,9 +217,8 @@ Values counted(const Call& call) {
 Values resized(const Call& call) {
   if (call.config.at("function").text().starts_with("compat.v1")) call.config["function"].refuse();
   if (call.option("preserve_aspect_ratio").flag()) call.option("preserve_aspect_ratio").refuse();
-  const op::Resize resize = resize_method(call.option("method"), call.option("antialias").flag());
-  const Value x = resize.method == op::Resize::nearest ? first(call) : as_float(first(call));
-  return {apply(resize, {x, call.value(call.option("size"))})};
+  return {resize(first(call), call.value(call.option("size")),
+                 call.option("method").text("bilinear"), call.option("antialias").flag())};
 }
 
 Values activated(const Call& call, Name name) {

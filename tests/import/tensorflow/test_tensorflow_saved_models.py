@@ -1,0 +1,92 @@
+"""SavedModels and checkpoints."""
+
+import contextlib
+
+import numpy as np
+import pytest
+from tensorflow_files import arrays, unpack
+
+import forerun
+
+OLD, NEW = arrays("saved_1"), arrays("saved_2")
+
+
+def assert_close(got, expected):
+    np.testing.assert_allclose(got, expected, 1e-5, 1e-6, strict=True)
+
+
+@pytest.fixture
+def old(tmp_path):
+    return unpack("saved_1", tmp_path)
+
+
+@pytest.fixture
+def new(tmp_path):
+    return unpack("saved_2", tmp_path)
+
+
+def test_the_default_signature_has_its_keys_sorted(new):
+    for path in (new, new / "saved_model.pb"):
+        outputs = forerun.load(path).run({"x": NEW["x"]})
+        assert list(outputs) == ["product", "sum"]
+        assert_close(outputs["product"], NEW["product"])
+
+
+def test_an_unknown_signature_lists_the_others(new):
+    with pytest.raises(forerun.Error, match='"accumulate", "embed", "serving_default"'):
+        forerun.load(new, signature="acumulate")
+
+
+def test_a_variable_assigned_in_loops_and_branches_is_state(new):
+    model = forerun.load(new, signature="accumulate", outputs=["before", "after"])
+    before, after = model(NEW["x"])
+    assert_close(before, NEW["before"])
+    assert_close(after, NEW["after"])
+    twin = model.clone()
+    assert_close(model(NEW["x"][::-1])[1], NEW["later"])
+    assert_close(twin(NEW["x"])[0], NEW["after"])
+    model.reset_state()
+    assert_close(model(NEW["x"])[1], NEW["after"])
+
+
+def test_an_unsupported_assignment_is_not_skipped(new):
+    with pytest.raises(forerun.Error, match="MatrixInverse"):
+        forerun.load(new, signature="spoil")
+
+
+def test_a_table_is_filled_at_load(new):
+    assert_close(forerun.load(new, signature="embed")(np.int64([5, 6, 70])), NEW["rows"])
+
+
+def test_partitioned_and_reference_variables(old):
+    assert_close(forerun.load(old).run({"features": OLD["x"]})["scores"], OLD["scores"])
+
+
+def test_tensors_can_be_named_beside_the_signature(old):
+    model = forerun.load(old, inputs=["x:0"], outputs=["plain"])
+    assert_close(model.run({"x:0": OLD["x"]})["plain"], OLD["plain"])
+
+
+def test_a_graph_takes_its_variables_from_a_checkpoint(old):
+    for name in ("model.ckpt", "model.ckpt.index"):
+        assert_close(forerun.load(old / "graph.pb", weights=old / name)(OLD["x"]), OLD["plain"])
+
+
+@pytest.mark.parametrize("name", ["variables.index", "variables.data-00000-of-00001"])
+def test_a_short_or_missing_checkpoint_is_named(old, name):
+    path = old / "variables" / name
+    path.write_bytes(path.read_bytes()[:-60])
+    with pytest.raises(forerun.Error, match=f"{name}: it is cut short"):
+        forerun.load(old)
+    path.unlink()
+    with pytest.raises(forerun.Error, match="variables"):
+        forerun.load(old)
+
+
+def test_a_damaged_index_loads_or_is_refused(old):
+    path = old / "variables" / "variables.index"
+    index = path.read_bytes()
+    for place in range(0, len(index), 7):
+        path.write_bytes(index[:place] + bytes([index[place] ^ 0x55]) + index[place + 1 :])
+        with contextlib.suppress(forerun.Error):
+            forerun.load(old)

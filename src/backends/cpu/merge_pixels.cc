@@ -1,0 +1,104 @@
+#include "backends/cpu/merge_pixels.h"
+
+#include <algorithm>
+
+#include "backends/cpu/weights.h"
+#include "graph/arrange.h"
+#include "graph/ops/spatial.h"
+#include "graph/rewrite.h"
+
+namespace forerun::cpu {
+namespace {
+
+constexpr int64_t most_outputs = 4;
+constexpr int64_t most_columns = 16;
+
+bool has_few_outputs(const Graph& graph, const Node& node) {
+  const auto* conv = node.op.as<op::Conv>();
+  if (conv == nullptr || conv->groups != 1 || node.input(3) != no_value) return false;
+  const ValueInfo& weights = graph.values[node.inputs[1]];
+  return weights.is_constant && weights.type.dtype == DType::float32 && weights.type.is_static() &&
+         weights.type.shape->count() > 0 && weights.type.shape->back() <= most_outputs;
+}
+
+// The lanes that the GEMM multiplies for one pixel, where it takes `pixels` at a time.
+int64_t work(const op::Conv& conv, Shape weights, const WindowAxis& width, int64_t pixels) {
+  weights[weights.rank() - 3] += (pixels - 1) * width.stride;
+  weights.back() *= pixels;
+  return Matrices::of(conv, 1, weights)->layout().count() / pixels;
+}
+
+// How many pixels to take at a time. The last run of a row is partly wasted and trimming it takes a
+// copy, so merging has to save a third.
+int64_t best_run(const op::Conv& conv, const Shape& weights, const WindowAxis& width) {
+  int64_t best = 1;
+  if (width.dilation != 1 || width.stride >= width.taps) return best;
+  int64_t least = work(conv, weights, width, 1) * 2 / 3;
+  for (int64_t pixels = 2; pixels * weights.back() <= most_columns; ++pixels) {
+    if (width.output != Shape::free && width.output < 2 * pixels) break;
+    if (const int64_t lanes = work(conv, weights, width, pixels); lanes < least) {
+      least = lanes;
+      best = pixels;
+    }
+  }
+  return best;
+}
+
+// The window with its padding listed, if that does not depend on extents that are free.
+std::optional<op::Window> listed_window(const op::Window& window,
+                                        std::span<const WindowAxis> axes) {
+  op::Window listed;
+  for (WindowAxis axis : axes) {
+    if (window.padding != op::Window::listed && axis.input == Shape::free) {
+      if (axis.stride != 1 || window.padding != op::Window::same) return {};
+      axis.pad_before = (axis.span() - 1) / 2;
+      axis.pad_after = axis.span() / 2;
+    }
+    listed.strides.push_back(axis.stride);
+    listed.dilations.push_back(axis.dilation);
+    listed.pads_before.push_back(axis.pad_before);
+    listed.pads_after.push_back(axis.pad_after);
+  }
+  return listed;
+}
+
+Values merge(op::Conv conv, const Site& site) {
+  const Value weights = site[1];
+  const int rank = weights.rank();
+  if (!site[0].has_rank()) return {};
+  const WindowGeometry geometry = conv.geometry(site[0].shape(), weights.shape());
+  const WindowAxis& width = geometry.back();
+  const int64_t pixels = best_run(conv, weights.shape(), width);
+  const std::optional<op::Window> window =
+      listed_window(conv.window, std::span(geometry).last(rank - 2));
+  if (!window || pixels == 1) return {};
+
+  const int64_t spread = (pixels - 1) * width.stride;
+  conv.window = *window;
+  conv.window.strides.back() *= pixels;
+  conv.window.pads_after.back() += spread;
+  Values shifted;
+  for (int64_t shift = 0; shift <= spread; shift += width.stride) {
+    Ints before(rank), after(rank);
+    before[rank - 3] = shift;
+    after[rank - 3] = spread - shift;
+    shifted.push_back(pad(weights, before, after));
+  }
+  const Value bias = site[2] ? concat(Values(pixels, site[2]), 0) : Value();
+  const Value runs = apply(conv, {site[0], concat(shifted, -1), bias});
+  const Value row = merge_axes(split_axis(runs, -1, {pixels, weights.extent(-1)}), -3, -1);
+  // The original node is read for its shape alone, and is gone once that is known.
+  return {slice(row, -2, site.builder.integers({0}), extent_of(site.copy()[0], -2))};
+}
+
+}  // namespace
+
+Graph merge_pixels(const Graph& graph, Evaluator evaluator) {
+  const auto is_candidate = [&](const Node& node) { return has_few_outputs(graph, node); };
+  if (std::none_of(graph.nodes.begin(), graph.nodes.end(), is_candidate)) return graph;
+  return rewrite(graph, evaluator, [&](const Site& site) {
+    return is_candidate(site.node) ? merge(*site.op<op::Conv>(), site) : Values();
+  });
+}
+
+}  // namespace forerun::cpu

@@ -1,0 +1,12 @@
+// A convolution with few outputs would leave most lanes of a vector idle. This rewrite computes a
+// run of neighbouring pixels as the channels of one, with a window that is wide enough for them
+// all.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace forerun::cpu {
+
+Graph merge_pixels(const Graph& graph, Evaluator evaluator);
+
+}  // namespace forerun::cpu

@@ -72,6 +72,20 @@ std::optional<AffineForm> AffineForm::part(int64_t first, int64_t count) const {
   return form;
 }
 
+bool is_filled_with(Value x, float number) {
+  if (x.op<op::Broadcast>() != nullptr) x = x.operand(0);
+  if (!x.is_constant()) return false;
+  const std::vector<float> numbers = to_floats(x.tensor());
+  return std::all_of(numbers.begin(), numbers.end(), [=](float each) { return each == number; });
+}
+
+Value without_ones(Value x) {
+  if (!is_map(x, Function::multiply)) return x;
+  const Value kept = x.operand(0);
+  const bool is_same = is_matrix(kept) && kept.extent(1) == x.extent(1);
+  return is_same && is_filled_with(x.operand(1), 1) ? kept : x;
+}
+
 std::optional<int64_t> first_sliced_column(Value x) {
   const auto* slice = x.op<op::Slice>();
   if (slice == nullptr || !is_matrix(x) || x.extent(1) < 1 || slice->axes.size() != 1 ||
@@ -89,7 +103,7 @@ std::vector<BlockProduct> products_of(Value x) {
       !x.operand(1).is_constant() || !x.operand(1).type().is_static()) {
     return {};
   }
-  const Value source = x.operand(0);
+  const Value source = without_ones(x.operand(0));
   const int64_t rows = x.operand(1).extent(product->transpose_b ? 1 : 0);
   const BlockProduct whole{source, x.operand(1), product->transpose_b, 0, rows};
   const auto* joined = source.op<op::Concat>();

@@ -37,6 +37,12 @@ struct AffineForm {
   std::optional<AffineForm> part(int64_t first, int64_t count) const;
 };
 
+// Whether x is known to hold nothing but that number.
+bool is_filled_with(Value x, float number);
+
+// A matrix without the factor of ones that is left of dropout.
+Value without_ones(Value x);
+
 // Where a Slice keeps a run of the columns of a matrix, the first of them.
 std::optional<int64_t> first_sliced_column(Value x);
 

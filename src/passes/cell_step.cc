@@ -119,7 +119,7 @@ std::optional<Gate> take_reset(CellStep& step, AffineForm& candidate, Value hidd
   }
   for (BlockProduct& product : candidate.products) {
     for (const Pair& factors : orders(product.source, Function::multiply)) {
-      if (factors.b != hidden) continue;
+      if (without_ones(factors.b) != hidden) continue;
       product.source = hidden;
       return read_gate(factors.a);
     }

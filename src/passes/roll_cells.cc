@@ -50,8 +50,21 @@ struct Chain {
   Pick input;
   Value state;
 
+  bool is_ending() const { return input.index == (direction > 0 ? input.length() - 1 : 0); }
   bool is_complete() const { return input.index < 0 || input.index >= input.length(); }
 };
+
+// By value, whether a MatMul reads it, or a Concat as before one.
+std::vector<bool> feeds_product(const Graph& graph) {
+  std::vector<bool> feeds(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    if (!node.op.is_one_of<op::MatMul, op::Concat>()) continue;
+    for (const ValueId input : node.inputs) {
+      if (input != no_value) feeds[input] = true;
+    }
+  }
+  return feeds;
+}
 
 class Roller {
  public:
@@ -61,10 +74,11 @@ class Roller {
     Builder builder(evaluator);
     Values inputs;
     for (const ValueId input : graph.inputs) inputs.push_back(builder.input(graph.type(input)));
+    const std::vector<bool> feeds = feeds_product(graph);
     const Values outputs = inline_graph(builder, graph, inputs, [&](const Site& site) {
       const Values results = site.copy(with_final_states(site.operands));
-      const Value rolled =
-          site.op<op::Map>() != nullptr ? take_step(site.node, results[0]) : Value();
+      if (site.op<op::Map>() == nullptr) return results;
+      const Value rolled = take_step(site.node, results[0], feeds[site.node.outputs[0]]);
       return rolled ? Values{rolled} : results;
     });
     return builder.finish(inputs, with_final_states(outputs));
@@ -88,7 +102,10 @@ class Roller {
     return values;
   }
 
-  Value take_step(const Node& node, Value output) {
+  // Each output but the last goes into the next step's product, which tells it from a mere gate.
+  Value take_step(const Node& node, Value output, bool feeds) {
+    const auto is_ending = [](const auto& entry) { return entry.second.is_ending(); };
+    if (!feeds && std::none_of(chains_.begin(), chains_.end(), is_ending)) return {};
     const std::vector<CellStep> readings = CellStep::readings(output);
     for (const CellStep& step : readings) {
       const auto found = chains_.find(step.hidden.id());
@@ -101,7 +118,7 @@ class Roller {
     }
     for (const CellStep& step : readings) {
       const std::optional<Pick> input = read_pick(step.x);
-      if (input && !failed_.contains(&node) && input->length() > 2)
+      if (feeds && input && !failed_.contains(&node) && input->length() > 2)
         return start(node, step, *input);
     }
     return {};

@@ -12,13 +12,6 @@
 namespace forerun::passes {
 namespace {
 
-bool is_zero(Value x) {
-  if (x.op<op::Broadcast>() != nullptr) x = x.operand(0);
-  if (!x.is_constant()) return false;
-  const std::vector<float> numbers = to_floats(x.tensor());
-  return std::all_of(numbers.begin(), numbers.end(), [](float number) { return number == 0; });
-}
-
 // A condition that is the same along each row of a matrix, as one flag for each row.
 Value row_flags(Value condition) {
   if (condition.op<op::Tile>() != nullptr) {
@@ -43,6 +36,37 @@ struct Masked {
     const Value flags = is_map(x, Function::select) ? row_flags(x.operand(0)) : Value();
     if (!flags) return {x};
     return {x.operand(inverted ? 2 : 1), x.operand(inverted ? 1 : 2), flags, inverted};
+  }
+};
+
+// x without the reshapes and casts that leave its elements as they are.
+Value bare(Value x) {
+  while (x.producer() != nullptr && (x.producer()->op.is_one_of<op::Reshape, op::Unsqueeze>() ||
+                                     (x.op<op::Cast>() != nullptr && x.dtype() == DType::int64))) {
+    x = x.operand(0);
+  }
+  return x;
+}
+
+// One item set in a list. Graphs of fixed shapes spell that as an update of a block of one row.
+struct ListWrite {
+  Value list;
+  Value index;
+  Value item;
+  bool is_block = false;  // The item has the list's rank, and an index past the end is clamped.
+
+  static std::optional<ListWrite> read(Value x) {
+    if (x.op<op::ListSet>() != nullptr) return ListWrite{x.operand(0), x.operand(1), x.operand(2)};
+    if (x.op<op::DynamicUpdate>() == nullptr || !x.type().is_static() || x.rank() == 0) return {};
+    Shape row = x.shape();
+    row[0] = 1;
+    if (x.operand(1).type().shape != row) return {};
+    // The block is as wide as the list, so only its first offset counts.
+    Value starts = bare(x.operand(2));
+    if (starts.op<op::Concat>() != nullptr && starts.operand(0).type().shape == Shape{1}) {
+      starts = bare(starts.operand(0));
+    }
+    return ListWrite{x.operand(0), starts, x.operand(1), true};
   }
 };
 
@@ -91,6 +115,7 @@ class Solver {
       const CellStep::Results run = step.run(
           op::Recurrent::forward, transpose(inputs, {1, 0, 2}), loop_.initial[index],
           step.state ? loop_.initial[state] : Value(), mask ? transpose(mask, {1, 0}) : mask);
+      has_cells_ = true;
       results_[index] = run.hidden;
       if (step.state) results_[state] = run.state;
       add_outputs(update, transpose(run.sequence, {1, 0, 2}), mask);
@@ -116,13 +141,14 @@ class Solver {
     }
     for (size_t index = 0; index < results_.size(); ++index) {
       const Value next = loop_.next[index];
-      const Value output = next.op<op::ListSet>() != nullptr ? next.operand(2) : next;
+      const std::optional<ListWrite> write = ListWrite::read(next);
+      const Value output = bare(write ? write->item : next);
       const Masked masked = Masked::read(output, hidden.inverted);
       if (masked.value != hidden.value || masked.flags != hidden.flags) continue;
-      if (is_zero(masked.otherwise)) {
+      if (is_filled_with(masked.otherwise, 0)) {
         steps_.add(output, select(unsqueeze(mask, {2}), sequence, 0));
-      } else if (masked.otherwise == loop_.variables[index] && is_zero(loop_.initial[index]) &&
-                 output == next) {
+      } else if (masked.otherwise == loop_.variables[index] &&
+                 is_filled_with(loop_.initial[index], 0) && output == next) {
         steps_.add(output, sequence);
       }
     }
@@ -134,19 +160,24 @@ class Solver {
     if (loop_.is_counter(variable)) {
       return reshape(cast(steps_.count(), variable.dtype()), shape_of(variable));
     }
-    if (next.op<op::ListSet>() != nullptr && next.operand(0) == variable) {
-      const Value items = steps_.of(next.operand(2));
-      if (!items) return {};
-      if (loop_.is_counter(next.operand(1))) return written(loop_.initial[index], items);
-      return next.operand(1).number() == 0 ? written(loop_.initial[index], last_of(items))
-                                           : Value();
+    if (const auto write = ListWrite::read(next); write && write->list == variable) {
+      return last_list(loop_.initial[index], *write);
     }
-    // Only a cell's output is worth keeping for all steps, of which just the last is wanted here.
-    const bool is_output = is_map(next, Function::select) || !CellStep::readings(next).empty();
-    const Value all = is_output ? steps_.of(next) : Value();
+    // Without a cell, nothing makes up for keeping all steps of which only the last is wanted.
+    const Value all = has_cells_ ? steps_.of(next) : Value();
     if (!all) return {};
     const Value before = unsqueeze(broadcast(loop_.initial[index], extents_of(all, 1)), {0});
     return pick(concat({before, last_of(all)}, 0), 0, -1);
+  }
+
+  Value last_list(Value list, const ListWrite& write) {
+    Value items = steps_.of(write.item);
+    if (!items) return {};
+    if (write.is_block) items = squeeze(items, {1});
+    if (is_filled_with(write.index, 0)) return written(list, last_of(items));
+    const bool fits =
+        !write.is_block || (items.extent(0) >= 0 && items.extent(0) <= list.extent(0));
+    return fits && loop_.is_counter(write.index) ? written(list, items) : Value();
   }
 
   static Value last_of(Value items) { return slice(items, 0, -1, to_end); }
@@ -167,6 +198,7 @@ class Solver {
   OpenLoop& loop_;
   AllSteps& steps_;
   Values results_;
+  bool has_cells_ = false;
 };
 
 // Multiplies all steps of a sequence by their weights before the loop, in one larger product.

@@ -190,6 +190,7 @@ case(
     (3, 1),
     ints(2, 1, 4),
 )
+case("bitcast", lambda x: [tf.bitcast(x, tf.int32), tf.bitcast(x, tf.uint8)], MATRIX)
 case("tile", lambda x: tf.tile(x, [2, 1, 3]), CUBE)
 case("reshape", lambda x: [tf.reshape(x, [4, -1]), tf.squeeze(tf.expand_dims(x, -2), [2])], CUBE)
 case("squeeze-all", tf.squeeze, (1, 3, 1))
@@ -769,7 +770,10 @@ def looped(cell, x, h, c, lengths=None, layers=1):
             following.append((y, state))
             if lengths is not None:
                 ended = t >= lengths
-                following[-1] = (v1.where(ended, h, y), v1.where(ended, c, state))
+                following[-1] = (
+                    v1.where(ended, h, y),
+                    c if state is c else v1.where(ended, c, state),
+                )
                 y = v1.where(ended, tf.zeros_like(y), y)
         return t + 1, following, outputs.write(t, y)
 

@@ -1,4 +1,5 @@
 // Operators that make, measure, reshape, cut and join tensors.
+#include "graph/ops/bitcast.h"
 #include "import/common/batch_space.h"
 #include "import/common/depth_space.h"
 #include "import/common/lookup.h"
@@ -168,6 +169,7 @@ constexpr Operator operators[] = {
      }},
     {"ZerosLike", [](const Call& in) { return full_like(in[0], 0); }},
 
+    {"Bitcast", [](const Call& in) { return apply(op::Bitcast{in.dtype("type")}, {in[0]}); }},
     {"BatchToSpace", move_square_batch<batch_to_space>},
     {"BatchToSpaceND", move_batch<batch_to_space>},
     {"DepthToSpace", move_depth<depth_to_space>},

@@ -43,6 +43,10 @@ IntegerChain::IntegerChain(std::vector<Link> links, int64_t images)
     // Kernels take the rows for a whole tensor's, and may read a vector past them.
     scratch_bytes_ += round_up(rows * row_bytes(links_[index - 1]), cache_line) + cache_line;
   }
+  // As a depthwise kernel walks down, the hardware fetches further rows. They must not be memory
+  // that another thread is writing.
+  constexpr int64_t rows_fetched_ahead = 32;
+  scratch_bytes_ += rows_fetched_ahead * row_bytes(links_[0]);
 }
 
 void IntegerChain::operator()(const IntegerOperands& operands, int64_t begin, int64_t end) const {

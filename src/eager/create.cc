@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "eager/evaluate.h"
 #include "eager/operands.h"
+#include "kernels/elementwise.h"
 
 namespace forerun {
 namespace {
@@ -20,44 +20,79 @@ uint64_t mix(uint64_t bits) {
   return bits ^ bits >> 31;
 }
 
-// Writes numbers [begin, end) of the storage of a dense tensor, in which `channels` elements that
-// are `pixels` apart in row-major order lie together.
+// Two numbers that are uniform in (0, 1] for each element of a run of a dense tensor's storage.
 template <class T>
-void draw(uint64_t key, int64_t channels, int64_t pixels, int64_t begin, int64_t end, T* to) {
-  constexpr int digits = std::numeric_limits<T>::digits;
-  constexpr T unit = T{1} / (int64_t{1} << digits);
-  const int64_t run = channels == 1 ? end : channels;
-  const uint64_t step = (channels == 1 ? 1 : pixels) * sequence_step;
-  for (int64_t at = begin; at < end;) {
-    const int64_t pixel = at / channels;
-    const int64_t channel = at % channels;
-    const int64_t index = (pixel / pixels * channels + channel) * pixels + pixel % pixels;
-    uint64_t state = key + index * sequence_step;
-    for (const int64_t stop = std::min(end, at + run - channel); at < stop; ++at, state += step) {
-      to[at] = static_cast<T>(static_cast<int64_t>(mix(state) >> (64 - digits)) + 1) * unit;
+struct Draws {
+  static constexpr int64_t most = 1024;
+  T u[most];
+  T v[most];
+
+  // In storage, `channels` elements lie together that are `pixels` apart in row-major order.
+  void draw(uint64_t key, int64_t channels, int64_t pixels, int64_t first, int64_t count) {
+    const int64_t run = channels == 1 ? count : channels;
+    const uint64_t step = (channels == 1 ? 1 : pixels) * sequence_step;
+    int64_t channel = first % channels;
+    int64_t pixel = first / channels % pixels;
+    int64_t plane = first / channels / pixels * channels;
+    for (int64_t at = 0; at < count; channel = 0) {
+      uint64_t state = key + ((plane + channel) * pixels + pixel) * sequence_step;
+      for (const int64_t end = std::min(count, at + run - channel); at < end; ++at, state += step) {
+        const uint64_t bits = mix(state);
+        u[at] = fraction(bits);
+        v[at] = fraction(std::is_same_v<T, float> ? bits << 32 : mix(bits));
+      }
+      if (++pixel == pixels) pixel = 0, plane += channels;
     }
   }
+
+  static T fraction(uint64_t bits) {
+    constexpr int digits = std::numeric_limits<T>::digits;
+    return static_cast<T>(static_cast<int64_t>(bits >> (64 - digits)) + 1) / (int64_t{1} << digits);
+  }
+};
+
+// A random tensor as a formula of u, v and the four `numbers`, in that order.
+struct Distribution {
+  std::span<const Term> formula;
+  std::array<double, 4> numbers;
+};
+
+template <class T>
+void generate(const Distribution& distribution, uint64_t seed, const Tensor& result) {
+  const bool interleaved = result.layout() == Layout::nhwc;
+  const int64_t channels = interleaved ? result.shape()[1] : 1;
+  const int64_t pixels = interleaved ? result.shape().count(2, 4) : 1;
+  T numbers[4];
+  std::copy(distribution.numbers.begin(), distribution.numbers.end(), numbers);
+  eager::workers().for_ranges(result.count(), 30, [&](int64_t begin, int64_t end, int /*part*/) {
+    Draws<T> draws;
+    const void* data[] = {draws.u, draws.v, numbers, numbers + 1, numbers + 2, numbers + 3};
+    for (int64_t first = begin; first < end; first += draws.most) {
+      const Shape run{std::min(draws.most, end - first)}, dense{1}, none;
+      const kernels::Elementwise::Array drawn{dtype_of<T>, &run, &dense},
+          number{dtype_of<T>, &none, &none};
+      draws.draw(mix(seed + sequence_step), channels, pixels, first, run[0]);
+      const kernels::Elementwise pass(distribution.formula,
+                                      {{drawn, drawn, number, number, number, number}},
+                                      {result.dtype(), &run, &dense});
+      pass(data, static_cast<std::byte*>(result.data()) + first * size_of(result.dtype()));
+    }
+  });
 }
 
-// Uniform in (0, 1], in float64 for float64 and else in float32.
-Tensor unit_uniform(const Shape& shape, uint64_t seed, DType dtype, Layout layout) {
+Tensor sample(const Distribution& distribution, const Shape& shape, uint64_t seed, DType dtype,
+              Layout layout) {
   if (!is_float(dtype)) misuse("random tensors hold floats, not {}", dtype);
-  const bool wide = dtype == DType::float64;
-  Tensor result(wide ? dtype : DType::float32, shape, layout);
-  const int64_t channels = layout == Layout::nhwc ? shape[1] : 1;
-  const int64_t pixels = layout == Layout::nhwc ? shape[2] * shape[3] : 1;
-  const uint64_t key = mix(seed + sequence_step);
-  eager::workers().for_ranges(result.count(), 12, [&](int64_t begin, int64_t end, int /*part*/) {
-    if (wide) return draw(key, channels, pixels, begin, end, static_cast<double*>(result.data()));
-    draw(key, channels, pixels, begin, end, static_cast<float*>(result.data()));
-  });
+  Tensor result(dtype, shape, layout);
+  (dtype == DType::float64 ? generate<double> : generate<float>)(distribution, seed, result);
   return result;
 }
 
-// True with the probability `rate`.
-Tensor chances(const Shape& shape, double rate, uint64_t seed, DType dtype, Layout layout) {
+// `hit` with the probability `rate`, and else `miss`.
+Distribution chance(double rate, double hit, double miss) {
   if (!(rate >= 0 && rate <= 1)) misuse("the rate is {}, expected 0 to 1", rate);
-  return unit_uniform(shape, seed, dtype, layout) <= rate;
+  static constexpr Term formula[] = {{{F::less_equal}, {0, 2}}, {{F::select}, {6, 3, 4}}};
+  return {formula, {rate, hit, miss}};
 }
 
 }  // namespace
@@ -86,27 +121,18 @@ Tensor arange(double start, double stop, double step, DType dtype) {
 Tensor uniform(const Shape& shape, double low, double high, uint64_t seed, DType dtype,
                Layout layout) {
   if (!(low <= high)) misuse("the range from {} to {} is empty", low, high);
-  const Tensor result = unit_uniform(shape, seed, dtype, layout);
-  add_scaled(high, low - high, result, result);
-  return result.cast(dtype);
+  static constexpr Term formula[] = {{{F::multiply}, {0, 2}}, {{F::add}, {6, 3}}};
+  return sample({formula, {low - high, high}}, shape, seed, dtype, layout);
 }
 
 // Box and Muller's sqrt(-2 ln u) cos(2 pi v).
 Tensor normal(const Shape& shape, double mean, double deviation, uint64_t seed, DType dtype,
               Layout layout) {
   if (!(deviation >= 0)) misuse("the deviation is {}, expected 0 or more", deviation);
-  const Tensor u = unit_uniform(shape, seed, dtype, layout);
-  const Tensor v = unit_uniform(shape, mix(~seed), dtype, layout);
-  eager::evaluate({{{F::log}, {0}},
-                   {{F::multiply}, {6, 2}},
-                   {{F::sqrt}, {7}},
-                   {{F::multiply}, {1, 3}},
-                   {{F::cos}, {9}},
-                   {{F::multiply}, {8, 10}},
-                   {{F::multiply}, {11, 4}},
-                   {{F::add}, {12, 5}}},
-                  {u, v, -2, 2 * std::numbers::pi, deviation, mean}, u);
-  return u.cast(dtype);
+  static constexpr Term formula[] = {
+      {{F::log}, {0}}, {{F::multiply}, {6, 2}},  {{F::sqrt}, {7}},         {{F::multiply}, {1, 3}},
+      {{F::cos}, {9}}, {{F::multiply}, {8, 10}}, {{F::multiply}, {11, 4}}, {{F::add}, {12, 5}}};
+  return sample({formula, {-2, 2 * std::numbers::pi, deviation, mean}}, shape, seed, dtype, layout);
 }
 
 Tensor initialize(const Shape& shape, Initializer initializer, uint64_t seed, DType dtype,
@@ -130,13 +156,12 @@ Tensor initialize(const Shape& shape, Initializer initializer, uint64_t seed, DT
 }
 
 Tensor dropout_mask(const Shape& shape, double rate, uint64_t seed, DType dtype, Layout layout) {
-  const Tensor dropped = chances(shape, rate, seed, dtype, layout);
-  return where(dropped, 0, full({}, rate < 1 ? 1 / (1 - rate) : 0, dtype));
+  return sample(chance(rate, 0, rate < 1 ? 1 / (1 - rate) : 0), shape, seed, dtype, layout);
 }
 
 ZoneoutMasks zoneout_masks(const Shape& shape, double rate, uint64_t seed, DType dtype,
                            Layout layout) {
-  const Tensor mask = chances(shape, rate, seed, dtype, layout).cast(dtype);
+  const Tensor mask = sample(chance(rate, 1, 0), shape, seed, dtype, layout);
   return {mask, 1 - mask};
 }
 

@@ -1,5 +1,8 @@
 // The SIMD form takes two folds: one finds the extreme, and one the place that holds it.
+#include <bit>
+
 #include "core/visit_dtype.h"
+#include "kernels/block.h"
 #include "kernels/combine.h"
 #include "kernels/fold.h"
 #include "kernels/reduce.h"
@@ -57,7 +60,7 @@ HWY_FLATTEN void locate_in_rows(FoldKernel extreme, float direction, const float
       const Vector place = hn::MulAdd(splat(static_cast<float>(index)), splat(direction), ramp);
       return place_if_extreme(part.get(x + row * length + index), splat(extremes[row]), place);
     };
-    store(fold_rows<Earliest>(batch, length, read), places);
+    store(fold_rows_abreast<Earliest>(batch, length, read), places);
     write_indices(places, indices + first, batch);
   }
 }
@@ -152,6 +155,23 @@ void search_rows(Search search, const float* x, int64_t* indices, Lines lines, W
   });
 }
 
+// Rows of a type that float32 holds exactly are converted, a few at a time.
+void search_narrow_rows(Search search, DType dtype, const std::byte* x, int64_t* indices,
+                        Lines lines, Workers workers) {
+  const int64_t length = lines.length;
+  workers.for_ranges(lines.outer, 2 * length + 16, [&](int64_t begin, int64_t end, int /*part*/) {
+    alignas(64) float numbers[chunk];
+    const auto most = static_cast<int64_t>(std::bit_floor<uint64_t>(chunk / length));
+    for (int64_t row = begin; row < end; row += most) {
+      const int64_t rows = std::min(most, end - row);
+      const Block::Source source{x + row * length * size_of(dtype)};
+      cast_kernel(dtype, DType::float32)(
+          {{source}, reinterpret_cast<std::byte*>(numbers), 0, 1, rows * length});
+      search_rows(search, numbers, indices + row, {rows, length, 1}, Workers());
+    }
+  });
+}
+
 }  // namespace
 
 void arg_reduce(DType dtype, const void* x, int64_t* indices, Lines lines, bool largest,
@@ -160,6 +180,10 @@ void arg_reduce(DType dtype, const void* x, int64_t* indices, Lines lines, bool 
   const auto* numbers = static_cast<const float*>(x);
   if (dtype == DType::float32 && lines.inner == 1) {
     return search_rows(search, numbers, indices, lines, workers);
+  }
+  if (size_of(dtype) <= 2 && lines.inner == 1 && lines.length <= chunk) {
+    return search_narrow_rows(search, dtype, static_cast<const std::byte*>(x), indices, lines,
+                              workers);
   }
   constexpr int64_t exact_in_float = 1 << 24;
   const bool simd = dtype == DType::float32 && lines.length <= exact_in_float;

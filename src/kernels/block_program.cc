@@ -9,7 +9,7 @@
 namespace forerun::kernels {
 namespace {
 
-// The type in which the scalar kernels compute on `dtype`.
+// The type to compute in where `dtype` has no kernel of its own.
 DType widened(DType dtype) {
   if (is_float(dtype)) return DType::float64;
   return dtype == DType::uint64 ? dtype : DType::int64;
@@ -96,6 +96,9 @@ BlockProgram::Value BlockProgram::add_function(const Function& function,
   int64_t cost = is_transcendental(function) ? 2 : 1;
   if (kernel == nullptr) {
     working = widened(dtype);
+    kernel = vector_kernel(function.kind, working);
+  }
+  if (kernel == nullptr) {
     kernel = scalar_kernel(function.kind, working);
     cost = is_transcendental(function) ? 100 : 8;
   }

@@ -106,8 +106,15 @@ BlockKernel cast_kernel(DType from, DType to) {
     if (kernel != nullptr) return kernel;
   }
   return visit_dtype(from, [&]<class From>(From) {
-    return visit_dtype(
-        to, []<class To>(To) -> BlockKernel { return scalar_loop<convert<To, From>, From>; });
+    return visit_dtype(to, []<class To>(To) -> BlockKernel {
+      if constexpr (std::is_same_v<From, Half> || std::is_same_v<To, Half>) {
+        return scalar_loop<convert<To, From>, From>;
+      } else {
+        // The compiler makes no SIMD code of loads of bool.
+        using Stored = std::conditional_t<std::is_same_v<From, bool>, uint8_t, From>;
+        return batched_loop<convert<To, Stored>, Stored>;
+      }
+    });
   });
 }
 

@@ -66,7 +66,7 @@ HWY_INLINE Vector fold_to_vector(int64_t length, const Read& read) {
   const Vector identity = splat(Op::identity);
   Vector total = identity;
   int64_t index = 0;
-  while (index + step <= length) {
+  while (index + step <= length && length > step) {
     Vector a = identity, b = identity, c = identity, d = identity;
     for (const int64_t end = std::min(index + block, length); index + step <= end; index += step) {
       a = Op::merge(a, read(index, Whole()));
@@ -84,30 +84,72 @@ HWY_INLINE Vector fold_to_vector(int64_t length, const Read& read) {
   return total;
 }
 
-// Folds read(row, index, part) along each of up to `lanes` rows, and gives row r's result in lane
-// r. Sharing the horizontal steps among rows is what makes short rows quick.
-template <class Op, class Read>
-HWY_INLINE Vector fold_rows(int64_t rows, int64_t length, const Read& read) {
-  Vector totals[lanes];
-  int64_t count = 0;
-  do {
-    totals[count] = fold_to_vector<Op>(
-        length, [&](int64_t index, auto part) HWY_ATTR { return read(count, index, part); });
-  } while (++count < rows);
+// Halves the lanes that each of two vectors' rows take, and puts those of `low` first.
+template <class Op>
+HWY_INLINE Vector merge_pair(Vector low, Vector high) {
+  return Op::merge(hn::ConcatEven(floats, high, low), hn::ConcatOdd(floats, high, low));
+}
+
+// Combines the lanes of vector r into lane r, for `Count` vectors.
+template <class Op, int64_t Count = lanes>
+HWY_INLINE Vector merge_tree(const Vector* totals) {
+  if constexpr (Count == 1) {
+    return *totals;
+  } else {
+    return merge_pair<Op>(merge_tree<Op, Count / 2>(totals),
+                          merge_tree<Op, Count / 2>(totals + Count / 2));
+  }
+}
+
+// The same for the first `count` of them, which it overwrites.
+template <class Op>
+HWY_NOINLINE Vector merge_lanes(Vector* totals, int64_t count) {
+  if (count == lanes) return merge_tree<Op>(totals);
   for (int64_t round = 1; round < lanes; round *= 2, count = (count + 1) / 2) {
     for (int64_t i = 0; i < count; i += 2) {
-      const Vector low = totals[i];
-      const Vector high = totals[std::min(i + 1, count - 1)];
-      totals[i / 2] =
-          Op::merge(hn::ConcatEven(floats, high, low), hn::ConcatOdd(floats, high, low));
+      totals[i / 2] = merge_pair<Op>(totals[i], totals[std::min(i + 1, count - 1)]);
     }
   }
   return totals[0];
 }
 
+// Folds read(row, index, part) along each of up to `lanes` rows, and gives row r's result in lane
+// r. Sharing the horizontal steps among rows is what makes short rows quick.
+template <class Op, class Read>
+HWY_INLINE Vector fold_rows(int64_t rows, int64_t length, const Read& read) {
+  Vector totals[lanes];
+  int64_t row = 0;
+  do {
+    totals[row] = fold_to_vector<Op>(
+        length, [&](int64_t index, auto part) HWY_ATTR { return read(row, index, part); });
+  } while (++row < rows);
+  return merge_lanes<Op>(totals, rows);
+}
+
+// The same bits, for a `read` that is small enough to repeat. Short rows advance side by side.
+template <class Op, class Read>
+HWY_INLINE Vector fold_rows_abreast(int64_t rows, int64_t length, const Read& read) {
+  if (rows < lanes || length > 4 * lanes) return fold_rows<Op>(rows, length, read);
+  const Vector identity = splat(Op::identity);
+  Vector totals[lanes];
+#pragma GCC unroll 16
+  for (int64_t row = 0; row < lanes; ++row) totals[row] = identity;
+  for (int64_t index = 0; index < length; index += lanes) {
+    const Partial part{std::min(lanes, length - index)};
+    const auto inside = hn::FirstN(floats, part.count);
+#pragma GCC unroll 16
+    for (int64_t row = 0; row < lanes; ++row) {
+      totals[row] =
+          hn::IfThenElse(inside, Op::merge(totals[row], read(row, index, part)), totals[row]);
+    }
+  }
+  return merge_tree<Op>(totals);
+}
+
 // How many rows to take through several passes at a time, so that they stay in the L1 cache.
+inline constexpr int64_t floats_at_a_time = 2048;
 inline int64_t rows_at_a_time(int64_t length) {
-  return std::clamp<int64_t>(2048 / length, 1, lanes);
+  return std::clamp<int64_t>(floats_at_a_time / length, 1, lanes);
 }
 
 // Folds read(row, column, part) down each of `width` columns into `totals`. It takes a few rows at
@@ -132,7 +174,7 @@ HWY_INLINE void fold_columns(int64_t length, int64_t width, float* totals, const
 }
 
 // Rows this short would leave most lanes empty, so they are transposed and taken as columns.
-inline constexpr int64_t short_row = 4;
+inline constexpr int64_t short_row = 8;
 
 // Calls body(planes, first, width) with rows [first, first + width) as the columns of `planes`.
 template <class Body>

@@ -9,7 +9,7 @@
 namespace forerun::kernels {
 
 // Combines `count` lines of `length` elements into as many dense results. With a `stride` of 1 the
-// lines are rows, end to end. Otherwise they are neighbouring columns, at most `widest_strip`.
+// lines are rows, end to end. Otherwise they are neighbouring columns.
 struct Fold {
   const void* x;
   void* y;

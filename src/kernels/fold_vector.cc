@@ -27,7 +27,7 @@ HWY_NOINLINE HWY_FLATTEN void rows(const float* x, float* y, int64_t count, int6
   for (int64_t first = 0; first < count; first += lanes, x += lanes * length) {
     const int64_t batch = std::min(lanes, count - first);
     const Vector totals =
-        fold_rows<Op>(batch, length, [=](int64_t row, int64_t index, auto part) HWY_ATTR {
+        fold_rows_abreast<Op>(batch, length, [=](int64_t row, int64_t index, auto part) HWY_ATTR {
           return taken<Squares>(part.get(x + row * length + index));
         });
     store_first(totals, y + first, batch);
@@ -52,7 +52,7 @@ template <class Op, bool Squares = false>
 void fold(const Fold& work) {
   const auto* x = static_cast<const float*>(work.x);
   auto* y = static_cast<float*>(work.y);
-  if (work.stride == 1 && work.length > short_row) {
+  if (work.stride == 1 && work.length > short_row / 2) {
     rows<Op, Squares>(x, y, work.count, work.length);
   } else if (work.stride == 1) {
     for_planes(x, work.count, work.length, [&](const float* planes, int64_t first, int64_t width) {

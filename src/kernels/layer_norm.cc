@@ -23,7 +23,7 @@ HWY_FLATTEN void normalize_rows(LayerNorm norm, const float* x, const float* sca
     HWY_ALIGN float means[lanes] = {}, gains[lanes];
     if (norm.center) find_means({x, means, batch, length, 1, length});
     const Vector squares =
-        fold_rows<Sum>(batch, length, [&](int64_t row, int64_t index, auto part) HWY_ATTR {
+        fold_rows_abreast<Sum>(batch, length, [&](int64_t row, int64_t index, auto part) HWY_ATTR {
           const Vector deviation = part.get(x + row * length + index) - splat(means[row]);
           return deviation * deviation;
         });

@@ -23,14 +23,14 @@ struct Lines {
   }
 };
 
-// The most neighbouring columns that a kernel is given at a time.
+// The most neighbouring columns that a kernel with buffers for them is given at a time.
 inline constexpr int64_t widest_strip = 512;
 
 // Calls body(group, column, width) on strips of columns that together cover `groups` groups of
 // `inner` columns. Strips start on multiples of 64, and differ with the number of threads.
 template <class Body>
 void for_strips(int64_t groups, int64_t inner, int64_t column_cost, Workers workers,
-                const Body& body) {
+                const Body& body, int64_t widest = widest_strip) {
   constexpr int64_t unit = 64;
   const int64_t units = divide_up(inner, unit);
   workers.for_ranges(groups * units, std::min(inner, unit) * column_cost,
@@ -38,8 +38,8 @@ void for_strips(int64_t groups, int64_t inner, int64_t column_cost, Workers work
                        int64_t column = begin % units * unit;
                        for (int64_t group = begin / units; group * units < end; ++group) {
                          const int64_t stop = std::min(inner, (end - group * units) * unit);
-                         for (; column < stop; column += widest_strip) {
-                           body(group, column, std::min(widest_strip, stop - column));
+                         for (; column < stop; column += widest) {
+                           body(group, column, std::min(widest, stop - column));
                          }
                          column = 0;
                        }

@@ -1,4 +1,5 @@
-// The SIMD block kernels of the element-wise functions: float32, int32 and the 8-bit types.
+// The SIMD block kernels of the element-wise functions: nearly all on float32, and the simple ones
+// on the other types.
 #include <cmath>
 
 #include "kernels/activation.h"
@@ -59,8 +60,7 @@ HWY_INLINE Vector raise(Vector x, Vector y) {
   const Vector fraction = hn::MulAdd(y - y_high, logarithm.exponent,  //
                                      hn::MulSub(y_high, logarithm.exponent, k));
   const Vector rest = hn::MulAdd(fraction, splat(0.693147181F), y * logarithm.rest);
-  const Vector magnitude =
-      quick_exp(rest) * math_detail::power_of_two(k + splat(math_detail::rounder));
+  const Vector magnitude = exp(rest) * math_detail::power_of_two(k + splat(math_detail::rounder));
   const auto odd = hn::Round(y * splat(0.5F)) * splat(2) != y;
   const Vector result = hn::IfThenElse(hn::And(odd, x < splat(0)), hn::Neg(magnitude), magnitude);
 
@@ -70,6 +70,40 @@ HWY_INLINE Vector raise(Vector x, Vector y) {
   const auto moderate = hn::And(hn::Abs(k) < splat(120), hn::Abs(rest) < splat(2.5F));
   const auto valid = hn::And(hn::And(normal, real), moderate);
   return HWY_LIKELY(hn::AllTrue(floats, valid)) ? result : mend(result, valid, F::power, x, y);
+}
+
+// a - trunc(a / b) b is exact with a fused multiply-add, unless the quotient is huge or has rounded
+// up to a whole number. The result shows whether it has.
+template <Function::Kind K>
+HWY_INLINE Vector leftover(Vector a, Vector b) {
+  const Vector quotient = hn::Trunc(a / b);
+  const Vector rest = hn::NegMulAdd(quotient, b, a);
+  const auto valid =
+      hn::And(hn::Abs(rest) < hn::Abs(b), hn::Or(rest == splat(0), hn::CopySign(rest, a) == rest));
+  const auto opposes = hn::And(rest != splat(0), hn::CopySign(rest, b) != rest);
+  const Vector result =
+      K == F::remainder ? hn::CopySign(rest, a) : hn::IfThenElse(opposes, rest + b, rest);
+  return HWY_LIKELY(hn::AllTrue(floats, valid)) ? result : mend(result, valid, K, a, b);
+}
+
+// The quotient of two 32-bit integers has the right whole part in double precision.
+using HalfIntegers = hn::Rebind<int32_t, hn::ScalableTag<double>>;
+HWY_INLINE VectorOf<int32_t> quotient(VectorOf<int32_t> a, VectorOf<int32_t> b) {
+  constexpr hn::ScalableTag<int32_t> tag;
+  const auto divide = [](hn::Vec<HalfIntegers> x, hn::Vec<HalfIntegers> y) HWY_ATTR {
+    constexpr hn::ScalableTag<double> doubles;
+    return hn::DemoteTo(HalfIntegers(), hn::PromoteTo(doubles, x) / hn::PromoteTo(doubles, y));
+  };
+  const auto whole =
+      hn::Combine(tag, divide(hn::UpperHalf(HalfIntegers(), a), hn::UpperHalf(HalfIntegers(), b)),
+                  divide(hn::LowerHalf(a), hn::LowerHalf(b)));
+  return hn::IfThenZeroElse(b == hn::Zero(tag),
+                            hn::IfThenElse(b == hn::Set(tag, -1), hn::Neg(a), whole));
+}
+
+template <Function::Kind K, class T>
+HWY_INLINE VectorOf<T> signed_unary(Function /*function*/, VectorOf<T> x) {
+  return K == F::negate ? hn::Neg(x) : hn::Abs(x);
 }
 
 template <Function::Kind K>
@@ -105,7 +139,7 @@ HWY_INLINE Vector unary(Function function, Vector x) {
     return within(-87, 87, K, x, hn::CopySign(splat(0.5F) * (grown + grown / (grown + one)), x));
   }
   if constexpr (K == F::cosh) {
-    const Vector grown = quick_exp(hn::Abs(x));
+    const Vector grown = exp(hn::Abs(x));
     return within(-87, 87, K, x, splat(0.5F) * (grown + one / grown));
   }
   if constexpr (K == F::tanh) return tanh(x);
@@ -140,7 +174,9 @@ HWY_INLINE VectorOf<T> binary(Function /*function*/, VectorOf<T> a, VectorOf<T> 
   if constexpr (K == F::add) return a + b;
   if constexpr (K == F::subtract) return a - b;
   if constexpr (K == F::multiply) return a * b;
-  if constexpr (K == F::divide) return a / b;
+  if constexpr (K == F::divide && std::is_floating_point_v<T>) return a / b;
+  if constexpr (K == F::divide && std::is_integral_v<T>) return quotient(a, b);
+  if constexpr (K == F::remainder || K == F::modulo) return leftover<K>(a, b);
   if constexpr (K == F::floor_divide) return hn::Floor(a / b);
   if constexpr (K == F::power) return raise(a, b);
   if constexpr (K == F::prelu) return hn::IfThenElse(a < splat(0), a * b, a);
@@ -161,8 +197,8 @@ HWY_INLINE hn::Mask<hn::ScalableTag<T>> holds(VectorOf<T> a, VectorOf<T> b) {
   if constexpr (K == F::equal) return a == b;
   if constexpr (K == F::not_equal) return hn::Not(a == b);
   if constexpr (K == F::less) return a < b;
-  if constexpr (K == F::less_equal && std::is_same_v<T, float>) return a <= b;
-  if constexpr (K == F::less_equal && !std::is_same_v<T, float>) return hn::Not(b < a);
+  if constexpr (K == F::less_equal && std::is_floating_point_v<T>) return a <= b;
+  if constexpr (K == F::less_equal && std::is_integral_v<T>) return hn::Not(b < a);
 }
 
 template <Function::Kind K, class T>
@@ -176,6 +212,9 @@ HWY_INLINE VectorOf<T> choose(Function /*function*/, hn::Vec<Booleans<T>> condit
   constexpr hn::ScalableTag<T> tag;
   if constexpr (sizeof(T) == 1) {
     return hn::IfThenElse(condition == hn::Zero(tag), b, a);
+  } else if constexpr (sizeof(T) == 8) {
+    const auto words = hn::PromoteTo(hn::Rebind<uint32_t, decltype(tag)>(), condition);
+    return hn::IfThenElse(hn::PromoteTo(tag, words) == hn::Zero(tag), b, a);
   } else {
     return hn::IfThenElse(hn::PromoteTo(tag, condition) == hn::Zero(tag), b, a);
   }
@@ -203,26 +242,48 @@ void power_block(const Block& block) {
   map_block<binary<F::power, float>, float, float, float>(block);
 }
 
+// Whether `binary` has a form for the type.
+template <class T>
+constexpr bool has_binary(Function::Kind kind) {
+  constexpr bool single = std::is_same_v<T, float>;
+  switch (kind) {
+    case F::add:
+    case F::subtract: return true;
+    case F::multiply: return sizeof(T) > 1;
+    case F::divide: return std::is_floating_point_v<T> || std::is_same_v<T, int32_t>;
+    case F::minimum:
+    case F::maximum: return !std::is_same_v<T, double>;
+    case F::floor_divide:
+    case F::prelu: return single;
+    case F::remainder:
+    case F::modulo: return single && HWY_TARGET != HWY_SSE4;
+    case F::bit_and:
+    case F::bit_or:
+    case F::bit_xor: return std::is_integral_v<T>;
+    default: return false;
+  }
+}
+
 template <class T, Function::Kind K>
 constexpr BlockKernel kernel_of() {
   constexpr Function function{K};
-  constexpr bool on_floats = std::is_same_v<T, float>;
+  constexpr bool single = std::is_same_v<T, float>;
   // Where the sign makes no difference, the unsigned kernel serves both.
-  constexpr bool ordered = K == F::minimum || K == F::maximum || K == F::less || K == F::less_equal;
-  using Lane = std::conditional_t<on_floats || ordered, T, hwy::MakeUnsigned<T>>;
+  constexpr bool own = std::is_floating_point_v<T> || K == F::divide || K == F::minimum ||
+                       K == F::maximum || K == F::less || K == F::less_equal;
+  using Bits = hwy::MakeUnsigned<T>;
+  using Lane = std::conditional_t<own, T, Bits>;
   if constexpr (K == F::select) {
-    using Bits = hwy::MakeUnsigned<T>;
     return map_block<choose<Bits>, Bits, uint8_t, Bits, Bits>;
   } else if constexpr (function.compares()) {
     return map_block<compare<K, Lane>, uint8_t, Lane, Lane>;
-  } else if constexpr (on_floats && function.arity() == 1) {
+  } else if constexpr (single && function.arity() == 1) {
     return map_block<unary<K>, T, T>;
-  } else if constexpr (on_floats && K == F::power) {
+  } else if constexpr (std::is_same_v<T, int32_t> && (K == F::negate || K == F::abs)) {
+    return map_block<signed_unary<K, T>, T, T>;
+  } else if constexpr (single && K == F::power) {
     return power_block;
-  } else if constexpr (K == F::add || K == F::subtract || ordered ||
-                       (K == F::multiply && sizeof(T) > 1) ||
-                       (on_floats ? K == F::divide || K == F::floor_divide || K == F::prelu
-                                  : K == F::bit_and || K == F::bit_or || K == F::bit_xor)) {
+  } else if constexpr (has_binary<T>(K)) {
     return map_block<binary<K, Lane>, Lane, Lane, Lane>;
   } else {
     return nullptr;
@@ -238,6 +299,9 @@ constexpr auto kernels_of = []<size_t... K>(std::index_sequence<K...>) {
 BlockKernel find_kernel(Function::Kind kind, DType dtype) {
   switch (dtype) {
     case DType::float32: return kernels_of<float>[kind];
+    case DType::float64: return kernels_of<double>[kind];
+    case DType::int64: return kernels_of<int64_t>[kind];
+    case DType::int16: return kernels_of<int16_t>[kind];
     case DType::int32: return kernels_of<int32_t>[kind];
     case DType::int8: return kernels_of<int8_t>[kind];
     case DType::uint8: return kernels_of<uint8_t>[kind];

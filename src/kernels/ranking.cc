@@ -9,6 +9,7 @@
 
 #include "core/sizes.h"
 #include "core/visit_dtype.h"
+#include "kernels/ranking_few.h"
 #include "kernels/ranking_scans.h"
 
 namespace forerun::kernels {
@@ -140,7 +141,7 @@ size_t TopK::scratch_bytes(Workers workers) const {
 
 void TopK::operator()(const void* x, void* values, int64_t* indices, void* scratch,
                       Workers workers) const {
-  if (k == 0) return;
+  if (k == 0 || try_top_few(*this, x, values, indices, workers)) return;
   workers.for_ranges(
       outer * inner, 2 * extent + 500 * k, [&](int64_t begin, int64_t end, int part) {
         Entry* entries = static_cast<Entry*>(scratch) + part * capacity(*this);

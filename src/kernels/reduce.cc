@@ -13,6 +13,9 @@ namespace {
 // The elements that one accumulator takes in before a sum starts anew, about.
 constexpr int64_t run_length = 128;
 
+// Long runs of memory read fastest, as long as their totals fit the L1 cache.
+constexpr int64_t strip_width = 4096;
+
 int64_t chunk_length_for(int64_t inner) {
   if (inner == 1) return 64 * run_length;
   return inner < 64 ? 16 * run_length : run_length;
@@ -97,7 +100,7 @@ void Reduce::run(const Pass& pass, const std::byte* x, std::byte* y, Workers wor
   };
   const int64_t line_cost = (std::min(pass.length, pass.chunk_length) / 2 + 4) * (simd ? 1 : 16);
   if (pass.inner > 1 || pass.chunks > 1) {
-    return for_strips(pass.outer * pass.chunks, pass.inner, line_cost, workers, fold);
+    return for_strips(pass.outer * pass.chunks, pass.inner, line_cost, workers, fold, strip_width);
   }
   workers.for_ranges(pass.outer, line_cost, [&](int64_t begin, int64_t end, int /*part*/) {
     fold(begin, 0, end - begin);

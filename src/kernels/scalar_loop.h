@@ -13,9 +13,11 @@ namespace forerun::kernels {
 template <class T, class Float>
 T saturate(Float value) {
   using Limits = std::numeric_limits<T>;
-  if (value <= static_cast<Float>(Limits::min())) return Limits::min();
-  if (value >= static_cast<Float>(Limits::max())) return Limits::max();
-  return std::isnan(value) ? 0 : static_cast<T>(value);
+  const Float size = std::is_signed_v<T> ? std::abs(value) : value;
+  if (size < static_cast<Float>(Limits::max()) && (std::is_signed_v<T> || value > 0)) [[likely]] {
+    return static_cast<T>(value);
+  }
+  return std::isnan(value) ? 0 : value <= 0 ? Limits::min() : Limits::max();
 }
 
 template <auto Compute, class... In, size_t... Index>
@@ -37,6 +39,28 @@ void scalar_rows(const Block& block, std::index_sequence<Index...> /*operands*/)
 template <auto Compute, class... In>
 void scalar_loop(const Block& block) {
   scalar_rows<Compute, In...>(block, std::index_sequence_for<In...>());
+}
+
+// The same for one operand, in batches of a fixed size, which the compiler turns into SIMD code.
+template <auto Compute, class In>
+void batched_loop(const Block& block) {
+  using Out = decltype(Compute(block.function, In()));
+  constexpr int64_t batch = 16;
+  Block rest = block;
+  const int64_t whole = block.sources[0].repeats ? 0 : block.columns / batch * batch;
+  for (int64_t row = 0; row < rest.rows; ++row) {
+    const auto* x =
+        reinterpret_cast<const In*>(rest.sources[0].data + row * rest.sources[0].row_bytes);
+    auto* y = reinterpret_cast<Out*>(rest.result + row * rest.result_row_bytes);
+    for (const In* end = x + whole; x != end; x += batch, y += batch) {
+#pragma GCC ivdep
+      for (int64_t i = 0; i < batch; ++i) y[i] = Compute(rest.function, x[i]);
+    }
+  }
+  rest.sources[0].data += whole * sizeof(In);
+  rest.result += whole * sizeof(Out);
+  rest.columns -= whole;
+  scalar_loop<Compute, In>(rest);
 }
 
 }  // namespace forerun::kernels

@@ -13,22 +13,29 @@ namespace forerun::kernels::HWY_NAMESPACE {
 namespace {
 
 // The second pass: exp(x - peak), to be summed. It leaves in `y` what the third pass needs.
+//
+// For the logarithm the peaks, which each give 1, are counted apart. Terms that would be lost
+// beside a 1 then still show in log1p(sum + peaks - 1).
 template <class Part>
 HWY_INLINE Vector exponentiate(bool logarithm, const float* x, Vector peak, float* y, Part part) {
   const Vector shifted = part.get(x) - peak;
   const Vector grown = quick_exp(shifted);
   part.put(logarithm ? shifted : grown, y);
-  return grown;
+  return logarithm ? hn::IfThenZeroElse(shifted == splat(0), grown) : grown;
+}
+
+HWY_INLINE Vector one_at_peak(Vector shifted) {
+  return hn::IfThenElseZero(shifted == splat(0), splat(1));
 }
 
 // What the third pass subtracts or multiplies by.
-HWY_INLINE Vector correction(bool logarithm, Vector sum) {
-  return logarithm ? log(sum) : splat(1) / sum;
+HWY_INLINE Vector correction(bool logarithm, Vector sum, Vector peak_count) {
+  return logarithm ? log1p(sum + (peak_count - splat(1))) : splat(1) / sum;
 }
 
 template <class Part>
-HWY_INLINE void correct(bool logarithm, Vector by, float* y, Part part) {
-  part.put(logarithm ? part.get(y) - by : part.get(y) * by, y);
+HWY_INLINE void correct(bool logarithm, const float* left, Vector by, float* y, Part part) {
+  part.put(logarithm ? part.get(left) - by : part.get(left) * by, y);
 }
 
 HWY_NOINLINE HWY_FLATTEN void softmax_columns(const float* x, float* y, int64_t width,
@@ -39,12 +46,20 @@ HWY_NOINLINE HWY_FLATTEN void softmax_columns(const float* x, float* y, int64_t 
     const int64_t at = row * stride + column;
     return exponentiate(logarithm, x + at, part.get(peaks + column), y + at, part);
   });
+  float* const peak_counts = peaks;
+  if (logarithm) {
+    fold_columns<Sum>(length, width, peak_counts,
+                      [&](int64_t row, int64_t column, auto part)
+                          HWY_ATTR { return one_at_peak(part.get(y + row * stride + column)); });
+  }
   for_vectors(width, [&](int64_t column, auto part) HWY_ATTR {
-    store(correction(logarithm, part.get(sums + column)), sums + column);
+    store(correction(logarithm, part.get(sums + column), part.get(peak_counts + column)),
+          sums + column);
   });
   for (int64_t row = 0; row < length; ++row, y += stride) {
-    for_vectors(width, [&](int64_t column, auto part)
-                           HWY_ATTR { correct(logarithm, load(sums + column), y + column, part); });
+    for_vectors(width, [&](int64_t column, auto part) HWY_ATTR {
+      correct(logarithm, y + column, load(sums + column), y + column, part);
+    });
   }
 }
 
@@ -59,20 +74,32 @@ HWY_FLATTEN void softmax_rows(const float* x, float* y, int64_t rows, int64_t le
   }
   const FoldKernel find_peaks = vector_fold(Reduction::max, false);
   const int64_t most = rows_at_a_time(length);
+  // Between the passes short rows lie apart, as a load that overlaps a partial store has to wait.
+  HWY_ALIGN float buffer[floats_at_a_time + lanes * lanes];
+  const int64_t pitch = round_up(length, lanes);
   for (int64_t first = 0; first < rows; first += most, x += most * length, y += most * length) {
     const int64_t batch = std::min(most, rows - first);
     HWY_ALIGN float peaks[lanes], corrections[lanes];
+    float* between = most > 1 ? buffer : y;
     find_peaks({x, peaks, batch, length, 1, 1});
     const Vector sums =
         fold_rows<Sum>(batch, length, [&](int64_t row, int64_t index, auto part) HWY_ATTR {
           const int64_t at = row * length + index;
-          return exponentiate(logarithm, x + at, splat(peaks[row]), y + at, part);
+          __builtin_prefetch(x + at + most * length);
+          __builtin_prefetch(y + at);
+          return exponentiate(logarithm, x + at, splat(peaks[row]), between + row * pitch + index,
+                              part);
         });
-    store(correction(logarithm, sums), corrections);
+    const auto read_peak = [&](int64_t row, int64_t index, auto part) HWY_ATTR {
+      return one_at_peak(part.get(between + row * pitch + index));
+    };
+    const Vector peak_counts = logarithm ? fold_rows<Sum>(batch, length, read_peak) : splat(0);
+    store(correction(logarithm, sums, peak_counts), corrections);
     for (int64_t row = 0; row < batch; ++row) {
       const Vector by = splat(corrections[row]);
-      for_vectors(length, [&](int64_t index, auto part)
-                              HWY_ATTR { correct(logarithm, by, y + row * length + index, part); });
+      for_vectors(length, [&](int64_t index, auto part) HWY_ATTR {
+        correct(logarithm, between + row * pitch + index, by, y + row * length + index, part);
+      });
     }
   }
 }
@@ -91,11 +118,16 @@ void softmax_plainly(const T* x, T* y, int64_t width, int64_t length, int64_t st
   for (int64_t column = 0; column < width; ++column) {
     const int64_t end = column + length * stride;
     double peak = -HUGE_VAL;
-    double sum = 0;
+    double sum = 0;  // Of the terms below the peak.
+    double more_peaks = -1;
     for (int64_t i = column; i < end; i += stride) peak = std::max<double>(peak, x[i]);
-    for (int64_t i = column; i < end; i += stride) sum += std::exp(x[i] - peak);
     for (int64_t i = column; i < end; i += stride) {
-      y[i] = static_cast<T>(logarithm ? x[i] - peak - std::log(sum) : std::exp(x[i] - peak) / sum);
+      (x[i] - peak == 0 ? more_peaks : sum) += std::exp(x[i] - peak);
+    }
+    const double log_total = std::log1p(sum + more_peaks);
+    for (int64_t i = column; i < end; i += stride) {
+      const double share = x[i] - peak - log_total;
+      y[i] = static_cast<T>(logarithm ? share : std::exp(share));
     }
   }
 }

@@ -43,6 +43,7 @@ namespace math_detail {
 
 inline constexpr hn::RebindToSigned<Floats> bits;
 
+inline constexpr float log2_e = 1.44269504F;
 // ln 2 in two parts. The first has 9 bits, so that its product with an exponent is exact.
 inline constexpr float ln2_high = 0.693359375F;
 inline constexpr float ln2_low = -2.12194440e-4F;
@@ -55,6 +56,17 @@ HWY_INLINE Vector power_of_two(Vector rounded) {
   return hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(bits, rounded)));
 }
 
+// x 2^n, for a whole n in [-250, 250]. AVX-512 takes any n, and rounds it down.
+HWY_INLINE Vector scaled(Vector x, Vector n) {
+#if HWY_TARGET <= HWY_AVX3
+  return Vector{_mm512_maskz_scalef_ps(0xffff, x.raw, n.raw)};
+#else
+  // 2^n itself may be out of range, so it comes in two factors.
+  const Vector half = hn::MulAdd(n, splat(0.5F), splat(rounder));
+  return x * power_of_two(half) * power_of_two(n - (half - splat(rounder)) + splat(rounder));
+#endif
+}
+
 // x = n ln 2 + rest, where n is whole and |rest| <= ln 2 / 2.
 struct Octaves {
   Vector rounded;  // n + rounder
@@ -63,13 +75,9 @@ struct Octaves {
 };
 
 HWY_INLINE Octaves split_octaves(Vector x) {
-  const Vector rounded = hn::MulAdd(x, splat(1.44269504F), splat(rounder));
+  const Vector rounded = hn::MulAdd(x, splat(log2_e), splat(rounder));
   const Vector n = rounded - splat(rounder);
   return {rounded, n, hn::NegMulAdd(n, splat(ln2_low), hn::NegMulAdd(n, splat(ln2_high), x))};
-}
-
-HWY_INLINE Vector exp_near_zero(Vector x) {
-  return polynomial(x, 1, 0.999999702F, 0.499991477F, 0.166676372F, 0.0418981016F, 0.00829028431F);
 }
 
 // For |x| <= 87.
@@ -100,6 +108,27 @@ HWY_INLINE Logarithm split_logarithm(Vector x) {
 
 }  // namespace math_detail
 
+// It may be 0 below -126.
+HWY_INLINE Vector exp2(Vector x) {
+  const auto on_unit_range = [](Vector fraction) HWY_ATTR {
+    return polynomial(fraction, 1, 0.693151295F, 0.240164444F, 0.0557999164F, 0.00901702605F,
+                      0.00186713214F);
+  };
+#if HWY_TARGET <= HWY_AVX3
+  // Both instructions round x down, and are right for infinities.
+  const Vector fraction{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
+  return math_detail::scaled(on_unit_range(fraction), x);
+#else
+  x = clamp(x, -127, 128);
+  const Vector whole = hn::Floor(x);
+  return on_unit_range(x - whole) * math_detail::power_of_two(whole + splat(math_detail::rounder));
+#endif
+}
+
+// exp in fewer instructions. Rounding the exponent adds |x| ulp to the error, as rounding x
+// itself would, which does not show beside a 1 in a sum. It may be 0 below -87.
+HWY_INLINE Vector quick_exp(Vector x) { return exp2(x * splat(math_detail::log2_e)); }
+
 #if HWY_TARGET <= HWY_AVX3
 // Two registers hold 2^(i / 32), which leaves so small a rest that a parabola fits it.
 HWY_INLINE Vector exp(Vector x) {
@@ -111,31 +140,21 @@ HWY_INLINE Vector exp(Vector x) {
       1.83400809F, 1.87416763F, 1.91520656F, 1.95714412F};
   constexpr float rounder = 0x1.8p18F;  // To a multiple of 1 / 32.
   x = clamp(x, -104, 89);
-  const Vector rounded = hn::MulAdd(x, splat(1.44269504F), splat(rounder));
+  const Vector rounded = hn::MulAdd(x, splat(math_detail::log2_e), splat(rounder));
   const Vector n = rounded - splat(rounder);
   const Vector rest = hn::NegMulAdd(n, splat(math_detail::ln2_low),
                                     hn::NegMulAdd(n, splat(math_detail::ln2_high), x));
   const Vector power{_mm512_permutex2var_ps(load(powers).raw, _mm512_castps_si512(rounded.raw),
                                             load(powers + 16).raw)};
   const Vector fraction = hn::MulAdd(power * rest, polynomial(rest, 1.00001466F, 0.5F), power);
-  return Vector{_mm512_maskz_scalef_ps(0xffff, fraction.raw, n.raw)};
+  return math_detail::scaled(fraction, n);
 }
-
-HWY_INLINE Vector quick_exp(Vector x) { return exp(x); }
 #else
-// exp, but perhaps 0 below -87.6 and infinite above 88.3: for where a sum or a reciprocal follows.
-HWY_INLINE Vector quick_exp(Vector x) {
-  const math_detail::Octaves split = math_detail::split_octaves(clamp(x, -88, 88.5F));
-  return math_detail::exp_near_zero(split.rest) * math_detail::power_of_two(split.rounded);
-}
-
 HWY_INLINE Vector exp(Vector x) {
   const math_detail::Octaves split = math_detail::split_octaves(clamp(x, -104, 89));
-  // 2^n itself may be out of range, so it comes in two factors.
-  const Vector half = hn::MulAdd(split.n, splat(0.5F), splat(math_detail::rounder));
-  const Vector other_half = split.rounded - (half - splat(math_detail::rounder));
-  return math_detail::exp_near_zero(split.rest) * math_detail::power_of_two(half) *
-         math_detail::power_of_two(other_half);
+  return math_detail::scaled(polynomial(split.rest, 1, 0.999999702F, 0.499991477F, 0.166676372F,
+                                        0.0418981016F, 0.00829028431F),
+                             split.n);
 }
 #endif
 
@@ -163,9 +182,12 @@ HWY_INLINE Vector log1p(Vector x) {
   return log(sum) + hn::IfThenElseZero(hn::Abs(dropped) > splat(0), dropped / sum);
 }
 
-HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / (splat(1) + quick_exp(hn::Neg(x))); }
+// These three have the error of `quick_exp` for a negative x.
+HWY_INLINE Vector sigmoid(Vector x) {
+  return splat(1) / (splat(1) + exp2(x * splat(-math_detail::log2_e)));
+}
 
-HWY_INLINE Vector swish(Vector x) { return x / (splat(1) + quick_exp(hn::Neg(x))); }
+HWY_INLINE Vector swish(Vector x) { return x / (splat(1) + exp2(x * splat(-math_detail::log2_e))); }
 
 HWY_INLINE Vector softplus(Vector x) {
   return at_least(x, splat(0)) + log1p(quick_exp(hn::Neg(hn::Abs(x))));
@@ -189,15 +211,18 @@ HWY_INLINE Vector erf(Vector x) {
   return clamp(x * above / below, -1, 1);
 }
 
-// Within 4e-7 |x|.
+// The polynomial is the logarithm of the normal distribution's tail, which 1 + erf would lose to
+// cancellation. Within 4e-7 |x|, and also within 0.1% above -5.
 HWY_INLINE Vector gelu(Vector x) {
-  const Vector half = x * splat(0.5F);
-  return hn::MulAdd(half, erf(x * splat(0.707106781F)), half);
+  const Vector tail = exp2(polynomial(hn::Abs(x), -0.999999821F, -1.1511147F, -0.45912376F,
+                                      -0.0527693331F, 0.00747549487F, -0.000457784423F,
+                                      -5.43738061e-5F, 1.24404833e-5F, -6.87460272e-7F));
+  return x * hn::IfThenElse(x < splat(0), tail, splat(1) - tail);
 }
 
 // x (1 + tanh u) / 2 = x sigmoid(2 u), where u = sqrt(2 / pi) (x + 0.044715 x^3). Within 4e-7 |x|.
 HWY_INLINE Vector gelu_tanh(Vector x) {
-  return x / (splat(1) + quick_exp(x * polynomial(x * x, -1.59576912F, -0.0713548163F)));
+  return x / (splat(1) + exp2(x * polynomial(x * x, -2.3022082F, -0.10294324F)));
 }
 
 HWY_INLINE Vector elu(Vector x, float alpha) {

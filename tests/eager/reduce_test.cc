@@ -100,6 +100,17 @@ TEST(Reductions, SoftmaxAndTopKAlongAnyAxis) {
   }
 }
 
+TEST(Reductions, TopKRanksNanFirstAndZerosAlike) {
+  const Tensor line = from_list<float>({-0.0F, -INFINITY, NAN, 0, INFINITY, -NAN, -1});
+  const Tensor rows = full({20, 7}, line);
+  for (const int axis : {0, 1}) {
+    const Tensor x = axis == 0 ? rows.permute({1, 0}) : rows;
+    EXPECT_TRUE(is_close(top_k(x, 6, axis).indices.slice(1 - axis, 19, 20), {2, 5, 4, 0, 3, 6}, 0));
+    EXPECT_TRUE(
+        is_close(top_k(x, 7, axis, false).indices.slice(1 - axis, 0, 1), {1, 6, 0, 3, 4, 2, 5}, 0));
+  }
+}
+
 TEST(Comparisons, OfWholeTensors) {
   const Tensor x = arange(0, 24).reshape({1, 2, 3, 4});
   EXPECT_TRUE(array_equal(x, x.to(Layout::nhwc).cast(DType::int8)));

@@ -38,12 +38,13 @@ double error_in_ulp(float got, double expected, double scale) {
   return std::fabs(got - expected) / std::ldexp(FLT_EPSILON, std::ilogb(size));
 }
 
-// The size below which a function's error is absolute.
-double error_scale(F::Kind kind, float x) {
+// The size whose last place measures a function's error, where that is above the result's own.
+double error_scale(F::Kind kind, float x, double result) {
   if (kind == F::gelu || kind == F::gelu_tanh || kind == F::hard_swish) return std::fabs(x);
   if (kind == F::hard_sigmoid) return 1;
   if (kind == F::sin || kind == F::cos || kind == F::tan) return 1e-6 * std::fabs(x);
-  return kind == F::sigmoid || kind == F::swish || kind == F::softplus ? 1e-29 : 0;
+  if (x > 0 || (kind != F::sigmoid && kind != F::swish && kind != F::softplus)) return 0;
+  return std::max(1e-29, std::fabs(result) * (1 - x / 2));  // The error of `quick_exp`.
 }
 
 TEST(VectorMath, FunctionsAreWithinAFewUlp) {
@@ -57,7 +58,7 @@ TEST(VectorMath, FunctionsAreWithinAFewUlp) {
     float where = 0;
     for (size_t i = 0; i < x.size(); ++i) {
       const double expected = naive(function, DType::float32, {x[i]});
-      const double error = error_in_ulp(y[i], expected, error_scale(function.kind, x[i]));
+      const double error = error_in_ulp(y[i], expected, error_scale(function.kind, x[i], expected));
       if (error > worst) worst = error, where = x[i];
     }
     EXPECT_LE(worst, kind == F::erf || kind == F::tan ? 8 : 4)
@@ -84,6 +85,15 @@ TEST(VectorMath, PowersAreWithinAFewUlp) {
   for (size_t i = 0; i < results.size(); ++i) {
     ASSERT_LE(error_in_ulp(results[i], std::pow(double{bases[i]}, exponents[i]), 0), 8)
         << bases[i] << " ^ " << exponents[i];
+  }
+}
+
+TEST(VectorMath, GeluKeepsItsTail) {
+  for (int step = 1; step <= 50; ++step) {
+    const double x = -0.1 * step;
+    auto y = static_cast<float>(x);
+    kernels::activate({F::gelu}, &y, 1, 1, 1);
+    EXPECT_NEAR(y / (x * std::erfc(-x / std::sqrt(2)) / 2), 1, 1e-3) << x;
   }
 }
 

@@ -106,6 +106,18 @@ TEST(Map, WrapsAtTheEndsOfIntegers) {
   check(F::shift_right, -5, 200, -1);
 }
 
+TEST(Map, DividesExactlyWhereQuotientsAreHuge) {
+  const Tensor wholes =
+      Tensor::of<int32_t>({6, 1}, {INT32_MIN, INT32_MAX, INT32_MAX - 1, -1, 0, 3});
+  EXPECT_TRUE(maps_rightly({F::divide}, {wholes, wholes.view({6})}));
+  for (const float a : {1e20F, -1e9F, 0.3F, 1.0F}) {
+    EXPECT_TRUE(maps_rightly(
+        {F::remainder}, {Tensor::of<float>({}, {a}), Tensor::of<float>({4}, {0.1F, -0.7F, 0, 3})}));
+  }
+  EXPECT_TRUE(maps_rightly({F::remainder},
+                           {Tensor::of<float>({}, {2}), Tensor::of<float>({}, {INFINITY})}));
+}
+
 TEST(Cast, ConvertsBetweenAllTypes) {
   Random random(4);
   for (const DType from : all_dtypes) {

@@ -12,9 +12,10 @@ constexpr Reduction reductions[] = {Reduction::sum, Reduction::mean, Reduction::
                                     Reduction::min, Reduction::max};
 
 // [outer, length, inner], on both sides of each size at which the kernels change their ways.
-const Shape line_shapes[] = {{1, 1, 1},   {600, 2, 1}, {35, 4, 1},   {37, 5, 1},  {19, 21, 1},
-                             {3, 64, 1},  {5, 333, 1}, {2, 9001, 1}, {3, 7, 2},   {1, 2200, 3},
-                             {2, 128, 9}, {2, 13, 70}, {1, 130, 65}, {1, 3, 1100}};
+const Shape line_shapes[] = {{1, 1, 1},   {600, 2, 1},  {35, 4, 1},   {41, 64, 1},
+                             {37, 5, 1},  {20, 9, 1},   {19, 21, 1},  {3, 64, 1},
+                             {5, 333, 1}, {2, 9001, 1}, {3, 7, 2},    {1, 2200, 3},
+                             {2, 128, 9}, {2, 13, 70},  {1, 130, 65}, {1, 3, 1100}};
 
 Tensor run_op(const Op& op, const std::vector<Tensor>& operands) {
   return run_graph(operands, [&](const Values& in) { return in[0].builder().add(op, in); })[0];
@@ -52,6 +53,7 @@ TEST(Reduce, CombinesAnyAxesOfEveryType) {
       const double high = dtype == DType::boolean || reduction == Reduction::product ? 1 : 99;
       const Tensor x = random.tensor({3, 2, 1, 5, 4}, dtype, high == 1 ? -1 : -20, high);
       EXPECT_TRUE(reduces_rightly(reduction, x, static_cast<unsigned>(random.integer(0, 31))));
+      EXPECT_TRUE(reduces_rightly(reduction, x, 0b11000));
     }
   }
   const Tensor x = random.tensor({2, 3, 4, 5, 2}, DType::float32, 0, 1);
@@ -148,6 +150,18 @@ TEST(Softmax, NormalisesRowsAndColumns) {
   check({70, 301, 1}, DType::float32);
   check({2, 5, 3}, DType::float16);
   check({2, 5, 3}, DType::float64);
+}
+
+TEST(Softmax, LogarithmKeepsWhatIsTinyBesideOne) {
+  for (const auto& [dtype, gap] : {std::pair(DType::float32, 18.0), {DType::float64, 40.0}}) {
+    for (const int64_t length : {3, 40}) {
+      std::vector<double> line(length, -gap);
+      line[0] = 0;
+      const Tensor got = run_op(op::Softmax{0, true}, {from_doubles(dtype, {length}, line)});
+      EXPECT_TRUE(
+          is_close(got.view({1}), {-std::log1p(static_cast<double>(length - 1) * std::exp(-gap))}));
+    }
+  }
 }
 
 TEST(LayerNorm, NormalisesRowsAboutAnyMean) {

@@ -2,6 +2,7 @@
 #include "graph/ops/reduction.h"
 
 #include "backends/cpu/lowerings.h"
+#include "kernels/copy.h"
 #include "kernels/normalize.h"
 #include "kernels/reduce.h"
 
@@ -46,8 +47,28 @@ void lower(const op::Accumulate& op, Lowering& node) {
   });
 }
 
+// A few long columns would leave most SIMD lanes empty, so they are made rows for the while.
+void lower_through_rows(const op::Softmax& op, kernels::Lines lines, Lowering& node) {
+  const DType dtype = node.input_dtype(0);
+  const Shape shape{lines.outer, lines.inner, lines.length};
+  const Strides as_columns{lines.inner * lines.length, 1, lines.inner};
+  const kernels::StridedCopy to_rows(size_of(dtype), shape, as_columns, row_major_strides(shape));
+  const kernels::StridedCopy back(size_of(dtype), shape, row_major_strides(shape), as_columns);
+  const Buffer x = node.input(0), y = node.output();
+  const Buffer scratch = node.scratch(shape.count() * size_of(dtype));
+  node.emit([=](const Frame& frame) {
+    void* rows = frame.at(scratch);
+    to_rows(frame.at(x), rows, frame.workers);
+    kernels::softmax(dtype, rows, rows, kernels::Lines::along(shape, -1), op.logarithm,
+                     frame.workers);
+    back(rows, frame.at(y), frame.workers);
+  });
+}
+
 void lower(const op::Softmax& op, Lowering& node) {
   const auto lines = kernels::Lines::along(node.input_shape(0), op.axis);
+  if (lines.inner > 1 && lines.inner < 8 && lines.length >= 16)
+    return lower_through_rows(op, lines, node);
   const DType dtype = node.input_dtype(0);
   node.overwrite(0);
   const Buffer x = node.input(0), y = node.output();

@@ -9,8 +9,11 @@ HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE {
 namespace {
 
-template <bool Squares>
-HWY_INLINE Vector taken(Vector x) {
+// The folds read a few rows side by side, an order that the hardware's prefetcher follows badly.
+template <bool Squares, class Part>
+HWY_INLINE Vector take(const float* from, Part part) {
+  __builtin_prefetch(from + 2048);
+  const Vector x = part.get(from);
   return Squares ? x * x : x;
 }
 
@@ -18,7 +21,7 @@ template <class Op, bool Squares>
 HWY_NOINLINE HWY_FLATTEN void columns(const float* x, float* y, int64_t length, int64_t width,
                                       int64_t stride) {
   fold_columns<Op>(length, width, y, [=](int64_t row, int64_t column, auto part) HWY_ATTR {
-    return taken<Squares>(part.get(x + row * stride + column));
+    return take<Squares>(x + row * stride + column, part);
   });
 }
 
@@ -28,7 +31,7 @@ HWY_NOINLINE HWY_FLATTEN void rows(const float* x, float* y, int64_t count, int6
     const int64_t batch = std::min(lanes, count - first);
     const Vector totals =
         fold_rows_abreast<Op>(batch, length, [=](int64_t row, int64_t index, auto part) HWY_ATTR {
-          return taken<Squares>(part.get(x + row * length + index));
+          return take<Squares>(x + row * length + index, part);
         });
     store_first(totals, y + first, batch);
   }

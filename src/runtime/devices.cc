@@ -1,10 +1,12 @@
 #include "runtime/devices.h"
 
 #include "backends/cpu/backend.h"
+#include "backends/gpu/backend.h"
 #include "core/fail.h"
 #include "core/memory.h"
 #include "passes/fold_constants.h"
 #include "passes/pipeline.h"
+#include "runtime/gpus.h"
 #include "runtime/partition.h"
 
 namespace forerun {
@@ -18,7 +20,7 @@ Workers workers_for(int threads) {
 
 std::unique_ptr<Backend> open_accelerator(const LoadOptions& options) {
   if (options.device == "cpu") return nullptr;
-  misuse(R"(the device is "{}", expected cpu)", options.device);
+  return gpu::make_backend(open_gpu(options.device), options.precision);
 }
 
 }  // namespace

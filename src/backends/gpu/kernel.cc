@@ -135,10 +135,10 @@ std::string Kernel::index_function(const IndexMap& map) {
 
 std::string Kernel::reader(const ExpressionRef& x, int width) {
   for (const Reader& known : readers_) {
-    if (known.expression == x.get() && known.width == width) return known.name;
+    if (known.expression == x && known.width == width) return known.name;
   }
   std::string name = define_reader(x, width);
-  readers_.push_back({x.get(), width, name});
+  readers_.push_back({x, width, name});
   return name;
 }
 

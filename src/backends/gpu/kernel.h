@@ -69,7 +69,7 @@ class Kernel {
 
  private:
   struct Reader {
-    const Expression* expression;
+    ExpressionRef expression;
     int width;
     std::string name;
   };

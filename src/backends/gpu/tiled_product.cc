@@ -237,7 +237,7 @@ ExpressionRef tiled_product(Planner& planner, const Product& product, const Expr
                             const ExpressionRef& b) {
   const Tiling tiling = choose_tiling(product, planner.traits());
   const auto main = [=](Kernel& kernel, const Sink& sink) {
-    const Tile& tile = tiling.tile;
+    const Tile& tile = *tiling.tile;
     const int64_t row_tiles = divide_up(product.rows, tile.rows);
     const int64_t column_tiles = divide_up(product.columns, tile.columns);
     const auto batch_start = [&](const Matrices& matrices) {

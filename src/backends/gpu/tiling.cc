@@ -7,20 +7,14 @@
 namespace forerun::gpu {
 namespace {
 
-struct Candidate {
-  Tile tile;
-  double efficiency;  // The share of a core's peak that it reaches.
-  int resident;       // The groups that a core holds at once.
-};
-
-constexpr Candidate candidates[] = {
-    {{128, 128, 16, 8, 8, 1}, 0.70, 2}, {{128, 64, 16, 8, 8, 1}, 0.66, 3},
-    {{128, 64, 16, 8, 4, 1}, 0.60, 2},  {{64, 64, 16, 8, 4, 1}, 0.56, 4},
-    {{64, 64, 32, 4, 4, 1}, 0.48, 3},   {{128, 32, 16, 8, 4, 1}, 0.52, 4},
-    {{64, 32, 16, 4, 4, 1}, 0.42, 6},   {{64, 32, 32, 4, 4, 2}, 0.42, 3},
-    {{32, 32, 64, 4, 4, 4}, 0.38, 3},   {{16, 32, 128, 4, 4, 8}, 0.32, 2},
-    {{16, 16, 128, 4, 4, 16}, 0.25, 3}, {{4, 16, 128, 4, 4, 32}, 0.12, 4},
-    {{64, 64, 64, 8, 8, 4}, 0.55, 1},   {{32, 64, 64, 8, 4, 4}, 0.48, 2},
+constexpr Tile all_tiles[] = {
+    {128, 128, 16, 8, 8, 1, 0.70, 2}, {128, 64, 16, 8, 8, 1, 0.66, 3},
+    {128, 64, 16, 8, 4, 1, 0.60, 2},  {64, 64, 16, 8, 4, 1, 0.56, 4},
+    {64, 64, 32, 4, 4, 1, 0.48, 3},   {128, 32, 16, 8, 4, 1, 0.52, 4},
+    {64, 32, 16, 4, 4, 1, 0.42, 6},   {64, 32, 32, 4, 4, 2, 0.42, 3},
+    {32, 32, 64, 4, 4, 4, 0.38, 3},   {16, 32, 128, 4, 4, 8, 0.32, 2},
+    {16, 16, 128, 4, 4, 16, 0.25, 3}, {4, 16, 128, 4, 4, 32, 0.12, 4},
+    {64, 64, 64, 8, 8, 4, 0.55, 1},   {32, 64, 64, 8, 4, 4, 0.48, 2},
 };
 
 // Times in cycles of a core that has 128 multipliers.
@@ -28,16 +22,15 @@ constexpr double load_latency = 700;
 constexpr double group_overhead = 1200;
 constexpr double launch_overhead = 3500;
 
-double estimate_cycles(const Product& product, const Candidate& candidate, const Tiling& tiling,
-                       int cores) {
-  const Tile& tile = candidate.tile;
+double estimate_cycles(const Product& product, const Tiling& tiling, int cores) {
+  const Tile& tile = *tiling.tile;
   const int64_t groups = divide_up(product.rows, tile.rows) *
                          divide_up(product.columns, tile.columns) * product.batch.count() *
                          tiling.parts;
   const int64_t each = divide_up(groups, cores);
-  const auto waves = static_cast<double>(divide_up(each, candidate.resident));
+  const auto waves = static_cast<double>(divide_up(each, tile.resident));
   const auto steps = static_cast<double>(divide_up(tiling.part_depth, tile.depth));
-  const double arithmetic = tile.rows * tile.columns * tile.depth / (128 * candidate.efficiency);
+  const double arithmetic = tile.rows * tile.columns * tile.depth / (128 * tile.efficiency);
   double cycles = waves * group_overhead +
                   steps * std::max(static_cast<double>(each) * arithmetic, waves * load_latency);
   if (tiling.parts > 1) {
@@ -49,6 +42,8 @@ double estimate_cycles(const Product& product, const Candidate& candidate, const
 
 }  // namespace
 
+std::span<const Tile> tiles() { return all_tiles; }
+
 Tiling choose_tiling(const Product& product, const Traits& traits) {
   // A driver that unrolls nothing makes up to 32 passes through loops for each unit of depth.
   const int64_t least_parts = divide_up(product.depth, traits.most_iterations / 64);
@@ -56,15 +51,14 @@ Tiling choose_tiling(const Product& product, const Traits& traits) {
   double best_cycles = std::numeric_limits<double>::infinity();
   const char* forced = std::getenv("FORERUN_TILE");         // TUNING
   const char* forced_parts = std::getenv("FORERUN_PARTS");  // TUNING
-  for (const Candidate& candidate : candidates) {
-    const Tile& tile = candidate.tile;
+  for (const Tile& tile : all_tiles) {
     if (tile.threads() > traits.most_threads || 16 * tile.shared_quads() > traits.shared_bytes)
       continue;
     for (int64_t parts = least_parts; parts <= 64 * least_parts; parts += divide_up(parts, 3)) {
       const int64_t part_depth = round_up(divide_up(product.depth, parts), tile.depth);
-      const Tiling tiling{tile, divide_up(product.depth, part_depth), part_depth};
-      double cycles = estimate_cycles(product, candidate, tiling, traits.cores);
-      if (forced && std::atoi(forced) != &candidate - candidates) cycles += 1e15;    // TUNING
+      const Tiling tiling{&tile, divide_up(product.depth, part_depth), part_depth};
+      double cycles = estimate_cycles(product, tiling, traits.cores);
+      if (forced && std::atoi(forced) != &tile - all_tiles) cycles += 1e15;          // TUNING
       if (forced_parts) cycles += 1e12 * std::abs(parts - std::atoi(forced_parts));  // TUNING
       if (cycles < best_cycles) {
         best = tiling;

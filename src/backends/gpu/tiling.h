@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 
 #include "backends/gpu/device.h"
 #include "backends/gpu/product.h"
@@ -16,6 +17,9 @@ struct Tile {
   int rows, columns, depth;
   int thread_rows, thread_columns;
   int slices;
+  // As measured on an H100: the share of a core's peak, and the groups that a core holds at once.
+  double efficiency;
+  int resident;
 
   int threads() const { return rows / thread_rows * (columns / thread_columns) * slices; }
   // The quads of shared memory for a, whose rows are padded so that they start in different banks,
@@ -26,9 +30,11 @@ struct Tile {
   }
 };
 
+std::span<const Tile> tiles();
+
 // Where tiles are too few to fill the device, the sum is also cut into parts, each for a group.
 struct Tiling {
-  Tile tile;
+  const Tile* tile;
   int64_t parts;
   int64_t part_depth;
 };

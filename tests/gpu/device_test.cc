@@ -93,7 +93,7 @@ TEST(GpuDevice, ChecksIndicesAndGoesOn) {
   };
   EXPECT_EQ(look_up(5), "index 5 is out of range [-5, 4]");
   EXPECT_EQ(look_up((int64_t{1} << 32) + 1),
-            "an int64 value is beyond the 32 bits that the GPU has");
+            "4294967297 is beyond the 32 bits that integers have on the GPU");
   EXPECT_EQ(look_up(-5), "no error");
 }
 

@@ -174,10 +174,10 @@ TEST(GpuKernels, SplitLongLoops) {
       1e-4);
   device.check(random_inputs({{1, 2000, 4}}), [](const Values& in) { return lstm(in[0], 16); });
   device.check(
-      random_inputs({{8'400'001}}),
+      random_inputs({{2901, 1}, {2901}}),
       [](const Values& in) -> Values {
-        const Value x = in[0] + 1;
-        return {x, reduce_all(Reduction::mean, x), apply(op::ArgReduce{}, {x})};
+        const Value x = map(Function::sqrt, in[0] * in[1] + 1);
+        return {reduce_all(Reduction::mean, x), pick(x, 0, -1)};
       },
       2e-6);
 }

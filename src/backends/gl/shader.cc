@@ -41,9 +41,7 @@ float reciprocal(float x) { return 1.0 / x; }
 constexpr std::string_view mathematics = R"(
 #define NOT_A_NUMBER uintBitsToFloat(0x7fc00000u)
 #define UNBOUNDED uintBitsToFloat(0x7f800000u)
-float with_sign(float size, float x) {
-  return uintBitsToFloat(floatBitsToUint(abs(size)) | (floatBitsToUint(x) & 0x80000000u));
-}
+float with_sign(float size, float x) { return floatBitsToInt(x) < 0 ? -abs(size) : abs(size); }
 float high_half(float x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u); }
 // a - q b, without the rounding of the product, whose factors are cut into halves of 12 bits.
 float exact_rest(float a, float q, float b) {

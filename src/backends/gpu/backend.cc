@@ -1,7 +1,7 @@
 #include "backends/gpu/backend.h"
 
 #include <algorithm>
-#include <array>
+
 #include <map>
 #include <tuple>
 #include <utility>
@@ -67,7 +67,8 @@ void lower_graph(const Graph& graph, Planner& planner, Plan& plan) {
   }
   if (plan.status) {
     planner.set_label({"", "ClearStatus"});
-    planner.write(Planner::number(DType::int32, 2, 0), plan.status, IndexMap::identity(2));
+    const int64_t count = plan.status->count;
+    planner.write(Planner::number(DType::int32, count, 0), plan.status, IndexMap::identity(count));
     std::rotate(plan.steps.begin(), plan.steps.end() - 1, plan.steps.end());
     plan.outputs.push_back(plan.status);
   }
@@ -99,12 +100,12 @@ class GpuProgram final : public Program {
 
   void run(std::span<const void* const> inputs, std::span<void* const> outputs,
            Profile* profile) const override {
-    std::array<int32_t, 2> status{};
+    Status status;
     std::vector<void*> targets(outputs.begin(), outputs.end());
-    if (plan_.status) targets.push_back(status.data());
+    if (plan_.status) targets.push_back(&status);
     std::vector<double> milliseconds(profile != nullptr ? plan_.steps.size() : 0);
     executable_->run(inputs, targets, milliseconds);
-    if (status[0] != 0) throw plan_.faults[status[0] - 1](status[1]);
+    if (status.fault != 0) throw plan_.faults[status.fault - 1](status.number);
 
     for (size_t index = 0; index < milliseconds.size(); ++index) {
       const StepTime& label = plan_.steps[index].label;

@@ -213,10 +213,12 @@ std::string Kernel::define_load(const BufferRef& buffer, int width) {
     body = width == 4 ? "return $b[i >> 2];" : "return $b[i];";
   } else if (size == 8) {
     word = "int";
-    const std::string report = reporter([](int32_t /*number*/) {
-      return Error(Error::Kind::device, "an int64 value is beyond the 32 bits that the GPU has");
+    const std::string report = reporter([](int64_t number) {
+      return Error(Error::Kind::device,
+                   fmt::format("{} is beyond the 32 bits that integers have on the GPU", number));
     });
-    body = "int low = $b[2 * i]; if ($b[2 * i + 1] != low >> 31) " + report + "(0); return low;";
+    body = "int low = $b[2 * i], high = $b[2 * i + 1]; if (high != low >> 31) " + report +
+           "(low, high); return low;";
   } else if (is_float(dtype)) {
     if (width == 4) word = "uvec2";
     body = width == 4 ? "return from_halves($b[i >> 2]);"
@@ -272,11 +274,12 @@ std::string Kernel::writer(const BufferRef& buffer, const IndexMap& map, int wid
 }
 
 std::string Kernel::reporter(Fault fault) {
-  if (!plan_.status) plan_.status = std::make_shared<Buffer>(Buffer{DType::int32, 2});
+  if (!plan_.status)
+    plan_.status = std::make_shared<Buffer>(Buffer{DType::int32, sizeof(Status) / 4});
   plan_.faults.push_back(std::move(fault));
   return define(
-      R"(void $self(int number) {
-    if (COMPARE_AND_SWAP($status[0], 0, $code) == 0) $status[1] = number;
+      R"(void $self(int low, int high) {
+    if (COMPARE_AND_SWAP($status[0], 0, $code) == 0) { $status[2] = low; $status[3] = high; }
   })",
       {{"status", bind(plan_.status, "int", true)}, {"code", uniform(std::ssize(plan_.faults))}});
 }

@@ -62,7 +62,7 @@ class Kernel {
   std::string finisher(const ExpressionRef& x, const Expression& source);
   // void (int i, T value): writes at the place that the map gives.
   std::string writer(const BufferRef& buffer, const IndexMap& map, int width = 1);
-  // void (int number): makes the run fail.
+  // void (int low, int high): makes the run fail, given the two words of the number at fault.
   std::string reporter(Fault fault);
 
   Step finish(const StepTime& label) &&;

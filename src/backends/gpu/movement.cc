@@ -133,7 +133,7 @@ struct Lookup {
 };
 
 Fault out_of_range(const Lowering& node, int64_t extent, bool allow_negative) {
-  return [=, place = Node{.op = node.node.op, .layer = node.node.layer}](int32_t index) {
+  return [=, place = Node{.op = node.node.op, .layer = node.node.layer}](int64_t index) {
     return place.blame({Error::Kind::usage, fmt::format("index {} is out of range [{}, {}]", index,
                                                         allow_negative ? -extent : 0, extent - 1)});
   };
@@ -152,7 +152,7 @@ ExpressionRef look_up(const Lowering& node, const Lookup& lookup) {
       moves += substitute(R"(
         given = $indices(first + $axis);
         index = $allow_negative != 0 && given < 0 ? given + $extent : given;
-        if (within(index, $extent)) at += index * $stride; else $report(given);)",
+        if (within(index, $extent)) at += index * $stride; else $report(given, given >> 31);)",
                           {{"indices", kernel.reader(indices)},
                            {"axis", axis},
                            {"allow_negative", lookup.allow_negative},

@@ -59,14 +59,20 @@ struct Step {
 };
 
 // Words the error that a kernel has met, given the number at fault.
-using Fault = std::function<Error(int32_t)>;
+using Fault = std::function<Error(int64_t)>;
+
+struct Status {
+  int32_t fault = 0;  // Which of the plan's was met first, counted from 1.
+  int32_t padding = 0;
+  int64_t number = 0;
+};
 
 struct Plan {
   std::vector<Step> steps;
   std::vector<BufferRef> inputs;
   // The graph's outputs, and then `status` if there is one.
   std::vector<BufferRef> outputs;
-  // Two int32: 0 or which of `faults` was met, counted from 1, and the number at fault.
+  // Holds a `Status`.
   BufferRef status;
   std::vector<Fault> faults;
   size_t arena_bytes = 0;

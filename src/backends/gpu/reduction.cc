@@ -13,7 +13,7 @@ namespace forerun::gpu {
 namespace {
 
 // The most elements, or quads, of a row that one thread of a reduction takes.
-constexpr int64_t longest_share = 1024;
+constexpr int64_t longest_share = 128;
 
 // Element k of row r is at starts(r) + steps(k). A team of threads shares each row.
 struct Rows {
@@ -43,13 +43,18 @@ Rows share_rows(const Planner& planner, const IndexMap& starts, const IndexMap& 
 Names row_names(Kernel& kernel, const Rows& rows, int64_t count, DType dtype) {
   kernel.share(type_name(dtype), "partial", rows.threads);
   const int teams = rows.threads / rows.team;
-  const Names names{{"team", rows.team},
-                    {"teams", teams},
-                    {"gap", rows.team_is_adjacent() ? 1 : teams},
-                    {"row_gap", rows.team_is_adjacent() ? rows.team : 1},
-                    {"rows", kernel.uniform(count)}};
+  const Names names{
+      {"team", kernel.uniform(rows.team)},
+      {"teams", kernel.uniform(teams)},
+      {"gap", kernel.uniform(rows.team_is_adjacent() ? 1 : teams)},
+      {"member_shift",
+       kernel.uniform(rows.team_is_adjacent() ? 0 : std::countr_zero<unsigned>(teams))},
+      {"row_shift",
+       kernel.uniform(rows.team_is_adjacent() ? std::countr_zero<unsigned>(rows.team) : 0)},
+      {"rows", kernel.uniform(count)}};
   const std::string enter = substitute(R"(
-    int member = THREAD / $gap % $team, row = GROUP * $teams + THREAD / $row_gap % $teams;
+    int member = (THREAD >> $member_shift) & ($team - 1);
+    int row = GROUP * $teams + ((THREAD >> $row_shift) & ($teams - 1));
     bool real = row < $rows;
     row = min(row, $rows - 1);)",
                                        names);
@@ -65,10 +70,9 @@ Names row_names(Kernel& kernel, const Rows& rows, int64_t count, DType dtype) {
 // Defines S (S own, int member), which gives every member the team's values combined.
 std::string define_across(Kernel& kernel, const Names& names, Function::Kind kind, DType dtype) {
   return kernel.define(R"($S $self($S own, int member) {
-    if ($team == 1) return own;
     partial[THREAD] = own;
     SYNC;
-    UNROLL for (int apart = $team / 2; apart > 0; apart /= 2) {
+    for (int apart = $team / 2; apart > 0; apart /= 2) {
       if (member < apart) {
         $S a = partial[THREAD], b = partial[THREAD + apart * $gap];
         partial[THREAD] = $combined;

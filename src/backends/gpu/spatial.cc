@@ -39,12 +39,13 @@ constexpr std::string_view window_text = R"($T $self(int pixel) {
 
 Names channel_names(Kernel& kernel, const ExpressionRef& x, const WindowGeometry& window,
                     int64_t channels, int64_t multiplier, int width) {
-  return window_names(kernel, window) + Names{{"T", type_name(x->dtype, width)},
-                                              {"x", kernel.reader(x, width)},
-                                              {"channels", kernel.uniform(channels)},
-                                              {"outputs", kernel.extent(channels * multiplier)},
-                                              {"multiplier", multiplier},
-                                              {"unroll", unroll_text(window.taps())}};
+  return window_names(kernel, window, true) +
+         Names{{"T", type_name(x->dtype, width)},
+               {"x", kernel.reader(x, width)},
+               {"channels", kernel.uniform(channels)},
+               {"outputs", kernel.extent(channels * multiplier)},
+               {"multiplier", multiplier},
+               {"unroll", unroll_text(window.taps())}};
 }
 
 ExpressionRef depthwise(const Lowering& node, const WindowGeometry& window) {

@@ -113,7 +113,7 @@ Names define_a(Kernel& kernel, const Product& product, const ExpressionRef& a) {
               {"row_stride", kernel.uniform(product.a.row_stride)}};
   std::string locate, load;
   if (product.window) {
-    names = names + window_names(kernel, *product.window);
+    names = names + window_names(kernel, *product.window, false);
     locate = kernel.define(R"(ivec4 $self(int start, int pixel) {
       $find_corner
       return ivec4(start + (((pixel * $depth + z) * $height + y) * $width + x) * $row_stride, z, y, x);

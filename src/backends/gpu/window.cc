@@ -2,7 +2,7 @@
 
 namespace forerun::gpu {
 
-Names window_names(Kernel& kernel, const WindowGeometry& window) {
+Names window_names(Kernel& kernel, const WindowGeometry& window, bool are_fixed) {
   constexpr std::string_view coordinates[] = {"z", "y", "x"};
   constexpr std::string_view extents[] = {"depth", "height", "width"};
   Names result{{"taps", window.taps()}};
@@ -16,11 +16,13 @@ Names window_names(Kernel& kernel, const WindowGeometry& window) {
       find_tap += substitute("int d$at = 0; ", coordinate);
       continue;
     }
-    const Names names =
-        coordinate +
-        Names{{"input", kernel.uniform(axis.input)},     {"output", kernel.extent(axis.output)},
-              {"pad", kernel.uniform(axis.pad_before)},  {"stride", kernel.uniform(axis.stride)},
-              {"taps", Kernel::fixed_extent(axis.taps)}, {"dilation", axis.dilation}};
+    const Names names = coordinate + Names{{"input", kernel.uniform(axis.input)},
+                                           {"output", kernel.extent(axis.output)},
+                                           {"pad", kernel.uniform(axis.pad_before)},
+                                           {"stride", kernel.uniform(axis.stride)},
+                                           {"taps", are_fixed ? Kernel::fixed_extent(axis.taps)
+                                                              : kernel.extent(axis.taps)},
+                                           {"dilation", kernel.uniform(axis.dilation)}};
     result.emplace_back(extents[index], substitute("$input", names));
     find_corner += substitute("int $at = peel(pixel, $output) * $stride - $pad; ", names);
     find_tap += substitute("int d$at = peel(tap, $taps) * $dilation; ", names);

@@ -12,6 +12,7 @@ namespace forerun::gpu {
 //                 declares z, y and x: where in the input the window's first tap lies
 // $find_tap       declares dz, dy and dx: how far from the first one tap number `tap` lies
 // $tap_is_inside  whether that tap lies in the input
-Names window_names(Kernel& kernel, const WindowGeometry& window);
+// Taps that `are_fixed` are constants, so that a loop over them can be unrolled.
+Names window_names(Kernel& kernel, const WindowGeometry& window, bool are_fixed);
 
 }  // namespace forerun::gpu

@@ -4,6 +4,7 @@
 #include "forerun/benchmark.h"
 #include "forerun/compare.h"
 #include "forerun/custom_operator.h"
+#include "forerun/devices.h"
 #include "forerun/dtype.h"
 #include "forerun/error.h"
 #include "forerun/inspect.h"

@@ -266,6 +266,9 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
   add_inspect(app, arguments);
   add_bench(app, arguments);
   add_compare(app, arguments);
+  app.add_subcommand("devices", "List the devices that --device can name")
+      ->group("Commands")
+      ->callback([&] { arguments.command = devices_command; });
   app.footer(
       "`forerun COMMAND --help` gives a command's options, with examples.\n"
       "Exit status: 0 done, 1 compare found a difference, 2 wrong usage,\n"

@@ -9,5 +9,6 @@ Status run_command(const Arguments& arguments);
 Status inspect_command(const Arguments& arguments);
 Status bench_command(const Arguments& arguments);
 Status compare_command(const Arguments& arguments);
+Status devices_command(const Arguments& arguments);
 
 }  // namespace forerun::cli

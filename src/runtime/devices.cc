@@ -18,11 +18,6 @@ Workers workers_for(int threads) {
   return threads == 0 || threads > all.count() ? all : Workers(threads);
 }
 
-std::unique_ptr<Backend> open_accelerator(const LoadOptions& options) {
-  if (options.device == "cpu") return nullptr;
-  return gpu::make_backend(open_gpu(options.device), options.precision);
-}
-
 }  // namespace
 
 Devices::Devices(const LoadOptions& options)
@@ -30,7 +25,8 @@ Devices::Devices(const LoadOptions& options)
       cpu_(cpu::make_backend(workers_,
                              options.memory_limit != 0 ? options.memory_limit : machine_memory(),
                              options.precision)),
-      accelerator_(open_accelerator(options)) {}
+      gpu_(options.device == "cpu" ? nullptr : &open_gpu(options.device)),
+      accelerator_(gpu_ != nullptr ? gpu::make_backend(*gpu_, options.precision) : nullptr) {}
 
 Graph Devices::prepare(Graph graph) {
   Backend& backend = accelerator_ ? *accelerator_ : *cpu_;
@@ -42,7 +38,17 @@ Graph Devices::prepare(Graph graph) {
 
 std::unique_ptr<Program> Devices::compile(const Graph& graph) {
   const std::lock_guard lock(mutex_);
-  return accelerator_ ? partition(graph, *accelerator_, *cpu_) : cpu_->compile(graph);
+  if (!accelerator_) return cpu_->compile(graph);
+  for (const Node& node : graph.nodes) {
+    if (graph.type(node.outputs[0]).shape->count() == 0) continue;
+    (accelerator_->claims(graph, node) ? has_gpu_work_ : has_cpu_work_) = true;
+  }
+  return partition(graph, *accelerator_, *cpu_);
+}
+
+void Devices::require_gpu_work() const {
+  if (!has_cpu_work_ || has_gpu_work_) return;
+  fail(Error::Kind::device, "the GPU can run no step of this model, which needs the device cpu");
 }
 
 }  // namespace forerun

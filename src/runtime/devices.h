@@ -1,6 +1,7 @@
 // The back ends that one model runs on.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
@@ -10,21 +11,33 @@
 
 namespace forerun {
 
+namespace gpu {
+class Device;
+}
+
 class Devices {
  public:
   explicit Devices(const LoadOptions& options);
 
   Workers workers() const { return workers_; }
 
+  gpu::Device* gpu() const { return gpu_; }  // Null where the CPU is the device.
+
   // Takes an imported graph through all that is done to it at load.
   Graph prepare(Graph graph);
   // The program for a bound graph. It may be called from any thread.
   std::unique_ptr<Program> compile(const Graph& graph);
 
+  // Throws a device error if there is a GPU, and all that has been compiled runs on the CPU.
+  void require_gpu_work() const;
+
  private:
   Workers workers_;
   std::unique_ptr<Backend> cpu_;
-  std::unique_ptr<Backend> accelerator_;  // Null where the CPU is the device.
+  gpu::Device* gpu_;
+  std::unique_ptr<Backend> accelerator_;
+  std::atomic<bool> has_gpu_work_ = false;
+  std::atomic<bool> has_cpu_work_ = false;
   std::mutex mutex_;
 };
 

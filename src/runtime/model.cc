@@ -10,6 +10,7 @@
 #include "io/mapped_file.h"
 #include "runtime/conform.h"
 #include "runtime/extensions.h"
+#include "runtime/gpu_run.h"
 #include "runtime/importers.h"
 #include "runtime/stage.h"
 
@@ -48,6 +49,8 @@ struct Model::Loaded {
 
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, State& state,
            Profile* profile) const;
+  // Has no program unless the tensors can be used as they are.
+  Stage::Resident resident(std::span<const GpuTensor> tensors) const;
 
   std::string name;  // For messages.
   std::string device;
@@ -103,6 +106,7 @@ void Model::Loaded::run(std::span<const Tensor> inputs, std::span<Tensor> output
     const FlushDenormals flush;
     executable->run(given, results, profile);
   }
+  devices.require_gpu_work();
   // A result may be an input, a constant or another result, and must not change along with it.
   for (size_t i = 0; i < results.size(); ++i) {
     if (supplied[i] == 0 && results[i]->is_shared()) *results[i] = results[i]->clone();
@@ -110,6 +114,19 @@ void Model::Loaded::run(std::span<const Tensor> inputs, std::span<Tensor> output
   std::move(next_state.begin(), next_state.end(), state.tensors.begin());
 } catch (const Error& error) {
   throw error.within(name);
+}
+
+Stage::Resident Model::Loaded::resident(std::span<const GpuTensor> tensors) const {
+  if (tensors.size() != model.inputs.size() || !model.initial_state.empty()) return {};
+  std::vector<Tensor> views(tensors.size());
+  std::vector<Stage::Input> given;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].dtype != model.inputs[i].dtype) return {};
+    views[i] = unreadable_view(tensors[i]);
+    check_input_shape(model.inputs[i], views[i]);
+    given.push_back({&views[i]});
+  }
+  return executable->resident(given);
 }
 
 Model::Model(std::shared_ptr<const Loaded> loaded, std::shared_ptr<State> state)
@@ -173,6 +190,22 @@ Outputs Model::run(const std::vector<NamedTensor>& inputs) const {
 
 void Model::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {
   loaded_->run(inputs, outputs, *state_, nullptr);
+}
+
+std::vector<GpuTensor> Model::run_on_gpu(std::span<const GpuTensor> tensors) const {
+  gpu::AddressSpace* space = nullptr;
+  try {
+    space = &address_space_for(loaded_->devices, tensors);
+    const Stage::Resident resident = loaded_->resident(tensors);
+    if (resident.program) return run_in_place(*space, resident, tensors);
+  } catch (const Error& error) {
+    throw error.within(loaded_->name);
+  }
+  return run_through_host(*space, tensors, [&](std::span<const Tensor> copies) {
+    std::vector<Tensor> results(outputs().size());
+    run(copies, results);
+    return results;
+  });
 }
 
 std::vector<StepTime> Model::profile(std::span<const Tensor> inputs) const {

@@ -59,7 +59,9 @@ TEST(Indexing, AnIndexOutOfRangeIsNamed) {
   EXPECT_EQ(error(op::Gather{.allow_negative = false}, -1), "index -1 is out of range [0, 3]");
   EXPECT_EQ(error(op::GatherNd{}, -5), "index -5 is out of range [-4, 3]");
   EXPECT_EQ(error(op::GatherElements{}, INT64_MIN),
-            "index -9223372036854775808 is out of range [-4, 3]");
+            test_options().device == "cpu"
+                ? "index -9223372036854775808 is out of range [-4, 3]"
+                : "-9223372036854775808 is beyond the 32 bits that integers have on the GPU");
 }
 
 // Checks a gather and the scatters that use the same `places` of x.

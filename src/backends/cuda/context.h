@@ -13,6 +13,11 @@ namespace forerun::cuda {
 // which is how a GPU tensor of another library is known to be ready.
 inline CUstream thread_stream() { return CU_STREAM_PER_THREAD; }
 
+// Between any two addresses, on the host or on the device.
+inline void start_copy(void* to, const void* from, size_t bytes) {
+  if (bytes > 0) driver().copy(address_of(to), address_of(from), bytes, thread_stream());
+}
+
 struct Context {
   CUcontext handle = nullptr;  // The primary one, which other libraries in the process use too.
   int capability = 0;

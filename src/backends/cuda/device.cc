@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <exception>
 
+#include "backends/cuda/address_space.h"
 #include "backends/cuda/compiler.h"
 #include "backends/cuda/replay.h"
 #include "backends/cuda/routines.h"
@@ -55,7 +56,8 @@ bool is_for_library(const gpu::FusedProduct& fused) {
 
 class CudaDevice final : public gpu::Device {
  public:
-  explicit CudaDevice(CUdevice device) {
+  explicit CudaDevice(size_t index) : number_(static_cast<int>(index)) {
+    const CUdevice device = device_at(index);
     const auto attribute = [&](CUdevice_attribute name) {
       int value = 0;
       driver().attribute(&value, name, device);
@@ -81,8 +83,7 @@ class CudaDevice final : public gpu::Device {
                                             size_t size) override {
     const Current current(context_.handle);
     auto memory = std::make_shared<Allocation>(context_, size);
-    driver().copy(address_of(memory->data()), address_of(bytes.data()), bytes.size(),
-                  thread_stream());
+    start_copy(memory->data(), bytes.data(), bytes.size());
     driver().wait(thread_stream());
     return memory;
   }
@@ -99,6 +100,14 @@ class CudaDevice final : public gpu::Device {
   std::unique_ptr<gpu::Executable> load(const gpu::Plan& plan) override {
     const Current current(context_.handle);
     return make_replay(context_, plan, load_kernels(plan));
+  }
+
+  gpu::AddressSpace* address_space() override {
+    std::call_once(space_made_, [&] {
+      const Current current(context_.handle);
+      space_.emplace(context_, number_);
+    });
+    return &*space_;
   }
 
  private:
@@ -126,7 +135,10 @@ class CudaDevice final : public gpu::Device {
     return kernels;
   }
 
+  int number_;
   Context context_;
+  std::once_flag space_made_;
+  std::optional<PooledSpace> space_;
   gpu::Traits traits_;
   std::mutex kernels_mutex_;
   gpu::KernelCache<LoadedKernel> kernels_;
@@ -149,7 +161,7 @@ std::vector<std::string> device_names() {
 }
 
 std::unique_ptr<gpu::Device> open_device(size_t index) {
-  return std::make_unique<CudaDevice>(device_at(index));
+  return std::make_unique<CudaDevice>(index);
 }
 
 }  // namespace forerun::cuda

@@ -29,11 +29,11 @@ class Replay final : public gpu::Executable {
     const Current current(context_.handle);
     if (!milliseconds.empty() && !timed_graph_) record_timed();
     for (size_t index = 0; index < inputs.size(); ++index) {
-      copy(address(*plan_.inputs[index]), inputs[index], plan_.inputs[index]->bytes());
+      start_copy(address(*plan_.inputs[index]), inputs[index], plan_.inputs[index]->bytes());
     }
     driver().replay((milliseconds.empty() ? graph_ : timed_graph_).get(), thread_stream());
     for (size_t index = 0; index < outputs.size(); ++index) {
-      copy(outputs[index], address(*plan_.outputs[index]), plan_.outputs[index]->bytes());
+      start_copy(outputs[index], address(*plan_.outputs[index]), plan_.outputs[index]->bytes());
     }
     driver().wait(thread_stream());
     for (size_t index = 0; index < milliseconds.size(); ++index) {
@@ -44,10 +44,6 @@ class Replay final : public gpu::Executable {
   }
 
  private:
-  static void copy(void* to, const void* from, size_t bytes) {
-    if (bytes > 0) driver().copy(address_of(to), address_of(from), bytes, thread_stream());
-  }
-
   void* address(const gpu::Buffer& buffer) const {
     const Allocation& memory =
         buffer.memory ? static_cast<const Allocation&>(*buffer.memory) : arena_;

@@ -69,6 +69,17 @@ class Executable {
                    std::span<double> milliseconds) = 0;
 };
 
+// Device memory that has addresses, as CUDA's has. An `Executable` takes them for the host's.
+class AddressSpace {
+ public:
+  virtual ~AddressSpace() = default;
+
+  virtual int device_number() const = 0;
+  virtual std::shared_ptr<void> allocate(size_t bytes) = 0;
+  // Either address may be the host's.
+  virtual void copy(void* to, const void* from, size_t bytes) = 0;
+};
+
 // One GPU, shared by all models of the process. Any thread may call it.
 class Device {
  public:
@@ -83,6 +94,7 @@ class Device {
   }
   // The plan must outlive the result.
   virtual std::unique_ptr<Executable> load(const Plan& plan) = 0;
+  virtual AddressSpace* address_space() { return nullptr; }
 };
 
 }  // namespace forerun::gpu

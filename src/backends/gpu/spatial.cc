@@ -131,7 +131,7 @@ ExpressionRef lower(const op::ConvTranspose& op, const Lowering& node) {
       loops += substitute(R"(
         for (int t$n = 0; t$n < $taps; ++t$n) {
           int from$n = at$n - t$n * $dilation;
-          if (from$n < 0 || from$n % $stride != 0 || from$n / $stride >= $input) continue;
+          bool lands$outer = lands$n && from$n >= 0 && from$n % $stride == 0 && from$n / $stride < $input;
           int tap$outer = tap$n * $taps + t$n, pixel$outer = pixel$n * $input + from$n / $stride;)",
                           names);
     }
@@ -139,9 +139,10 @@ ExpressionRef lower(const op::ConvTranspose& op, const Lowering& node) {
       int channel = peel(i, $outputs_extent);
       $coordinates
       int tap0 = 0, pixel0 = i;
+      bool lands0 = true;
       $T sum = $T(0.0f);
       $loops
-        sum = sum + $products((tap3 * $pixels + pixel3) * $outputs + channel);
+        if (lands3) sum = sum + $products((tap3 * $pixels + pixel3) * $outputs + channel);
       }}}
       return sum;
     })",

@@ -30,7 +30,7 @@ foreach(folder IN LISTS folders)
       set_tests_properties(${folder}.${isa} PROPERTIES ENVIRONMENT FORERUN_ISA=${isa})
     endforeach()
   else()
-    add_test(NAME ${folder} COMMAND tests_${folder})
+    add_test(NAME ${folder} COMMAND tests_${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endforeach()
 

@@ -91,6 +91,8 @@ TEST(Convolution, MatchesTheNaiveLoopOnLargerLayers) {
   for (const ConvolutionProblem& p : {
            ConvolutionProblem{{2, 23, 18, 35}, {3, 3, 35, 40}, 1, same},
            ConvolutionProblem{{1, 14, 14, 32}, {3, 3, 32, 136}, 1, uneven},
+           ConvolutionProblem{{2, 7, 7, 96}, {3, 3, 96, 80}, 1, same},
+           ConvolutionProblem{{1, 30, 33, 20}, {5, 3, 20, 2}, 1, same},
            ConvolutionProblem{{1, 27, 31, 24}, {3, 3, 24, 24}, 1, same},
            ConvolutionProblem{{1, 31, 29, 24}, {1, 1, 24, 88}, 1, same},
            ConvolutionProblem{{1, 5, 5, 96}, {1, 1, 96, 330}, 1, same},

@@ -156,19 +156,20 @@ inline int64_t rows_at_a_time(int64_t length) {
 // a time across the whole width, so that memory is read in long runs.
 template <class Op, class Read>
 HWY_INLINE void fold_columns(int64_t length, int64_t width, float* totals, const Read& read) {
-  constexpr int64_t band = 12;
+  constexpr int64_t band = 8;
   for (int64_t first = 0; first < length; first += band) {
     const int64_t end = std::min(first + band, length);
     for_vectors(width, [&](int64_t column, auto part) HWY_ATTR {
-      Vector even = first == 0 ? splat(Op::identity) : part.get(totals + column);
-      Vector odd = splat(Op::identity);
+      Vector even = splat(Op::identity);
+      Vector odd = even;
       int64_t row = first;
       for (; row + 2 <= end; row += 2) {
         even = Op::merge(even, read(row, column, part));
         odd = Op::merge(odd, read(row + 1, column, part));
       }
       if (row < end) odd = Op::merge(odd, read(row, column, part));
-      part.put(Op::merge(even, odd), totals + column);
+      const Vector both = Op::merge(even, odd);
+      part.put(first == 0 ? both : Op::merge(part.get(totals + column), both), totals + column);
     });
   }
 }

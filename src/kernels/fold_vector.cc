@@ -9,10 +9,12 @@ HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE {
 namespace {
 
+constexpr int64_t far_ahead = 2048;
+
 // The folds read a few rows side by side, an order that the hardware's prefetcher follows badly.
 template <bool Squares, class Part>
-HWY_INLINE Vector take(const float* from, Part part) {
-  __builtin_prefetch(from + 2048);
+HWY_INLINE Vector take(const float* from, int64_t ahead, Part part) {
+  __builtin_prefetch(from + ahead);
   const Vector x = part.get(from);
   return Squares ? x * x : x;
 }
@@ -20,8 +22,10 @@ HWY_INLINE Vector take(const float* from, Part part) {
 template <class Op, bool Squares>
 HWY_NOINLINE HWY_FLATTEN void columns(const float* x, float* y, int64_t length, int64_t width,
                                       int64_t stride) {
+  // Short rows follow one another in memory, and a long one is a stream of its own.
+  const int64_t ahead = stride <= 256 ? far_ahead : 128;
   fold_columns<Op>(length, width, y, [=](int64_t row, int64_t column, auto part) HWY_ATTR {
-    return take<Squares>(x + row * stride + column, part);
+    return take<Squares>(x + row * stride + column, ahead, part);
   });
 }
 
@@ -31,7 +35,7 @@ HWY_NOINLINE HWY_FLATTEN void rows(const float* x, float* y, int64_t count, int6
     const int64_t batch = std::min(lanes, count - first);
     const Vector totals =
         fold_rows_abreast<Op>(batch, length, [=](int64_t row, int64_t index, auto part) HWY_ATTR {
-          return take<Squares>(x + row * length + index, part);
+          return take<Squares>(x + row * length + index, far_ahead, part);
         });
     store_first(totals, y + first, batch);
   }
@@ -43,7 +47,8 @@ template <class Op, bool Squares>
 void narrow_columns(const float* x, float* y, int64_t length, int64_t width) {
   constexpr int64_t most_floats = 1024;
   HWY_ALIGN float totals[most_floats + 64];
-  const int64_t joined = width < 8 ? 64 : 16;
+  int64_t joined = 2;
+  while (joined * width < 64 || joined * width % lanes != 0) joined *= 2;
   const int64_t wide = joined * width;
   const int64_t rest = length % joined;
   columns<Op, Squares>(x, totals, length / joined, wide, wide);

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "core/visit_dtype.h"
+#include "kernels/block.h"
 #include "kernels/copy.h"
 
 namespace forerun::kernels {
@@ -16,16 +17,31 @@ namespace {
   misuse("index {} is out of range [{}, {}]", index, allow_negative ? -extent : 0, extent - 1);
 }
 
-// Index number `at`, counted from the front of an axis of `extent`.
-inline int64_t checked_index(const Indices& indices, int64_t at, int64_t extent) {
-  const int64_t given = indices.dtype == DType::int32
-                            ? static_cast<const int32_t*>(indices.data)[at]
-                            : static_cast<const int64_t*>(indices.data)[at];
-  const int64_t index = given < 0 && indices.allow_negative ? given + extent : given;
-  if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(extent)) {
-    refuse_index(given, extent, indices.allow_negative);
+// Writes `count` offsets, each as first + i * step + index * stride, from indices that lie `apart`
+// elements apart. With `Adds`, the old offset stands for the first two terms. The loop has no
+// branch: a fault is noted, and looked for afterwards.
+template <bool Adds, class Index>
+void add_offsets(const Index* given, int64_t apart, int64_t count, IndexedAxis axis,
+                 bool allow_negative, int64_t first, int64_t step, int64_t* offsets) {
+  const auto extent = static_cast<uint64_t>(axis.extent);
+  const uint64_t turn = allow_negative ? extent : 0;
+  const auto from_front = [&](int64_t index) { return index + (turn & (index >> 63)); };
+  uint64_t highest = 0;
+  for (int64_t at = 0; at < count; ++at, first += step) {
+    const uint64_t index = from_front(given[at * apart]);
+    highest = std::max(highest, index);
+    offsets[at] = static_cast<int64_t>((Adds ? offsets[at] : first) + index * axis.stride);
   }
-  return index;
+  for (int64_t at = 0; highest >= extent && at < count; ++at) {
+    const int64_t index = given[at * apart];
+    if (from_front(index) >= extent) refuse_index(index, axis.extent, allow_negative);
+  }
+}
+
+template <class Visitor>
+void visit_indices(const Indices& indices, const Visitor& visitor) {
+  if (indices.dtype == DType::int32) return visitor(static_cast<const int32_t*>(indices.data));
+  visitor(static_cast<const int64_t*>(indices.data));
 }
 
 // Steps the coordinates of all axes but the last on to the next row of `shape`.
@@ -50,30 +66,28 @@ T combined(Function::Kind combine, T old, T update) {
 
 void locate_coordinates(const Indices& indices, int64_t count, std::span<const IndexedAxis> axes,
                         int64_t* offsets) {
-  const Indices local = indices;  // The stores below might otherwise change it.
-  for (int64_t place = 0, at = 0; place < count; ++place) {
-    int64_t offset = 0;
-    for (const IndexedAxis& axis : axes) {
-      offset += checked_index(local, at++, axis.extent) * axis.stride;
+  if (axes.empty()) std::fill_n(offsets, count, 0);
+  visit_indices(indices, [&]<class Index>(const Index* given) {
+    for (size_t at = 0; at < axes.size(); ++at) {
+      const auto add = at == 0 ? add_offsets<false, Index> : add_offsets<true, Index>;
+      add(given + at, std::ssize(axes), count, axes[at], indices.allow_negative, 0, 0, offsets);
     }
-    offsets[place] = offset;
-  }
+  });
 }
 
 void locate_elements(const Indices& indices, const Shape& shape, int axis, int64_t extent,
                      const Strides& strides, int64_t* offsets) {
-  const Indices local = indices;
   Strides by_position = strides;
   by_position[axis] = 0;
   const int64_t count = shape.count(), columns = shape.back();
-  const int64_t stride = strides[axis], column_stride = by_position.back();
   Shape coordinates = Shape::filled(shape.rank(), 0);
-  for (int64_t at = 0; at < count; next_row(shape, coordinates)) {
+  for (int64_t at = 0; at < count; at += columns, next_row(shape, coordinates)) {
     int64_t row = 0;
     for (int i = 0; i < shape.rank(); ++i) row += coordinates[i] * by_position[i];
-    for (int64_t column = 0; column < columns; ++column, ++at) {
-      offsets[at] = row + column * column_stride + checked_index(local, at, extent) * stride;
-    }
+    visit_indices(indices, [&](const auto* given) {
+      add_offsets<false>(given + at, 1, columns, {extent, strides[axis]}, indices.allow_negative,
+                         row, by_position.back(), offsets + at);
+    });
   }
 }
 
@@ -98,6 +112,15 @@ void gather(const GatherSizes& sizes, const void* from, const int64_t* offsets, 
 
 void scatter(Function::Kind combine, DType dtype, const void* updates, const int64_t* offsets,
              int64_t count, int64_t length, void* to) {
+  const bool is_long = combine != Function::identity && length >= 16;
+  if (const BlockKernel kernel = is_long ? vector_kernel(combine, dtype) : nullptr) {
+    const auto* update = static_cast<const std::byte*>(updates);
+    for (int64_t run = 0; run < count; ++run, update += length * size_of(dtype)) {
+      std::byte* place = static_cast<std::byte*>(to) + offsets[run];
+      kernel({{{{place}, {update}}}, place, 0, 1, length, {combine}});
+    }
+    return;
+  }
   visit_dtype(dtype, [&]<class T>(T) {
     const T* update = static_cast<const T*>(updates);
     for (int64_t run = 0; run < count; ++run, update += length) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "core/memory.h"
 #include "core/sizes.h"
@@ -56,7 +57,8 @@ HWY_INLINE void pool_vectors(D tag, const Grid& grid, const T* from, T* to) {
   }
 }
 
-// The length is at least one vector. The last vector of a pixel may overlap the one before it.
+// The last vector of a pixel may overlap the one before it. If it is the only one, it may also
+// reach into the pixels after.
 template <bool Sum, class D, class T>
 HWY_NOINLINE void pool_pixels(D tag, const Grid grid, const T* from, T* to) {
   constexpr int64_t width = hn::MaxLanes(D());
@@ -72,7 +74,7 @@ HWY_NOINLINE void pool_pixels(D tag, const Grid grid, const T* from, T* to) {
       }
     }
     for (; at < grid.length; at += width) {
-      const int64_t first = std::min(at, grid.length - width);
+      const int64_t first = std::max<int64_t>(std::min(at, grid.length - width), 0);
       pool_vectors<Sum, 1>(tag, grid, from + first, to + first);
     }
     from += grid.pixels.stride;
@@ -92,8 +94,16 @@ void pool_grid(Grid grid, const T* from, T* to) {
     pool_pixels<Sum>(wide, grid, from, to);
   } else if (grid.length >= static_cast<int64_t>(hn::MaxLanes(narrow))) {
     pool_pixels<Sum>(narrow, grid, from, to);
-  } else {
-    pool_pixels<Sum>(hn::CappedTag<T, 1>(), grid, from, to);
+  } else if (grid.length > 0) {
+    // A vector reaches past its pixel, so only the last few pixels go lane by lane.
+    const int64_t last =
+        std::min(grid.pixels.count, static_cast<int64_t>(hn::MaxLanes(narrow) - 1) / grid.length);
+    const int64_t others = std::exchange(grid.pixels.count, last) - last;
+    pool_pixels<Sum>(
+        narrow, {grid.outer, grid.inner, grid.length, {others, grid.pixels.stride}, grid.scale},
+        from, to);
+    pool_pixels<Sum>(hn::CappedTag<T, 1>(), grid, from + others * grid.pixels.stride,
+                     to + others * grid.length);
   }
 }
 

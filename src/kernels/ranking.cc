@@ -36,8 +36,9 @@ Entry make_entry(T value, int64_t index, bool largest) {
 }
 
 // Sorts the `k` lowest of `count` entries into the front, or with `ordered` false only puts them
-// there with the highest of them last. A partition has no branch, which would be mispredicted half
-// of the time. Entries are distinct. After too many poor pivots the library takes over.
+// there with the highest of them last. No branch depends on a comparison, as it would be
+// mispredicted half of the time. Entries are distinct. After too many poor pivots the library takes
+// over.
 void select_lowest(Entry* entries, int64_t count, int64_t k, bool ordered, int depth = 48) {
   while (count > 8 && k > 0) {
     if (depth-- == 0) return std::partial_sort(entries, entries + k, entries + count);
@@ -63,11 +64,15 @@ void select_lowest(Entry* entries, int64_t count, int64_t k, bool ordered, int d
     count -= lower + 1;
     k -= lower + 1;
   }
-  for (int64_t at = 1; at < count && k > 0; ++at) {
-    const Entry entry = entries[at];
-    int64_t place = at;
-    for (; place > 0 && entry < entries[place - 1]; --place) entries[place] = entries[place - 1];
-    entries[place] = entry;
+  for (int64_t place = 0; place < k; ++place) {
+    Entry lowest = entries[place];
+    for (int64_t at = place + 1; at < count; ++at) {
+      const auto is_lower = -static_cast<uint64_t>(entries[at] < lowest);
+      const Entry change = (entries[at] ^ lowest) & (Entry{is_lower} << 64 | is_lower);
+      entries[at] ^= change;
+      lowest ^= change;
+    }
+    entries[place] = lowest;
   }
 }
 

@@ -95,7 +95,7 @@ void expect_places(Random& random, const Op& gather, Scatter scatter, const Tens
 TEST(Indexing, ByCoordinatesAndByElements) {
   Random random(2);
   for (int round = 0; round < 6; ++round) {
-    const Shape shape{4, 4, 4};
+    const Shape shape{4, 4, 4};  // With one coordinate, a run is long enough for vectors.
     const Tensor x = random.tensor(shape, random.pick({DType::int32, DType::float32}), -9, 9);
     const int depth = 1 + round % 3, axis = round % 3;
     const Tensor rows = random_indices(random, {7, depth}, 4);

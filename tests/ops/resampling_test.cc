@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/ops/regions.h"
 #include "graph/ops/spatial.h"
 #include "support/run_graph.h"
 #include "support/tensors.h"
@@ -65,6 +66,17 @@ TEST(Resampling, Pool) {
                    [&](const Shape& at) { expected.push_back(pooled(op, shape, values, at)); });
     EXPECT_TRUE(is_close(got, expected)) << "round " << round;
   }
+}
+
+TEST(Resampling, PoolBoxesLeavesOutWhatIsOutside) {
+  const Tensor x = Tensor::of<float>({2, 2, 2, 1}, {1, 2, 3, 4, -5, -6, -7, -9});
+  const Tensor boxes =
+      Tensor::of<int32_t>({4, 5}, {0, -3, 1, 9, 9, 1, 1, 0, 2, 2, 0, 1, 1, 1, 2, 2, 0, 0, 2, 2});
+  const std::vector<Tensor> got = run_graph({x, boxes}, [](const Values& in) {
+    return Values{apply(op::PoolBoxes{false}, in), apply(op::PoolBoxes{true}, in)};
+  });
+  EXPECT_TRUE(is_close(got[0], {4, -7, 0, 0}));
+  EXPECT_TRUE(is_close(got[1], {3, -8, 0, 0}));
 }
 
 double position(Resize::Coordinates coordinates, double at, double input, double output) {

@@ -40,6 +40,12 @@ def test_a_loop_around_one_cell_becomes_one_step(tmp_path):
     assert "ListSet" not in ops
 
 
+@pytest.mark.parametrize(("name", "count"), [("int8-conv", 3), ("int8-through-bytes", 2)])
+def test_quantised_convolutions_run_on_integers(name, count, tmp_path):
+    model, inputs, _ = load(name, tmp_path)
+    assert sum(step.op.startswith("IntegerConv") for step in model.profile(inputs)) == count
+
+
 def test_state_starts_over(tmp_path):
     model, inputs, _ = load("variable-computed", tmp_path)
     first = model(inputs["x0"])

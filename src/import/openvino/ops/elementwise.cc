@@ -32,8 +32,8 @@ Value swapped(const Call& call) {
 }
 
 Value multiply(const Call& call) {
-  const Value weights = dequantized_weights(call);
-  return weights ? weights : left(call) * call[1];
+  const Value dequantized = as_dequantize(call);
+  return dequantized ? dequantized : left(call) * call[1];
 }
 
 Value divide(const Call& call) {
@@ -124,7 +124,9 @@ Value is_infinite(const Call& call) {
 Value convert(const Call& call) {
   const char* name = call.either("destination_type", "precision");
   if (!call.has(name)) invalid("it names no type to convert to");
-  return cast(call[0], call.type(name, DType::float32));
+  const DType dtype = call.type(name, DType::float32);
+  const Value levels = whole_levels(call[0]);
+  return cast(levels && levels.dtype() == dtype ? levels : call[0], dtype);
 }
 
 constexpr Operator table[] = {

@@ -10,17 +10,20 @@ namespace {
 
 bool is_byte(DType dtype) { return dtype == DType::int8 || dtype == DType::uint8; }
 
-// The 8-bit constant that a Convert reads, if that is what gives `endpoint`.
+// The 8-bit integers that `endpoint` holds as floats. A small constant has been converted already,
+// so they are looked up in the file's layers.
 Value converted_bytes(const Scope& scope, Endpoint endpoint) {
   const IrLayer& layer = scope.network().layers[endpoint.layer];
-  if (layer.key != "convert" || layer.inputs.size() != 1) return {};
+  if (layer.key != "convert" || layer.inputs.size() != 1)
+    return whole_levels(scope.value(endpoint));
   const Value stored = scope.value(*layer.inputs[0].source);
-  return stored && stored.is_constant() && is_byte(stored.dtype()) ? stored : Value();
+  return is_byte(stored.dtype()) ? stored : Value();
 }
 
 // Constant floats as zero points of the given type, or no value if they are not all whole.
 Value as_zero_point(Value numbers, DType dtype) {
   constexpr float slack = 1e-3F;  // Of one step. The bounds that they come from were rounded.
+  if (!numbers.is_constant()) return {};
   const float lowest = dtype == DType::int8 ? -128 : 0;
   for (const float number : to_floats(numbers.tensor())) {
     const float whole = std::round(number);
@@ -44,15 +47,21 @@ Grid grid_of(Value low, Value high, double steps, DType dtype, double first) {
   return {scale, as_zero_point(first - low / scale, dtype)};
 }
 
-// Bounds that are all equal become a scalar, as those of a whole tensor are written either way.
-Value simplified(Value bound, Value x) {
-  if (!bound.is_constant()) return bound;
-  const std::vector<float> values = to_floats(bound.tensor());
-  if (!values.empty() && std::equal(values.begin() + 1, values.end(), values.begin())) {
-    return bound.builder().scalar(bound.dtype(), values[0]);
-  }
-  // Legacy files give a vector for the channels.
-  return bound.rank() == 1 && x.extent(-1) != bound.extent(0) ? per_channel(bound, x) : bound;
+// A constant whose elements are all equal as a scalar, since files write such a one either way.
+Value uniform(Value numbers) {
+  if (!numbers.is_constant()) return numbers;
+  const std::vector<float> values = to_floats(numbers.tensor());
+  if (values.empty() || !std::equal(values.begin() + 1, values.end(), values.begin()))
+    return numbers;
+  return numbers.builder().scalar(numbers.dtype(), values[0]);
+}
+
+// Legacy files give a vector for the channels.
+Value read_bound(const Call& call, size_t index) {
+  const Value bound = uniform(call[index]);
+  return call.legacy() && bound.rank() == 1 && call[0].extent(1) == bound.extent(0)
+             ? per_channel(bound, call[0])
+             : bound;
 }
 
 // The nearest of `levels` values in the input range, mapped to the same level of the output range.
@@ -62,14 +71,17 @@ Value fake_quantize(const Call& call) {
   if (levels < 2) invalid("it has {} levels, expected 2 or more", levels);
   const auto steps = static_cast<double>(levels - 1);
   const Value x = call[0];
-  const Value low = simplified(call[1], x), high = simplified(call[2], x);
-  const Value result_low = simplified(call[3], x), result_high = simplified(call[4], x);
+  const Value low = read_bound(call, 1), high = read_bound(call, 2);
+  const Value result_low = read_bound(call, 3), result_high = read_bound(call, 4);
 
   if (levels <= 256 && x.dtype() == DType::float32 && low.is_constant() && high.is_constant() &&
       result_low.is_constant() && result_high.is_constant()) {
-    // Weights are signed, with their zero in the middle, as the integer kernels want them.
-    const DType dtype = x.is_constant() ? DType::int8 : DType::uint8;
-    const int64_t middle = x.is_constant() ? levels / 2 : 0;
+    // Weights are signed, with their zero in the middle, as the integer kernels want them. So are
+    // levels that stand for int8 itself.
+    const bool is_signed =
+        x.is_constant() || (result_low.number() == -128.0 && result_high.number() == 127.0);
+    const DType dtype = is_signed ? DType::int8 : DType::uint8;
+    const int64_t middle = is_signed ? levels / 2 : 0;
     const auto first = static_cast<double>(-middle);
     const Grid in = grid_of(low, high, steps, dtype, first);
     const Grid out = grid_of(result_low, result_high, steps, dtype, first);
@@ -90,20 +102,27 @@ constexpr Operator table[] = {{"FakeQuantize", fake_quantize}, {"Quantize", fake
 
 }  // namespace
 
-Value dequantized_weights(const Call& multiply) {
+Value whole_levels(Value x) {
+  const bool holds_levels = x.op<op::Dequantize>() != nullptr && x.operand(1).number() == 1.0 &&
+                            x.operand(2).number() == 0.0;
+  return holds_levels ? x.operand(0) : Value();
+}
+
+Value as_dequantize(const Call& multiply) {
   const Scope& scope = multiply.scope();
   const Value scale = multiply[1];
-  if (!multiply[0].is_constant() || !scale.is_constant() || scale.dtype() != DType::float32)
-    return {};
+  if (!multiply[0].has_rank() || !scale.is_constant() || scale.dtype() != DType::float32) return {};
   const Endpoint source = *multiply.layer().inputs[0].source;
   const IrLayer& producer = scope.network().layers[source.layer];
   const bool shifted = producer.key == "subtract" && producer.inputs.size() == 2;
   const Value bytes = converted_bytes(scope, shifted ? *producer.inputs[0].source : source);
-  if (!bytes || broadcast_shapes(multiply[0].shape(), scale.shape()) != bytes.shape()) return {};
+  if (!bytes || broadcast_shapes(multiply[0].shape(), scale.shape()) != bytes.type().shape)
+    return {};
   const Value zero_point =
       shifted ? as_zero_point(scope.value(*producer.inputs[1].source), bytes.dtype())
               : multiply.builder().scalar(bytes.dtype(), 0);
-  return zero_point ? apply(op::Dequantize{}, {bytes, scale, zero_point}) : Value();
+  if (!zero_point) return {};
+  return apply(op::Dequantize{}, {bytes, uniform(scale), uniform(zero_point)});
 }
 
 Operators quantization_operators() { return table; }

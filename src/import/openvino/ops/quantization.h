@@ -5,8 +5,11 @@
 
 namespace forerun::import::openvino {
 
-// A Multiply as a Dequantize, if it scales 8-bit constants behind a Convert and perhaps a Subtract.
+// A Multiply as a Dequantize, if it scales 8-bit integers behind a Convert and perhaps a Subtract.
 // Otherwise no value.
-Value dequantized_weights(const Call& multiply);
+Value as_dequantize(const Call& multiply);
+
+// The 8-bit integers that x holds, if it is a FakeQuantize to whole numbers. Otherwise no value.
+Value whole_levels(Value x);
 
 }  // namespace forerun::import::openvino

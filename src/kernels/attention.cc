@@ -94,15 +94,14 @@ void multiply(const float* a, int64_t a_stride, int64_t rows, const PanelLayout&
 
 }  // namespace
 
-int64_t Attention::scratch_count(Workers workers) const {
-  return checked_multiply(workers.count(), Room(*this).count());
-}
+int64_t Attention::scratch_count() const { return Room(*this).count(); }
 
-void Attention::operator()(const AttentionOperands& in, float* scratch, Workers workers) const {
+void Attention::operator()(const AttentionOperands& in, PartScratch scratch,
+                           Workers workers) const {
   const Room room(*this);
   const int64_t blocks = divide_up(queries, block_rows);
   const auto attend = [&](int64_t begin, int64_t end, int part) {
-    float* const packed_keys = scratch + part * room.count();
+    float* const packed_keys = scratch(part);
     float* const packed_values = packed_keys + room.keys.count();
     float* const scores = packed_values + room.values.count();
     int64_t packed = -1;

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/workers.h"
+#include "kernels/part_scratch.h"
 
 namespace forerun::kernels {
 
@@ -22,8 +23,8 @@ struct Attention {
   float scale;
   std::array<int64_t, 4> mask_strides;  // By batch, head, query and key. The last is 0 or 1.
 
-  int64_t scratch_count(Workers workers) const;
-  void operator()(const AttentionOperands& operands, float* scratch, Workers workers) const;
+  int64_t scratch_count() const;
+  void operator()(const AttentionOperands& operands, PartScratch scratch, Workers workers) const;
 };
 
 }  // namespace forerun::kernels

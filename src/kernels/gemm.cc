@@ -1,5 +1,6 @@
 #include "kernels/gemm.h"
 
+#include <cmath>
 #include <span>
 #include <type_traits>
 
@@ -20,6 +21,8 @@ constexpr int64_t row_group = 24;
 // Weights of more floats than this are not expected to be in the L2 cache.
 constexpr int64_t cached_floats = 32 * 1024;
 
+constexpr int64_t longest_sum = 576;
+
 struct Rectangle {
   int64_t first_row, end_row, first_panel, end_panel;
 };
@@ -34,6 +37,36 @@ void activate_rows(const Function& function, float* c, std::span<const int64_t> 
     return activate(function, c + rows[0], count, columns, stride);
   }
   for (const int64_t row : rows) activate(function, c + row, 1, columns, stride);
+}
+
+// The error of a running sum grows with its length, so a long one is taken in stretches, each of
+// which starts from zero and is added to C.
+void multiply_in_stretches(decltype(PanelKernels::multiply) kernel, const PanelProduct& whole,
+                           int64_t rows, int64_t width) {
+  const int64_t segments = std::ssize(whole.segments);
+  if (segments * whole.depth <= longest_sum) return kernel(whole, rows);
+  const int64_t depth = round_up(divide_up(whole.depth, divide_up(whole.depth, longest_sum)), 4);
+  const int64_t run = std::max<int64_t>(longest_sum / whole.depth, 1);
+  for (int64_t first = 0; first < segments; first += run) {
+    for (int64_t k = 0; k < whole.depth; k += depth) {
+      PanelProduct part = whole;
+      part.a += k;
+      part.b += k * width;
+      part.depth = std::min(depth, whole.depth - k);
+      part.segments = whole.segments.subspan(first, std::min(run, segments - first));
+      if (first + k > 0) {
+        part.bias = nullptr;
+        part.residual = part.c;
+      }
+      part.upcoming_count = part.depth * std::ssize(part.segments) * width;
+      if (first + run < segments || k + depth < whole.depth) {
+        part.low = -INFINITY;
+        part.high = INFINITY;
+        part.upcoming = part.b + part.segments[0].b * width + part.upcoming_count;
+      }
+      kernel(part, rows);
+    }
+  }
 }
 
 // Takes blocks of rows through the panels. `prepare` may put another form of A into the product.
@@ -77,7 +110,7 @@ void multiply_blocks(const PanelKernels& kernels, const Sweep& sweep, const Pane
       product.upcoming = !comes_back ? product.b + product.upcoming_count
                                      : in.b + layout.panel(part.first_panel).first * layout.depth();
       if (row > part.first_row && layout.count() <= cached_floats) product.upcoming = nullptr;
-      kernel(product, rows);
+      multiply_in_stretches(kernel, product, rows, panel.width);
       if (activates && by_panel) {
         activate_rows(in.activation, product.c, std::span(c_rows, rows), panel.columns, c_stride);
       }

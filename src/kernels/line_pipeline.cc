@@ -117,11 +117,11 @@ LinePipeline::LinePipeline(std::vector<Stage> stages, int64_t batch)
 }
 
 void LinePipeline::operator()(const float* x, std::span<const Operands> operands, float* y,
-                              float* scratch, Workers workers) const {
+                              PartScratch scratch, Workers workers) const {
   const int64_t height = stages_.back().window[1].output;
   workers.for_ranges(batch_ * height, line_cost_, [&](int64_t begin, int64_t end, int part) {
     for (int64_t picture = begin / height; begin < end; begin = ++picture * height) {
-      Run(*this, x, operands, y, scratch + part * part_scratch_, picture, begin - picture * height)
+      Run(*this, x, operands, y, scratch(part), picture, begin - picture * height)
           .produce(stages_.size() - 1, std::min(end - picture * height, height));
     }
   });

@@ -10,6 +10,7 @@
 #include "core/window.h"
 #include "core/workers.h"
 #include "kernels/gemm.h"
+#include "kernels/part_scratch.h"
 
 namespace forerun::kernels {
 
@@ -38,8 +39,8 @@ class LinePipeline {
 
   LinePipeline(std::vector<Stage> stages, int64_t batch);
 
-  int64_t scratch_count(Workers workers) const { return workers.count() * part_scratch_; }
-  void operator()(const float* x, std::span<const Operands> operands, float* y, float* scratch,
+  int64_t scratch_count() const { return part_scratch_; }
+  void operator()(const float* x, std::span<const Operands> operands, float* y, PartScratch scratch,
                   Workers workers) const;
 
  private:

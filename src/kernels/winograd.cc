@@ -275,10 +275,11 @@ void Winograd::transform_weights(const float* packed, float* transformed, Worker
   workers.for_ranges(layout_.panels(), layout_.depth() * layout_.widest(), transform);
 }
 
-void Winograd::operator()(const GemmOperands& operands, float* scratch, Workers workers) const {
+void Winograd::operator()(const GemmOperands& operands, PartScratch scratch,
+                          Workers workers) const {
   const int64_t cost = gemm_cost(tiles_ / blocks_, layout_.depth(), layout_.widest());
   workers.for_ranges(blocks_ * layout_.panels(), cost, [&](int64_t begin, int64_t end, int part) {
-    run(operands, scratch + part * part_scratch(), begin, end);
+    run(operands, scratch(part), begin, end);
   });
 }
 

@@ -7,6 +7,7 @@
 #include "core/window.h"
 #include "core/workers.h"
 #include "kernels/gemm.h"
+#include "kernels/part_scratch.h"
 
 namespace forerun::kernels {
 
@@ -23,9 +24,9 @@ class Winograd {
   const PanelLayout& layout() const { return layout_; }
   void transform_weights(const float* packed, float* transformed, Workers workers) const;
 
-  int64_t scratch_count(Workers workers) const { return workers.count() * part_scratch(); }
+  int64_t scratch_count() const { return points_ * (input_plane_ + output_plane_); }
   // `operands.b` is the transformed weights.
-  void operator()(const GemmOperands& operands, float* scratch, Workers workers) const;
+  void operator()(const GemmOperands& operands, PartScratch scratch, Workers workers) const;
 
   // One call of a transform.
   struct Tiles {
@@ -35,7 +36,6 @@ class Winograd {
   };
 
  private:
-  int64_t part_scratch() const { return points_ * (input_plane_ + output_plane_); }
   void run(const GemmOperands& operands, float* scratch, int64_t begin, int64_t end) const;
 
   int side_, points_;

@@ -91,6 +91,8 @@ TEST(Convolution, MatchesTheNaiveLoopOnLargerLayers) {
   for (const ConvolutionProblem& p : {
            ConvolutionProblem{{2, 23, 18, 35}, {3, 3, 35, 40}, 1, same},
            ConvolutionProblem{{1, 14, 14, 32}, {3, 3, 32, 136}, 1, uneven},
+           ConvolutionProblem{{1, 6, 7, 90}, {3, 3, 90, 24}, 1, halving},
+           ConvolutionProblem{{1, 4, 5, 202}, {3, 3, 202, 24}, 1, halving},
            ConvolutionProblem{{2, 7, 7, 96}, {3, 3, 96, 80}, 1, same},
            ConvolutionProblem{{1, 30, 33, 20}, {5, 3, 20, 2}, 1, same},
            ConvolutionProblem{{1, 27, 31, 24}, {3, 3, 24, 24}, 1, same},

@@ -48,6 +48,27 @@ TEST(MatMul, MatchesTheNaiveLoop) {
   }
 }
 
+TEST(MatMul, KeepsLongSumsAccurate) {
+  constexpr int64_t depth = 100'000;
+  Random random(4);
+  for (const int64_t columns : {1, 8, 24, 35}) {
+    const Tensor a = random.tensor({2, depth}, DType::float32, 0, 1);
+    const Tensor b = random.tensor({depth, columns}, DType::float32, 0, 1);
+    const Doubles left = doubles(a), right = doubles(b);
+    Doubles expected(2 * columns);
+    for (int64_t k = 0; k < depth; ++k) {
+      for (int64_t i = 0; i < 2 * columns; ++i) {
+        expected.data()[i] +=
+            left.data()[i / columns * depth + k] * right.data()[k * columns + i % columns];
+      }
+    }
+    const Tensor got = run_graph({a}, [&](const Values& in) -> Values {
+      return {matmul(in[0], in[0].builder().constant(b))};
+    })[0];
+    EXPECT_TRUE(is_close(got, expected, 2e-6));
+  }
+}
+
 TEST(MatMul, DropsTheAxisOfAVector) {
   const Tensor vector = Tensor::of<float>({2}, {1, 10});
   const Tensor matrix = Tensor::of<float>({2, 2}, {1, 2, 3, 4});

@@ -174,6 +174,9 @@ Buffer Lowering::keep(std::shared_ptr<const void> memory) {
 WeightMemory& Lowering::weight_memory() { return compiler_.program_->resources.weights; }
 
 std::vector<Buffer> Lowering::thread_scratch(size_t bytes) {
+  // The processor reads ahead past the end of a block, and must not take the next thread's lines.
+  constexpr size_t gap = 8192;
+  bytes += bytes > 0 && workers().count() > 1 ? gap : 0;
   std::vector<Buffer>& buffers = compiler_.thread_scratch_;
   while (std::ssize(buffers) < workers().count()) buffers.push_back(scratch(bytes));
   for (const Buffer buffer : buffers) {

@@ -118,15 +118,16 @@ void lower_chain(const ConvChain& chain, Lowering& node) {
   }
 
   const LinePipeline pipeline(std::move(stages), batch);
-  const Buffer scratch = node.scratch(pipeline.scratch_count(node.workers()) * sizeof(float));
+  const std::vector<Buffer> scratch = node.thread_scratch(pipeline.scratch_count() * sizeof(float));
   const auto run = [=, y = node.output()](const Frame& frame) {
     std::array<LinePipeline::Operands, LinePipeline::most_stages> operands;
     for (size_t link = 0; link < buffers.size(); ++link) {
       const auto [weights, bias, residual] = buffers[link];
       operands[link] = {frame.at<float>(weights), frame.at<float>(bias), frame.at<float>(residual)};
     }
-    pipeline(frame.at<float>(x), std::span(operands).first(buffers.size()), frame.at<float>(y),
-             frame.at<float>(scratch), frame.workers);
+    pipeline(
+        frame.at<float>(x), std::span(operands).first(buffers.size()), frame.at<float>(y),
+        [&](int part) { return frame.at<float>(scratch[part]); }, frame.workers);
   };
   const size_t links = chain.links.size();
   node.emit(run, flops, links == 1 ? "Conv (depthwise)" : fmt::format("Conv (chain of {})", links));

@@ -103,12 +103,14 @@ class Convolution {
                                  reinterpret_cast<float*>(form.get()), node_.workers());
     }
     const Buffer weights = node_.keep(form), y = node_.output();
-    const Buffer scratch = node_.scratch(winograd.scratch_count(node_.workers()) * sizeof(float));
+    const std::vector<Buffer> scratch =
+        node_.thread_scratch(winograd.scratch_count() * sizeof(float));
     const auto run = [=, x = x_, bias = bias_, residual = residual_,
                       activation = activation_](const Frame& frame) {
-      winograd({frame.at<float>(x), frame.at<float>(weights), frame.at<float>(bias),
-                frame.at<float>(residual), frame.at<float>(y), activation},
-               frame.at<float>(scratch), frame.workers);
+      winograd(
+          {frame.at<float>(x), frame.at<float>(weights), frame.at<float>(bias),
+           frame.at<float>(residual), frame.at<float>(y), activation},
+          [&](int part) { return frame.at<float>(scratch[part]); }, frame.workers);
     };
     node_.emit(run, flops(), "Conv (Winograd)");
   }

@@ -110,12 +110,14 @@ void lower(const op::Attention& op, Lowering& node) {
     const Strides strides = broadcast_strides(mask, row_major_strides(mask), scores);
     std::copy(strides.begin(), strides.end(), attention.mask_strides.begin());
   }
-  const Buffer scratch = node.scratch(attention.scratch_count(node.workers()) * sizeof(float));
+  const std::vector<Buffer> scratch =
+      node.thread_scratch(attention.scratch_count() * sizeof(float));
   const auto run = [=, q = node.input(0), k = node.input(1), v = node.input(2),
                     mask = node.input(3), y = node.output()](const Frame& frame) {
-    attention({frame.at<float>(q), frame.at<float>(k), frame.at<float>(v), frame.at<float>(mask),
-               frame.at<float>(y)},
-              frame.at<float>(scratch), frame.workers);
+    attention(
+        {frame.at<float>(q), frame.at<float>(k), frame.at<float>(v), frame.at<float>(mask),
+         frame.at<float>(y)},
+        [&](int part) { return frame.at<float>(scratch[part]); }, frame.workers);
   };
   node.emit(run,
             2.0 * static_cast<double>(scores.count()) * static_cast<double>(query[3] + value[3]));

@@ -75,7 +75,7 @@ def test_the_frameworks_own_export(generation, tmp_path):
 def test_keras_2_saved_model(tmp_path):
     keras = framework(2)
     case = sequence_case(keras, keras.layers.LSTM(5, return_sequences=True))
-    case.model.save(str(tmp_path), save_traces=False)
+    case.model.save(str(tmp_path))
     assert_close([forerun.load(tmp_path)(*case.inputs.values())], case.predict())
 
 

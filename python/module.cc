@@ -125,7 +125,7 @@ bool has_gpu_values(nb::handle values) {
   return false;
 }
 
-nb::object call(const Model& model, const nb::args& arguments) {
+nb::object call(const Model& model, const nb::tuple& arguments) {
   if (model.device() != "cpu" && has_gpu_values(arguments)) {
     const nb::list arrays = run_on_gpu(model, arguments);
     return arrays.size() == 1 ? nb::object(arrays[0]) : nb::tuple(arrays);
@@ -140,9 +140,11 @@ nb::object call(const Model& model, const nb::args& arguments) {
   without_gil([&] { model.run(inputs, outputs); });
 
   if (outputs.size() == 1) return to_array(outputs[0]);
-  nb::list arrays;
-  for (const Tensor& output : outputs) arrays.append(to_array(output));
-  return nb::tuple(arrays);
+  nb::object arrays = nb::steal(PyTuple_New(std::ssize(outputs)));
+  for (Py_ssize_t index = 0; index < std::ssize(outputs); ++index) {
+    PyTuple_SET_ITEM(arrays.ptr(), index, to_array(outputs[index]).release().ptr());
+  }
+  return arrays;
 }
 
 nb::dict run(const Model& model, nb::handle inputs) {
@@ -169,16 +171,39 @@ nb::list profile(const Model& model, nb::handle inputs) {
   return rows;
 }
 
-void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
+void raise_error(const Error& error) {
   static constexpr std::array kinds = {"usage", "invalid_model", "unsupported", "limit", "device"};
+  const nb::object type = nb::module_::import_("forerun").attr("Error");
+  const nb::object raised =
+      type(to_text(error.what(), "backslashreplace"), kinds[static_cast<size_t>(error.kind())]);
+  PyErr_SetObject(type.ptr(), raised.ptr());
+}
+
+void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const nb::object type = nb::module_::import_("forerun").attr("Error");
-    const nb::object raised =
-        type(to_text(error.what(), "backslashreplace"), kinds[static_cast<size_t>(error.kind())]);
-    PyErr_SetObject(type.ptr(), raised.ptr());
+    raise_error(error);
   }
+}
+
+// `model(...)`, as the type's own slot: a method would be looked up and given a copy of the tuple.
+PyObject* call_slot(PyObject* self, PyObject* arguments, PyObject* keywords) {
+  try {
+    if (!nb::inst_ready(self) || (keywords != nullptr && PyDict_Size(keywords) > 0)) {
+      throw Error(Error::Kind::usage, "a call takes inputs by position; run() takes them by name");
+    }
+    return call(*nb::inst_ptr<Model>(self), nb::borrow<nb::tuple>(arguments)).release().ptr();
+  } catch (const Error& error) {
+    raise_error(error);
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
 }
 
 // Lets Ctrl-C raise KeyboardInterrupt inside a model's loop.
@@ -188,7 +213,8 @@ void check_signals() {
 }
 
 void define_model(const nb::module_& module) {
-  nb::class_<Model>(module, "Model")
+  static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_slot)}, {}};
+  nb::class_<Model>(module, "Model", nb::type_slots(slots))
       .def("__init__",
            [](Model* self, nb::handle source, const nb::dict& options) {
              new (self) Model(load(source, to_options(options)));
@@ -197,8 +223,6 @@ void define_model(const nb::module_& module) {
            [](Model* self, const Model& other) {
              new (self) Model(without_gil([&] { return other.clone(); }));
            })
-      .def("__call__", call,
-           "Runs on inputs given by position. Gives one array, or a tuple of several.")
       .def("run", run, nb::arg("inputs"),
            "Runs on a dict of inputs. Gives a dict of arrays, in the model's output order.")
       .def(

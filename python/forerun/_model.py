@@ -46,6 +46,7 @@ class Step(NamedTuple):
 class Model(_native.Model):
     """A loaded model, as `load` gives it. Any number of threads may run it at once.
 
+    `model(x, y)` runs it on inputs given by position, and gives one array or a tuple of several.
     It can be pickled. The pickle holds the content of its files, and not its state.
     """
 

@@ -91,6 +91,7 @@ def test_threads_share_a_model(model):
         (lambda m: m(IMAGES[0]), "usage", "[?, 8, 8, 1]"),
         (lambda m: m(np.array(["a"])), "usage", "<U1"),
         (lambda m: m(None), "usage", "object"),
+        (lambda m: m(image=IMAGES), "usage", "by position"),
         (lambda m: m.run(IMAGES), "usage", "dict"),
         (lambda m: m.run({"picture": IMAGES}), "usage", '"picture"'),
         (lambda m: forerun.load(b"text"), "invalid_model", "no known format"),

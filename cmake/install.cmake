@@ -2,19 +2,24 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
+# The headers alone, which is all that an extension needs.
+add_library(forerun_public_headers INTERFACE)
+set_target_properties(forerun_public_headers PROPERTIES EXPORT_NAME headers)
+target_compile_features(forerun_public_headers INTERFACE cxx_std_20)
+target_include_directories(forerun_public_headers INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
 add_library(forerun SHARED include/forerun/forerun.h)
 add_library(forerun::forerun ALIAS forerun)
-target_link_libraries(forerun PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,forerun_engine>)
+target_link_libraries(forerun
+  PUBLIC forerun_public_headers PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,forerun_engine>)
 target_link_options(forerun PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map LINKER:--no-undefined)
-target_compile_features(forerun PUBLIC cxx_std_20)
-target_include_directories(forerun PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 set_target_properties(forerun PROPERTIES
   LINKER_LANGUAGE CXX
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
-install(TARGETS forerun EXPORT forerun)
+install(TARGETS forerun forerun_public_headers EXPORT forerun)
 install(TARGETS forerun_cli)
 install(DIRECTORY include/forerun TYPE INCLUDE)
 

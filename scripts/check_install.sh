@@ -43,18 +43,22 @@ build=$scratch/source/build/plain
 cmake -S "$scratch/source" -B "$build" -G Ninja >/dev/null
 cmake --build "$build" >/dev/null
 cmake --install "$build" --prefix "$scratch/prefix" >/dev/null
-cp -r "$scratch/source/examples/cpp" "$scratch/user"
+cp -r "$scratch"/source/examples/{cpp,extension} "$scratch"
 rm -rf "$scratch/source"
 expect_seven "$scratch/prefix/bin/forerun" run digits.h5 --input seven.npy --top 1
 
-cmake -S "$scratch/user" -B "$scratch/user/build" -DCMAKE_PREFIX_PATH="$scratch/prefix" >/dev/null
-cmake --build "$scratch/user/build" >/dev/null
-expect_seven "$scratch/user/build/digit"
+for project in "$scratch"/{cpp,extension}; do
+  cmake -S "$project" -B "$project/build" -DCMAKE_PREFIX_PATH="$scratch/prefix" >/dev/null
+  cmake --build "$project/build" >/dev/null
+done
+expect_seven "$scratch/cpp/build/digit"
+"$scratch/prefix/bin/forerun" run "$scratch/extension/model.xml" --input seven.npy \
+  --extension "$scratch/extension/build/libkeep_above.so" >/dev/null
 
 # This one also links libprotobuf, with which engines that bring their own copy clash.
 library=$(find "$scratch/prefix" -name libforerun.so)
 read -ra flags < <(PKG_CONFIG_PATH=${library%/*}/pkgconfig pkg-config --cflags --libs forerun protobuf)
-c++ -std=c++20 "$scratch/user/digit.cc" -Wl,--no-as-needed "${flags[@]}" -o "$scratch/digit"
+c++ -std=c++20 "$scratch/cpp/digit.cc" -Wl,--no-as-needed "${flags[@]}" -o "$scratch/digit"
 expect_seven env LD_LIBRARY_PATH="${library%/*}" "$scratch/digit"
 if nm --dynamic --defined-only --demangle "$library" | grep -v 'forerun::'; then
   echo "The library exports more than its API" >&2 && exit 1

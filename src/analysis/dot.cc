@@ -28,10 +28,13 @@ std::string shape_text(const TensorInfo& tensor) {
 
 std::string box(const std::string& id, std::string_view title, std::string_view name,
                 std::string_view note, std::string_view colour) {
-  std::string label = fmt::format("<b>{}</b><br/>{}", label_text(title), label_text(name));
-  if (!note.empty())
-    label += fmt::format(R"(<br/><font color="#555555">{}</font>)", label_text(note));
-  return fmt::format("  {} [label=<{}> fillcolor=\"{}\"];\n", id, label, colour);
+  const auto row = [](const std::string& content) { return "<tr><td>" + content + "</td></tr>"; };
+  std::string rows = row("<b>" + label_text(title) + "</b>") + row(label_text(name));
+  if (!note.empty()) rows += row(R"(<font color="#555555">)" + label_text(note) + "</font>");
+  return fmt::format(
+             R"(  {} [label=<<table border="0" cellspacing="0">{}</table>> fillcolor="{}"];)", id,
+             rows, colour) +
+         "\n";
 }
 
 std::string layer_box(size_t index, const LayerInfo& layer) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace forerun::io {
 namespace {
@@ -42,7 +43,11 @@ std::vector<Taps> taps_for(int64_t extent, const AxisResize& axis, bool bicubic)
 }
 
 template <class Sample>
-Colour blend(const Taps& taps, const Sample* line, int64_t stride, float scale) {
+constexpr float white = std::numeric_limits<Sample>::max();
+
+// Pillow rounds to whole samples after each axis, and some models can tell.
+template <class Sample>
+std::array<Sample, 4> blend(const Taps& taps, const Sample* line, int64_t stride) {
   Colour sum{};
   const Sample* pixel = line + taps.first * stride;
   for (const float weight : taps.weights) {
@@ -51,20 +56,32 @@ Colour blend(const Taps& taps, const Sample* line, int64_t stride, float scale) 
     }
     pixel += stride;
   }
-  for (float& value : sum) value = std::clamp(value * scale, 0.0F, 255.0F);
-  return sum;
+  std::array<Sample, 4> rounded;
+  for (size_t channel = 0; channel < sum.size(); ++channel) {
+    rounded[channel] = static_cast<Sample>(std::clamp(sum[channel] + 0.5F, 0.0F, white<Sample>));
+  }
+  return rounded;
 }
 
 template <class Sample>
-std::vector<float> resample_columns(const Tensor& pixels, const std::vector<Taps>& columns) {
-  constexpr float scale = sizeof(Sample) == 1 ? 1 : 255.0F / 65535;
-  std::vector<float> result;
-  result.reserve(pixels.shape()[0] * columns.size() * 4);
+std::vector<Colour> resample_as(const Tensor& pixels, const std::vector<Taps>& rows,
+                                const std::vector<Taps>& columns) {
+  std::vector<Sample> narrowed;
+  narrowed.reserve(pixels.shape()[0] * columns.size() * 4);
   for (int64_t row = 0; row < pixels.shape()[0]; ++row) {
     const Sample* line = static_cast<const Sample*>(pixels.data()) + row * pixels.strides()[0];
     for (const Taps& taps : columns) {
-      const Colour colour = blend(taps, line, pixels.strides()[1], scale);
-      result.insert(result.end(), colour.begin(), colour.end());
+      for (const Sample sample : blend(taps, line, pixels.strides()[1])) narrowed.push_back(sample);
+    }
+  }
+
+  std::vector<Colour> result;
+  result.reserve(rows.size() * columns.size());
+  for (const Taps& taps : rows) {
+    for (size_t column = 0; column < columns.size(); ++column) {
+      const auto pixel = blend(taps, &narrowed[column * 4], std::ssize(columns) * 4);
+      std::transform(pixel.begin(), pixel.end(), result.emplace_back().begin(),
+                     [](float sample) { return sample * (255 / white<Sample>); });
     }
   }
   return result;
@@ -74,18 +91,9 @@ std::vector<float> resample_columns(const Tensor& pixels, const std::vector<Taps
 
 std::vector<Colour> resample(const Tensor& pixels, const AxisResize& rows,
                              const AxisResize& columns, bool bicubic) {
-  const std::vector<Taps> column_taps = taps_for(pixels.shape()[1], columns, bicubic);
-  const std::vector<float> narrowed = pixels.dtype() == DType::uint8
-                                          ? resample_columns<uint8_t>(pixels, column_taps)
-                                          : resample_columns<uint16_t>(pixels, column_taps);
-  std::vector<Colour> result;
-  result.reserve(rows.count * columns.count);
-  for (const Taps& taps : taps_for(pixels.shape()[0], rows, bicubic)) {
-    for (int64_t column = 0; column < columns.count; ++column) {
-      result.push_back(blend(taps, &narrowed[column * 4], columns.count * 4, 1));
-    }
-  }
-  return result;
+  const auto resize = pixels.dtype() == DType::uint8 ? resample_as<uint8_t> : resample_as<uint16_t>;
+  return resize(pixels, taps_for(pixels.shape()[0], rows, bicubic),
+                taps_for(pixels.shape()[1], columns, bicubic));
 }
 
 }  // namespace forerun::io

@@ -14,6 +14,12 @@ def picture(mode="RGB", size=(37, 23)):
     return (whole if "A" in mode else whole.convert("RGB")).convert(mode)
 
 
+def assert_nearly_all_equal(got, expected):
+    """Pillow's weights are in fixed point, so a tie may round the other way."""
+    np.testing.assert_allclose(got, expected, atol=1)
+    assert np.mean(got == expected) > 0.98
+
+
 @pytest.fixture
 def fed(cli, chain):
     """What a model with an input of `shape` is given for a file."""
@@ -61,14 +67,14 @@ def test_exif_rotation(fed, name, orientation):
 def test_resizing(fed, size, option, kind):
     picture().save("x.png")
     got = fed("x.png", [1, size[1], size[0], 3], "--pixels", "0:255", *option)
-    np.testing.assert_allclose(got[0], picture().resize(size, kind), atol=1.2)
+    assert_nearly_all_equal(got[0], picture().resize(size, kind))
 
 
 def test_central_crop(fed):
     picture(size=(60, 40)).save("x.png")
     expected = picture(size=(60, 40)).resize((30, 20), Image.BILINEAR).crop((7, 2, 23, 18))
     got = fed("x.png", [1, 16, 16, 3], "--pixels", "0:255", "--crop", 0.8)
-    np.testing.assert_allclose(got[0], expected, atol=1.2)
+    assert_nearly_all_equal(got[0], expected)
 
 
 def test_ranges_and_layouts(fed):

@@ -1,4 +1,4 @@
-add_executable(forerun_peak EXCLUDE_FROM_ALL peak.cc)
+add_executable(forerun_peak peak.cc)
 target_compile_options(forerun_peak PRIVATE -march=native -O3 -ffp-contract=fast)
 
 add_executable(forerun_arrays EXCLUDE_FROM_ALL arrays.cc)

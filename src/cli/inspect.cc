@@ -25,6 +25,11 @@ void print_ports(const Inspection& inspection) {
   table.print();
 }
 
+bool has_free_size(const TensorInfo& input) {
+  const std::optional<Shape>& shape = input.shape;
+  return !shape || (shape->rank() > 1 && !shape->slice(1, shape->rank()).is_static());
+}
+
 std::string outputs_text(const LayerInfo& layer) {
   std::string text;
   for (const TensorInfo& output : layer.outputs) {
@@ -71,6 +76,9 @@ Status inspect_command(const Arguments& arguments) {
     print_ports(inspection);
     fmt::print("\n");
     print_layers(inspection.layers);
+    if (std::any_of(inspection.inputs.begin(), inspection.inputs.end(), has_free_size)) {
+      fmt::print("\nAn input's size is free. With --shape, all the arithmetic can be counted.\n");
+    }
   }
   if (!arguments.draw.empty()) draw(to_dot(inspection), arguments.draw);
   if (!inspection.problem.empty()) refuse(inspection.problem);

@@ -127,8 +127,8 @@ Values Translator::layer(const Layer& layer, const Values& operands, size_t resu
     results = builder_.add(op::Refused{result_count, cause.within(to_string(layer))}, operands);
   }
   builder_.set_layer(outer);
-  if (layer_table_ != nullptr && !results.empty() && results[0] && results[0].id() < mark &&
-      !results[0].is_constant()) {
+  if (layer_table_ != nullptr && !operands.empty() && !results.empty() && results[0] &&
+      results[0].id() < mark && !results[0].is_constant()) {
     layer_table_->add_idle(current, results[0], mark);
   }
   return results;

@@ -100,6 +100,10 @@ def add_spatial():
     boxes = floats([0, 1, 5, 4], [2, 0.5, 3, 2], [-2, 1, 9, 3])
     one("RoiAlign", x, boxes, ints(1, 0, 1), fed=3, output_height=2, output_width=2)
     one("InstanceNormalization", x, reals(4), reals(4))
+    nodes = [node("Reshape", "x s", "g"), node("InstanceNormalization", "g a b", "y")]
+    CASES["groups"] = Case(
+        nodes, {"x": x}, "y", {"s": ints(0, 2, -1), "a": reals(2), "b": reals(2)}
+    )
 
 
 def add_recurrent():

@@ -41,22 +41,49 @@ Results lower_batch_normalization(const Call& node) {
   return {normalized(mean, variance), running(node[3], mean), running(node[4], variance)};
 }
 
-Results lower_instance_normalization(const Call& node) {
-  const Value x = node[0];
-  return standardize(x, axes_between(2, x.rank()), epsilon_of(node), per_channel(node[1], x),
-                     per_channel(node[2], x));
+// The scale and the bias have one number for each group or for each channel. The statistics are
+// spread over the channels, so that x itself is never reshaped and can stay channels-last.
+Value normalize_groups(Value x, int64_t groups, float epsilon, Value scale, Value bias) {
+  if (groups < 1) invalid("there are {} groups", groups);
+  const auto by_channel = [&](Value grouped, int64_t axis) {
+    return gather(grouped, positions(x, 1) * extent_of(grouped, axis) / extent_of(x, 1), axis);
+  };
+  const auto group_mean = [&](Value terms) {
+    const Value of_channels = reduce(Reduction::mean, terms, axes_between(2, x.rank()));
+    const Value of_groups = reduce(Reduction::mean, split_axis(of_channels, 1, {groups, -1}), {2});
+    return with_trailing_axes(by_channel(of_groups, 1), x.rank() - 2);
+  };
+  const Value mean = group_mean(x);
+  const Value deviation = x - mean;
+  return normalize(x, mean, group_mean(deviation * deviation), epsilon,
+                   per_channel(by_channel(scale, 0), x), per_channel(by_channel(bias, 0), x));
 }
 
-// Before opset 21 the scale and the bias have one number for each group.
 Results lower_group_normalization(const Call& node) {
-  const int64_t groups = node.integer("num_groups");
-  const Value x = split_axis(node[0], 1, {groups, -1});
-  const auto grouped = [&](Value vector) {
-    return per_channel(split_axis(vector, 0, {groups, -1}), x);
-  };
-  return merge_axes(standardize(x, axes_between(2, x.rank()), epsilon_of(node), grouped(node[1]),
-                                grouped(node[2])),
-                    1, 3);
+  return normalize_groups(node[0], node.integer("num_groups"), epsilon_of(node), node[1], node[2]);
+}
+
+// PyTorch exports group normalisation as instance normalisation of a reshape to [0, groups, -1].
+// This gives the image before that reshape, if x is such a one.
+Value ungrouped(Value x) {
+  const auto* reshape = x.op<op::Reshape>();
+  if (reshape == nullptr || !reshape->zero_copies || !x.operand(1).is_constant()) return {};
+  const Value image = x.operand(0);
+  const Ints shape = x.operand(1).integers();
+  const bool groups_channels = shape.size() == 3 && shape[0] == 0 && shape[1] > 0 &&
+                               image.has_rank() && image.rank() >= 3 && image.extent(1) > 0 &&
+                               image.extent(1) % shape[1] == 0;
+  return groups_channels ? image : Value();
+}
+
+Results lower_instance_normalization(const Call& node) {
+  const Value x = node[0];
+  if (const Value image = ungrouped(x)) {
+    return reshape(normalize_groups(image, x.extent(1), epsilon_of(node), node[1], node[2]),
+                   shape_of(x));
+  }
+  return standardize(x, axes_between(2, x.rank()), epsilon_of(node), per_channel(node[1], x),
+                     per_channel(node[2], x));
 }
 
 // The axes from `axis` on, counted from the back.

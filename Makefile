@@ -10,7 +10,7 @@ export TF_CPP_MIN_LOG_LEVEL := 3
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build demo test test-ray conformance wheel check-install
-.PHONY: bench bench-tensor lint lint-cpp lint-python tidy format configure
+.PHONY: bench bench-minilm bench-tensor lint lint-cpp lint-python tidy format configure
 
 build: configure
 	cmake --build $(BUILD)
@@ -45,6 +45,10 @@ bench: configure .venv-reference/installed
 	cmake --build $(BUILD) --target forerun_python forerun_peak
 	PYTHONPATH=$(BUILD)/python $(REFERENCE)/python bench/run.py $(ARGS)
 	$(if $(ARGS),,$(MAKE) bench-tensor)
+
+bench-minilm: configure .venv-reference/installed
+	cmake --build $(BUILD) --target forerun_python
+	PYTHONPATH=$(BUILD)/python $(REFERENCE)/python bench/minilm.py $(ARGS)
 
 bench-tensor: configure .venv-torch/installed
 	cmake --build $(BUILD) --target forerun_arrays

@@ -80,7 +80,7 @@ def main() -> None:
     path = options.model or Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
 
     print(report.machine(), end="\n\n")
-    table = report.Table(RUNTIMES, ["ms", "error"])
+    table = report.Table(RUNTIMES, ["ms"])
     for threads in options.threads:
         for batch, length in ((b, n) for b in (1, 8) for n in (7, 128, 512)):
             job = Job(path, padded_batch(batch, length), threads, INPUTS)

@@ -27,6 +27,9 @@ struct Axis {
                        : distance * (static_cast<float>(input) / static_cast<float>(output));
   }
 
+  // ONNX, which gives scales, lets a tie survive their rounding. TensorFlow does not.
+  double tie_slack() const { return given_scale ? 1e-6 : 0; }
+
   float position(Resize::Coordinates coordinates, int64_t index) const {
     const auto at = static_cast<float>(index);
     const auto inputs = static_cast<float>(input), outputs = static_cast<float>(output);
@@ -44,14 +47,15 @@ struct Axis {
   }
 };
 
-double rounded(Resize::Rounding rounding, double position) {
+// A position that is within `slack` of a half counts as a tie.
+double rounded(Resize::Rounding rounding, double position, double slack) {
   switch (rounding) {
     case Resize::floor: return std::floor(position);
     case Resize::ceil: return std::ceil(position);
-    case Resize::half_down: return std::ceil(position - 0.5);
+    case Resize::half_down: return std::ceil(position - 0.5 - slack);
     case Resize::half_up: break;
   }
-  return std::floor(position + 0.5);
+  return std::floor(position + 0.5 + slack);
 }
 
 // The triangle, or Keys' cubic.
@@ -65,7 +69,8 @@ double filter(const Resize& op, double distance) {
 AxisSamples nearest_samples(const Resize& op, const Axis& axis) {
   AxisSamples samples{axis.input, 1, Ints(axis.output), std::vector<float>(axis.output, 1)};
   for (int64_t index = 0; index < axis.output; ++index) {
-    const double position = rounded(op.rounding, axis.position(op.coordinates, index));
+    const double position =
+        rounded(op.rounding, axis.position(op.coordinates, index), axis.tie_slack());
     samples.first[index] =
         static_cast<int64_t>(std::clamp(position, 0.0, static_cast<double>(axis.input - 1)));
   }

@@ -139,12 +139,22 @@ Values absorb_into_product(const Site& site, op::MatMul product) {
   return site.builder.add(product, operands);
 }
 
+// A Dequantize, or the same for exact products: bytes cast to int32, less a zero point.
+bool widens_integers(Value x) {
+  if (x.op<op::Dequantize>() != nullptr) return true;
+  if (x.dtype() != DType::int32) return false;
+  if (is_map(x, Function::subtract) && x.operand(1).type().shape == Shape()) x = x.operand(0);
+  return x.op<op::Cast>() != nullptr && size_of(x.operand(0).dtype()) == 1;
+}
+
 Value cheapest_transpose(Value x, const Ints& order) {
   if (!x.has_rank()) return transpose(x, order);
-  if (const auto* dequantize = x.op<op::Dequantize>()) {
-    return apply(*dequantize,
-                 {cheapest_transpose(x.operand(0), order), reorder_broadcast(x.operand(1), order),
-                  reorder_broadcast(x.operand(2), order)});
+  if (widens_integers(x)) {
+    Values operands{cheapest_transpose(x.operand(0), order)};
+    for (size_t index = 1; index < x.producer()->inputs.size(); ++index) {
+      operands.push_back(reorder_broadcast(x.operand(index), order));
+    }
+    return apply(x.producer()->op, operands);
   }
   const Value y = reorder(x, order);
   if (y.op<op::Transpose>() == nullptr || y.is_constant()) return y;

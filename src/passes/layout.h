@@ -11,7 +11,7 @@ Graph sink_transposes(const Graph& graph, Evaluator evaluator);
 
 // Makes the transposes that remain as cheap as they can be: a flag of a MatMul, a reshape, part of
 // an earlier transpose, or a
-// transpose of integers before their Dequantize.
+// transpose of integers before they are widened.
 Graph absorb_transposes(const Graph& graph, Evaluator evaluator);
 
 }  // namespace forerun::passes

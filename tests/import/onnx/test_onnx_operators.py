@@ -33,3 +33,10 @@ def test_gives_the_answer_of_onnx_runtime(name, declared, answers):
             # Requantising may round a near tie the other way.
             steps = 1 if "QLinear" in name else 0
             np.testing.assert_allclose(got.astype(np.int64), expected, rtol=0, atol=steps)
+
+
+@pytest.mark.parametrize("name", ["ConvInteger-0", "MatMulInteger-0", "QLinearConv-0"])
+def test_quantised_products_run_on_bytes(name):
+    case = CASES[name]
+    steps = forerun.load(case.model()).profile(case.inputs)
+    assert any(step.op.startswith("Integer") for step in steps)

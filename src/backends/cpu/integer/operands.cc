@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/arithmetic.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/products.h"
@@ -97,6 +98,18 @@ std::optional<float> uniform(Value value) {
   return numbers[0];
 }
 
+// Small weights are folded as they are built, and so have lost their Cast from bytes.
+std::optional<Centered> as_folded_bytes(Value weights) {
+  if (weights.dtype() != DType::int32) return {};
+  const Ints numbers = weights.integers();
+  const auto [low, high] = std::minmax_element(numbers.begin(), numbers.end());
+  if (*low >= INT8_MIN && *high <= INT8_MAX) return Centered{cast(weights, DType::int8)};
+  const int64_t zero = -std::min<int64_t>(*low, 0);
+  if (*high + zero > UINT8_MAX) return {};
+  const Value zero_point = weights.builder().scalar(DType::int32, static_cast<double>(zero));
+  return Centered{cast(weights + zero_point, DType::uint8), zero_point};
+}
+
 }  // namespace
 
 std::optional<kernels::Levels> levels_of(Value scale, Value zero_point) {
@@ -141,7 +154,8 @@ std::optional<kernels::ByteFilter> as_filter(const Op& product, Value weights) {
     bytes = source.operand(0);
     scale = source.operand(1).tensor();
     zero_point = source.operand(2).tensor();
-  } else if (const std::optional<Centered> centered = as_centered(source)) {
+  } else if (const std::optional<Centered> centered =
+                 source.producer() != nullptr ? as_centered(source) : as_folded_bytes(source)) {
     bytes = centered->bytes;
     if (centered->zero_point) zero_point = centered->zero_point.tensor();
   } else {

@@ -146,8 +146,12 @@ Value dequantize_bias(Value bias, Value scale, Value other_scale) {
 }
 
 Values quantize_dynamically(Value x) {
-  const Value low = minimum(reduce_all(Reduction::min, x), 0);
-  const Value high = maximum(reduce_all(Reduction::max, x), 0);
+  // Reducing x in its own shape leaves its layout open.
+  const auto extreme = [&](Reduction reduction) {
+    return reshape(reduce_all(reduction, x, true), Ints{});
+  };
+  const Value low = minimum(extreme(Reduction::min), 0);
+  const Value high = maximum(extreme(Reduction::max), 0);
   const Value scale = select(equal(low, high), 1, (high - low) / 255);
   const Value zero_point = quantize(-low, scale, {});
   return {quantize(x, scale, zero_point), scale, zero_point};

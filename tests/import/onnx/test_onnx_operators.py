@@ -35,7 +35,9 @@ def test_gives_the_answer_of_onnx_runtime(name, declared, answers):
             np.testing.assert_allclose(got.astype(np.int64), expected, rtol=0, atol=steps)
 
 
-@pytest.mark.parametrize("name", ["ConvInteger-0", "MatMulInteger-0", "QLinearConv-0"])
+@pytest.mark.parametrize(
+    "name", ["ConvInteger-0", "com.microsoft.DynamicQuantizeMatMul-0", "QLinearConv-0"]
+)
 def test_quantised_products_run_on_bytes(name):
     case = CASES[name]
     steps = forerun.load(case.model()).profile(case.inputs)

@@ -1,13 +1,13 @@
-// Attention and rotary position embeddings.
+// Attention, linear attention and rotary position embeddings.
 #include <cmath>
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
-#include "graph/control_flow.h"
 #include "graph/ops/products.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/attention.h"
 #include "import/onnx/ops/axes.h"
+#include "import/onnx/ops/control.h"
 
 namespace forerun::import::onnx {
 namespace {
@@ -80,12 +80,62 @@ Results lower_rotary_embedding(const Call& node) {
   return packed ? merge_axes(y, 2) : swap_heads(y);
 }
 
+// Each head keeps a matrix [key depth, value depth], to which every step adds a key times a value.
+Results lower_linear_attention(const Call& node) {
+  enum LinearInput : uint8_t { past = 3, decay, rate };  // After the query, the key and the value.
+  const int rule = node.choice("update_rule", {"gated_delta", "gated", "delta", "linear"});
+  const bool decays = rule < 2;
+  const bool corrects = rule % 2 == 0;  // Takes off what the state already gives for the key.
+  const int64_t key_heads = node.integer("kv_num_heads");
+  const int64_t heads = std::max(node.integer("v_num_heads", 0), key_heads);
+  if (key_heads < 1) invalid("kv_num_heads is {}", key_heads);
+  // All become [steps, batch, heads, 1 or the queries of a head, depth].
+  const auto by_step = [](Value x, int64_t count, int64_t rows = 1) {
+    return transpose(split_axis(cast(x, DType::float32), 2, {count, rows, -1}), {1, 0, 2, 3, 4});
+  };
+  const int64_t queries = node.integer("q_num_heads") / key_heads;
+  const Value q = repeat_each(by_step(node[query], key_heads, queries), 2, heads / key_heads);
+  const Value k = repeat_each(by_step(node[key], key_heads), 2, heads / key_heads);
+  const Value v = by_step(node[value], heads);
+  const auto as_column = [](Value row) { return transpose(row, {0, 1, 3, 2}); };
+  Values scanned{q, k, v};
+  if (decays) scanned.push_back(map(Function::exp, by_step(node[decay], heads)));
+  if (corrects) {
+    scanned.push_back(unsqueeze(transpose(cast(node[rate], DType::float32), {1, 0, 2}), {3, 4}));
+  }
+  const Value shape = concat({extents_of(k, 1, 3), extent_of(k, 4), extent_of(v, 4)}, 0);
+  const Value start = node[past] ? cast(node[past], DType::float32)
+                                 : broadcast(node.builder().scalar(DType::float32, 0), shape);
+  const Values last = scan({start}, scanned, node.wants(2) ? 2 : 1, [&](const Values& in) {
+    Value state = decays ? in[0] * as_column(in[4]) : in[0];
+    state =
+        state + as_column(in[2]) * (corrects ? in.back() * (in[3] - matmul(in[2], state)) : in[3]);
+    return Values{state, matmul(in[1], state), state};
+  });
+
+  // The reshapes also give a run of no steps its shape.
+  const auto by_batch = [&](Value stacked, Value item_shape) {
+    return move_axis(reshape(stacked, concat({extent_of(q, 0), item_shape}, 0)), 0, 1);
+  };
+  const float scale = node.real("scale", 0);
+  const Value y =
+      merge_axes(by_batch(last[1], concat({extents_of(q, 1, 4), extent_of(v, 4)}, 0)), 2);
+  const DType state_type = (node[past] ? node[past] : node[query]).dtype();
+  return {
+      cast(scale != 0 ? y * scale : y * map(Function::rsqrt, cast(extent_of(k, 4), DType::float32)),
+           node[query].dtype()),
+      cast(last[0], state_type),
+      node.wants(2) ? cast(by_batch(last[2], shape), state_type) : Value()};
+}
+
 // The width of the caches says what `rotary_embedding_dim` says.
 constexpr Operator table[] = {
     {"Attention", lower_attention,
      "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size "
      "scale softcap softmax_precision",
      ranks},
+    {"LinearAttention", lower_linear_attention,
+     "chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads"},
     {"RotaryEmbedding", lower_rotary_embedding, "interleaved num_heads rotary_embedding_dim",
      ranks},
 };

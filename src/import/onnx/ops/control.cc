@@ -1,9 +1,10 @@
 // If, Loop and Scan.
+#include "import/onnx/ops/control.h"
+
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/control_flow.h"
 #include "import/onnx/operators.h"
-#include "import/onnx/ops/axes.h"
 
 namespace forerun::import::onnx {
 namespace {
@@ -42,7 +43,7 @@ Values repeat(Builder& builder, const Values& initial, size_t stacked_count,
   if (stacked_count > 0) {
     // A trial turn on placeholders finds the types of the items. Its nodes go unused.
     Values placeholders;
-    for (const Value value : initial) placeholders.push_back(builder.input({value.dtype()}));
+    for (const Value value : initial) placeholders.push_back(builder.input(value.type()));
     const Values trial = checked_turn(builder.input(variables[0].type()), placeholders);
     for (const Value item : part(trial, carried, carried + stacked_count)) {
       variables.push_back(apply(op::ListReserve{item.dtype()}, {builder.integers({0})}));
@@ -92,19 +93,6 @@ Results lower_loop(const Call& node) {
   return part(repeat(builder, initial, stacked_count(node, initial.size() - 1), go_on, turn), 1);
 }
 
-// Runs `body` on the state and on one slice of each of `scanned` at a time, along axis 0.
-Values scan(const Values& state, const Values& scanned, size_t stacked,
-            FunctionRef<Values(const Values&)> body) {
-  const Value length = as_scalar(extent_of(scanned[0], 0));
-  const auto turn = [&](Value number, Values inputs) {
-    for (const Value sequence : scanned) inputs.push_back(gather(sequence, number));
-    return body(inputs);
-  };
-  return repeat(
-      length.builder(), state, stacked,
-      [&](Value number, const Values&) { return less(number, length); }, turn);
-}
-
 // The entry of a list attribute, in which a missing one is 0.
 int64_t entry(const Call& node, std::string_view name, size_t index) {
   const Ints list = node.integers(name);
@@ -144,56 +132,8 @@ Results lower_scan(const Call& node) {
               [&](const Values& in) { return scan_once(node, in); });
 }
 
-// Each head keeps a matrix [key depth, value depth], to which every step adds a key times a value.
-Results lower_linear_attention(const Call& node) {
-  enum Input : uint8_t { query, key, value, past, decay, rate };
-  const int rule = node.choice("update_rule", {"gated_delta", "gated", "delta", "linear"});
-  const int64_t key_heads = node.integer("kv_num_heads");
-  const int64_t heads = std::max(node.integer("v_num_heads", 0), key_heads);
-  if (key_heads < 1) invalid("kv_num_heads is {}", key_heads);
-  // All become [steps, batch, heads, 1 or the queries of a head, depth].
-  const auto by_step = [](Value x, int64_t count, int64_t rows = 1) {
-    return transpose(split_axis(cast(x, DType::float32), 2, {count, rows, -1}), {1, 0, 2, 3, 4});
-  };
-  const int64_t queries = node.integer("q_num_heads") / key_heads;
-  const Value q = repeat_each(by_step(node[query], key_heads, queries), 2, heads / key_heads);
-  const Value k = repeat_each(by_step(node[key], key_heads), 2, heads / key_heads);
-  const Value v = by_step(node[value], heads);
-  const auto as_column = [](Value row) { return transpose(row, {0, 1, 3, 2}); };
-  Values scanned{q, k, v};
-  if (rule < 2) scanned.push_back(map(Function::exp, by_step(node[decay], heads)));
-  if (rule % 2 == 0) {
-    scanned.push_back(unsqueeze(transpose(cast(node[rate], DType::float32), {1, 0, 2}), {3, 4}));
-  }
-  const Value shape = concat({extents_of(k, 1, 3), extent_of(k, 4), extent_of(v, 4)}, 0);
-  const Value start = node[past] ? cast(node[past], DType::float32)
-                                 : broadcast(node.builder().scalar(DType::float32, 0), shape);
-  const Values last = scan({start}, scanned, node.wants(2) ? 2 : 1, [&](const Values& in) {
-    Value state = rule < 2 ? in[0] * as_column(in[4]) : in[0];
-    state = state +
-            as_column(in[2]) * (rule % 2 == 0 ? in.back() * (in[3] - matmul(in[2], state)) : in[3]);
-    return Values{state, matmul(in[1], state), state};
-  });
-
-  // The reshapes also give a run of no steps its shape.
-  const auto by_batch = [&](Value stacked, Value item_shape) {
-    return move_axis(reshape(stacked, concat({extent_of(q, 0), item_shape}, 0)), 0, 1);
-  };
-  const float scale = node.real("scale", 0);
-  const Value y =
-      merge_axes(by_batch(last[1], concat({extents_of(q, 1, 4), extent_of(v, 4)}, 0)), 2);
-  const DType state_type = (node[past] ? node[past] : node[query]).dtype();
-  return {
-      cast(scale != 0 ? y * scale : y * map(Function::rsqrt, cast(extent_of(k, 4), DType::float32)),
-           node[query].dtype()),
-      cast(last[0], state_type),
-      node.wants(2) ? cast(by_batch(last[2], shape), state_type) : Value()};
-}
-
 constexpr Operator table[] = {
     {"If", lower_if, "else_branch then_branch"},
-    {"LinearAttention", lower_linear_attention,
-     "chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads"},
     {"Loop", lower_loop, "body"},
     {"Scan", lower_scan,
      "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "
@@ -201,6 +141,18 @@ constexpr Operator table[] = {
 };
 
 }  // namespace
+
+Values scan(const Values& state, const Values& scanned, size_t stacked,
+            FunctionRef<Values(const Values&)> body) {
+  const Value length = as_scalar(extent_of(scanned[0], 0));
+  const auto turn = [&](Value number, Values inputs) {
+    for (const Value sequence : scanned) inputs.push_back(gather(sequence, number));
+    return body(inputs);
+  };
+  return repeat(
+      length.builder(), state, stacked,
+      [&](Value number, const Values&) { return less(number, length); }, turn);
+}
 
 Operators control_operators() { return table; }
 

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import flatbuffers
 import numpy as np
+from ai_edge_litert import schema_py_generated as tflite
 from runtimes import Job
 from timing import Contender, Failure, first_run, isolated
 from workloads import FILE_NAMES, Workload, arranged_for
@@ -59,8 +61,6 @@ def network_contest(workload: Workload, options: argparse.Namespace) -> Contest:
     peers = [("litert", "tflite"), ("onnxruntime", "onnx"), ("openvino", "xml")]
     if workload.format == "savedmodel":
         peers = [("tensorflow", "savedmodel")]
-    elif options.precision == "half":
-        peers = [("openvino", "xml")]
     has_format = options.format and (folder / FILE_NAMES[options.format]).exists()
     entries = [("forerun", options.format if has_format else workload.format)]
     entries += [peer for peer in peers if peer[0] in options.peers]
@@ -73,6 +73,23 @@ def runs_rightly(contender: Contender) -> bool:
     except Failure:
         return False
     return True
+
+
+def cut_tflite(job: Job, cache: Path) -> Job:
+    """The job on a copy of its file that ends at its outputs, as no peer can be asked for those."""
+    model = tflite.ModelT.InitFromPackedBuf(job.path.read_bytes())
+    graph = model.subgraphs[0]
+    names = [tensor.name.decode() for tensor in graph.tensors]
+    graph.outputs = [names.index(name) for name in job.output_names or []]
+    while not set(graph.operators[-1].outputs) & set(graph.outputs):
+        graph.operators.pop()
+    model.signatureDefs = None
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    cache.mkdir(parents=True, exist_ok=True)
+    path = cache / f"{job.path.parent.name}.tflite"
+    path.write_bytes(builder.Output())
+    return replace(job, path=path, output_names=None)
 
 
 def case_contest(folder: Path, options: argparse.Namespace) -> Contest:
@@ -88,6 +105,8 @@ def case_contest(folder: Path, options: argparse.Namespace) -> Contest:
         output_names=case["outputs"] if case["select_outputs"] else None,
         forerun_options={"device": options.device, "weights": weights},
     )
+    if job.output_names and job.path.suffix == ".tflite":
+        job = cut_tflite(job, options.cache)
     tolerance = max(
         case["tolerance"]
         if array.dtype.kind == "f"

@@ -57,9 +57,9 @@ class Table:
             titles += [f"{TITLES[runtime]}, {units[figure]}" for runtime in runtimes] + ["Ratio"]
         self.has_peak = figures == ["ms"]
         titles += ["Share of peak"] * self.has_peak
-        self.widths = [28] + [max(len(title), 6) for title in titles[1:]]
+        self.widths = [34] + [max(len(title), 6) for title in titles[1:]]
         self.print_cells(titles)
-        self.print_cells(["-" * 28] + ["-" * (width - 1) + ":" for width in self.widths[1:]])
+        self.print_cells(["-" * 34] + ["-" * (width - 1) + ":" for width in self.widths[1:]])
 
     def print_cells(self, cells: list[str]) -> None:
         padded = [cell.rjust(width) for cell, width in zip(cells, self.widths, strict=False)]

@@ -117,7 +117,9 @@ def main() -> int:
     print(machine, end="\n\n")
 
     figures = ["ms", "mb"] if options.cold else ["ms"]
-    figures += ["error"] if options.precision == "half" else []
+    if options.precision == "half":
+        figures.append("error")
+        options.peers = ["openvino"]  # No other computes in bf16.
     has_tensorflow = any(w.format == "savedmodel" for w in chosen_workloads(options.rows))
     absent = [] if has_tensorflow and not options.cases else ["tensorflow"]
     table = report.Table(["forerun", *(p for p in options.peers if p not in absent)], figures)

@@ -36,7 +36,8 @@ class Job:
     def inputs_by_name(self, own_names: list[str]) -> dict[str, Array]:
         names = self.input_names or sorted(own_names)
         if set(names) != set(own_names):
-            names = own_names
+            with_ports = [f"{name}:0" for name in names]
+            names = with_ports if set(with_ports) == set(own_names) else own_names
         return dict(zip(names, self.inputs, strict=True))
 
 
@@ -109,13 +110,25 @@ def open_onnxruntime(job: Job) -> Session:
     )
 
 
+def cut_for_openvino(job: Job) -> Any:
+    frontend = openvino.frontend.FrontEndManager().load_by_model(str(job.path))
+    graph = frontend.load(str(job.path))
+
+    def places(names: list[str] | None) -> list[Any]:
+        find = graph.get_place_by_tensor_name
+        return [find(name) or find(f"{name}:0") for name in names or []]
+
+    inputs = places(job.input_names)
+    graph.extract_subgraph(inputs, places(job.output_names))
+    for place, array in zip(inputs, job.inputs, strict=True):
+        graph.set_partial_shape(place, openvino.PartialShape(array.shape))
+        graph.set_element_type(place, openvino.Type(array.dtype))
+    return frontend.convert(graph)
+
+
 def open_openvino(job: Job) -> Session:
     core = openvino.Core()
-    if job.output_names and job.input_names and job.path.suffix == ".pb":
-        shapes = {name: a.shape for name, a in zip(job.input_names, job.inputs, strict=True)}
-        model = openvino.convert_model(job.path, input=shapes, output=job.output_names)
-    else:
-        model = core.read_model(job.path)
+    model = cut_for_openvino(job) if job.output_names else core.read_model(job.path)
     feeds = job.inputs_by_name([port.any_name for port in model.inputs])
     if model.is_dynamic():
         model.reshape({name: array.shape for name, array in feeds.items()})

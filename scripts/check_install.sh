@@ -8,7 +8,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 # All three builds lie as deep below their sources as build/release does, so they share its cache.
 export TMPDIR=$scratch CCACHE_BASEDIR=$scratch CCACHE_NOHASHDIR=1 CMAKE_CXX_COMPILER_LAUNCHER=ccache
-export PIP_QUIET=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+export CXX=${CXX:-c++} PIP_QUIET=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 unset PYTHONPATH
 git clone --quiet "$checkout" "$scratch/source"
 cp -r "$scratch/source/examples/digits" "$scratch/empty"

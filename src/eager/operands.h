@@ -17,6 +17,7 @@ inline const Tensor& checked(const Tensor& tensor) {
   }
   return tensor;
 }
+void checked(const Tensor&& temporary) = delete;
 
 // An axis counted from the front, and a bit for each of several. They throw where one is out of
 // range or named twice.

@@ -290,11 +290,13 @@ constexpr BlockKernel kernel_of() {
   }
 }
 
-template <class T>
-constexpr auto kernels_of = []<size_t... K>(std::index_sequence<K...>) {
+template <class T, size_t... K>
+constexpr auto make_table(std::index_sequence<K...> /*kinds*/) {
   return std::array{kernel_of<T, static_cast<Function::Kind>(K)>()...};
 }
-(std::make_index_sequence<Function::select + 1>());
+
+template <class T>
+constexpr auto kernels_of = make_table<T>(std::make_index_sequence<Function::select + 1>());
 
 BlockKernel find_kernel(Function::Kind kind, DType dtype) {
   switch (dtype) {
@@ -310,6 +312,8 @@ BlockKernel find_kernel(Function::Kind kind, DType dtype) {
     default: return nullptr;
   }
 }
+
+const BlockKernel* float_kernels() { return kernels_of<float>.data(); }
 
 void multiply_add_block(const Block& block) {
   map_block<multiply_add, float, float, float, float>(block);
@@ -331,7 +335,7 @@ BlockKernel multiply_add_kernel() { return FORERUN_DISPATCH(multiply_add_block);
 void activate(const Function& function, float* block, int64_t rows, int64_t columns,
               int64_t stride) {
   if (function.kind == Function::identity) return;
-  static const auto* const table = FORERUN_DISPATCH(kernels_of<float>);
+  static const BlockKernel* const table = FORERUN_DISPATCH(float_kernels)();
   if (stride == columns) columns *= std::exchange(rows, 1);
   auto* data = reinterpret_cast<std::byte*>(block);
   const int64_t row_bytes = stride * int64_t{sizeof(float)};
@@ -342,7 +346,7 @@ void activate(const Function& function, float* block, int64_t rows, int64_t colu
   work.rows = rows;
   work.columns = columns;
   work.function = function;
-  (*table)[function.kind](work);
+  table[function.kind](work);
 }
 
 }  // namespace forerun::kernels

@@ -92,7 +92,9 @@ std::optional<Spread> as_spread(Value factor) {
   const std::optional<Mean> mean = as_mean(by_moments ? variance.operand(0) : variance);
   const Value base = mean ? squared_operand(mean->of) : Value();
   if (!base || (by_moments && !is_mean_of(squared_operand(variance.operand(1)), base))) return {};
-  const Value centered = by_moments ? base : centered_operand(base);
+  // Keras 3 takes both moments of x less its mean.
+  Value centered = centered_operand(base);
+  if (by_moments && !centered) centered = base;
   norm.center = static_cast<bool>(centered);
   return Spread{centered ? centered : base, mean->axis, norm};
 }

@@ -26,15 +26,16 @@ class Case:
             for each in self.inputs
         ]
 
-    def graph(self, called=False):
+    def graph(self, called=False, free_batch=False):
         """A GraphDef from x0, x1, ... to y0, y1, ..., and the number of outputs."""
         (v1.disable_control_flow_v2 if self.frames else v1.enable_control_flow_v2)()
         try:
             with tf.Graph().as_default() as graph:
-                inputs = [
-                    v1.placeholder(array.dtype, array.shape, f"x{index}")
-                    for index, array in enumerate(self.arrays())
-                ]
+                inputs = []
+                for name, array in self.feed().items():
+                    is_free = free_batch and array.ndim > 1
+                    shape = [None, *array.shape[1:]] if is_free else array.shape
+                    inputs.append(v1.placeholder(array.dtype, shape, name))
                 function = tf.function(self.function, autograph=False) if called else self.function
                 outputs = tf.nest.flatten(function(*inputs))
                 for index, output in enumerate(outputs):
@@ -57,12 +58,14 @@ class Case:
 
     def files(self):
         """The graph as bytes, by how much it says of its inputs' shapes, and inside a function."""
-        graph_def, _ = self.graph()
-        files = {"static": graph_def.SerializeToString()}
+        files = {"static": self.graph()[0].SerializeToString()}
         if not self.frames:
             files["called"] = self.graph(called=True)[0].SerializeToString()
         if self.needs_shapes:
             return files
+        # TensorFlow writes a shape that it knows as a constant, so it must not know this one.
+        graph_def, _ = self.graph(free_batch=True)
+        files["batch"] = graph_def.SerializeToString()
         shapes = [node.attr["shape"].shape for node in graph_def.node if node.op == "Placeholder"]
         for shape in shapes:
             for dim in shape.dim:
@@ -462,6 +465,19 @@ for training in (False, True):
             ),
             PICTURE,
         )
+
+
+def layer_norms(x):
+    rows = tf.reshape(x, [1, 6, 4, 1])
+    fused = v1.nn.fused_batch_norm(rows, tf.ones([6]), tf.zeros([6]), data_format="NCHW")[0]
+    mean = tf.reduce_mean(x, -1, True)
+    shifted = x - mean
+    moments = [tf.reduce_mean(y, -1, True) for y in (shifted, tf.square(shifted))]
+    variance = tf.maximum(moments[1] - tf.square(moments[0]), 0.0)
+    return fused, nn.batch_normalization(x, mean, variance, weights(4), weights(4, seed=1), 1e-3)
+
+
+case("layer-norm", layer_norms, CUBE)
 
 
 def spatial_operators(x, layout):

@@ -37,6 +37,12 @@ class Axes {
   }
   Value leave(Value x) const { return channels_first_ ? to_channels_first(x) : x; }
 
+  Ints all_but_channels() const {
+    Ints axes{0};
+    for (int axis = 0; axis < spatial_; ++axis) axes.push_back(first() + axis);
+    return axes;
+  }
+
   Value spatial(Value extents) const { return slice(extents, 0, first(), first() + spatial_); }
   // The spatial part of a list with an entry for every axis. The other entries must be `neutral`.
   Ints spatial(std::string_view name, const Ints& list, int64_t neutral = 1) const {
@@ -144,28 +150,34 @@ Value extract_patches(const Call& in) {
   return cast(merge_axes(transpose(reshape(patches, shape), {0, 2, 3, 4, 1}), 3), in[0].dtype());
 }
 
-// In training the statistics come from the batch, which is how instance normalisation is spelt.
+// The statistics come from the batch, which is how layer and instance normalisation are spelt. x
+// keeps its layout, in which a pass can recognise those.
+Values batch_norm_in_training(const Call& in, const Ints& others) {
+  const Value x = as_float(in[0]);
+  const Value mean = reduce(Reduction::mean, x, others, true);
+  const Value centred = x - mean;
+  const Value variance = reduce(Reduction::mean, centred * centred, others, true);
+  const Value y = centred * map(Function::rsqrt, variance + in.real("epsilon", 1e-4F));
+
+  const Value extents = gather(shape_of(x), in.builder().integers(others));
+  const Value count = as_float(reduce(Reduction::product, extents, {0}));
+  Values results{y * unsqueeze(in[1], others) + unsqueeze(in[2], others), squeeze(mean, others),
+                 squeeze(variance, others) * (count / maximum(count - 1, 1))};
+  results[0] = cast(results[0], in[0].dtype());
+  if (const float share = in.real("exponential_avg_factor", 1); share != 1) {
+    for (const size_t index : {1, 2})
+      results[index] = in[index + 2] * (1 - share) + results[index] * share;
+  }
+  return results;
+}
+
 Values batch_norm(const Call& in) {
   const bool is_3d = in.has("data_format") && in.text("data_format").size() == 5;
   const Axes axes(in, is_3d ? 3 : 2);
-  const Value x = axes.enter(as_float(in[0]));
-  Value mean = in[3];
-  Value variance = in[4];
-  Values running{mean, variance};
-  if (in.flag("is_training", true)) {
-    const Ints over = is_3d ? Ints{0, 1, 2, 3} : Ints{0, 1, 2};
-    mean = reduce(Reduction::mean, x, over);
-    const Value centred = x - mean;
-    variance = reduce(Reduction::mean, centred * centred, over);
-    const Value count = as_float(reduce(Reduction::product, extents_of(x, 0, -1), {0}));
-    running = {mean, variance * (count / maximum(count - 1, 1))};
-    if (const float share = in.real("exponential_avg_factor", 1); share != 1) {
-      running = {in[3] * (1 - share) + running[0] * share,
-                 in[4] * (1 - share) + running[1] * share};
-    }
-  }
-  const Value y = normalize(x, mean, variance, in.real("epsilon", 1e-4F), in[1], in[2]);
-  return {cast(axes.leave(y), in[0].dtype()), running[0], running[1]};
+  if (in.flag("is_training", true)) return batch_norm_in_training(in, axes.all_but_channels());
+  const Value y =
+      normalize(axes.enter(as_float(in[0])), in[3], in[4], in.real("epsilon", 1e-4F), in[1], in[2]);
+  return {cast(axes.leave(y), in[0].dtype()), in[3], in[4]};
 }
 
 Value global_batch_norm(const Call& in) {

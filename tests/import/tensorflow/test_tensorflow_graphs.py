@@ -165,3 +165,7 @@ def test_a_damaged_graph_loads_or_is_refused(case):
         damaged[rng.randrange(len(file))] ^= 1 << rng.randrange(3)
         with contextlib.suppress(forerun.Error):
             forerun.load(bytes(damaged))
+
+
+def test_layer_norm_is_recovered_as_both_keras_generations_spell_it():
+    assert steps_of("layer-norm").count("LayerNorm") == 2

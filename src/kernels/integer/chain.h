@@ -2,6 +2,7 @@
 // them are then small, and each thread has its own, so they never leave that core's cache.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <variant>

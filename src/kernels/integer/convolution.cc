@@ -68,10 +68,44 @@ IntegerConvolution::IntegerConvolution(std::shared_ptr<const IntegerLayer> layer
       sizes_(sizes),
       channels_(filter_.depth / sizes.window.taps() * filter_.groups) {
   plan_reads();
+  plan_panels();
   plan_parts(workers);
-  for (int vectors = 1; vectors <= integer_features().widest_panel; ++vectors) {
-    kernels_[vectors] = panel_kernel(vectors);
+}
+
+void IntegerConvolution::plan_panels() {
+  const IntegerLayer& layer = *layer_;
+  const bool shifted = !filter_.shifts.empty();
+  for (const PackedFilter::Panel& panel : filter_.panels) {
+    const int64_t column = panel.first_column;
+    const PanelJob job{
+        .weights = filter_.at(panel.offset),
+        .quad_count = filter_.quads(),
+        .columns = panel.columns,
+        .start = &layer.start[column],
+        .shifts = shifted ? &filter_.shifts[column] : nullptr,
+        .column_sums = &filter_.sums[column],
+        .zero_offset = integer_features().dot_offset,
+        .row_step = sizes_.run_time_levels > sizes_.images ? 1 : 0,
+        .scales = &layer.scales[column],
+        .biases = &layer.biases[column],
+        .dtype = sizes_.y,
+        .y_stride = filter_.outputs,
+        .clamp = layer.activation.kind == Function::clamp ? layer.activation : Function(),
+        .levels = layer.levels.value_or(ResultLevels()),
+        .may_overflow = layer.may_overflow,
+        .sum = layer.sum ? &*layer.sum : nullptr,
+        .residual_flip = flip_of(sizes_.residual)};
+    panels_.push_back({job, panel_kernel(panel.vectors), column,
+                       panel.group * (channels_ / filter_.groups), vectors_, panel.vectors});
+    vectors_ += panel.vectors;
   }
+  if (!shifted) return;
+  static constexpr int32_t zeros[16] = {};
+  ones_ = {panels_[0].job, panel_kernel(1)};
+  ones_.job.weights = filter_.at(filter_.byte_count);
+  ones_.job.start = zeros;
+  ones_.job.dtype = DType::int32;
+  ones_.job.columns = ones_.job.y_stride = 1;
 }
 
 void IntegerConvolution::plan_reads() {
@@ -117,14 +151,13 @@ void IntegerConvolution::plan_reads() {
 }
 
 void IntegerConvolution::plan_parts(Workers workers) {
-  for (const PackedFilter::Panel& panel : filter_.panels) vectors_ += panel.vectors;
   const int64_t all_pixels = sizes_.images * pixels_;
   const auto weight_bytes = static_cast<int64_t>(filter_.byte_count);
   // A few rows take as long as reading the weights does.
   const int64_t vector_cost = (filter_.quads() + 3) * (all_pixels < 4 ? 5 : 2);
   parts_ = workers.parts_for(all_pixels * vectors_, vector_cost);
   // The threads share whichever is smaller, the weights or the tensors.
-  splits_columns_ = weight_bytes > all_pixels * (channels_ + filter_.outputs);
+  splits_columns_ = parts_ > 1 && weight_bytes > all_pixels * (channels_ + filter_.outputs);
 
   // A block's pixels meet every panel in turn. They stay in the L1 cache if the weights leave room,
   // and otherwise are many enough to repay fetching a panel.
@@ -145,7 +178,6 @@ void IntegerConvolution::plan_parts(Workers workers) {
 // The pixels, counted over all images, that a part computes of a panel.
 Interval IntegerConvolution::share(int64_t first_vector, int vectors, int part) const {
   const int64_t all = sizes_.images * pixels_;
-  if (parts_ == 1) return {0, all};
   const auto bound = [&](int index) {
     if (!splits_columns_) return all * index / parts_;
     return std::clamp<int64_t>((vectors_ * all * index / parts_ - first_vector * all) / vectors, 0,
@@ -155,72 +187,41 @@ Interval IntegerConvolution::share(int64_t first_vector, int vectors, int part) 
 }
 
 void IntegerConvolution::run_block(const IntegerOperands& memory, int part, int64_t image,
-                                   Interval block, PanelJob& job) const {
-  const IntegerLayer& layer = *layer_;
-  const uint8_t* const x = job.x;
+                                   Interval block, const uint8_t* x) const {
   const int64_t origin = image * pixels_;
-  const int64_t levels = sizes_.run_time_levels;
+  const Function& activation = layer_->activation;
   auto* const row_sums = reinterpret_cast<int32_t*>(memory.scratch + part * part_bytes_);
-  int64_t first_vector = 0, summed_group = -1;
-  for (const PackedFilter::Panel& panel : filter_.panels) {
-    const Interval own = share(first_vector, panel.vectors, part);
-    first_vector += panel.vectors;
+  int64_t summed_channel = -1;
+  for (const Panel& panel : panels_) {
+    const Interval own = splits_columns_ ? share(panel.first_vector, panel.vectors, part) : block;
     const int64_t begin = std::max(own.begin, block.begin), end = std::min(own.end, block.end);
     if (begin >= end) continue;
 
-    job.x = panel.group == 0 ? x : x + panel.group * (channels_ / filter_.groups);
-    if (!filter_.shifts.empty() && std::exchange(summed_group, panel.group) != panel.group) {
-      static constexpr int32_t zeros[16] = {};
-      kernels_[1]({.x = job.x,
-                   .pixels = &pixel_offsets_[block.begin - origin],
-                   .quads = job.quads,
-                   .quad_count = job.quad_count,
-                   .weights = filter_.at(filter_.byte_count),
-                   .rows = block.end - block.begin,
-                   .columns = 1,
-                   .start = zeros,
-                   .dtype = DType::int32,
-                   .y = row_sums,
-                   .y_stride = 1});
+    const int64_t element = begin * filter_.outputs + panel.first_column;
+    PanelRows rows{x + panel.first_channel, &pixel_offsets_[begin - origin], quad_offsets_.data(),
+                   end - begin, static_cast<std::byte*>(memory.y) + element * size_of(sizes_.y)};
+    if (panel.job.sum != nullptr) rows.residual = memory.residual + element;
+    if (panel.job.shifts != nullptr) {
+      if (std::exchange(summed_channel, panel.first_channel) != panel.first_channel) {
+        ones_.kernel(ones_.job, {rows.x, &pixel_offsets_[block.begin - origin], rows.quads,
+                                 block.end - block.begin, row_sums});
+      }
+      rows.row_sums = row_sums + (begin - block.begin);
     }
-    const int64_t column = panel.first_column, element = begin * filter_.outputs + column;
-    job.pixels = &pixel_offsets_[begin - origin];
-    job.weights = filter_.at(panel.offset);
-    job.rows = end - begin;
-    job.columns = panel.columns;
-    job.start = &layer.start[column];
-    job.scales = &layer.scales[column];
-    job.biases = &layer.biases[column];
-    job.y = static_cast<std::byte*>(memory.y) + element * size_of(sizes_.y);
-    if (layer.sum) job.residual = memory.residual + element;
-    if (!filter_.shifts.empty()) {
-      job.row_sums = row_sums + (begin - block.begin);
-      job.shifts = &filter_.shifts[column];
+    if (const int64_t levels = sizes_.run_time_levels; levels > 0) {
+      const int64_t index = panel.job.row_step != 0 ? begin : levels > 1 ? image : 0;
+      rows.zeros = memory.x_zeros + index;
+      rows.scales = memory.x_scales != nullptr ? memory.x_scales + index : nullptr;
     }
-    if (levels > 0) {
-      const int64_t index = job.row_step != 0 ? begin : levels > 1 ? image : 0;
-      job.row_zeros = memory.x_zeros + index;
-      job.row_scales = memory.x_scales != nullptr ? memory.x_scales + index : nullptr;
-      job.column_sums = &filter_.sums[column];
-    }
-    kernels_[panel.vectors](job);
-    if (layer.activation.kind != Function::identity) {
-      activate(layer.activation, static_cast<float*>(job.y), job.rows, job.columns, job.y_stride);
+    panel.kernel(panel.job, rows);
+    if (activation.kind != panel.job.clamp.kind) {
+      activate(activation, static_cast<float*>(rows.y), rows.count, panel.job.columns,
+               filter_.outputs);
     }
   }
 }
 
 void IntegerConvolution::run_pixels(const IntegerOperands& memory, Interval own, int part) const {
-  const IntegerLayer& layer = *layer_;
-  PanelJob job{.quads = quad_offsets_.data(),
-               .quad_count = std::ssize(quad_offsets_),
-               .row_step = sizes_.run_time_levels > sizes_.images ? 1 : 0,
-               .dtype = sizes_.y,
-               .y_stride = filter_.outputs,
-               .levels = layer.levels.value_or(ResultLevels()),
-               .may_overflow = layer.may_overflow,
-               .sum = layer.sum ? &*layer.sum : nullptr,
-               .residual_flip = flip_of(sizes_.residual)};
   auto* const copy =
       reinterpret_cast<uint8_t*>(memory.scratch + part * part_bytes_ + row_sum_bytes_);
 
@@ -231,7 +232,6 @@ void IntegerConvolution::run_pixels(const IntegerOperands& memory, Interval own,
     for (int64_t blocks = end - at <= block_pixels_ ? 1 : divide_up(end - at, block_pixels_);
          blocks > 0; --blocks) {
       const Interval block{at, blocks == 1 ? end : at + divide_up(end - at, blocks)};
-      job.x = x;
       if (strip_) {
         const auto rows_to = [&](int64_t pixel_end) {
           return strip_->rows_for(divide_up(pixel_end - origin, strip_->x.output));
@@ -240,13 +240,13 @@ void IntegerConvolution::run_pixels(const IntegerOperands& memory, Interval own,
           copied.begin = (at - origin) / strip_->x.output * strip_->y.stride;
           copied.end = std::min(copied.begin + strip_rows_, rows_to(end));
           const int64_t levels = sizes_.run_time_levels;
-          const uint8_t zero = levels > 0 ? memory.x_zeros[levels > 1 ? image : 0] : layer.x_zero;
+          const uint8_t zero = levels > 0 ? memory.x_zeros[levels > 1 ? image : 0] : layer_->x_zero;
           strip_->fill(x, flip_of(sizes_.x), zero, copied.begin, copied.end - copied.begin, copy);
         }
-        // The offsets of pixels count from the top of the image.
-        job.x = moved_back(copy, copied.begin * strip_->pitch);
       }
-      run_block(memory, part, image, block, job);
+      // The offsets of pixels count from the top of the image.
+      run_block(memory, part, image, block,
+                strip_ ? moved_back(copy, copied.begin * strip_->pitch) : x);
       at = block.end;
     }
   }
@@ -254,6 +254,8 @@ void IntegerConvolution::run_pixels(const IntegerOperands& memory, Interval own,
 
 void IntegerConvolution::operator()(const IntegerOperands& memory) const {
   const Interval all{0, sizes_.images * pixels_};
+  if (!strip_ && all.end <= block_pixels_ && parts_ == 1)
+    return run_block(memory, 0, 0, all, memory.x);
   if (parts_ == 1) return run_pixels(memory, all);
   Workers::run_parts(parts_, [&](int part) {
     run_pixels(memory, splits_columns_ ? all : share(0, 1, part), part);

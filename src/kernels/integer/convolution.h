@@ -1,7 +1,6 @@
 // Convolution of 8-bit images by 8-bit weights. A matrix product is one with a single tap.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -60,11 +59,21 @@ class IntegerConvolution {
   void run_pixels(const IntegerOperands& memory, Interval pixels, int part = 0) const;
 
  private:
+  struct Panel {
+    PanelJob job;
+    PanelKernel kernel;
+    int64_t first_column;
+    int64_t first_channel;  // Of x.
+    int64_t first_vector;   // Over all panels.
+    int vectors;
+  };
+
+  void plan_panels();
   void plan_reads();
   void plan_parts(Workers workers);
   Interval share(int64_t first_vector, int vectors, int part) const;
   void run_block(const IntegerOperands& memory, int part, int64_t image, Interval block,
-                 PanelJob& job) const;
+                 const uint8_t* x) const;
 
   std::shared_ptr<const IntegerLayer> layer_;
   const PackedFilter& filter_;
@@ -74,7 +83,8 @@ class IntegerConvolution {
   std::optional<Strip> strip_;  // Empty where the tiles can read x itself.
   std::vector<int64_t> pixel_offsets_;
   std::vector<int32_t> quad_offsets_;
-  std::array<PanelKernel, 5> kernels_{};  // By the vectors of a panel.
+  std::vector<Panel> panels_;
+  Panel ones_{};  // Sums each window, for a filter that is not symmetric.
 
   int parts_ = 1;
   bool splits_columns_ = false;

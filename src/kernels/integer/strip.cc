@@ -20,11 +20,12 @@ void fill_strip(const Strip& strip, const uint8_t* image, uint8_t flip, uint8_t 
   const int64_t width = strip.x.input, height = strip.y.input, pitch = strip.pitch;
   const uint8_t* const image_end = image + height * width * channels;
   const Bytes flips = hn::Set(bytes, flip), zeros = hn::Set(bytes, zero);
-  const auto pad = [&](int64_t count) HWY_ATTR {
+  const auto pad = [&](int64_t count) __attribute__((always_inline)) HWY_ATTR {
     for (int64_t at = 0; at < count; at += vector_bytes) hn::StoreU(zeros, bytes, to + at);
     to += count;
   };
-  const auto copy = [&](const uint8_t* from, int64_t count) HWY_ATTR {
+  const auto copy = [&](const uint8_t* from, int64_t count) __attribute__((always_inline))
+  HWY_ATTR {
     const int64_t whole = std::min(count, image_end - from - vector_bytes + 1);
     int64_t at = 0;
     for (; at < whole; at += vector_bytes) {
@@ -58,8 +59,12 @@ void fill_strip(const Strip& strip, const uint8_t* image, uint8_t flip, uint8_t 
       if (step == 1 && end > begin) {
         copy(image + first, (end - begin) * channels);
       } else {
-        for (int64_t i = 0; i < end - begin; ++i)
-          copy(image + first + i * step * channels, channels);
+        int64_t from = first, rest = end - begin;
+        const int64_t last_whole = channels <= vector_bytes ? image_end - image - vector_bytes : -1;
+        for (; rest > 0 && from <= last_whole; --rest, from += step * channels, to += channels) {
+          hn::StoreU(hn::LoadU(bytes, image + from) ^ flips, bytes, to);
+        }
+        for (; rest > 0; --rest, from += step * channels) copy(image + from, channels);
       }
       pad((pixels - end) * channels);
     }

@@ -1,7 +1,6 @@
 #include "kernels/integer/tile.h"
 
 #include <algorithm>
-#include <type_traits>
 
 #define HWY_TARGET_INCLUDE "kernels/integer/tile.cc"
 #include <hwy/foreach_target.h>
@@ -25,48 +24,60 @@ constexpr int tallest_tile(int vectors) {
 template <int Vectors>
 constexpr hn::CappedTag<uint8_t, (Vectors == 3 ? 4 : Vectors) * lanes> row_bytes;
 
-// The sums of one row as floats or as integers, with any levels that came at run time applied.
+// The next two finish `count` rows from `first` on, whose sums lie in memory.
+
 template <int Vectors>
-HWY_INLINE void finish_wide(const PanelJob& job, int64_t row, const int32_t* sums) {
-  const int64_t own = row * job.row_step;
-  const int32_t zero = job.row_zeros ? job.row_zeros[own] - integer_features().dot_offset : 0;
-  const Vector row_scale = splat(job.row_scales ? job.row_scales[own] : 1);
+HWY_NOINLINE void finish_wide(const PanelJob& job, const PanelRows& rows, int64_t first,
+                              int64_t count, const int32_t* sums) {
+  const int64_t last_columns = job.columns - (Vectors - 1) * lanes, stride = job.y_stride;
+  const int64_t step = job.row_step;
+  const int32_t zero_offset = job.zero_offset;
+  const uint8_t* const zeros = rows.zeros;
+  const float* const row_scales = rows.scales;
+  const bool real = job.dtype == DType::float32, clamps = job.clamp.kind == Function::clamp;
+  const Vector low = splat(job.clamp.alpha), high = splat(job.clamp.beta);
+  Vector scales[Vectors], biases[Vectors];
+  Words column_sums[Vectors];
 #pragma GCC unroll 4
-  for (int64_t at = 0; at < Vectors * lanes; at += lanes) {
-    Words sum = hn::Load(words, sums + at);
-    if (zero != 0) sum = sum - hn::Set(words, zero) * hn::LoadU(words, job.column_sums + at);
-    if (job.dtype == DType::float32) {
-      sum = hn::BitCast(words, hn::MulAdd(hn::ConvertTo(floats, sum) * row_scale,
-                                          load(job.scales + at), load(job.biases + at)));
+  for (int v = 0; v < Vectors; ++v) {
+    scales[v] = load(job.scales + v * lanes);
+    biases[v] = load(job.biases + v * lanes);
+    column_sums[v] = hn::LoadU(words, job.column_sums + v * lanes);
+  }
+  int32_t* y = static_cast<int32_t*>(rows.y) + first * stride;
+  for (int64_t own = first * step; count-- > 0; own += step, y += stride) {
+    const int32_t zero = zeros != nullptr ? zeros[own] - zero_offset : 0;
+    const Vector row_scale = splat(row_scales != nullptr ? row_scales[own] : 1);
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v, sums += lanes) {
+      Words sum = hn::Load(words, sums);
+      if (zero != 0) sum = sum - hn::Set(words, zero) * column_sums[v];
+      if (real) {
+        const Vector x = hn::MulAdd(hn::ConvertTo(floats, sum) * row_scale, scales[v], biases[v]);
+        sum = hn::BitCast(words, clamps ? at_most(at_least(x, low), high) : x);
+      }
+      store_first(sum, words, y + v * lanes, v + 1 < Vectors ? lanes : last_columns);
     }
-    store_first(sum, words, static_cast<int32_t*>(job.y) + row * job.y_stride + at,
-                std::min(lanes, job.columns - at));
   }
 }
 
-// Every epilogue but the plain one, from sums that lie in memory.
 template <int Vectors>
-HWY_NOINLINE void finish(const PanelJob& given, int64_t first, int64_t rows, const int32_t* sums) {
-  if (!is_byte(given.dtype)) {
-    for (int64_t row = 0; row < rows; ++row) {
-      finish_wide<Vectors>(given, first + row, sums + row * Vectors * lanes);
-    }
-    return;
-  }
+HWY_NOINLINE void finish_bytes(const PanelJob& job, const PanelRows& rows, int64_t first,
+                               int64_t count, const int32_t* sums) {
   constexpr hn::Rebind<uint8_t, Floats> narrow;
-  const Narrowing narrowing(given.levels, flip_of(given.dtype));
-  const ResidualSum sum = given.sum ? *given.sum : ResidualSum{0, 255, false, 1, 0, 0};
-  const auto flip = hn::Set(narrow, given.residual_flip);
-  const int64_t columns = given.columns, stride = given.y_stride;
-  const uint8_t* residual = given.residual;
-  auto* y = static_cast<uint8_t*>(given.y);
+  const Narrowing narrowing(job.levels, flip_of(job.dtype));
+  const ResidualSum sum = job.sum ? *job.sum : ResidualSum{0, 255, false, 1, 0, 0};
+  const auto flip = hn::Set(narrow, job.residual_flip);
+  const int64_t columns = job.columns, stride = job.y_stride;
+  const uint8_t* residual = rows.residual;
+  auto* y = static_cast<uint8_t*>(rows.y);
   Vector scales[Vectors], biases[Vectors];
 #pragma GCC unroll 4
   for (int v = 0; v < Vectors; ++v) {
-    scales[v] = load(given.scales + v * lanes);
-    biases[v] = load(given.biases + v * lanes);
+    scales[v] = load(job.scales + v * lanes);
+    biases[v] = load(job.biases + v * lanes);
   }
-  for (int64_t at = first * stride; rows-- > 0; at += stride, sums += Vectors * lanes) {
+  for (int64_t at = first * stride; count-- > 0; at += stride, sums += Vectors * lanes) {
     Four<Words> levels{};
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v) {
@@ -89,12 +100,12 @@ HWY_NOINLINE void finish(const PanelJob& given, int64_t first, int64_t rows, con
 
 // Requantises from the registers. Four vectors narrow at a time, be they of one row or of several.
 template <int Rows, int Vectors>
-HWY_INLINE void finish_plain(const PanelJob& job, int64_t first,
+HWY_INLINE void finish_plain(const PanelJob& job, const PanelRows& rows, int64_t first,
                              const Words (&sums)[Rows][Vectors]) {
   constexpr int slots = Vectors == 3 ? 4 : Vectors, together = 4 / slots;
   const Narrowing narrowing(job.levels, flip_of(job.dtype));
   const int64_t columns = has_masks ? job.columns : Vectors * lanes, stride = job.y_stride;
-  uint8_t* y = static_cast<uint8_t*>(job.y) + first * stride;
+  uint8_t* y = static_cast<uint8_t*>(rows.y) + first * stride;
   Vector scales[Vectors], biases[Vectors];
 #pragma GCC unroll 4
   for (int v = 0; v < Vectors; ++v) {
@@ -125,8 +136,8 @@ HWY_INLINE void finish_plain(const PanelJob& job, int64_t first,
 
 // Runs `count` tiles from row `first` on. Each quad moves the prefetch on by `step` bytes.
 template <class Dot, int Rows, int Vectors>
-HWY_NOINLINE void run_tiles(const PanelJob& job, int64_t first, int64_t count, int64_t step,
-                            const std::byte*& upcoming) {
+HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t first,
+                            int64_t count, int64_t step, const std::byte*& upcoming) {
   // A lone row has too few sums to hide the latency of a product, so it splits each.
   constexpr int chains = Rows > 1 ? 1 : Vectors > 2 ? 2 : 4;
   const bool plain = is_byte(job.dtype) && job.sum == nullptr && !job.may_overflow &&
@@ -136,8 +147,9 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, int64_t first, int64_t count, i
     Words sums[chains][Rows][Vectors];
 #pragma GCC unroll 8
     for (int row = 0; row < Rows; ++row) {
-      x[row] = job.x + job.pixels[first + row];
-      asm("" : "+r"(x[row]));  // One base register for each row.
+      const uint8_t* base = rows.x + rows.pixels[first + row];
+      asm("" : "+r"(base));  // One register for each row.
+      x[row] = base;
 #pragma GCC unroll 16
       for (int i = 0; i < chains * Vectors; ++i) {
         sums[i / Vectors][row][i % Vectors] =
@@ -146,7 +158,8 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, int64_t first, int64_t count, i
     }
 
     const std::byte* weights = job.weights;
-    const auto multiply = [&](int64_t offset, Words(&into)[Rows][Vectors]) HWY_ATTR {
+    const auto multiply = [&](int64_t offset, Words(&into)[Rows][Vectors])
+        __attribute__((always_inline)) HWY_ATTR {
       typename Dot::Factor factors[Vectors];
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v, weights += vector_bytes) {
@@ -161,7 +174,7 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, int64_t first, int64_t count, i
         for (int v = 0; v < Vectors; ++v) into[row][v] = Dot::add(into[row][v], levels, factors[v]);
       }
     };
-    const int32_t* quad = job.quads;
+    const int32_t* quad = rows.quads;
     const int32_t* const end = quad + job.quad_count;
     if constexpr (chains > 1) {
       for (; quad + chains <= end; quad += chains) {
@@ -185,16 +198,16 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, int64_t first, int64_t count, i
       upcoming = ahead;
     }
 
-    if (job.row_sums != nullptr) {
+    if (rows.row_sums != nullptr) {
 #pragma GCC unroll 32
       for (int i = 0; i < Rows * Vectors; ++i) {
         Words& sum = sums[0][i / Vectors][i % Vectors];
-        sum = sum + hn::Set(words, job.row_sums[first + i / Vectors]) *
+        sum = sum + hn::Set(words, rows.row_sums[first + i / Vectors]) *
                         hn::LoadU(words, job.shifts + i % Vectors * lanes);
       }
     }
     if (plain) {
-      finish_plain(job, first, sums[0]);
+      finish_plain(job, rows, first, sums[0]);
       continue;
     }
     HWY_ALIGN int32_t stored[Rows * Vectors * lanes];
@@ -202,25 +215,28 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, int64_t first, int64_t count, i
     for (int i = 0; i < Rows * Vectors; ++i) {
       hn::Store(sums[0][i / Vectors][i % Vectors], words, stored + i * lanes);
     }
-    finish<Vectors>(job, first, Rows, stored);
+    (is_byte(job.dtype) ? finish_bytes<Vectors> : finish_wide<Vectors>)(job, rows, first, Rows,
+                                                                        stored);
   }
 }
 
 // Covers the rows with the tallest tiles and some that are one row shorter, or else with lone rows.
 // Meanwhile fetches as much memory again as the panel has: the next panel, or the next layer's.
 template <class Dot, int Vectors>
-void run_panel(const PanelJob& job) {
+void run_panel(const PanelJob& job, const PanelRows& rows) {
+  const std::byte* upcoming = job.weights + job.quad_count * Vectors * vector_bytes;
+  if (rows.count == 1) return run_tiles<Dot, 1, Vectors>(job, rows, 0, 1, 0, upcoming);
   constexpr int tallest = tallest_tile<Dot>(Vectors);
-  const int64_t tiles = (job.rows + tallest - 1) / tallest;
-  const int64_t shorter = std::min(tiles * tallest - job.rows, job.rows / (tallest - 1));
-  const int64_t tall = (job.rows - shorter * (tallest - 1)) / tallest;
+  const int64_t tiles = (rows.count + tallest - 1) / tallest;
+  const int64_t shorter = std::min(tiles * tallest - rows.count, rows.count / (tallest - 1));
+  const int64_t tall = (rows.count - shorter * (tallest - 1)) / tallest;
   const int64_t covered = tall * tallest + shorter * (tallest - 1);
   const int64_t step = std::min<int64_t>(64, Vectors * vector_bytes / tiles + 1);
-  const std::byte* upcoming = job.weights + job.quad_count * Vectors * vector_bytes;
-  if (tall > 0) run_tiles<Dot, tallest, Vectors>(job, 0, tall, step, upcoming);
+  if (tall > 0) run_tiles<Dot, tallest, Vectors>(job, rows, 0, tall, step, upcoming);
   if (shorter > 0)
-    run_tiles<Dot, tallest - 1, Vectors>(job, tall * tallest, shorter, step, upcoming);
-  if (covered < job.rows) run_tiles<Dot, 1, Vectors>(job, covered, job.rows - covered, 0, upcoming);
+    run_tiles<Dot, tallest - 1, Vectors>(job, rows, tall * tallest, shorter, step, upcoming);
+  if (covered < rows.count)
+    run_tiles<Dot, 1, Vectors>(job, rows, covered, rows.count - covered, 0, upcoming);
 }
 
 PanelKernel panel_kernel(int vectors) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/function.h"
 #include "kernels/integer/levels.h"
 
 namespace forerun::kernels {
@@ -17,42 +18,49 @@ struct ResidualSum {
   float gain, residual_gain, offset;
 };
 
-// Pointers to values by column are to the panel's first, and those by row to the first pixel's.
+// What holds for a panel in every run. Pointers to values by column are to the panel's first.
 struct PanelJob {
-  // Row r multiplies the four levels at x + pixels[r] + quads[q] by quad q of the weights.
-  const uint8_t* x;
-  const int64_t* pixels;
-  const int32_t* quads;
-  int64_t quad_count;
   const std::byte* weights;
-  int64_t rows, columns;
+  int64_t quad_count;
+  int64_t columns;
 
   // The sums start at start[column] + row_sums[row] * shifts[column]. The last two may be null.
   const int32_t* start;
-  const int32_t* row_sums;
   const int32_t* shifts;
 
-  // Where x's levels come at run time, each sum loses zeros[row] * column_sums[column], and is
-  // scaled by row_scales[row]. With a step of 0 all rows share the first.
-  const uint8_t* row_zeros;
-  const float* row_scales;
+  // Where x's levels come at run time, each sum loses (zeros[row] - zero_offset) *
+  // column_sums[column], and is scaled by scales[row]. With a step of 0 all rows share the first.
   const int32_t* column_sums;
+  int32_t zero_offset;
   int64_t row_step;
 
   // An int32 result is the sum, and any other is sum * scales[column] + biases[column].
   const float* scales;
   const float* biases;
   DType dtype;
-  void* y;
   int64_t y_stride;  // In elements, and the residual's too.
+  Function clamp;    // Of floats, or the identity.
   ResultLevels levels;
-  bool may_overflow;  // Whether that can pass the range of int32.
+  bool may_overflow;  // Whether a level can pass the range of int32.
   const ResidualSum* sum;
-  const uint8_t* residual;
   uint8_t residual_flip;
 };
 
-using PanelKernel = void (*)(const PanelJob&);
+// The rows that meet a panel. Pointers to values by row are to the first's.
+struct PanelRows {
+  // Row r multiplies the four levels at x + pixels[r] + quads[q] by quad q of the weights.
+  const uint8_t* x;
+  const int64_t* pixels;
+  const int32_t* quads;
+  int64_t count;
+  void* y;
+  const uint8_t* residual;
+  const int32_t* row_sums;
+  const uint8_t* zeros;
+  const float* scales;
+};
+
+using PanelKernel = void (*)(const PanelJob&, const PanelRows&);
 PanelKernel panel_kernel(int vectors);
 
 // Writes the sum of each column of a panel, spare ones included.

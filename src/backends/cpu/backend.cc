@@ -4,6 +4,7 @@
 
 #include "backends/cpu/compiler.h"
 #include "backends/cpu/conv_chain.h"
+#include "backends/cpu/half_weights.h"
 #include "backends/cpu/integer/passes.h"
 #include "backends/cpu/merge_pixels.h"
 #include "core/memory.h"
@@ -17,8 +18,10 @@ class CpuBackend final : public Backend {
       : resources_{workers, memory_limit}, precision_(precision) {}
 
   Graph prepare(const Graph& graph) override {
-    return pack_weights(merge_pixels(use_integers(graph, resources_.weights), evaluate),
-                        resources_.weights, resources_.workers, precision_);
+    return pack_weights(
+        merge_pixels(keep_half_weights(use_integers(graph, resources_.weights), resources_.weights),
+                     evaluate),
+        resources_.weights, resources_.workers, precision_);
   }
 
   bool claims(const Graph& /*graph*/, const Node& /*node*/) const override { return true; }

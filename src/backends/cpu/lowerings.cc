@@ -10,6 +10,7 @@ void lower(const Op& op, Lowering& node) {
     for (const LoweringTable table : {
              convolution_lowerings(),
              elementwise_lowerings(),
+             half_weight_lowerings(),
              indexing_lowerings(),
              integer_lowerings(),
              movement_lowerings(),

@@ -22,6 +22,7 @@ using LoweringTable = std::span<const LoweringRow>;
 
 LoweringTable convolution_lowerings();
 LoweringTable elementwise_lowerings();
+LoweringTable half_weight_lowerings();
 LoweringTable indexing_lowerings();
 LoweringTable integer_lowerings();
 LoweringTable movement_lowerings();

@@ -66,9 +66,11 @@ MappedFile::MappedFile(const std::string& path, Error::Kind kind) {
   const void* first = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
   if (first == MAP_FAILED) fail(kind, "{}: cannot read it: {}", path, last_system_error());
   bytes_ = {static_cast<const std::byte*>(first), size};
+  pages_.emplace(bytes_);
 }
 
 MappedFile::~MappedFile() {
+  pages_.reset();
   if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
 }
 

@@ -3,10 +3,12 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "core/file_pages.h"
 #include "forerun/error.h"
 
 namespace forerun::io {
@@ -27,6 +29,7 @@ class MappedFile {
 
  private:
   std::span<const std::byte> bytes_;
+  std::optional<FilePages> pages_;
 };
 
 // Lists the files that this thread maps while the log lives.

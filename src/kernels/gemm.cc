@@ -190,8 +190,10 @@ void gemm(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& ope
                             std::max<int64_t>(std::max<int64_t>(rows / 6, 1) * panels, 1));
   if (parts == 1) return multiply(sweep, layout, operands, {0, rows, 0, panels});
 
-  // Threads divide the larger operand, so that each reads only its share of it.
-  if (rows >= layout.columns() && rows >= 6 * parts) {
+  // With rows divided, each thread reads all of B, which is fetched ahead, and mostly reads rows
+  // that it wrote itself. That is best unless B is much the larger.
+  const int64_t activations = rows * (sweep.depth + layout.columns());
+  if (rows >= 6 * parts && (rows >= 48 * parts || layout.count() <= 4 * activations)) {
     const int64_t unit = rows >= 8 * row_group * parts ? row_group : 1,
                   units = divide_up(rows, unit);
     Workers::run_parts(parts, [&](int part) {

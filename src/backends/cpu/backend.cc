@@ -7,6 +7,7 @@
 #include "backends/cpu/half_weights.h"
 #include "backends/cpu/integer/passes.h"
 #include "backends/cpu/merge_pixels.h"
+#include "core/file_pages.h"
 #include "core/memory.h"
 
 namespace forerun::cpu {
@@ -56,6 +57,7 @@ std::vector<Tensor> evaluate(const Graph& graph) {
     addresses.push_back(results.emplace_back(type.dtype, *type.shape).data());
   }
   program->run({}, addresses, nullptr);
+  for (const ValueInfo& value : graph.values) FilePages::release(value.literal);
   return results;
 }
 

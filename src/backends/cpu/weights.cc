@@ -4,6 +4,7 @@
 #include <map>
 
 #include "backends/cpu/backend.h"
+#include "core/file_pages.h"
 #include "core/memory.h"
 #include "graph/ops/products.h"
 #include "graph/ops/spatial.h"
@@ -114,6 +115,7 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
     op.forms->panels = memory.take(matrices.packed_bytes());
     matrices.pack(weights.tensor().values<float>().data(),
                   reinterpret_cast<float*>(op.forms->panels.get()), workers);
+    FilePages::release(weights.info().literal);
     return done.emplace(weights.id(), std::pair(matrices, weights.builder().add(op, {})[0]))
         ->second.second;
   };

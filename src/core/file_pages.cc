@@ -1,0 +1,43 @@
+#include "core/file_pages.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+namespace forerun {
+namespace {
+
+constinit std::mutex mutex;
+constinit std::vector<const FilePages*> maps;
+
+}  // namespace
+
+FilePages::FilePages(std::span<const std::byte> mapped) : mapped_(mapped) {
+  const std::lock_guard lock(mutex);
+  maps.push_back(this);
+}
+
+FilePages::~FilePages() {
+  const std::lock_guard lock(mutex);
+  std::erase(maps, this);
+}
+
+void FilePages::release(const Tensor& tensor) {
+  constexpr size_t least_bytes = size_t{128} << 10;
+  if (!tensor.allocated() || tensor.owns_storage() || tensor.byte_count() < least_bytes) return;
+  const auto first = reinterpret_cast<uintptr_t>(tensor.data());
+  const std::lock_guard lock(mutex);
+  for (const FilePages* pages : maps) {
+    const auto start = reinterpret_cast<uintptr_t>(pages->mapped_.data());
+    if (first < start || first + tensor.byte_count() > start + pages->mapped_.size()) continue;
+    // The system maps the pages around each one that is read, so some of those before it go too.
+    constexpr uintptr_t around = uintptr_t{2} << 20;
+    const uintptr_t from = std::max(start, first / around * around);
+    madvise(reinterpret_cast<void*>(from), first + tensor.byte_count() - from, MADV_DONTNEED);
+  }
+}
+
+}  // namespace forerun

@@ -1,6 +1,7 @@
 // The generated kernels against the CPU's, where tests/ops does not reach: across nodes, in
 // float16, within the least limits of OpenGL ES, and at sizes that need other tiles or several
 // launches.
+#include <cmath>
 #include <set>
 
 #include "backends/cuda/compiler.h"
@@ -164,6 +165,19 @@ TEST(GpuKernels, MultiplyWithEveryTile) {
     }
   }
   EXPECT_EQ(seen.size(), gpu::tiles().size());
+}
+
+TEST(GpuKernels, AttendInBlocks) {
+  WatchedDevice device;
+  for (const int cores : {1, 12, 1000}) {
+    device.limits.cores = cores;
+    device.check(random_inputs({{2, 70, 4, 12}, {2, 150, 2, 12}, {2, 150, 2, 20}, {2, 1, 70, 150}}),
+                 [](const Values& in) -> Values {
+                   const Value mask = select(less(in[3], 0.5), in[3] * 9, -INFINITY);
+                   return {apply(op::Attention{2}, {in[0], in[1], in[2], mask})};
+                 });
+    EXPECT_EQ(device.last_plan.steps.back().groups, 8 * (cores == 1 ? 2 : cores == 12 ? 3 : 5));
+  }
 }
 
 // Each of these would pass llvmpipe's limit on loops, or the limit on groups, in one launch.

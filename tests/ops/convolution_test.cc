@@ -77,7 +77,7 @@ ConvolutionProblem random_problem(Random& random, bool transposed, bool depthwis
 
 TEST(Convolution, MatchesTheNaiveLoopOnRandomWindows) {
   Random random(1);
-  for (int trial = 0; trial < 300; ++trial) {
+  for (int trial = 0; trial < trials(300); ++trial) {
     check(random_problem(random, trial % 4 == 0, trial % 3 == 0), random);
   }
 }

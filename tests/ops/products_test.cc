@@ -17,7 +17,7 @@ using Doubles = std::vector<double>;
 
 TEST(MatMul, MatchesTheNaiveLoop) {
   Random random(1);
-  for (int trial = 0; trial < 80; ++trial) {
+  for (int trial = 0; trial < trials(80); ++trial) {
     const int64_t m = random.pick({1, 1, 2, 7, 13, 50, 230}), k = random.pick({0, 1, 3, 17, 64});
     const int64_t n = random.pick({1, 7, 16, 24, 50, 65, 150});
     const int64_t a_count = random.pick({1, 2}), b_count = random.pick({1, 1, 3});
@@ -82,7 +82,7 @@ TEST(MatMul, DropsTheAxisOfAVector) {
 
 TEST(Attention, MatchesTheNaiveLoop) {
   Random random(2);
-  for (int trial = 0; trial < 16; ++trial) {
+  for (int trial = 0; trial < trials(16); ++trial) {
     const int64_t batch = random.integer(1, 2), queries = random.pick({1, 7, 50});
     const int64_t keys = random.pick({1, 9, 32, 70}), key_heads = random.integer(1, 2);
     const int64_t heads = key_heads * random.integer(1, 2), depth = random.pick({4, 32});
@@ -172,7 +172,7 @@ struct NaiveCell {
 
 TEST(Recurrent, MatchesTheNaiveLoop) {
   Random random(3);
-  for (int trial = 0; trial < 45; ++trial) {
+  for (int trial = 0; trial < trials(45); ++trial) {
     op::Recurrent op{.direction = random.pick({op.forward, op.backward, op.both}),
                      .zero_masked = random.chance()};
     op.cell.kind = static_cast<RecurrentCell::Kind>(trial % 3);

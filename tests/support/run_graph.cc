@@ -12,6 +12,11 @@ LoadOptions test_options(int threads) {
   return {.device = device != nullptr ? device : "cpu", .threads = threads};
 }
 
+int trials(int count) {
+  const char* thinning = std::getenv("FORERUN_TEST_THINNING");
+  return thinning != nullptr ? static_cast<int>(divide_up(count, std::stoi(thinning))) : count;
+}
+
 Graph build_graph(const Types& inputs, const Build& build) {
   Builder builder(cpu::evaluate);
   Values values;

@@ -15,6 +15,10 @@ using Build = std::function<Values(const Values& inputs)>;
 
 LoadOptions test_options(int threads = 0);
 
+// How many of a test's random cases to run: all, or one in FORERUN_TEST_THINNING. Each case costs a
+// software GPU a shader to compile.
+int trials(int count);
+
 Graph build_graph(const Types& inputs, const Build& build);
 
 class LoadedGraph {

@@ -15,8 +15,8 @@ namespace {
 
 const LoweringRow* find_lowering(const Op& op) {
   for (const LoweringTable table :
-       {elementwise_lowerings(), movement_lowerings(), product_lowerings(), recurrent_lowerings(),
-        reduction_lowerings(), spatial_lowerings()}) {
+       {attention_lowerings(), elementwise_lowerings(), movement_lowerings(), product_lowerings(),
+        recurrent_lowerings(), reduction_lowerings(), spatial_lowerings()}) {
     for (const LoweringRow& each : table) {
       if (each.op == op.name()) return &each;
     }

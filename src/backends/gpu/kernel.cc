@@ -10,16 +10,6 @@
 namespace forerun::gpu {
 namespace {
 
-// For 0 <= n < 2^31, n / divisor is (high word of n * multiplier, plus n) >> shift.
-struct Reciprocal {
-  explicit Reciprocal(int64_t divisor)
-      : shift(static_cast<int>(std::bit_width(static_cast<uint64_t>(divisor - 1)))),
-        multiplier(static_cast<int32_t>((((int64_t{1} << shift) - divisor) << 32) / divisor + 1)) {}
-
-  int shift;
-  int32_t multiplier;
-};
-
 bool is_word_letter(char letter) {
   return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
 }
@@ -108,17 +98,13 @@ std::string Kernel::uniform(int64_t value) {
   return fmt::format("u[{}].{}", index / 4, "xyzw"[index % 4]);
 }
 
+// For 0 <= n < 2^31, n / value is (the high word of n * multiplier, plus n) >> shift.
 std::string Kernel::extent(int64_t value) {
-  const Reciprocal reciprocal(value);
-  const Names names{{"extent", uniform(value)},
-                    {"multiplier", uniform(reciprocal.multiplier)},
-                    {"shift", uniform(reciprocal.shift)}};
+  const auto shift = static_cast<int>(std::bit_width(static_cast<uint64_t>(value - 1)));
+  const auto multiplier = static_cast<int32_t>((((int64_t{1} << shift) - value) << 32) / value + 1);
+  const Names names{
+      {"extent", uniform(value)}, {"multiplier", uniform(multiplier)}, {"shift", uniform(shift)}};
   return substitute("$extent, $multiplier, $shift", names);
-}
-
-std::string Kernel::fixed_extent(int64_t value) {
-  const Reciprocal reciprocal(value);
-  return fmt::format("{}, {}, {}", value, reciprocal.multiplier, reciprocal.shift);
 }
 
 std::string Kernel::index_function(const IndexMap& map) {

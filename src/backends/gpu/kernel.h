@@ -49,9 +49,8 @@ class Kernel {
   void set_main(std::string_view body, const Names& names, int threads, int64_t groups);
 
   std::string uniform(int64_t value);
-  // The last arguments of `peel`, as uniforms or as constants.
+  // The last arguments of `peel`.
   std::string extent(int64_t value);
-  static std::string fixed_extent(int64_t value);
 
   // Each of these gives the name of a function.
   // int (int i)

@@ -72,6 +72,7 @@ inline constexpr LoweringRow row{
 
 using LoweringTable = std::span<const LoweringRow>;
 
+LoweringTable attention_lowerings();
 LoweringTable elementwise_lowerings();
 LoweringTable movement_lowerings();
 LoweringTable product_lowerings();

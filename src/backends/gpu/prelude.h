@@ -28,6 +28,11 @@ FUNCTION int peel(INOUT(int) i, int extent, int multiplier, int shift) {
   i = int((high_product(uint(i), uint(multiplier)) + uint(i)) >> shift);
   return whole - i * extent;
 }
+FUNCTION int peel(INOUT(int) i, int extent) {
+  int rest = i % extent;
+  i /= extent;
+  return rest;
+}
 FUNCTION bool within(int i, int extent) { return uint(i) < uint(extent); }
 
 // A finite float stays finite, so that a mask of -1e9 still masks.

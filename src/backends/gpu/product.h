@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "core/sizes.h"
 #include "core/window.h"
 #include "forerun/shape.h"
 
@@ -14,6 +15,14 @@ struct Matrices {
   int64_t row_stride = 0;
   int64_t column_stride = 1;
   Strides batch_strides;
+
+  // Matrices of [rows, columns], one after the other, whose `own_batch` broadcasts to `batch`.
+  static Matrices dense(const Shape& own_batch, const Shape& batch, int64_t rows, int64_t columns,
+                        bool transposed = false) {
+    Strides strides = broadcast_strides(own_batch, row_major_strides(own_batch), batch);
+    for (int64_t& stride : strides) stride *= rows * columns;
+    return transposed ? Matrices{1, rows, strides} : Matrices{columns, 1, strides};
+  }
 };
 
 // c [rows, columns] = a [rows, depth] b [depth, columns] for each index of `batch`. The matrices of

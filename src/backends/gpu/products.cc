@@ -1,23 +1,14 @@
-// Lowers matrix products and attention.
+// Lowers matrix products.
 #include "backends/gpu/products.h"
 
 #include <utility>
 
 #include "backends/gpu/elementwise.h"
-#include "backends/gpu/reduction.h"
 #include "backends/gpu/tiled_product.h"
 #include "graph/ops/products.h"
 
 namespace forerun::gpu {
 namespace {
-
-// Dense matrices of [rows, columns], stored transposed or not, that broadcast to `batch`.
-Matrices dense_matrices(const Shape& own_batch, const Shape& batch, int64_t rows, int64_t columns,
-                        bool transposed) {
-  Strides strides = broadcast_strides(own_batch, row_major_strides(own_batch), batch);
-  for (int64_t& stride : strides) stride *= rows * columns;
-  return transposed ? Matrices{1, rows, strides} : Matrices{columns, 1, strides};
-}
 
 // Has operand 1, a literal matrix of so many rows, uploaded transposed.
 ExpressionRef transposed_weights(const Lowering& node, DType dtype, int64_t rows) {
@@ -62,49 +53,13 @@ ExpressionRef lower(const op::MatMul& op, const Lowering& node) {
                   rows,
                   depth,
                   columns,
-                  dense_matrices(a_batch, batch, rows, depth, op.transpose_a && rows > 1),
-                  dense_matrices(b_batch, batch, depth, columns, op.transpose_b && columns > 1),
-                  dense_matrices(batch, batch, rows, columns, false)};
+                  Matrices::dense(a_batch, batch, rows, depth, op.transpose_a && rows > 1),
+                  Matrices::dense(b_batch, batch, depth, columns, op.transpose_b && columns > 1),
+                  Matrices::dense(batch, batch, rows, columns)};
   if (b_batch.count() == 1 && product.a.row_stride == depth) {
     product.rows *= std::exchange(product.batch, {}).count();
   }
   return lower_product(node, product, op.activation);
-}
-
-bool supports(const op::Attention& /*op*/, const BoundNode& node) {
-  return node.input_shape(1)[1] <= longest_row(node.traits);
-}
-
-// Two products whose strides pick the heads out, with a softmax between them.
-ExpressionRef lower(const op::Attention& op, const Lowering& node) {
-  Planner& planner = node.planner;
-  const Shape &query = node.input_shape(0), &value = node.input_shape(2);
-  const int64_t queries = query[1], heads = query[2], depth = query[3];
-  const int64_t keys = value[1], key_heads = value[2], width = value[3], share = heads / key_heads;
-  const Shape batch{query[0], key_heads, share};
-  const auto by_head = [&](int64_t size) {
-    return Matrices{heads * size, 1, {queries * heads * size, share * size, size}};
-  };
-  const auto by_key_head = [&](int64_t size) {
-    return Matrices{key_heads * size, 1, {keys * key_heads * size, size, 0}};
-  };
-  Matrices transposed_keys = by_key_head(depth);
-  std::swap(transposed_keys.row_stride, transposed_keys.column_stride);
-  const Matrices dense_scores = dense_matrices(batch, batch, queries, keys, false);
-
-  ExpressionRef scores = tiled_product(
-      planner, {batch, queries, depth, keys, by_head(depth), transposed_keys, dense_scores},
-      node.input(0), node.input(1));
-  scores = apply_function(planner, {Function::multiply},
-                          {scores, Planner::number(DType::float32, scores->count, op.scale)});
-  if (node.has_input(3)) {
-    const ExpressionRef mask =
-        planner.broadcast(node.input(3), node.input_shape(3), {query[0], heads, queries, keys});
-    scores = apply_function(planner, {Function::add}, {scores, mask});
-  }
-  return tiled_product(
-      planner, {batch, queries, keys, width, dense_scores, by_key_head(width), by_head(width)},
-      softmax(planner, scores, keys, 1, false), node.input(2));
 }
 
 }  // namespace
@@ -139,8 +94,7 @@ ExpressionRef lower_product(const Lowering& node, const Product& product,
 }
 
 LoweringTable product_lowerings() {
-  static constexpr LoweringRow rows[] = {row<op::Attention, lower, supports>,
-                                         row<op::MatMul, lower, on_floats>};
+  static constexpr LoweringRow rows[] = {row<op::MatMul, lower, on_floats>};
   return rows;
 }
 

@@ -20,7 +20,7 @@ Names window_names(Kernel& kernel, const WindowGeometry& window, bool are_fixed)
                                            {"output", kernel.extent(axis.output)},
                                            {"pad", kernel.uniform(axis.pad_before)},
                                            {"stride", kernel.uniform(axis.stride)},
-                                           {"taps", are_fixed ? Kernel::fixed_extent(axis.taps)
+                                           {"taps", are_fixed ? std::to_string(axis.taps)
                                                               : kernel.extent(axis.taps)},
                                            {"dilation", kernel.uniform(axis.dilation)}};
     result.emplace_back(extents[index], substitute("$input", names));

@@ -88,11 +88,14 @@ Values update_block(const Site& site) {
 
 Graph recover_lookups(const Graph& graph, Evaluator evaluator) {
   const bool possible = contains<op::MatMul>(graph) && contains(graph, Function::equal);
-  return possible ? rewrite(graph, evaluator, &look_up) : graph;
+  return possible ? rewrite(graph, evaluator, [](const Site& site) { return look_up(site); })
+                  : graph;
 }
 
 Graph recover_block_updates(const Graph& graph, Evaluator evaluator) {
-  return contains<op::ScatterNd>(graph) ? rewrite(graph, evaluator, &update_block) : graph;
+  return contains<op::ScatterNd>(graph)
+             ? rewrite(graph, evaluator, [](const Site& site) { return update_block(site); })
+             : graph;
 }
 
 }  // namespace forerun::passes

@@ -199,7 +199,8 @@ Value recover(const Site& site, Value result) {
 Graph recover_norms(const Graph& graph, Evaluator evaluator) {
   if (!contains<op::Reduce, op::LayerNorm>(graph)) return graph;
   return rewrite_results(
-      graph, evaluator, [](const Op& op) { return op.is<op::Map>(); }, &recover);
+      graph, evaluator, [](const Op& op) { return op.is<op::Map>(); },
+      [](const Site& site, Value result) { return recover(site, result); });
 }
 
 }  // namespace forerun::passes

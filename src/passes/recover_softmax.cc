@@ -33,7 +33,9 @@ Values recover(const Site& site) {
 }  // namespace
 
 Graph recover_softmax(const Graph& graph, Evaluator evaluator) {
-  return contains(graph, Function::exp) ? rewrite(graph, evaluator, &recover) : graph;
+  return contains(graph, Function::exp)
+             ? rewrite(graph, evaluator, [](const Site& site) { return recover(site); })
+             : graph;
 }
 
 }  // namespace forerun::passes

@@ -25,7 +25,12 @@ HWY_NOINLINE void half_tile(const HalfMatrix& matrix, const HalfMatrix::Operands
   const int64_t depth = matrix.depth;
   const auto* weights = reinterpret_cast<const hwy::float16_t*>(in.packed) + first * depth;
   const float* x = in.x + row * depth;
-  Vector sums[2][Rows][half_vectors] = {};
+  Vector sums[2][Rows][half_vectors];
+#pragma GCC unroll 16
+  for (int i = 0; i < Rows * half_vectors; ++i) {
+    sums[0][i / half_vectors][i % half_vectors] = sums[1][i / half_vectors][i % half_vectors] =
+        splat(0);
+  }
   const auto add = [&](int64_t k, Vector(&to)[Rows][half_vectors]) __attribute__((always_inline))
   HWY_ATTR {
 #pragma GCC unroll 4

@@ -52,7 +52,7 @@ void quantize_narrow(const float* x, QuantizationRun run, bool ties_away, T* q, 
     const Words zero =
         hn::Set(words, *static_cast<const T*>(run.zero_point) + flip_of(dtype_of<T>));
     for (; count >= vector_bytes; count -= vector_bytes, x += vector_bytes, q += vector_bytes) {
-      Four<Words> levels;
+      Four<Words> levels = four_times(hn::Zero(words));
 #pragma GCC unroll 4
       for (int v = 0; v < 4; ++v)
         levels.at[v] = whole_steps(load(x + v * lanes), scale, ties_away) + zero;

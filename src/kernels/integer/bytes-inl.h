@@ -28,6 +28,11 @@ struct Four {
   V at[4];
 };
 
+template <class V>
+HWY_INLINE Four<V> four_times(V value) {
+  return {{value, value, value, value}};
+}
+
 // The next two add, to each 32-bit lane of `sums`, the four products of that lane's levels and
 // signed weights. Both are exact: neither uses PMADDUBSW, which saturates.
 

@@ -17,13 +17,11 @@ using Job = IntegerDepthwise::Job;
 constexpr int64_t field_bytes = 4 * vector_bytes;
 constexpr int64_t first_weights = 2 * field_bytes;
 
-HWY_INLINE Four<Words> zero_sums() {
-  return {{hn::Zero(words), hn::Zero(words), hn::Zero(words), hn::Zero(words)}};
-}
+HWY_INLINE Four<Words> zero_sums() { return four_times(hn::Zero(words)); }
 
 template <class Dot>
 HWY_INLINE Four<typename Dot::Factor> load_weights(const std::byte* field) {
-  Four<typename Dot::Factor> weights;
+  auto weights = four_times(Dot::weights(hn::Zero(words)));
 #pragma GCC unroll 4
   for (int v = 0; v < 4; ++v) weights.at[v] = Dot::weights(load_quads(field + v * vector_bytes));
   return weights;
@@ -102,7 +100,7 @@ struct Column {
   Words zeros;
 
   HWY_INLINE Four<Words> next() {
-    Four<Words> quads{{zeros, zeros, zeros, zeros}};
+    Four<Words> quads = four_times(zeros);
     if (HWY_LIKELY(static_cast<uint64_t>(row++) < height)) {
       const Bytes last = at(2);
       quads = interleave(at(0), at(1), last, last);
@@ -152,7 +150,8 @@ HWY_NOINLINE void slide_down(const Job& job) {
         const auto lower = load_weights<Dot>(record + first_weights + 2 * field_bytes);
 
         // `sums` lacks the last row of its window by the top of the loop, and `later` the last two.
-        Four<Words> sums = add_products<Dot>(zero_sums(), column.next(), upper), later;
+        Four<Words> sums = add_products<Dot>(zero_sums(), column.next(), upper);
+        Four<Words> later = zero_sums();
         if constexpr (Stride == 1) {
           const Four<Words> quads = column.next();
           sums = add_products<Dot>(sums, quads, middle);

@@ -17,7 +17,7 @@ HWY_INLINE Four<Vector> centered(Bytes levels, uint8_t zero) {
   const Four<Words> bits =
       interleave(levels, hn::Zero(bytes), hn::Zero(bytes), hn::Set(bytes, 0x4b));
   const Vector origin = splat(0x1p23F + static_cast<float>(zero));
-  Four<Vector> result;
+  Four<Vector> result = four_times(splat(0));
 #pragma GCC unroll 4
   for (int v = 0; v < 4; ++v) result.at[v] = hn::BitCast(floats, bits.at[v]) - origin;
   return result;
@@ -38,7 +38,7 @@ void combine(const IntegerPair& given, const uint8_t* a, const uint8_t* b, uint8
       return centered(stored ^ hn::Set(bytes, operand.flip), operand.levels.zero);
     };
     const Four<Vector> p = read(pair.a, a), q = read(pair.b, b);
-    Four<Words> levels;
+    Four<Words> levels = four_times(hn::Zero(words));
 #pragma GCC unroll 4
     for (int v = 0; v < 4; ++v) {
       const Vector level = Multiplies
@@ -123,7 +123,7 @@ void average(const IntegerAverage& given, const uint8_t* x, uint8_t* y, int64_t 
         (line / down.output * down.input + rows.first) * across.input + columns.first;
     for_bytes(pool.channels, [&](int64_t at, int64_t part) HWY_ATTR {
       const Words start = hn::Set(words, static_cast<int32_t>(-inside * pool.x.zero));
-      Four<Words> sums{{start, start, start, start}};
+      Four<Words> sums = four_times(start);
       for (int64_t row = 0; row < rows.inside; ++row) {
         int64_t from = (corner + row * down.dilation * across.input) * pool.channels + at;
         for (int64_t i = 0; i < columns.inside; ++i, from += across.dilation * pool.channels) {
@@ -146,7 +146,7 @@ void average(const IntegerAverage& given, const uint8_t* x, uint8_t* y, int64_t 
 
 // The floats that make one vector of bytes, with zeros past the count.
 HWY_INLINE Four<Vector> load_four(const float* x, int64_t count) {
-  Four<Vector> result;
+  Four<Vector> result = four_times(splat(0));
 #pragma GCC unroll 4
   for (int v = 0; v < 4; ++v) {
     const int64_t rest = count - v * lanes;
@@ -173,7 +173,7 @@ void to_levels(const float* x, const Levels& levels, uint8_t* y, int64_t count) 
   const Vector gain = splat(1 / levels.scale), zero = splat(levels.zero);
   for_bytes(count, [&](int64_t at, int64_t part) HWY_ATTR {
     const Four<Vector> numbers = load_four(x + at, part);
-    Four<Words> rounded;
+    Four<Words> rounded = four_times(hn::Zero(words));
 #pragma GCC unroll 4
     for (int v = 0; v < 4; ++v) rounded.at[v] = nearest(hn::MulAdd(numbers.at[v], gain, zero));
     store_first(narrowing.in_order(rounded), bytes, y + at, part);

@@ -78,7 +78,7 @@ HWY_NOINLINE void finish_bytes(const PanelJob& job, const PanelRows& rows, int64
     biases[v] = load(job.biases + v * lanes);
   }
   for (int64_t at = first * stride; count-- > 0; at += stride, sums += Vectors * lanes) {
-    Four<Words> levels{};
+    Four<Words> levels = four_times(hn::Zero(words));
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v) {
       const Vector exact = hn::ConvertTo(floats, hn::Load(words, sums + v * lanes));
@@ -114,7 +114,7 @@ HWY_INLINE void finish_plain(const PanelJob& job, const PanelRows& rows, int64_t
   }
 #pragma GCC unroll 8
   for (int top = 0; top < Rows; top += together) {
-    Four<Words> levels;
+    Four<Words> levels = four_times(hn::Zero(words));
 #pragma GCC unroll 4
     for (int slot = 0; slot < 4; ++slot) {
       const int row = top + slot / slots, v = slot % slots;
@@ -160,10 +160,10 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
     const std::byte* weights = job.weights;
     const auto multiply = [&](int64_t offset, Words(&into)[Rows][Vectors])
         __attribute__((always_inline)) HWY_ATTR {
-      typename Dot::Factor factors[Vectors];
+      auto factors = four_times(Dot::weights(hn::Zero(words)));
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v, weights += vector_bytes) {
-        factors[v] = Dot::weights(load_quads(weights));
+        factors.at[v] = Dot::weights(load_quads(weights));
       }
 #pragma GCC unroll 8
       for (int row = 0; row < Rows; ++row) {
@@ -171,7 +171,8 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
         std::memcpy(&quad, x[row] + offset, sizeof quad);
         const auto levels = Dot::levels(hn::Set(words, quad));
 #pragma GCC unroll 4
-        for (int v = 0; v < Vectors; ++v) into[row][v] = Dot::add(into[row][v], levels, factors[v]);
+        for (int v = 0; v < Vectors; ++v)
+          into[row][v] = Dot::add(into[row][v], levels, factors.at[v]);
       }
     };
     const int32_t* quad = rows.quads;

@@ -43,11 +43,13 @@ class DraftFile {
       : target_(target), path_(fresh_name(target)), file_(fopen(path_.c_str(), "w+bxe"), fclose) {
     check(file_ != nullptr);
   }
-  ~DraftFile() { unlink(path_.c_str()); }
+  ~DraftFile() { hide(); }
   DraftFile(const DraftFile&) = delete;
   DraftFile& operator=(const DraftFile&) = delete;
 
-  const std::string& path() const { return path_; }
+  // Takes the file out of its folder, so that a process which is killed leaves nothing behind.
+  void hide() const { unlink(path_.c_str()); }
+  std::string hidden_path() const { return fmt::format("/proc/self/fd/{}", fileno(file_.get())); }
 
   // Makes the file a .npy of `shape`, of which `tensor` is the last rows.
   void append(const Tensor& tensor, const Shape& shape) {
@@ -108,7 +110,7 @@ class Archive {
   }
 
   void add(const std::string& name, const DraftFile& file) {
-    add(name, zip_source_file(archive_.get(), file.path().c_str(), 0, -1));
+    add(name, zip_source_file(archive_.get(), file.hidden_path().c_str(), 0, -1));
   }
 
   void close() {
@@ -197,6 +199,7 @@ void NpzWriter::append(const std::vector<NamedTensor>& tensors) {
     } else {
       arrays.push_back(
           {name, tensor.dtype(), tensor.shape(), std::make_unique<DraftFile>(spool_->target)});
+      arrays.back().file->hide();
     }
     arrays[index].file->append(tensor, arrays[index].shape);
   }

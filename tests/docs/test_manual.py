@@ -50,11 +50,15 @@ def test_compiled_examples_are_excerpts_of_tested_sources(blocks):
         assert found, block
 
 
+def prose(page):
+    return re.sub(r"(`+).*?\1", "", page.read_text(), flags=re.S)
+
+
 def test_links_lead_to_files():
     broken = [
         f"{page.name}: {target}"
         for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
-        for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)]*\)", page.read_text())
+        for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)]*\)", prose(page))
         if not (page.parent / target).exists()
     ]
     assert not broken

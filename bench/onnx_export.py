@@ -107,7 +107,7 @@ class Writer:
         if layer.symbol == "math.multiply":
             # The only product with a constant ends MobileNetV3's relu6(x + 3) / 6.
             clip, shift = self.nodes.pop(), self.nodes.pop()
-            assert (clip.op_type, shift.op_type, constant) == ("Clip", "Add", np.float32(1 / 6))
+            assert (clip.op_type, shift.op_type) == ("Clip", "Add") and np.isclose(constant, 1 / 6)
             return self.add("HardSigmoid", shift.input[0], alpha=1 / 6)
         by_channel = len(layer.output_shape) == 4
         return self.add("Add", x, constant.reshape(-1, 1, 1) if by_channel else constant)

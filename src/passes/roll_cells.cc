@@ -76,7 +76,7 @@ class Roller {
     for (const ValueId input : graph.inputs) inputs.push_back(builder.input(graph.type(input)));
     const std::vector<bool> feeds = feeds_product(graph);
     const Values outputs = inline_graph(builder, graph, inputs, [&](const Site& site) {
-      const Values results = site.copy(with_final_states(site.operands));
+      Values results = site.copy(with_final_states(site.operands));
       if (site.op<op::Map>() == nullptr) return results;
       const Value rolled = take_step(site.node, results[0], feeds[site.node.outputs[0]]);
       return rolled ? Values{rolled} : results;

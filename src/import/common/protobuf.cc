@@ -17,7 +17,7 @@ Proto::Proto(Bytes bytes) {
   // protozero reads a length as 32 bits.
   if (bytes.size() > UINT32_MAX) fail(Error::Kind::limit, "a protocol buffer is over 4 GiB");
   try {
-    protozero::pbf_reader reader(as_text(bytes).data(), bytes.size());
+    protozero::pbf_reader reader(reinterpret_cast<const char*>(bytes.data()), bytes.size());
     while (reader.next()) {
       const uint32_t number = reader.tag();
       switch (reader.wire_type()) {

@@ -1,4 +1,5 @@
 // Variables and lookup tables. A variable is a constant, unless a run assigns to it.
+#include <functional>
 #include <unordered_map>
 
 #include "graph/ops/control.h"
@@ -22,7 +23,7 @@ Resource& target(const Items& inputs) {
 
 // Calls `lower` on the value of the variable that is the first input, and on the other inputs.
 Value on_variable(Session& session, const NodeDef& node, Items inputs,
-                  FunctionRef<Value(const Call&)> lower) {
+                  const std::function<Value(const Call&)>& lower) {
   if (!Translator::is_refused(input(inputs, 0).value)) inputs[0] = {session.read(target(inputs))};
   return session
       .guarded(node, inputs,

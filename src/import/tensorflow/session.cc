@@ -16,9 +16,9 @@ std::vector<int> roots_of(const Network& function) {
   return roots;
 }
 
-const std::unordered_map<std::string_view, Session::Lowering>& item_table() {
+const std::unordered_map<std::string_view, ItemOperator::Lowering>& item_table() {
   static const auto all = [] {
-    std::unordered_map<std::string_view, Session::Lowering> rows;
+    std::unordered_map<std::string_view, ItemOperator::Lowering> rows;
     for (const ItemOperators part :
          {control_operators(), resource_operators(), complex_operators(), noise_operators()}) {
       for (const ItemOperator& row : part) rows.emplace(row.type, row.lower);

@@ -1,4 +1,4 @@
-// Turns nodes into a graph by running them, in a manner of speaking, on `Value`s.
+// Lowers nodes of any kind, and holds what they share: functions, variables and tables.
 #pragma once
 
 #include <map>
@@ -81,8 +81,7 @@ class Session {
   // Counts work, as inlined functions and repeated loop bodies can outgrow the file without bound.
   void spend(size_t nodes);
 
-  using Lowering = Items (*)(Session&, const NodeDef&, const Items&);
-
+  // Resources go by their shared names. A variable is loaded when it is first read.
   Resource& resource(std::string_view name);
   Value read(Resource& variable);
   void write(Resource& variable, Value value);
@@ -102,8 +101,10 @@ class Session {
 
 // The operators that take or give other items than tensors, by subject.
 struct ItemOperator {
+  using Lowering = Items (*)(Session&, const NodeDef&, const Items&);
+
   std::string_view type;
-  Session::Lowering lower;
+  Lowering lower;
 };
 using ItemOperators = std::span<const ItemOperator>;
 ItemOperators control_operators();

@@ -93,13 +93,14 @@ def summary(rows: list[Row]) -> str:
 
 def chart(rows: list[Row]) -> str:
     """An SVG with a bar for each row's ratio."""
-    left, top, unit, bar, most = 190, 58, 110, 11, 4
+    left = 20 + 7 * max(len(row.name) for row in rows)
+    top, unit, bar, most = 58, 110, 11, 4
     colours = ["#2563eb", "#93c5fd", "#1e3a8a"]
     ratios = {(row.name, row.threads): x for row in rows if (x := row.ratio())}
     names = list(dict.fromkeys(name for name, _ in ratios))
     counts = sorted({threads for _, threads in ratios})
     pitch = bar * len(counts) + 8
-    width, bottom = left + most * unit + 60, top + pitch * len(names)
+    width, bottom = left + most * unit + 70, top + pitch * len(names)
 
     def text(x: float, y: float, words: str, style: str = "") -> str:
         return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{html.escape(words)}</text>'

@@ -105,16 +105,19 @@ struct Column {
       const Bytes last = at(2);
       quads = interleave(at(0), at(1), last, last);
       // The hardware does not foresee the columns to come.
-      __builtin_prefetch(reinterpret_cast<const void*>(taps[1] + 192));
-      __builtin_prefetch(reinterpret_cast<const void*>(taps[2] + 192));
+      __builtin_prefetch(address(1, 192));
+      __builtin_prefetch(address(2, 192));
     }
 #pragma GCC unroll 3
     for (int tap = 0; tap < 3; ++tap) taps[tap] += pitches[tap];
     return quads;
   }
-  HWY_INLINE Bytes at(int tap) const {
-    return hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(taps[tap]));
+  HWY_INLINE const uint8_t* address(int tap, int ahead) const {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a tap starts outside the image, where no pointer
+    // may.
+    return reinterpret_cast<const uint8_t*>(taps[tap] + ahead);
   }
+  HWY_INLINE Bytes at(int tap) const { return hn::LoadU(bytes, address(tap, 0)); }
 };
 
 template <class Dot, int Stride>

@@ -202,7 +202,7 @@ void IntegerAverage::operator()(const uint8_t* x, uint8_t* y, int64_t begin, int
 Levels Extremes::levels() const {
   const float scale = std::max(greatest / 255 - least / 255, std::numeric_limits<float>::min());
   if (!std::isfinite(scale)) return {scale};
-  return {scale, static_cast<uint8_t>(-least / scale + 0.5F)};
+  return {scale, static_cast<uint8_t>(std::lrint(-least / scale))};
 }
 
 Extremes extremes_of(const float* x, int64_t count) {

@@ -22,6 +22,7 @@ struct Interval {
 // Where a tensor would start, if `part` held it from that many bytes on.
 template <class T>
 T* moved_back(T* part, int64_t bytes) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave its array.
   return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(part) - bytes);
 }
 

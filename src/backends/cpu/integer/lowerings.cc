@@ -23,8 +23,8 @@ std::pair<int64_t, WindowGeometry> geometry(const IntegerProduct& op, const Shap
 
 double flops_of(const IntegerProduct& op, const Shape& result) {
   const int64_t outputs = op.layer ? op.layer->filter->outputs : op.depthwise->channels;
-  return 2.0 * static_cast<double>(result.count() / outputs) *
-         static_cast<double>(op.weights.count());
+  const int64_t depth = op.weights.count() / outputs;
+  return 2.0 * static_cast<double>(result.count()) * static_cast<double>(depth);
 }
 
 kernels::IntegerChain::Kernel plan(const IntegerProduct& op, const Type& x, const Lowering& node,

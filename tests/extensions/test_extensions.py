@@ -68,7 +68,7 @@ def test_a_built_in_is_overridden(name, kind):
 
 def test_onnx_names_may_have_the_domain():
     functions = {"com.example.Offset": Offset, "com.other.KeepAbove": KeepAbove}
-    with pytest.raises(forerun.Error, match=r"operators: com.example.KeepAbove \(1[^()]*\)$"):
+    with pytest.raises(forerun.Error, match=r"operators: com.example.KeepAbove \(1[^()]*\)(;|$)"):
         forerun.load(FIXTURES / "custom.onnx", extensions=functions)
 
 

@@ -140,8 +140,8 @@ Values Translator::unknown_layer(const Layer& layer, const Values& operands, siz
   });
 }
 
-size_t Translator::add_state(const Tensor& initial) {
-  const Value value = builder_.input(Type::of(initial));
+size_t Translator::add_state(const Tensor& initial, const std::optional<Type>& type) {
+  const Value value = builder_.input(type.value_or(Type::of(initial)));
   states_.push_back({initial, value, value});
   return states_.size() - 1;
 }

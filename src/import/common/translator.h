@@ -42,7 +42,8 @@ class Translator {
 
   // Declares state that is kept from run to run, and gives its index. `state` is its value at this
   // point of the graph, and what it is at the end is what the next run starts with.
-  size_t add_state(const Tensor& initial);
+  // State whose shape changes has a looser `type` than its initial value.
+  size_t add_state(const Tensor& initial, const std::optional<Type>& type = {});
   Value& state(size_t index) { return states_[index].current; }
 
   // Declares the next of the model's own outputs.

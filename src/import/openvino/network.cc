@@ -167,6 +167,7 @@ void Network::connect(const Attributes& edge) {
     invalid("{}: two edges lead to input port {}", layers[to->layer], to_port);
   }
   port.source = from;
+  layers[from->layer].outputs[from->output].is_read = true;
 }
 
 // Of the layers that are ready, the one that comes first in the file is taken.

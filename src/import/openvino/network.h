@@ -25,6 +25,7 @@ struct Port {
   std::string_view precision;  // Empty if the port has none of its own.
   std::vector<std::string> names;
   std::optional<Endpoint> source;  // Of an input.
+  bool is_read = false;            // Whether an edge starts at an output.
 };
 
 struct Network;

@@ -21,11 +21,11 @@ Index index_of(std::initializer_list<Operators> tables) {
 }
 
 const Index& current_index() {
-  static const Index index =
-      index_of({control_operators(), detection_operators(), elementwise_operators(),
-                indexing_operators(), movement_operators(), prior_operators(), product_operators(),
-                quantization_operators(), recurrent_operators(), reduction_operators(),
-                region_operators(), resize_operators(), window_operators()});
+  static const Index index = index_of(
+      {control_operators(), convolution_operators(), detection_operators(), elementwise_operators(),
+       fourier_operators(), indexing_operators(), movement_operators(), pooling_operators(),
+       prior_operators(), product_operators(), quantization_operators(), recurrent_operators(),
+       reduction_operators(), region_operators(), resize_operators()});
   return index;
 }
 

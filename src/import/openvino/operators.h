@@ -40,6 +40,10 @@ class Call : public Attributes {
   // The type that an attribute names.
   DType type(const char* name, DType usual) const;
 
+  // Whether an edge starts at an output.
+  bool is_read(size_t output) const {
+    return output < layer_.outputs.size() && layer_.outputs[output].is_read;
+  }
   // What the file declares of an output.
   const Shape& declared(size_t output = 0) const;
   DType declared_type(size_t output = 0) const;
@@ -88,10 +92,13 @@ Ints axes_from(int64_t first, int64_t end);
 using Operators = std::span<const Operator>;
 
 Operators control_operators();
+Operators convolution_operators();
 Operators detection_operators();
 Operators elementwise_operators();
+Operators fourier_operators();
 Operators indexing_operators();
 Operators movement_operators();
+Operators pooling_operators();
 Operators prior_operators();
 Operators product_operators();
 Operators quantization_operators();
@@ -99,7 +106,7 @@ Operators recurrent_operators();
 Operators reduction_operators();
 Operators region_operators();
 Operators resize_operators();
-Operators window_operators();
+
 // The layers that only legacy files have, or that mean something else in them.
 Operators legacy_operators();
 

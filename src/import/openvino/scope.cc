@@ -145,10 +145,6 @@ void Scope::declare_names(size_t index, const std::set<std::string_view>& tensor
 }
 
 void Scope::declare_outputs() {
-  std::set<std::pair<size_t, size_t>> consumed;
-  for (const IrLayer& layer : network_.layers) {
-    for (const Port& port : layer.inputs) consumed.emplace(port.source->layer, port.source->output);
-  }
   const auto declare = [&](Endpoint endpoint, std::string_view given_name = {}) {
     const std::string name = tensor_name(network_.layers[endpoint.layer], endpoint.output);
     session_.translator.output(given_name.empty() ? name : std::string(given_name),
@@ -162,7 +158,7 @@ void Scope::declare_outputs() {
               names.empty() ? "" : *std::min_element(names.begin(), names.end()));
     } else if (network_.legacy && !layer.is_parameter()) {
       for (size_t output = 0; output < layer.outputs.size(); ++output) {
-        if (!consumed.contains({index, output})) declare({index, output});
+        if (!layer.outputs[output].is_read) declare({index, output});
       }
     }
   }

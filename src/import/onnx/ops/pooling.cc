@@ -5,6 +5,7 @@
 #include "core/function_ref.h"
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "import/common/taps.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
 #include "import/onnx/ops/window.h"
@@ -42,16 +43,10 @@ Results lower_average_pool(const Call& node) {
 
 // The indices count through all of x. With storage_order the spatial axes count in reverse.
 Results max_pool_with_indices(const Call& node) {
-  Builder& builder = node.builder();
   const Value x = node[0];
   const op::Pool pool = read_pool(node, op::Pool::max);
   const Value y = slide(pool, x);
-  const WindowGeometry geometry = geometry_of(pool, x);
-  const Value taps = tap_indices(builder, used_axes(geometry, x.rank() - 2));
-  const Value lowest = builder.scalar(x.dtype(), -std::numeric_limits<double>::infinity());
-  const Value pixels = pad(merge_axes(x, 2), {0, 0, 0}, {0, 0, 1}, op::Pad::constant, lowest);
-  const Value best = apply(op::ArgReduce{}, {gather(pixels, taps, 2)});
-  Value indices = gather(merge_axes(taps, 0), best + positions(taps, 0) * extent_of(taps, 1));
+  Value indices = largest_taps(x, pool);
   const Value plane = reduce(Reduction::product, extents_of(x, 2), {0}, true);
   if (node.flag("storage_order")) {
     const Ints axes = axes_between(0, x.rank() - 2);

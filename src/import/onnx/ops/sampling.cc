@@ -4,6 +4,7 @@
 #include "graph/arrange.h"
 #include "import/common/einsum.h"
 #include "import/common/lookup.h"
+#include "import/common/taps.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
 #include "import/onnx/ops/window.h"
@@ -54,29 +55,11 @@ Results lower_roi_align(const Call& node) {
 }
 
 Results lower_deform_conv(const Call& node) {
-  const Value x = node[0];
-  const int spatial = x.rank() - 2;
-  const int64_t groups = node.integer("group", 1);
-  const int64_t offset_groups = node.integer("offset_group", 1);
-  const op::Pool pool{.taps = extents_of(node[1], 2).integers(),
-                      .window = read_window(node, spatial)};
-  const WindowGeometry geometry = pool.geometry(channels_last(x, spatial).shape());
-  const int64_t taps = Shape(pool.taps).count();
-  // Each group of offsets becomes an item of the batch: [items, taps, ..., windows].
-  const auto by_item = [&](Value value, const Ints& inner) {
-    return merge_axes(split_axis(merge_axes(value, 2), 1, inner), 0, 2);
-  };
-  const Value offsets = by_item(node[2], {offset_groups, taps, spatial});
-  Values places = tap_coordinates(node.builder(), used_axes(geometry, spatial));
-  for (int axis = 0; axis < spatial; ++axis) {
-    places[axis] = cast(transpose(places[axis], {1, 0}), x.dtype()) + pick(offsets, 2, axis);
-  }
-  const Value items = merge_axes(split_axis(x, 1, {offset_groups, -1}), 0, 2);
-  Value columns = sample(channels_last(items, spatial), places, Filter::linear, Border::zeros);
-  if (node[4]) columns = columns * unsqueeze(by_item(node[4], {offset_groups, taps}), {-1});
-  columns = reshape(transpose(columns, {0, 3, 1, 2}), {x.extent(0), groups, -1, columns.extent(2)});
-  Value y = matmul(split_axis(merge_axes(node[1], 1), 0, {groups, -1}), columns);
-  y = reshape(y, concat({extent_of(x, 0), extent_of(node[1], 0), extents_of(node[2], 2)}, 0));
+  const int spatial = node[0].rank() - 2;
+  Deformation deformation{read_window(node, spatial)};
+  deformation.groups = node.integer("group", 1);
+  deformation.offset_groups = node.integer("offset_group", 1);
+  const Value y = convolve_deformed(node[0], node[1], node[2], node[4], deformation);
   return node[3] ? y + with_trailing_axes(node[3], spatial) : y;
 }
 

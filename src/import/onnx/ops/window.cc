@@ -1,8 +1,6 @@
 #include "import/onnx/ops/window.h"
 
-#include "graph/arithmetic.h"
 #include "graph/arrange.h"
-#include "import/common/lookup.h"
 #include "import/onnx/ops/axes.h"
 
 namespace forerun::import::onnx {
@@ -41,45 +39,6 @@ Value channels_first(Value x, int64_t spatial_axes) {
   Ints order = axes_between(0, spatial_axes + 1);
   order.insert(order.begin() + 1, spatial_axes + 1);
   return transpose(x, order);
-}
-
-std::span<const WindowAxis> used_axes(const WindowGeometry& geometry, int64_t spatial_axes) {
-  return std::span<const WindowAxis>(geometry).last(spatial_axes);
-}
-
-Values tap_coordinates(Builder& builder, std::span<const WindowAxis> axes) {
-  const int64_t count = std::ssize(axes);
-  Ints shape(2 * count);
-  for (int64_t axis = 0; axis < count; ++axis) {
-    shape[axis] = axes[axis].output;
-    shape[count + axis] = axes[axis].taps;
-  }
-  const auto steps = [&](int64_t axis, int64_t step) {
-    return with_trailing_axes(count_up(builder.integers({shape[axis]})) * static_cast<double>(step),
-                              2 * count - 1 - axis);
-  };
-  Values coordinates;
-  for (int64_t axis = 0; axis < count; ++axis) {
-    const Value along = steps(axis, axes[axis].stride) + steps(count + axis, axes[axis].dilation) -
-                        static_cast<double>(axes[axis].pad_before);
-    coordinates.push_back(
-        merge_axes(merge_axes(broadcast(along, builder.integers(shape)), count), 0, count));
-  }
-  return coordinates;
-}
-
-Value tap_indices(Builder& builder, std::span<const WindowAxis> axes) {
-  const Values coordinates = tap_coordinates(builder, axes);
-  Value index = builder.scalar(DType::int64, 0);
-  Value inside = builder.scalar(DType::boolean, 1);
-  double pixels = 1;
-  for (size_t axis = 0; axis < axes.size(); ++axis) {
-    const auto extent = static_cast<double>(axes[axis].input);
-    index = index * extent + coordinates[axis];
-    inside = inside & greater_equal(coordinates[axis], 0) & less(coordinates[axis], extent);
-    pixels *= extent;
-  }
-  return select(inside, index, pixels);
 }
 
 }  // namespace forerun::import::onnx

@@ -16,6 +16,12 @@ const Network& body_of(const Call& call, size_t index) {
   return call.layer().bodies[index];
 }
 
+// The shape with 0 for each free extent.
+Shape emptied(Shape shape) {
+  for (int64_t& extent : shape) extent = std::max<int64_t>(extent, 0);
+  return shape;
+}
+
 Value as_condition(Value value) { return reshape(cast(value, DType::boolean), Ints{}); }
 
 Values branch(const Call& call) {
@@ -91,8 +97,7 @@ class Iteration {
     for (const PortMap::Input& input : ports_.inputs) {
       if (!output.slicing && input.next == output.source) return call_[input.operand];
     }
-    Shape shape = item.type().shape.value_or(body_.port(output.source).shape);
-    for (int64_t& extent : shape) extent = std::max<int64_t>(extent, 0);
+    Shape shape = emptied(item.type().shape.value_or(body_.port(output.source).shape));
     if (output.slicing) shape.insert(0, 0);
     return broadcast(call_.builder().scalar(item.dtype(), 0),
                      call_.builder().integers({shape.begin(), shape.end()}));
@@ -173,19 +178,18 @@ Value read_variable(const Call& call) {
     return known->second.at_start;
   }
   const Value initial = call.optional(0);
-  const Type type = initial ? initial.type() : Type{call.declared_type(), call.declared()};
-  if (!type.is_static() || !call.declared().is_static()) {
-    unsupported("a variable whose shape changes is not supported");
-  }
+  const Type declared{initial ? initial.dtype() : call.declared_type(), call.declared()};
+  const Type type = initial ? Type::covering(initial.type(), declared) : declared;
   Translator& translator = session.translator;
   const bool fixed = initial && initial.is_constant();
-  const size_t state =
-      translator.add_state(fixed ? initial.tensor() : Tensor::zeros(type.dtype, *type.shape));
+  const size_t state = translator.add_state(
+      fixed ? initial.tensor() : Tensor::zeros(type.dtype, emptied(call.declared())), type);
   Value value = translator.state(state);
   if (initial && !fixed) {
     Value& is_first = translator.state(translator.add_state(scalar_tensor(DType::boolean, 1)));
-    value =
-        select(std::exchange(is_first, call.builder().scalar(DType::boolean, 0)), initial, value);
+    value = if_else(
+        std::exchange(is_first, call.builder().scalar(DType::boolean, 0)),
+        [&] { return Values{initial}; }, [&] { return Values{value}; })[0];
   }
   translator.state(state) = value;
   session.variables.emplace(name, Session::Variable{state, value});

@@ -50,7 +50,7 @@ Value attention(const Call& call) {
     mask = less_equal(count_up(extent_of(key, -2)), unsqueeze(count_up(extent_of(query, -2)), {1}));
   }
   if (mask && mask.dtype() == DType::boolean) {
-    mask = select(mask, call.builder().scalar(dtype, 0), std::numeric_limits<float>::lowest());
+    mask = select(mask, call.builder().scalar(dtype, 0), -std::numeric_limits<double>::infinity());
   }
   if (mask) scores = scores + mask;
   return matmul(softmax(scores), call[2]);

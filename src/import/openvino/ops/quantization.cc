@@ -93,7 +93,7 @@ Value fake_quantize(const Call& call) {
     }
   }
   const Value level = map(Function::round, (x - low) / (high - low) * steps);
-  const Value inside = level / steps * (result_high - result_low) + result_low;
+  const Value inside = level * ((result_high - result_low) / steps) + result_low;
   return select(less_equal(x, minimum(low, high)), result_low,
                 select(greater(x, maximum(low, high)), result_high, inside));
 }

@@ -58,9 +58,12 @@ Value softmax_along(const Call& call) {
 }
 
 Value cumulative_sum(const Call& call) {
-  return apply(op::Accumulate{Reduction::sum, call.optional(1) ? call.constant(1) : 0,
-                              call.flag("exclusive"), call.flag("reverse")},
-               {call[0]});
+  const auto expand = [exclusive = call.flag("exclusive"),
+                       backwards = call.flag("reverse")](const Values& in) {
+    const int64_t axis = in[1] ? to_integer(in[1].tensor()) : 0;
+    return Values{apply(op::Accumulate{Reduction::sum, axis, exclusive, backwards}, {in[0]})};
+  };
+  return defer({call[0]}, {call.optional(1)}, {call[0].type()}, expand)[0];
 }
 
 Value normalize_mean_and_variance(const Call& call) {

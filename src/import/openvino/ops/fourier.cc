@@ -1,0 +1,63 @@
+// Fourier transforms. A complex tensor has a last axis of 2.
+#include "import/common/fourier.h"
+
+#include "graph/control_flow.h"
+#include "import/openvino/operators.h"
+
+namespace forerun::import::openvino {
+namespace {
+
+enum class Signal : uint8_t { complex, real_input, real_result };
+
+Complex moved(const Complex& x, int64_t from, int64_t to) {
+  return {move_axis(x.real, from, to), x.imaginary ? move_axis(x.imaginary, from, to) : Value()};
+}
+
+// The operands are x, the axes and their lengths. Of a real signal's spectrum only the first half
+// is held, along the last of the axes.
+template <Signal Kind, bool Inverse>
+Value transform_axes(const Values& in) {
+  Complex x =
+      Kind == Signal::real_input ? Complex{in[0]} : Complex{pick(in[0], -1, 0), pick(in[0], -1, 1)};
+  const Ints axes = in[1].integers(), lengths = in[2] ? in[2].integers() : Ints(axes.size(), -1);
+  if (axes.empty() || axes.size() != lengths.size()) {
+    invalid("it has the lengths {} for the axes {}", list_text(lengths), list_text(axes));
+  }
+  for (size_t at = 0; at < axes.size(); ++at) {
+    const bool is_half = Kind != Signal::complex && at + 1 == axes.size();
+    const int64_t extent = x.real.extent(axes[at]);
+    const int64_t length = lengths[at] != -1    ? lengths[at]
+                           : is_half && Inverse ? 2 * (extent - 1)
+                                                : extent;
+    const Complex line = moved(x, axes[at], -1);
+    x = moved(is_half && Inverse
+                  ? Complex{inverse_real_fourier(line, length)}
+                  : fourier(line, length, is_half ? length / 2 + 1 : length, Inverse),
+              -1, axes[at]);
+  }
+  return x.imaginary ? stack({x.real, x.imaginary}, -1) : x.real;
+}
+
+template <Signal Kind, bool Inverse>
+Value transform(const Call& call) {
+  const int rank = call[0].rank() + (Kind == Signal::real_input    ? 1
+                                     : Kind == Signal::real_result ? -1
+                                                                   : 0);
+  const auto expand = [](const Values& in) { return Values{transform_axes<Kind, Inverse>(in)}; };
+  return defer({call[0]}, {call[1], call.optional(2)},
+               {{call[0].dtype(), Shape::filled(rank, Shape::free)}}, expand,
+               op::Deferred::shapes)[0];
+}
+
+constexpr Operator table[] = {
+    {"DFT", transform<Signal::complex, false>},
+    {"IDFT", transform<Signal::complex, true>},
+    {"IRDFT", transform<Signal::real_result, true>},
+    {"RDFT", transform<Signal::real_input, false>},
+};
+
+}  // namespace
+
+Operators fourier_operators() { return table; }
+
+}  // namespace forerun::import::openvino

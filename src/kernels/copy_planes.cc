@@ -48,16 +48,16 @@ HWY_INLINE void move_long(const std::byte* from, std::byte* to, int64_t size) {
 // Calls Loop::run<move>(size, arguments...) with the fastest way to move `size` bytes.
 template <class Loop, class... Arguments>
 HWY_INLINE void with_move(int64_t size, Arguments... arguments) {
-  const auto run = size == 1                   ? Loop::template run<move_exactly<1>>
-                   : size < 4                  ? Loop::template run<move_ends<2>>
-                   : size == 4                 ? Loop::template run<move_exactly<4>>
-                   : size < 8                  ? Loop::template run<move_ends<4>>
-                   : size == 8                 ? Loop::template run<move_exactly<8>>
-                   : size <= 16                ? Loop::template run<move_ends<8>>
-                   : size <= 32                ? Loop::template run<move_ends<16>>
-                   : size < vector_bytes       ? Loop::template run<move_ends<vector_bytes / 2>>
-                   : size <= 32 * vector_bytes ? Loop::template run<move_vectors>
-                                               : Loop::template run<move_long>;
+  auto run = Loop::template run<move_long>;
+  if (size <= 32 * vector_bytes) run = Loop::template run<move_vectors>;
+  if (size < vector_bytes) run = Loop::template run<move_ends<vector_bytes / 2>>;
+  if (size <= 32) run = Loop::template run<move_ends<16>>;
+  if (size <= 16) run = Loop::template run<move_ends<8>>;
+  if (size == 8) run = Loop::template run<move_exactly<8>>;
+  if (size < 8) run = Loop::template run<move_ends<4>>;
+  if (size == 4) run = Loop::template run<move_exactly<4>>;
+  if (size < 4) run = Loop::template run<move_ends<2>>;
+  if (size == 1) run = Loop::template run<move_exactly<1>>;
   run(size, arguments...);
 }
 

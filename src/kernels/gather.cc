@@ -1,6 +1,7 @@
 #include "kernels/gather.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <type_traits>
 
@@ -53,8 +54,9 @@ void next_row(const Shape& shape, Shape& coordinates) {
 
 template <class T>
 T combined(Function::Kind combine, T old, T update) {
-  if (combine == Function::minimum) return update < old || update != update ? update : old;
-  if (combine == Function::maximum) return update > old || update != update ? update : old;
+  const bool is_nan = std::isnan(static_cast<double>(update));
+  if (combine == Function::minimum) return update < old || is_nan ? update : old;
+  if (combine == Function::maximum) return update > old || is_nan ? update : old;
   // Integers wrap, which only unsigned ones do by the language's rules.
   using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, decltype(old + update)>;
   const auto a = static_cast<Wide>(old), b = static_cast<Wide>(update);

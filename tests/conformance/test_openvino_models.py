@@ -9,7 +9,6 @@ import openvino
 import pytest
 import random_keras
 
-
 import forerun
 
 sys.path.append(str(Path(__file__).parents[2] / "bench"))

@@ -12,8 +12,8 @@ namespace {
 template <class T>
 std::optional<T> parse(std::string_view text) {
   T value{};
-  const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value);
+  const char *first = text.data(), *last = first + text.size();
+  const auto [end, error] = std::from_chars(first, last, value);
   return error == std::errc() && end == last ? std::optional(value) : std::nullopt;
 }
 

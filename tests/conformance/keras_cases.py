@@ -354,9 +354,11 @@ KERAS_2 = {
     ),
 }
 
-KERAS_3_ACTIVATIONS = """celu glu hard_shrink hard_silu hard_tanh leaky_relu log_sigmoid log_softmax
-    relu6 soft_shrink sparse_plus sparse_sigmoid sparsemax squareplus tanh_shrink""".split()
-
+KERAS_3_ACTIVATIONS = (
+    *("celu", "glu", "hard_shrink", "hard_silu", "hard_tanh", "leaky_relu", "log_sigmoid"),
+    *("log_softmax", "relu6", "soft_shrink", "sparse_plus", "sparse_sigmoid", "sparsemax"),
+    *("squareplus", "tanh_shrink"),
+)
 STFT_MODES = ("log", "magnitude", "psd", "real", "imag", "stft")
 
 KERAS_3 = {

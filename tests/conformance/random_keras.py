@@ -74,15 +74,17 @@ def assert_close(got, expected, tolerance=1e-4, note=""):
 def randomize_weights(model, seed, gain=1.0):
     """Gives every weight and statistic a seeded value that keeps activations near unit size."""
     rng = np.random.default_rng(seed)
+    of_depthwise_layers = {
+        id(layer.weights[0]) for layer in model.layers if "Depthwise" in type(layer).__name__
+    }
     for weight in model.weights:
-        shape, name = tuple(weight.shape), getattr(weight, "path", weight.name)
-        role = name.split("/")[-1].split(":")[0]
+        shape, role = tuple(weight.shape), weight.name.split("/")[-1].split(":")[0]
         if role == "count":
             continue
         if role in ("gamma", "scale") or "variance" in role:
             values = rng.uniform(0.6, 1.4, shape)
         elif "kernel" in role:
-            depthwise = "depthwise" in role or "depthwise" in name.split("/")[-2:][0]
+            depthwise = "depthwise" in role or id(weight) in of_depthwise_layers
             fan_in = np.prod(shape[:-2] if depthwise else shape[:-1])
             values = rng.standard_normal(shape, np.float32) * (gain / np.sqrt(fan_in))
         else:

@@ -26,6 +26,9 @@ FAMILIES = {
     "Xception": 71,
 }
 ONLY_IN_KERAS_2 = {"RegNetX002": 32, "ResNetRS50": 32}
+# Each squeeze and excitation halves the signal. With too little gain a network forgets its input,
+# and with too much it magnifies rounding errors without bound.
+GAINS = {"EfficientNetB0": 1.6, "EfficientNetV2B0": 1.4}
 
 
 def check_logits(generation, name, size, path, batches):
@@ -34,7 +37,7 @@ def check_logits(generation, name, size, path, batches):
     options = {} if name == "NASNetMobile" else {"classifier_activation": None}
     model = getattr(keras.applications, name)(weights=None, input_shape=(size, size, 3), **options)
     model.layers[-1].activation = keras.activations.linear
-    randomize_weights(model, seed=0, gain=1.3)
+    randomize_weights(model, seed=0, gain=GAINS.get(name, 1.3))
     model.save(path)
     ours = forerun.load(path)
     path.unlink()

@@ -27,6 +27,7 @@ constexpr Renaming class_names[] = {
     {"BatchNormalizationV1", "BatchNormalization"},
     {"BatchNormalizationV2", "BatchNormalization"},
     {"SyncBatchNormalization", "BatchNormalization"},
+    {"Custom>CustomScaleLayer", "CustomScaleLayer"},
     {"GroupedQueryAttention", "GroupQueryAttention"},
 };
 

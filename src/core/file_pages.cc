@@ -36,7 +36,8 @@ void FilePages::release(const Tensor& tensor) {
     // The system maps the pages around each one that is read, so some of those before it go too.
     constexpr uintptr_t around = uintptr_t{2} << 20;
     const uintptr_t from = std::max(start, first / around * around);
-    madvise(reinterpret_cast<void*>(from), first + tensor.byte_count() - from, MADV_DONTNEED);
+    madvise(static_cast<std::byte*>(tensor.data()) - (first - from),
+            first + tensor.byte_count() - from, MADV_DONTNEED);
   }
 }
 

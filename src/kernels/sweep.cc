@@ -89,19 +89,25 @@ Sweep Sweep::dense(int64_t rows, int64_t depth, int64_t a_stride, int64_t c_stri
 }
 
 void Sweep::locate(int64_t first, int64_t count, int64_t* a_rows, int64_t* c_rows) const {
-  const Axis& line = axes[3];
+  std::array<int64_t, 4> index{};
+  int64_t a = 0, c = c_offset;
+  for (int axis = 3; first != 0; first /= axes[axis--].extent) {
+    index[axis] = first % axes[axis].extent;
+    a += index[axis] * axes[axis].a_stride;
+    c += index[axis] * axes[axis].c_stride;
+  }
+  const Axis line = axes[3];
   for (int64_t done = 0; done < count;) {
-    int64_t a = 0, c = c_offset, rest = first + done;
-    for (int axis = 0, at = 3; rest != 0 && axis < 4; ++axis, --at) {
-      const int64_t index = rest % axes[at].extent;
-      rest /= axes[at].extent;
-      a += index * axes[at].a_stride;
-      c += index * axes[at].c_stride;
-    }
-    const int64_t end = std::min(count, done + line.extent - (first + done) % line.extent);
+    const int64_t end = std::min(count, done + line.extent - index[3]);
     for (; done < end; ++done, a += line.a_stride, c += line.c_stride) {
       a_rows[done] = a;
       c_rows[done] = c;
+    }
+    for (int axis = 3; axis > 0; --axis) {
+      index[axis] = 0;
+      a += axes[axis - 1].a_stride - axes[axis].extent * axes[axis].a_stride;
+      c += axes[axis - 1].c_stride - axes[axis].extent * axes[axis].c_stride;
+      if (++index[axis - 1] < axes[axis - 1].extent) break;
     }
   }
 }
@@ -148,17 +154,26 @@ void ConvolutionSweeps::pad(const void* input, void* padded, size_t element_size
   const int64_t pixel = channels * static_cast<int64_t>(element_size);
   const int64_t line = outer[2] * pixel, left = before[2] * pixel, kept = inner[2] * pixel;
   const auto pad_lines = [&](int64_t begin, int64_t end, int /*part*/) {
-    for (int64_t index = begin; index < end; ++index) {
-      const int64_t y = index % outer[1] - before[1], z = index / outer[1] % outer[0] - before[0];
-      std::byte* to = static_cast<std::byte*>(padded) + index * line;
-      if (y < 0 || y >= inner[1] || z < 0 || z >= inner[0]) {
-        std::memset(to, fill, line);
-        continue;
+    auto* const start = static_cast<std::byte*>(padded) + begin * line;
+    // Short lines are quicker to fill all at once than by their margins.
+    const bool prefilled = line < 512;
+    if (prefilled) std::memset(start, fill, (end - begin) * line);
+    int64_t y = begin % outer[1], z = begin / outer[1] % outer[0],
+            picture = begin / outer[1] / outer[0];
+    for (std::byte* to = start; begin < end; ++begin, to += line) {
+      const int64_t row = y - before[1], slice = z - before[0];
+      const bool inside = row >= 0 && row < inner[1] && slice >= 0 && slice < inner[0];
+      if (!prefilled) std::memset(to, fill, inside ? left : line);
+      if (inside) {
+        const int64_t source = (picture * inner[0] + slice) * inner[1] + row;
+        std::memcpy(to + left, static_cast<const std::byte*>(input) + source * kept, kept);
+        if (!prefilled) std::memset(to + left + kept, fill, line - left - kept);
       }
-      const int64_t source = (index / (outer[1] * outer[0]) * inner[0] + z) * inner[1] + y;
-      std::memset(to, fill, left);
-      std::memcpy(to + left, static_cast<const std::byte*>(input) + source * kept, kept);
-      std::memset(to + left + kept, fill, line - left - kept);
+      if (++y < outer[1]) continue;
+      y = 0;
+      if (++z < outer[0]) continue;
+      z = 0;
+      ++picture;
     }
   };
   workers.for_ranges(batch * outer[0] * outer[1], copy_cost(line), pad_lines);

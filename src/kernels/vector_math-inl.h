@@ -182,15 +182,12 @@ HWY_INLINE Vector log1p(Vector x) {
   return log(sum) + hn::IfThenElseZero(hn::Abs(dropped) > splat(0), dropped / sum);
 }
 
-// These three have the error of `quick_exp` for a negative x.
-HWY_INLINE Vector sigmoid(Vector x) {
-  return splat(1) / (splat(1) + exp2(x * splat(-math_detail::log2_e)));
-}
+HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
 
-HWY_INLINE Vector swish(Vector x) { return x / (splat(1) + exp2(x * splat(-math_detail::log2_e))); }
+HWY_INLINE Vector swish(Vector x) { return x / (splat(1) + exp(hn::Neg(x))); }
 
 HWY_INLINE Vector softplus(Vector x) {
-  return at_least(x, splat(0)) + log1p(quick_exp(hn::Neg(hn::Abs(x))));
+  return at_least(x, splat(0)) + log1p(exp(hn::Neg(hn::Abs(x))));
 }
 
 HWY_INLINE Vector tanh(Vector x) {

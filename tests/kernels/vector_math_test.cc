@@ -38,13 +38,12 @@ double error_in_ulp(float got, double expected, double scale) {
   return std::fabs(got - expected) / std::ldexp(FLT_EPSILON, std::ilogb(size));
 }
 
-// The size whose last place measures a function's error, where that is above the result's own.
-double error_scale(F::Kind kind, float x, double result) {
+// The size below which a function's error is absolute.
+double error_scale(F::Kind kind, float x) {
   if (kind == F::gelu || kind == F::gelu_tanh || kind == F::hard_swish) return std::fabs(x);
   if (kind == F::hard_sigmoid) return 1;
   if (kind == F::sin || kind == F::cos || kind == F::tan) return 1e-6 * std::fabs(x);
-  if (x > 0 || (kind != F::sigmoid && kind != F::swish && kind != F::softplus)) return 0;
-  return std::max(1e-29, std::fabs(result) * (1 - x / 2));  // The error of `quick_exp`.
+  return kind == F::sigmoid || kind == F::swish || kind == F::softplus ? 1e-29 : 0;
 }
 
 TEST(VectorMath, FunctionsAreWithinAFewUlp) {
@@ -58,7 +57,7 @@ TEST(VectorMath, FunctionsAreWithinAFewUlp) {
     float where = 0;
     for (size_t i = 0; i < x.size(); ++i) {
       const double expected = naive(function, DType::float32, {x[i]});
-      const double error = error_in_ulp(y[i], expected, error_scale(function.kind, x[i], expected));
+      const double error = error_in_ulp(y[i], expected, error_scale(function.kind, x[i]));
       if (error > worst) worst = error, where = x[i];
     }
     EXPECT_LE(worst, kind == F::erf || kind == F::tan ? 8 : 4)

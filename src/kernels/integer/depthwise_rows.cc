@@ -113,8 +113,7 @@ struct Column {
     return quads;
   }
   HWY_INLINE const uint8_t* address(int tap, int ahead) const {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): a tap starts outside the image, where no pointer
-    // may.
+    // A tap may start outside the image. NOLINTNEXTLINE(performance-no-int-to-ptr)
     return reinterpret_cast<const uint8_t*>(taps[tap] + ahead);
   }
   HWY_INLINE Bytes at(int tap) const { return hn::LoadU(bytes, address(tap, 0)); }

@@ -68,7 +68,7 @@ IrLayer read_layer(pugi::xml_node element, bool legacy, std::string_view precisi
     layer.inputs = read_ports(element.child("input"));
     layer.outputs = read_ports(element.child("output"));
     if ((layer.is_parameter() && layer.outputs.size() != 1) ||
-        (layer.key == "result" && layer.inputs.size() != 1)) {
+        (layer.key == "result" && (layer.inputs.size() != 1 || !layer.outputs.empty()))) {
       invalid("it must have exactly one port");
     }
     if (layer.key == "result") layer.inputs[0].names = split_names(attributes.text("output_names"));

@@ -164,6 +164,26 @@ void Scope::declare_outputs() {
   }
 }
 
+// A variable gets its next value even if that is refused, so that its readers report it.
+void Scope::assign_variables() {
+  for (const size_t index : network_.order) {
+    const IrLayer& layer = network_.layers[index];
+    const auto written = session_.variables.find(written_variable(layer));
+    if (written == session_.variables.end() || values_[index].empty()) continue;
+    const Value next = values_[index][0], read = written->second.at_start;
+    session_.translator.state(
+        written->second.state) = session_.translator.layer(layer, {next}, 1, [&] {
+      if (next.dtype() != read.dtype() || (next.has_rank() && !read.shape().admits(next.shape()))) {
+        invalid("it assigns {} to a variable of {}", next.type(), read.type());
+      }
+      // The extents that the variable fixes must also hold in a run.
+      Ints shape(read.shape().begin(), read.shape().end());
+      std::replace(shape.begin(), shape.end(), Shape::free, int64_t{0});
+      return Values{reshape(next, shape)};
+    })[0];
+  }
+}
+
 void Scope::translate_model() {
   std::set<std::string_view> tensor_names;
   for (const IrLayer& layer : network_.layers) {
@@ -181,13 +201,7 @@ void Scope::translate_model() {
     translate(index);
     declare_names(index, tensor_names);
   }
-  // A variable gets its next value even if that is refused, so that its readers report it.
-  for (const size_t index : network_.order) {
-    const auto written = session_.variables.find(written_variable(network_.layers[index]));
-    if (written != session_.variables.end() && !values_[index].empty()) {
-      session_.translator.state(written->second.state) = values_[index][0];
-    }
-  }
+  assign_variables();
   declare_outputs();
 }
 

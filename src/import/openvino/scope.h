@@ -52,6 +52,7 @@ class Scope {
   void translate(size_t index);
   Value declare_input(const IrLayer& layer);
   void declare_names(size_t index, const std::set<std::string_view>& tensor_names);
+  void assign_variables();
   void declare_outputs();
 
   Session& session_;

@@ -64,6 +64,7 @@ def test_all_unknown_layers_are_listed(network, tmp_path):
 
 DAMAGE = [
     ('name="scaled"', 'name="scaled', r"malformed XML at line \d\d"),
+    ('type="ScaleShift"', 'type="Result"', r'layer "scaled".*exactly one port'),
     ('version="7"', 'version="9"', "IR version 9 is not supported"),
     (
         'from-layer="1"',
@@ -97,3 +98,12 @@ def test_a_missing_edge_and_an_unknown_attribute_value_name_the_layer(network, t
     assert '"mixed" (Eltwise): operation="mean" is not supported' in refusal(network.save(tmp_path))
     network.edges.remove(network.edges[0])
     assert '"scaled" (ScaleShift): no edge leads to' in refusal(network.save(tmp_path))
+
+
+def test_a_variable_keeps_its_shape(tmp_path):
+    network = Network()
+    read = network.add("Memory", [], X.shape, id="m", index=1)
+    longer = network.add("Concat", [read, network.input(X)], (1, 6))
+    network.add("Memory", [longer], name="store", id="m", index=0)
+    network.add("Copy", [longer], (1, 6))
+    assert '"store" (Memory): it assigns float32 [1, 6]' in refusal(network.save(tmp_path))

@@ -82,7 +82,8 @@ bool is_filled_with(Value x, float number) {
 Value without_ones(Value x) {
   if (!is_map(x, Function::multiply)) return x;
   const Value kept = x.operand(0);
-  const bool is_same = is_matrix(kept) && kept.extent(1) == x.extent(1);
+  const bool is_same =
+      is_matrix(kept) && kept.extent(1) == x.extent(1) && (kept.extent(0) != 1 || x.extent(0) == 1);
   return is_same && is_filled_with(x.operand(1), 1) ? kept : x;
 }
 

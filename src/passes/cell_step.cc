@@ -149,6 +149,13 @@ void read_gru(Value next, std::vector<CellStep>& readings) {
   }
 }
 
+// Arithmetic broadcasts in more ways than op::Recurrent, whose output has a row for each of x and a
+// column for each unit.
+bool has_shape_of(const CellStep& step, Value output) {
+  return output.has_rank() && output.rank() == 2 && output.extent(1) == step.gates[0].columns() &&
+         (step.x.extent(0) != 1 || output.extent(0) == 1);
+}
+
 Value row(Builder& builder, const std::vector<float>& numbers) {
   return builder.constant(Tensor::of({1, std::ssize(numbers)}, std::span(numbers)));
 }
@@ -164,6 +171,7 @@ std::vector<CellStep> CellStep::readings(Value output) {
                   .gates = {gate->form}},
                  found);
   }
+  std::erase_if(found, [&](const CellStep& step) { return !has_shape_of(step, output); });
   return found;
 }
 

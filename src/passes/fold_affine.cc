@@ -5,7 +5,7 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
-#include "graph/rewrite.h"
+#include "passes/match.h"
 #include "passes/weighted.h"
 
 namespace forerun::passes {
@@ -88,6 +88,7 @@ Value as_scaling(const Site& site) {
 }  // namespace
 
 Graph fold_affine(const Graph& graph, Evaluator evaluator) {
+  if (!contains<op::Conv, op::ConvTranspose, op::MatMul>(graph)) return graph;
   return rewrite(graph, evaluator, [](const Site& site) -> Values {
     if (const Value scaled = as_scaling(site)) return {scaled};
     const auto* map = site.op<op::Map>();

@@ -6,7 +6,7 @@
 #include "graph/ops/elementwise.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/spatial.h"
-#include "graph/rewrite.h"
+#include "passes/match.h"
 
 namespace forerun::passes {
 namespace {
@@ -58,9 +58,8 @@ bool never_negative(Value x) {
   if (is_dequantized(x)) {
     return x.operand(2).number() == to_number(scalar_tensor(x.operand(2).dtype(), -INFINITY));
   }
-  const auto* map = x.operand(0).op<op::Map>();
-  return map != nullptr && map->function.kind == Function::clamp &&
-         std::min(map->function.alpha, map->function.beta) >= 0;
+  const Function function = function_of(x.operand(0));
+  return function.kind == Function::clamp && std::min(function.alpha, function.beta) >= 0;
 }
 
 // Such padding changes no maximum whose window also holds a real cell.
@@ -79,6 +78,7 @@ bool zeros_never_win(const op::Pool& pool, Value padded) {
 }  // namespace
 
 Graph fold_padding(const Graph& graph, Evaluator evaluator) {
+  if (!contains<op::Pad>(graph)) return graph;
   return rewrite(graph, evaluator, [](const Site& site) -> Values {
     if (const auto* conv = site.op<op::Conv>()) return fold_into(*conv, site);
     const auto* pool = site.op<op::Pool>();

@@ -1,7 +1,6 @@
 #include "passes/fuse_epilogues.h"
 
-#include "graph/ops/elementwise.h"
-#include "graph/rewrite.h"
+#include "passes/match.h"
 #include "passes/weighted.h"
 
 namespace forerun::passes {
@@ -30,6 +29,9 @@ Values fuse_residual(const Site& site) {
 }  // namespace
 
 Graph fuse_epilogues(const Graph& graph, Evaluator evaluator) {
+  if (!contains<op::Map>(graph) || !contains<op::Conv, op::ConvTranspose, op::MatMul>(graph)) {
+    return graph;
+  }
   return rewrite(graph, evaluator, [](const Site& site) -> Values {
     const auto* map = site.op<op::Map>();
     if (map == nullptr) return {};

@@ -74,7 +74,9 @@ std::optional<double> plain_number(Value value, Value other) {
   return fits ? value.number() : std::nullopt;
 }
 
-bool is_about(double a, double b) { return std::abs(a - b) <= 1e-5 * std::abs(b); }
+bool is_about(double a, double b) {
+  return std::isfinite(b) && std::abs(a - b) <= 1e-5 * std::abs(b);
+}
 
 std::optional<Affine> affine_step(Value value) {
   const Function function = function_of(value);

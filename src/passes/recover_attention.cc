@@ -26,6 +26,8 @@ struct Scores {
   Value key;
   double scale = 1;
   Value mask;
+  bool adds = false;    // Whether a term is added to the scores.
+  bool lowers = false;  // Whether a score is replaced by a lower number than the graph's.
 };
 
 Value swap_last_two(Value x) {
@@ -77,6 +79,7 @@ std::optional<Scores> match_scores(const Site& site, Value value, int depth) {
       if (!scores) continue;
       const Value term = kind == Function::add ? value.operand(1 - side) : -value.operand(1);
       scores->mask = scores->mask ? scores->mask + term : term;
+      scores->adds = true;
       return scores;
     }
     if (kind != Function::select) continue;
@@ -87,6 +90,7 @@ std::optional<Scores> match_scores(const Site& site, Value value, int depth) {
     if (!scores) continue;
     const Operand kept = scores->mask ? Operand(scores->mask) : Operand(0);
     const Operand hidden = std::min(filler, swallowing);
+    scores->lowers = scores->lowers || filler > swallowing;
     scores->mask =
         side == 0 ? select(value.operand(0), kept, hidden) : select(value.operand(0), hidden, kept);
     return scores;
@@ -136,7 +140,8 @@ class Recoverer {
       return {};
     }
     const std::optional<Scores> scores = match_scores(site, weights.operand(0), 0);
-    if (!scores) return {};
+    // An added term may be as low as the graph's own filler, and the two would no longer tie.
+    if (!scores || (scores->adds && scores->lowers)) return {};
 
     const int rank = result.rank();
     const auto by_step = [&](Value x) { return swap_heads(with_heads(x, rank)); };

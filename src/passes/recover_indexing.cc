@@ -23,8 +23,8 @@ bool counts_up(Value value, int64_t count) {
 // The indices [..., 1] that the rows of `rows` [..., depth] are 1 at, if they are 0 elsewhere.
 Value one_hot_indices(Value rows, int64_t depth) {
   const bool selects = is_map(rows, Function::select) &&
-                       plain_number(rows.operand(1), rows) == 1.0 &&
-                       plain_number(rows.operand(2), rows) == 0.0;
+                       plain_number(rows.operand(1), rows.operand(0)) == 1.0 &&
+                       plain_number(rows.operand(2), rows.operand(0)) == 0.0;
   const Value test = selects || rows.op<op::Cast>() != nullptr ? rows.operand(0) : Value();
   for (size_t side = 0; side < 2 && is_map(test, Function::equal); ++side) {
     const Value indices = test.operand(side);

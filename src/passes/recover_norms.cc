@@ -58,7 +58,7 @@ Value squared_operand(Value value) {
 Value inverse_root_operand(Value value) {
   const Function::Kind kind = function_of(value).kind;
   if (kind == Function::rsqrt) return value.operand(0);
-  if (kind == Function::power && plain_number(value.operand(1), value) == -0.5)
+  if (kind == Function::power && plain_number(value.operand(1), value.operand(0)) == -0.5)
     return value.operand(0);
   const bool inverts = kind == Function::divide &&
                        plain_number(value.operand(0), value.operand(1)) == 1.0 &&
@@ -197,7 +197,9 @@ Value recover(const Site& site, Value result) {
 }  // namespace
 
 Graph recover_norms(const Graph& graph, Evaluator evaluator) {
-  if (!contains<op::Reduce, op::LayerNorm>(graph)) return graph;
+  const bool has_root = contains(graph, Function::rsqrt) || contains(graph, Function::sqrt) ||
+                        contains(graph, Function::power);
+  if (!contains<op::LayerNorm>(graph) && !(has_root && contains<op::Reduce>(graph))) return graph;
   return rewrite_results(
       graph, evaluator, [](const Op& op) { return op.is<op::Map>(); },
       [](const Site& site, Value result) { return recover(site, result); });

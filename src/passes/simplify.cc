@@ -6,19 +6,18 @@
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/ops/spatial.h"
+#include "passes/axis_order.h"
 #include "passes/match.h"
 
 namespace forerun::passes {
 namespace {
 
 Value merged_clamp(Value x, float low, float high) {
-  const auto* inner = x.op<op::Map>();
-  if (inner == nullptr || inner->function.kind != Function::clamp ||
-      inner->function.alpha > inner->function.beta || low > high) {
+  const Function inner = function_of(x);
+  if (inner.kind != Function::clamp || inner.alpha > inner.beta || low > high) {
     return clamp(x, low, high);
   }
-  return clamp(x.operand(0), std::clamp(inner->function.alpha, low, high),
-               std::clamp(inner->function.beta, low, high));
+  return clamp(x.operand(0), std::clamp(inner.alpha, low, high), std::clamp(inner.beta, low, high));
 }
 
 // x `kind` number, where that has a simpler form.
@@ -51,12 +50,9 @@ Value simplify_map(const Function& function, const Site& site) {
 }
 
 Value simplify_transpose(const op::Transpose& outer, Value x) {
-  Ints order = outer.order;
-  if (const auto* inner = x.op<op::Transpose>()) {
-    for (int64_t& axis : order) axis = inner->order.at(axis);
-    x = x.operand(0);
-  }
-  return transpose(x, order);
+  const auto* inner = x.op<op::Transpose>();
+  if (inner == nullptr) return transpose(x, outer.order);
+  return transpose(x.operand(0), compose_orders(inner->order, outer.order));
 }
 
 // Whether a node whose result has the static type of its first operand gives just that operand.

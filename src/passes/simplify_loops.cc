@@ -165,8 +165,10 @@ class Solver {
     }
     // Without a cell, nothing makes up for keeping all steps of which only the last is wanted.
     const Value all = has_cells_ ? steps_.of(next) : Value();
-    if (!all) return {};
-    const Value before = unsqueeze(broadcast(loop_.initial[index], extents_of(all, 1)), {0});
+    // The first value is the result if there are no steps, so it must fit beside the others.
+    const Value first = loop_.initial[index];
+    if (!all || (first.has_rank() && !first.shape().admits(next.shape()))) return {};
+    const Value before = unsqueeze(broadcast(first, extents_of(all, 1)), {0});
     return pick(concat({before, last_of(all)}, 0), 0, -1);
   }
 

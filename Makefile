@@ -10,7 +10,7 @@ export TF_CPP_MIN_LOG_LEVEL := 3
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build demo test test-ray conformance wheel check-install
-.PHONY: bench bench-minilm bench-tensor lint lint-cpp lint-python tidy format configure
+.PHONY: bench bench-gpu bench-minilm bench-tensor lint lint-cpp lint-python tidy format configure
 
 build: configure
 	cmake --build $(BUILD)
@@ -54,11 +54,17 @@ bench-tensor: configure .venv-torch/installed
 	cmake --build $(BUILD) --target forerun_arrays
 	.venv-torch/bin/python bench/arrays.py $(ARGS)
 
+# Needs an NVIDIA GPU. `make bench-gpu ARGS=--help` lists the options.
+bench-gpu: configure .venv-gpu/installed
+	cmake --build $(BUILD) --target forerun_python
+	PYTHONPATH=$(BUILD)/python .venv-gpu/bin/python bench/gpu.py $(ARGS)
+
 configure: .venv/installed
 	@scripts/install_packages.sh requirements/debian-build.txt
 	@test -f $(BUILD)/build.ninja || cmake --preset release
 
 .venv/installed: requirements/dev.txt
+.venv-gpu/installed: requirements/gpu.txt
 .venv-reference/installed: requirements/reference.txt
 .venv-torch/installed: requirements/torch.txt
 .venv-ray/installed: requirements/ray.txt

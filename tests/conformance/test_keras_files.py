@@ -12,20 +12,20 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 GENERATIONS = pytest.mark.parametrize("generation", [2, 3])
 
 
-def open_as(model, form, folder):
+def open_as(model, form, folder, device="cpu"):
     """Saves the model and loads it."""
     if form != "json":
         model.save(folder / f"model.{form}")
-        return forerun.load(folder / f"model.{form}")
+        return forerun.load(folder / f"model.{form}", device=device)
     (folder / "model.json").write_text(model.to_json())
     model.save_weights(str(folder / "weights.h5"))
-    return forerun.load(folder / "model.json", weights=folder / "weights.h5")
+    return forerun.load(folder / "model.json", weights=folder / "weights.h5", device=device)
 
 
-def check(case, forms, folder, note=""):
+def check(case, forms, folder, note="", device="cpu"):
     expected = case.predict()
     for form in forms:
-        outputs = open_as(case.model, form, folder).run(case.inputs)
+        outputs = open_as(case.model, form, folder, device).run(case.inputs)
         assert_close(list(outputs.values()), expected, note=f"as {form}, {note}{case}")
 
 
@@ -35,6 +35,12 @@ def test_random_models(generation, full, tmp_path):
     forms = ["h5", "keras", "json"] if generation == 2 else ["h5", "keras"]
     for seed in range(200 if full else 12):
         check(random_model(keras, seed), forms, tmp_path, note=f"seed {seed}: ")
+
+
+def test_random_models_on_opengl(full, tmp_path):
+    for seed in range(60 if full else 4):
+        case = random_model(framework(2), seed)
+        check(case, ["h5"], tmp_path, note=f"seed {seed}: ", device="gl")
 
 
 @pytest.mark.parametrize(

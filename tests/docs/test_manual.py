@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 
 # The pages whose examples run in examples/digits. Those of extensions.md have tests of their own.
 PAGES = ["README.md"] + [
-    f"docs/{name}.md" for name in ("command-line", "python", "cpp", "contributing")
+    f"docs/{name}.md" for name in ("command-line", "python", "cpp", "devices", "contributing")
 ]
 
 

@@ -9,7 +9,9 @@ them. The environment variable FORERUN_TEST_DEVICE names the device, which is "c
 import os
 
 import numpy as np
-from tflite_writer import Graph, run, scaling, write
+from tflite_writer import Graph, scaling, write
+
+import forerun
 
 # Each operator's table of options, if it has a fused activation, and its meaning.
 OPERATORS = {
@@ -118,7 +120,11 @@ class BinaryTester:
 
     def test(self):
         graph, expected = self.build()
-        outputs = run(write(graph), graph.feed, device=self._device)
+        model = forerun.load(write(graph), device=self._device)
+        feed = {info.name: x for info, x in zip(model.inputs, graph.feed, strict=True)}
+        outputs = model.run(feed).values()
+        if self._device != "cpu":
+            assert all(step.device != "cpu" for step in model.profile(feed))
         for got, (name, wanted) in zip(outputs, expected.items(), strict=True):
             note = f"{name} of {self._shapes}, stored as {self._storages}"
             assert (got.shape, got.dtype) == (wanted.shape, np.float32), note

@@ -58,7 +58,8 @@ set_tests_properties(example.digit PROPERTIES PASS_REGULAR_EXPRESSION "^7 7 labe
 target_compile_definitions(tests_gpu PRIVATE EGL_NO_X11 $<$<TARGET_EXISTS:forerun_cuda>:FORERUN_HAS_CUDA>)
 
 # The ops run again on OpenGL ES, which is llvmpipe where there is no GPU. Nearly all of its time
-# goes into compiling shaders, so it is told not to optimise them.
-add_test(NAME ops.gl COMMAND tests_ops)
+# goes into compiling shaders, so it gets a share of the cases and is told not to optimise.
+add_test(NAME ops.gl COMMAND tests_ops
+  --gtest_filter=-*OnLargerLayers:Integer.*Convolutions:Integer.Residuals*:Integer.Chains*)
 set_tests_properties(ops.gl gpu PROPERTIES
-  ENVIRONMENT "FORERUN_TEST_DEVICE=gl;FORERUN_TEST_THINNING=8;GALLIVM_PERF=nopt")
+  ENVIRONMENT "FORERUN_TEST_DEVICE=gl;FORERUN_TEST_THINNING=12;GALLIVM_PERF=nopt")

@@ -144,7 +144,7 @@ TEST(Cast, HandlesFloatsOutOfRange) {
 // Random formulas, long enough to need several chains, whose values are read any number of times.
 TEST(MapChain, GivesWhatItsMapsGive) {
   Random random(5);
-  for (int round = 0; round < 30; ++round) {
+  for (int round = 0; round < trials(30); ++round) {
     const Shape shape = round % 10 == 0 ? Shape{3, 130, 24} : Shape{2, 19, random.integer(1, 20)};
     std::vector<Tensor> inputs = {random.tensor(shape)};
     for (int64_t more = random.integer(0, 11); more > 0; --more) {

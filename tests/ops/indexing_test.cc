@@ -26,7 +26,7 @@ int64_t from_front(double index, int64_t extent) {
 
 TEST(Indexing, Gather) {
   Random random(1);
-  for (int round = 0; round < 40; ++round) {
+  for (int round = 0; round < trials(40); ++round) {
     const int64_t batch = random.integer(1, 3), outer = random.integer(1, 4);
     const int64_t extent = random.integer(1, 9), count = random.pick({1, 2, 7});
     const int64_t inner = round == 0 ? 9000 : random.pick({1, 3, 5, 8, 20, 70});
@@ -127,7 +127,7 @@ Ints ranked(int64_t count, const std::function<double(int64_t)>& merit) {
 
 TEST(Indexing, TopK) {
   Random random(3);
-  for (int round = 0; round < 60; ++round) {
+  for (int round = 0; round < trials(60); ++round) {
     const int64_t extent = random.pick({1, 7, 40, 700}), inner = random.pick({1, 1, 3});
     const int64_t k = std::min(extent, random.pick<int64_t>({1, 5, 30, 700}));
     const bool largest = random.chance();

@@ -57,7 +57,7 @@ void expect_transpose(const Tensor& x, const Ints& order) {
 
 TEST(Movement, Transpose) {
   Random random(1);
-  for (int round = 0; round < 80; ++round) {
+  for (int round = 0; round < trials(80); ++round) {
     const Tensor x = random_input(random);
     Ints order(x.rank());
     std::iota(order.begin(), order.end(), 0);
@@ -81,7 +81,7 @@ TEST(Movement, TransposePicturesAndFilters) {
 
 TEST(Movement, Slice) {
   Random random(3);
-  for (int round = 0; round < 60; ++round) {
+  for (int round = 0; round < trials(60); ++round) {
     const Tensor x = random_input(random);
     Ints axes, starts, ends, steps;
     Shape shape;
@@ -109,7 +109,7 @@ TEST(Movement, Slice) {
 
 TEST(Movement, TileAndBroadcast) {
   Random random(4);
-  for (int round = 0; round < 60; ++round) {
+  for (int round = 0; round < trials(60); ++round) {
     const Tensor x = random_input(random, 100);
     const bool tiles = random.chance();
     Ints repeats;
@@ -133,7 +133,7 @@ TEST(Movement, TileAndBroadcast) {
 // The parts are computed, so that they can be written in place, and one of them comes twice.
 TEST(Movement, Concat) {
   Random random(5);
-  for (int round = 0; round < 40; ++round) {
+  for (int round = 0; round < trials(40); ++round) {
     const Tensor x = random_input(random, 1000);
     const auto axis = static_cast<int>(random.integer(0, x.rank() - 1));
     const int64_t extent = x.shape()[axis], cut = random.integer(0, extent);
@@ -166,7 +166,7 @@ int64_t padded_source(op::Pad::Mode mode, int64_t index, int64_t extent) {
 
 TEST(Movement, PadInEveryModeAndBeyondTheExtent) {
   Random random(6);
-  for (int round = 0; round < 75; ++round) {
+  for (int round = 0; round < trials(75); ++round) {
     const auto mode = static_cast<op::Pad::Mode>(round % 5);
     const Tensor x = random_input(random, 100);
     Ints before, after;

@@ -40,7 +40,7 @@ double pooled(const Pool& op, const Shape& shape, const std::vector<double>& x,
 
 TEST(Resampling, Pool) {
   Random random(1);
-  for (int round = 0; round < 90; ++round) {
+  for (int round = 0; round < trials(90); ++round) {
     const int rank = 1 + round % 3;
     Pool op{.kind = random.pick({Pool::max, Pool::max, Pool::average, Pool::padded_average}),
             .ceil_mode = random.chance()};

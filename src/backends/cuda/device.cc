@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
+
 #include <exception>
 
 #include "backends/cuda/address_space.h"
@@ -48,8 +48,7 @@ bool is_for_library(const gpu::FusedProduct& fused) {
   const gpu::Product& product = fused.product;
   if (!product.window && (product.a.row_stride != product.depth || product.a.column_stride != 1))
     return false;
-  if (const char* least = std::getenv(product.window ? "FORERUN_DNN" : "FORERUN_BLAS"))
-    return product.flops() >= std::atof(least);  // TUNING
+
   if (fused.dtype == DType::float16) return product.flops() >= 5e7;
   return !product.window && product.flops() >= 2e9;
 }

@@ -1,6 +1,5 @@
 #include "backends/cuda/replay.h"
 
-#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -89,8 +88,7 @@ class Replay final : public gpu::Executable {
   // With events, one is recorded before each step and after the last.
   Owned<CUgraphExec> record(const Events& events) const {
     const std::lock_guard lock(context_.mutex);
-    const bool overlaps = events.empty() && context_.capability >= overlapping_capability &&
-                          !std::getenv("FORERUN_NO_PDL");  // TUNING
+    const bool overlaps = events.empty() && context_.capability >= overlapping_capability;
     CUgraph graph = nullptr;
     driver().begin_capture(context_.recording, CU_STREAM_CAPTURE_MODE_RELAXED);
     try {

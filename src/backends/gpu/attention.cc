@@ -204,7 +204,7 @@ ExpressionRef attend_in_steps(const Lowering& node, const Sizes& sizes, float sc
   return tiled_product(
       planner,
       {batch, queries, keys, sizes.width, dense, by_key_head(sizes.width), by_head(sizes.width)},
-      softmax(planner, scores, keys, 1, false), node.input(2));
+      softmax(planner, scores, keys, 1), node.input(2));
 }
 
 bool supports(const op::Attention& /*op*/, const BoundNode& node) {

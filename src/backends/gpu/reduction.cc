@@ -274,11 +274,30 @@ bool supports(const op::Softmax& op, const BoundNode& node) {
   return shape[normalize_axis(op.axis, shape.rank())] <= longest_row(node.traits);
 }
 
+// d - log(the sum of exp(d)), where d = x - max x. The 1 that the peak adds is kept out of that
+// sum, as the others may be too small to show beside it.
+ExpressionRef log_softmax(Planner& planner, const ExpressionRef& x, const Shape& shape, int axis) {
+  Shape kept = shape;
+  kept[axis] = 1;
+  const auto along = [&](const ExpressionRef& terms, Function::Kind kind) {
+    return reduce_axes(planner, terms, shape, 1U << axis, kind);
+  };
+  const auto of = [&](Expressions operands, const std::string& value) {
+    return planner.formula(DType::float32, std::move(operands), "return " + value + ";");
+  };
+  const ExpressionRef peak = along(planner.stored(x), Function::maximum);
+  const ExpressionRef d = planner.often(of({x, planner.broadcast(peak, kept, shape)}, "a0 - a1"));
+  const ExpressionRef ties = along(of({d}, "a0 == 0.0f ? 1.0f : 0.0f"), Function::add);
+  const ExpressionRef rest = along(of({d}, "a0 == 0.0f ? 0.0f : c_exp(a0)"), Function::add);
+  const ExpressionRef total = of({ties, rest}, "c_log1p(max(a0 - 1.0f, 0.0f) + a1)");
+  return of({d, planner.broadcast(total, kept, shape)}, "a0 - a1");
+}
+
 ExpressionRef lower(const op::Softmax& op, const Lowering& node) {
   const Shape& shape = node.input_shape(0);
   const int axis = normalize_axis(op.axis, shape.rank());
-  return softmax(node.planner, node.input(0), shape[axis], shape.count(axis + 1, shape.rank()),
-                 op.logarithm);
+  if (op.logarithm) return log_softmax(node.planner, node.input(0), shape, axis);
+  return softmax(node.planner, node.input(0), shape[axis], shape.count(axis + 1, shape.rank()));
 }
 
 bool supports(const op::LayerNorm& /*op*/, const BoundNode& node) {
@@ -304,13 +323,10 @@ ExpressionRef lower(const op::LayerNorm& op, const Lowering& node) {
 // The smallest team of a long row has 4 threads, and each passes over its share three times.
 int64_t longest_row(const Traits& traits) { return traits.most_iterations; }
 
-ExpressionRef softmax(Planner& planner, const ExpressionRef& x, int64_t length, int64_t inner,
-                      bool logarithm) {
+ExpressionRef softmax(Planner& planner, const ExpressionRef& x, int64_t length, int64_t inner) {
   const Statistic peak{Function::maximum, "x", "first"};
-  const Statistic total{Function::add, "c_exp(x - given)",
-                        logarithm ? "c_log(second)" : "1.0f / second"};
-  return normalize(planner, x, length, inner, peak, total,
-                   logarithm ? "x - first - second" : "c_exp(x - first) * second");
+  const Statistic total{Function::add, "c_exp(x - given)", "1.0f / second"};
+  return normalize(planner, x, length, inner, peak, total, "c_exp(x - first) * second");
 }
 
 LoweringTable reduction_lowerings() {

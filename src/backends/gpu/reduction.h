@@ -9,7 +9,6 @@ namespace forerun::gpu {
 int64_t longest_row(const Traits& traits);
 
 // Along the middle axis of x as [outer, length, inner].
-ExpressionRef softmax(Planner& planner, const ExpressionRef& x, int64_t length, int64_t inner,
-                      bool logarithm);
+ExpressionRef softmax(Planner& planner, const ExpressionRef& x, int64_t length, int64_t inner);
 
 }  // namespace forerun::gpu

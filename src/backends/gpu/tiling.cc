@@ -1,7 +1,6 @@
 #include "backends/gpu/tiling.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 
 namespace forerun::gpu {
@@ -9,12 +8,11 @@ namespace {
 
 constexpr Tile all_tiles[] = {
     {128, 128, 16, 8, 8, 1, 0.70, 2}, {128, 64, 16, 8, 8, 1, 0.66, 3},
-    {128, 64, 16, 8, 4, 1, 0.60, 2},  {64, 64, 16, 8, 4, 1, 0.56, 4},
-    {64, 64, 32, 4, 4, 1, 0.48, 3},   {128, 32, 16, 8, 4, 1, 0.52, 4},
-    {64, 32, 16, 4, 4, 1, 0.42, 6},   {64, 32, 32, 4, 4, 2, 0.42, 3},
+    {64, 64, 16, 8, 4, 1, 0.56, 4},   {64, 64, 32, 4, 4, 1, 0.48, 3},
+    {128, 32, 16, 8, 4, 1, 0.52, 4},  {64, 32, 16, 4, 4, 1, 0.42, 6},
     {32, 32, 64, 4, 4, 4, 0.38, 3},   {16, 32, 128, 4, 4, 8, 0.32, 2},
     {16, 16, 128, 4, 4, 16, 0.25, 3}, {4, 16, 128, 4, 4, 32, 0.12, 4},
-    {64, 64, 64, 8, 8, 4, 0.55, 1},   {32, 64, 64, 8, 4, 4, 0.48, 2},
+
 };
 
 // Times in cycles of a core that has 128 multipliers.
@@ -49,17 +47,13 @@ Tiling choose_tiling(const Product& product, const Traits& traits) {
   const int64_t least_parts = divide_up(product.depth, traits.most_iterations / 64);
   Tiling best{};
   double best_cycles = std::numeric_limits<double>::infinity();
-  const char* forced = std::getenv("FORERUN_TILE");         // TUNING
-  const char* forced_parts = std::getenv("FORERUN_PARTS");  // TUNING
   for (const Tile& tile : all_tiles) {
     if (tile.threads() > traits.most_threads || 16 * tile.shared_quads() > traits.shared_bytes)
       continue;
     for (int64_t parts = least_parts; parts <= 64 * least_parts; parts += divide_up(parts, 3)) {
       const int64_t part_depth = round_up(divide_up(product.depth, parts), tile.depth);
       const Tiling tiling{&tile, divide_up(product.depth, part_depth), part_depth};
-      double cycles = estimate_cycles(product, tiling, traits.cores);
-      if (forced && std::atoi(forced) != &tile - all_tiles) cycles += 1e15;          // TUNING
-      if (forced_parts) cycles += 1e12 * std::abs(parts - std::atoi(forced_parts));  // TUNING
+      const double cycles = estimate_cycles(product, tiling, traits.cores);
       if (cycles < best_cycles) {
         best = tiling;
         best_cycles = cycles;

@@ -17,7 +17,7 @@ struct Tile {
   int rows, columns, depth;
   int thread_rows, thread_columns;
   int slices;
-  // As measured on an H100: the share of a core's peak, and the groups that a core holds at once.
+  // Estimates: the share of a core's peak, and the groups that a core holds at once.
   double efficiency;
   int resident;
 

@@ -30,7 +30,9 @@ std::string canonical_folder(std::string_view name) {
 class Assignment {
  public:
   Assignment(const Folders& folders, const Generation& generation)
-      : folders_(folders), counts_repeats_(generation.since(3) || !generation.since(2, 14)) {}
+      : folders_(folders),
+        counts_repeats_(generation.since(3) || !generation.since(2, 14)),
+        counts_weighted_twice_(generation.since(2, 12) && !generation.since(2, 14)) {}
 
   void fill(SavedLayer& layer, const std::string& path) {
     for (const char* part : own_parts) {
@@ -70,7 +72,8 @@ class Assignment {
   };
 
   // A layer that is part of several models is stored with the first. In the others it leaves a gap
-  // in the numbers, or in some versions takes no number.
+  // in the numbers, or in some versions takes no number. Keras 2.12 and 2.13 also leave a gap after
+  // each layer that has weights: "dense", "dense_2", "dense_4".
   void fill_listed(SavedLayer& layer, const std::string& stem, Tally& tally) {
     const auto folder = [&](int number) {
       return number == 0 ? stem : fmt::format("{}_{}", stem, number);
@@ -78,10 +81,19 @@ class Assignment {
     const auto [first, is_new] = seen_.try_emplace(layer.class_name + " " + layer.name, &layer);
     if (!is_new && !holds_anything(folder(counts_repeats_ ? tally.next : tally.total - 1))) {
       counts_repeats_ ? ++tally.next : --tally.total;
-      return copy_weights(*first->second, layer);
+      copy_weights(*first->second, layer);
+    } else {
+      first->second = &layer;
+      fill(layer, folder(tally.next++));
     }
-    first->second = &layer;
-    fill(layer, folder(tally.next++));
+    if (counts_weighted_twice_ && has_weights(layer) && !holds_anything(folder(tally.next))) {
+      ++tally.next;
+    }
+  }
+
+  static bool has_weights(const SavedLayer& layer) {
+    return !layer.weights.empty() ||
+           std::any_of(layer.children.begin(), layer.children.end(), has_weights);
   }
 
   bool holds_anything(const std::string& path) const {
@@ -99,6 +111,7 @@ class Assignment {
 
   const Folders& folders_;
   bool counts_repeats_;
+  bool counts_weighted_twice_;
   std::map<std::string, const SavedLayer*> seen_;
 };
 

@@ -50,6 +50,26 @@ def test_archives(tmp_path, prefix, compression):
     assert_near(model(X), EXPECTED)
 
 
+@pytest.mark.parametrize(("version", "step"), [("2.12.0", 2), ("2.13.1", 2), ("2.14.0", 1)])
+def test_some_versions_count_a_layer_with_weights_twice(tmp_path, version, step):
+    def dense(name):
+        return layer("Dense", name, units=4, use_bias=False)
+
+    def nested(name, inner):
+        return layer("Sequential", name, layers=[inner])
+
+    idle = nested("idle", layer("Dropout", "dropout"))
+    model = sequential(
+        dense("a"), idle, nested("one", dense("b")), dense("c"), nested("two", dense("d"))
+    )
+    layers = "_layer_checkpoint_dependencies"
+    folders = ["dense", f"sequential_1/{layers}/dense", f"dense_{step}"]
+    folders.append(f"sequential_{1 + step}/{layers}/dense")
+    kernels = {f"{layers}/{at}/vars/0": noise(4, 4, seed=seed) for seed, at in enumerate(folders)}
+    path = write_zip(tmp_path / "model", archive_members(model, kernels, version))
+    assert_near(forerun.load(path)(X), np.linalg.multi_dot([X, *kernels.values()]))
+
+
 def test_an_unzipped_archive(tmp_path):
     for name, content in members().items():
         (tmp_path / name).write_bytes(content)

@@ -284,6 +284,15 @@ case(
     INDICES,
     (2, 2),
 )
+for merges, blank in ((True, -1), (False, 1)):
+    case(
+        f"greedy-decoding-{merges}",
+        lambda x, n, m=merges, b=blank: list(
+            call("CTCGreedyDecoder", x, n, merge_repeated=m, blank_index=b)
+        ),
+        (9, 3, 3),
+        ints(9, 0, 5),
+    )
 PLACES = longs([0, 1], [0, 3], [2, 0])
 
 
@@ -426,6 +435,22 @@ case(
     ),
     (1, 7, 6, 4),
 )
+for corners in (False, True):
+    case(
+        f"conv-resized-{corners}",
+        lambda x, c=corners: call(
+            "FusedResizeAndPadConv2D",
+            x,
+            [10, 9],
+            [[0, 0], [1, 1], [2, 0], [0, 0]],
+            weights(3, 3, 4, 2),
+            resize_align_corners=c,
+            mode="SYMMETRIC",
+            strides=[1] * 4,
+            padding="SAME",
+        ),
+        (1, 7, 6, 4),
+    )
 for size, padding in (
     ((14, 12), "SAME"),
     ((13, 11), "SAME"),
@@ -640,6 +665,16 @@ case(
     MATRIX,
     np.float32(1),
 )
+for frames in (False, True):
+    case(
+        f"noise-in-training-{frames}",
+        lambda x, training: tf.cond(
+            training, lambda: nn.dropout(x, 0.5) + tf.random.normal(tf.shape(x)), lambda: -x
+        ),
+        MATRIX,
+        np.False_,
+        frames=frames,
+    )
 CELL = (weights(6, 8), *(weights(2, seed=seed) for seed in range(3)), weights(8))
 case(
     "lstm-cell",

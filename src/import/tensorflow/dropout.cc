@@ -1,7 +1,8 @@
 // Dropout that stays in a graph, and is switched off by what the graph is fed.
 //
 // Forerun draws no random numbers. But with u uniform in [0, 1), floor(keep + u) is 1 where keep is
-// 1, and u >= rate holds where rate is 0, whatever u is. Any other use of u is refused.
+// 1, and u >= rate holds where rate is 0, whatever u is. Any other use of u is refused. Within a
+// branch or a loop that happens only when it runs, since inference never takes training's branches.
 #include <algorithm>
 
 #include "graph/ops/control.h"
@@ -11,14 +12,29 @@
 namespace forerun::import::tensorflow {
 namespace {
 
+bool may_never_run(const Builder& builder) { return builder.nesting > 0; }
+
+[[noreturn]] void refuse_to_draw() {
+  unsupported("random numbers are supported only in dropout that is switched off");
+}
+
+// (shape, ...)
 Items draw(Session& session, const NodeDef& node, const Items& inputs) {
-  Item noise = session.guarded(node, {}, []() -> Items {
-    unsupported("random numbers are supported only in dropout that is switched off");
-  })[0];
-  if (const Value shape = input(inputs, 0).value; !Translator::is_refused(shape)) {
-    noise.noise_shape = shape;
-  }
-  return {noise};
+  const Item& shape = input(inputs, 0);
+  return session.guarded(node, {shape}, [&] {
+    if (!may_never_run(session.builder())) refuse_to_draw();
+    const Attributes attributes = node.attributes();
+    const Type scalar{Call{attributes, {}}.dtype("dtype", DType::float32), Shape()};
+    const auto fail = [](std::span<const Tensor>) -> std::vector<Tensor> { refuse_to_draw(); };
+    const Value extents = session.tensor(shape);
+    return Items{{broadcast(apply(op::Custom{{scalar}, fail}, {extents}), extents)}};
+  });
+}
+
+Items draw_uniform(Session& session, const NodeDef& node, const Items& inputs) {
+  Items noise = draw(session, node, inputs);
+  if (!Translator::is_refused(inputs[0].value)) noise[0].noise_shape = inputs[0].value;
+  return noise;
 }
 
 // Gives `setting` back, once all of it is known to be `off`.
@@ -29,15 +45,19 @@ Value require_off(Value setting, float off) {
     }
     return std::vector{in[0].clone()};
   };
-  if (!setting.is_constant()) return apply(op::Custom{{setting.type()}, check}, {setting});
+  if (!setting.is_constant() || (may_never_run(setting.builder()) && setting.number() != off)) {
+    return apply(op::Custom{{setting.type()}, check}, {setting});
+  }
   check(std::vector{setting.tensor()});
   return setting;
 }
 
 constexpr ItemOperator operators[] = {
-    {"RandomUniform", draw},
-    {"StatelessRandomUniform", draw},
-    {"StatelessRandomUniformV2", draw},
+    {"RandomStandardNormal", draw},
+    {"RandomUniform", draw_uniform},
+    {"StatelessRandomUniform", draw_uniform},
+    {"StatelessRandomUniformV2", draw_uniform},
+    {"TruncatedNormal", draw},
 };
 
 }  // namespace

@@ -10,7 +10,13 @@ namespace forerun::import::tensorflow {
 namespace {
 
 const std::string model_file = "saved_model.pb";
-const std::string variables_prefix = "variables/variables";
+constexpr std::string_view variables_prefix = "variables/variables";
+
+std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string_view without_suffix(std::string_view text, std::string_view suffix) {
+  return text.ends_with(suffix) ? text.substr(0, text.size() - suffix.size()) : text;
+}
 
 // A SavedModel starts with the version of its schema, which is 1, and then its graphs. An ONNX file
 // also starts with a version, but has text in its second field.
@@ -27,44 +33,54 @@ bool is_graph(Proto::Bytes bytes) {
   return !node.text(1).empty() && !node.text(2).empty();
 }
 
+// The .meta file of a checkpoint has facts about its graph, and then the graph.
+bool is_meta_graph(Proto::Bytes bytes) {
+  return as_text(bytes).starts_with('\x0a') && is_graph(Proto(bytes).bytes(2));
+}
+
 bool recognizes(const Source& source) {
   if (source.bytes.empty()) {
     return io::is_folder(source.path) && io::has_side_file(source.path, model_file);
   }
   try {
-    return is_graph(source.bytes) || is_saved_model(source.bytes);
+    return is_graph(source.bytes) || is_saved_model(source.bytes) || is_meta_graph(source.bytes);
   } catch (const Error&) {
     return false;
   }
 }
 
-// The one that the caller names, by its index or its prefix, or else a SavedModel's own.
-std::shared_ptr<Checkpoint> open_checkpoint(const Source& source, bool is_saved) {
+// The one that the caller names, by its index or its prefix, or else the one at `own_prefix` in the
+// model's folder, if there is one.
+std::shared_ptr<Checkpoint> open_checkpoint(const Source& source, std::string_view own_prefix) {
   const std::string suffix = ".index";
-  if (std::string prefix = source.options.weights; !prefix.empty()) {
-    if (prefix.ends_with(suffix)) prefix.resize(prefix.size() - suffix.size());
-    return std::make_shared<Checkpoint>(prefix + suffix, prefix.substr(prefix.rfind('/') + 1));
+  if (const std::string_view named = source.options.weights; !named.empty()) {
+    const std::string prefix(without_suffix(named, suffix));
+    return std::make_shared<Checkpoint>(prefix + suffix, std::string(file_name(prefix)));
   }
-  if (!is_saved || !io::has_side_file(source.path, variables_prefix + suffix)) return nullptr;
-  return std::make_shared<Checkpoint>(source.path, variables_prefix);
+  const std::string prefix(own_prefix);
+  if (prefix.empty() || !io::has_side_file(source.path, prefix + suffix)) return nullptr;
+  return std::make_shared<Checkpoint>(source.path, prefix);
 }
 
 ImportedModel import_model(const Source& source) {
   const LoadOptions& options = source.options;
   if (is_graph(source.bytes)) {
     if (!options.signature.empty()) misuse("a frozen graph has no signatures");
-    const SavedModel model{.graph = Proto(source.bytes),
-                           .checkpoint = open_checkpoint(source, false)};
+    const SavedModel model{.graph = Proto(source.bytes), .checkpoint = open_checkpoint(source, "")};
     return import_graph(source, model, "TensorFlow GraphDef");
   }
 
   const auto file = source.bytes.empty() ? io::open_side_file(source.path, model_file) : nullptr;
-  SavedModel model = read_saved_model(Proto(file ? file->bytes() : source.bytes), options.signature,
-                                      options.outputs.empty());
+  const Proto message(file ? file->bytes() : source.bytes);
+  const bool is_meta = is_meta_graph(source.bytes);
+  SavedModel model = read_meta_graph(is_meta ? message : choose_meta_graph(message),
+                                     options.signature, options.outputs.empty());
   model.owner = file;
-  model.checkpoint = open_checkpoint(source, true);
+  model.checkpoint = open_checkpoint(
+      source, is_meta ? without_suffix(file_name(source.path), ".meta") : variables_prefix);
   const std::string version = model.version.empty() ? "" : std::string(model.version) + " ";
-  return import_graph(source, model, "TensorFlow " + version + "SavedModel");
+  return import_graph(source, model,
+                      "TensorFlow " + version + (is_meta ? "MetaGraph" : "SavedModel"));
 }
 
 }  // namespace

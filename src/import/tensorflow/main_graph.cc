@@ -24,6 +24,11 @@ bool is_placeholder(const NodeDef& node) {
   return node.op == "Placeholder" || node.op == "PlaceholderV2";
 }
 
+bool is_for_training(const NodeDef& node) {
+  return node.op.find("Grad") != std::string_view::npos ||
+         node.op.find("Apply") != std::string_view::npos;
+}
+
 // Whether a node that nothing reads can be meant as a result.
 bool may_be_output(const NodeDef& node) {
   constexpr std::string_view others[] = {"Assert", "Assign", "Const", "NoOp", "Placeholder", "Var"};
@@ -85,11 +90,23 @@ class MainGraph {
       translate(translator, session, regions);
       const size_t known = stateful.size();
       stateful.merge(session.end_run());
-      if (stateful.size() == known) return translator.finish(format);
+      if (stateful.size() == known) return finish(translator, format);
     }
   }
 
  private:
+  // What nothing reads in a training graph is its optimiser and its summaries.
+  ImportedModel finish(Translator& translator, const std::string& format) const {
+    try {
+      return translator.finish(format);
+    } catch (const Error& error) {
+      const std::vector<NodeDef>& nodes = network_.nodes;
+      if (!outputs_are_guessed_ || std::none_of(nodes.begin(), nodes.end(), is_for_training)) throw;
+      fail(error.kind(), "{}; this is a training graph, so name its results with --output",
+           error.what());
+    }
+  }
+
   Endpoint find(std::string_view name) const {
     if (const std::optional<Endpoint> found = network_.find(name)) return *found;
     std::vector<std::string_view> known;

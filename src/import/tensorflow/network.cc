@@ -19,6 +19,7 @@ struct ResultNames {
 };
 constexpr ResultNames result_names[] = {
     {"BlockLSTM", {"i", "cs", "f", "o", "ci", "co", "h"}},
+    {"CTCGreedyDecoder", {"decoded_indices", "decoded_values", "decoded_shape", "log_probability"}},
     {"CombinedNonMaxSuppression",
      {"nmsed_boxes", "nmsed_scores", "nmsed_classes", "valid_detections"}},
     {"FusedBatchNorm",

@@ -123,6 +123,13 @@ Value convolve_padded(const Call& in) {
   return convolve<2>({in.attributes, {padded, in[2]}});
 }
 
+// (x, size, paddings, filter)
+Value convolve_resized(const Call& in) {
+  const Attributes sampling{{"align_corners", in.integer("resize_align_corners", 0)}};
+  const Value resized = lower_operator("ResizeBilinear", sampling, {in[0], in[1]})[0];
+  return convolve_padded({in.attributes, {resized, in[2], in[3]}});
+}
+
 template <op::Pool::Kind kind, int spatial>
 Value pool(const Call& in) {
   const Axes axes(in, spatial);
@@ -210,6 +217,7 @@ constexpr Operator operators[] = {
     {"FusedBatchNormV2", batch_norm},
     {"FusedBatchNormV3", batch_norm},
     {"FusedPadConv2D", convolve_padded},
+    {"FusedResizeAndPadConv2D", convolve_resized},
     {"LRN", local_response},
     {"MatMul", multiply},
     {"MaxPool", pool<op::Pool::max, 2>},

@@ -40,18 +40,6 @@ std::vector<SignatureTensor> read_tensors(const Proto& signature, SignatureField
   return tensors;
 }
 
-// The one that is tagged for serving and for the fewest devices, or else the first.
-Proto choose_meta_graph(const Proto& file) {
-  const std::vector<Proto> all = file.messages(meta_graphs);
-  if (all.empty()) invalid("the SavedModel holds no graph");
-  const auto rank = [](const Proto& graph) {
-    const std::vector<std::string_view> labels = graph.message(meta_info_def).texts(tags);
-    return std::count(labels.begin(), labels.end(), "serve") > 0 ? labels.size() : SIZE_MAX;
-  };
-  return *std::min_element(all.begin(), all.end(),
-                           [&](const Proto& a, const Proto& b) { return rank(a) < rank(b); });
-}
-
 std::vector<std::string_view> find_initializers(const Proto& graph, const Map& signatures) {
   enum : uint32_t { node_list = 1, value = 1 };
   std::vector<std::string_view> names{graph.message(saver_def).text(restore_op_name)};
@@ -70,8 +58,18 @@ std::vector<std::string_view> find_initializers(const Proto& graph, const Map& s
 
 }  // namespace
 
-SavedModel read_saved_model(const Proto& file, std::string_view signature, bool needs_signature) {
-  const Proto graph = choose_meta_graph(file);
+Proto choose_meta_graph(const Proto& file) {
+  const std::vector<Proto> all = file.messages(meta_graphs);
+  if (all.empty()) invalid("the SavedModel holds no graph");
+  const auto rank = [](const Proto& graph) {
+    const std::vector<std::string_view> labels = graph.message(meta_info_def).texts(tags);
+    return std::count(labels.begin(), labels.end(), "serve") > 0 ? labels.size() : SIZE_MAX;
+  };
+  return *std::min_element(all.begin(), all.end(),
+                           [&](const Proto& a, const Proto& b) { return rank(a) < rank(b); });
+}
+
+SavedModel read_meta_graph(const Proto& graph, std::string_view signature, bool needs_signature) {
   Map signatures = read_map(graph, signature_def);
   SavedModel model{graph.message(graph_def), graph.message(meta_info_def).text(tensorflow_version),
                    find_initializers(graph, signatures)};
@@ -82,8 +80,7 @@ SavedModel read_saved_model(const Proto& file, std::string_view signature, bool 
   if (signature.empty() && signatures.size() == 1) found = signatures.begin();
   if (found == signatures.end()) {
     if (signature.empty() && !needs_signature) return model;
-    if (signatures.empty())
-      misuse("the SavedModel has no signature; name its tensors with --output");
+    if (signatures.empty()) misuse("the model has no signature; name its tensors with --output");
     std::string known;
     for (const auto& [name, bytes] : signatures) {
       known += fmt::format("{}\"{}\"", known.empty() ? "" : ", ", name);

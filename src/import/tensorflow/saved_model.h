@@ -34,8 +34,12 @@ struct SavedModel {
   std::shared_ptr<Checkpoint> checkpoint;  // May be null.
 };
 
+// Of a SavedModel's graphs, the one that is tagged for serving and for the fewest devices, or else
+// the first. A .meta file is one such graph.
+Proto choose_meta_graph(const Proto& file);
+
 // Without a name, the signature is "serving_default", or else the only one. Where the caller names
 // the outputs, none is needed.
-SavedModel read_saved_model(const Proto& file, std::string_view signature, bool needs_signature);
+SavedModel read_meta_graph(const Proto& graph, std::string_view signature, bool needs_signature);
 
 }  // namespace forerun::import::tensorflow

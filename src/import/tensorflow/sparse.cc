@@ -135,8 +135,31 @@ Values unique(const Call& in) {
           segment_sums(full_like(kinds, 1), kinds, shape_of(found[0]))};
 }
 
+// (scores [time, batch, classes], lengths) Gives a sparse tensor of each step's best class, without
+// the blanks, and then the negated sum of their scores.
+Values decode_greedily(const Call& in) {
+  const Value scores = transpose(refine(in[0], Ints(3, -1)), {1, 0, 2});
+  const Value best = as_int64(apply(op::ArgReduce{true, -1}, {scores}));
+  const Value is_step = less(count_up(extent_of(scores, 1)), unsqueeze(as_int64(in[1]), {1}));
+  const Value blank = map(Function::modulo, in.builder().integers({in.integer("blank_index", -1)}),
+                          extent_of(scores, 2));
+  Value kept = is_step & not_equal(best, blank);
+  if (in.flag("merge_repeated")) {
+    const Value none = in.builder().scalar(DType::int64, -1);
+    kept = kept & not_equal(best, pad(best, {0, 1}, {0, -1}, op::Pad::constant, none));
+  }
+  const Value places = nonzero(kept);
+  const auto at_places = [&](Value x) { return apply(op::GatherNd{}, {x, places}); };
+  const Value counts = apply(op::Accumulate{Reduction::sum, 1}, {as_int64(kept)});
+  const Value longest = reduce(Reduction::max, pick(counts, 1, -1), {0}, true);
+  const Value top = select(is_step, reduce(Reduction::max, scores, {2}), 0);
+  return {stack({pick(places, 1, 0), at_places(counts) - 1}, 1), at_places(best),
+          concat({extent_of(scores, 0), longest}, 0), -reduce(Reduction::sum, top, {1}, true)};
+}
+
 constexpr Operator operators[] = {
     {"Bincount", [](const Call& in) { return count_values(in, reshape(in[0], Ints{-1})); }},
+    {"CTCGreedyDecoder", decode_greedily},
     {"DenseBincount", [](const Call& in) { return count_values(in, in[0]); }},
     {"SegmentMax", reduce_sorted<Function::maximum>},
     {"SegmentMean",

@@ -75,6 +75,42 @@ def test_dropout_that_is_on_is_refused(case, setting):
         model.run(feed | {"x1": np.float32(setting)})
 
 
+@pytest.mark.parametrize(
+    ("draw", "use", "words"),
+    [("RandomUniform", "Floor", "switched off"), ("RandomStandardNormal", "Neg", "random numbers")],
+)
+def test_noise_in_a_branch_fails_only_when_the_branch_is_taken(draw, use, words):
+    file = graph(
+        placeholder("x", 2, 2),
+        placeholder("training", code=10),
+        node("sides", "Switch", "x", "training"),
+        node("shape", "Shape", "sides:1"),
+        node("noise", draw, "shape"),
+        constant("keep", [], np.float32(0.5).tobytes()),
+        node("sum", "Add", "keep", "noise"),
+        node("mask", use, "sum"),
+        node("noisy", "Mul", "sides:1", "mask"),
+        node("y", "Merge", "sides", "noisy"),
+    )
+    model = forerun.load(file)
+    np.testing.assert_array_equal(model.run({"x": X, "training": np.False_})["y"], X)
+    with pytest.raises(forerun.Error, match=words):
+        model.run({"x": X, "training": np.True_})
+
+
+def test_greedy_decoding_drops_blanks_and_repeats():
+    file = graph(
+        placeholder("scores", 5, 2, 3),
+        placeholder("lengths", 2, code=3),
+        node("text", "CTCGreedyDecoder", "scores", "lengths", merge_repeated=field(5, 1)),
+    )
+    scores = np.eye(3, dtype=np.float32)[[[0, 1], [0, 1], [2, 0], [0, 1], [1, 0]]]
+    model = forerun.load(file, outputs=[f"text:{index}" for index in range(4)])
+    places, classes, shape, costs = (y.tolist() for y in model(scores, np.int32([5, 2])))
+    assert places == [[0, 0], [0, 1], [0, 2], [1, 0]]
+    assert (classes, shape, costs) == ([0, 0, 1, 1], [2, 3], [[-5], [-2]])
+
+
 TRAINING = graph(
     placeholder("wav", code=7),
     node("decoded", "DecodeWav", "wav"),
@@ -97,7 +133,7 @@ def test_cuts_prune_what_is_unsupported():
 
 def test_all_unsupported_operators_are_listed():
     message = refusal(TRAINING)
-    for word in ("DecodeWav", "SoftmaxCrossEntropyWithLogits", "ReluGrad", "string"):
+    for word in ("DecodeWav", "SoftmaxCrossEntropyWithLogits", "ReluGrad", "string", "--output"):
         assert word in message
 
 

@@ -72,6 +72,14 @@ def test_a_graph_takes_its_variables_from_a_checkpoint(old):
         assert_close(forerun.load(old / "graph.pb", weights=old / name)(OLD["x"]), OLD["plain"])
 
 
+def test_a_meta_graph_finds_the_checkpoint_beside_it(old):
+    saved = (old / "saved_model.pb").read_bytes()
+    last_of_length = next(at for at in range(3, 9) if saved[at] < 128)
+    path = old / "variables" / "variables.meta"
+    path.write_bytes(saved[last_of_length + 1 :])
+    assert_close(forerun.load(path, outputs=["plain"])(OLD["x"]), OLD["plain"])
+
+
 @pytest.mark.parametrize("name", ["variables.index", "variables.data-00000-of-00001"])
 def test_a_short_or_missing_checkpoint_is_named(old, name):
     path = old / "variables" / name

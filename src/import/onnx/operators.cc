@@ -7,12 +7,10 @@ namespace forerun::import::onnx {
 namespace {
 
 struct Domain {
-  int64_t first_opset;
   int64_t last_opset;
   std::map<std::string_view, const Operator*> operators;
 
-  Domain(int64_t first, int64_t last, std::initializer_list<Operators> tables)
-      : first_opset(first), last_opset(last) {
+  Domain(int64_t last, std::initializer_list<Operators> tables) : last_opset(last) {
     for (const Operators table : tables) {
       for (const Operator& op : table) operators.emplace(op.name, &op);
     }
@@ -22,19 +20,17 @@ struct Domain {
 const std::map<std::string_view, Domain>& domains() {
   static const std::map<std::string_view, Domain> all = {
       {"",
-       {7,
-        29,
+       {29,
         {attention_operators(), control_operators(), convolution_operators(),
-         elementwise_operators(), indexing_operators(), movement_operators(),
-         normalization_operators(), pooling_operators(), product_operators(),
+         elementwise_operators(), experimental_operators(), indexing_operators(),
+         movement_operators(), normalization_operators(), pooling_operators(), product_operators(),
          quantization_operators(), recurrent_operators(), reduction_operators(), resize_operators(),
          sampling_operators(), sequence_operators(), signal_operators()}}},
       {"com.microsoft",
        {1,
-        1,
         {microsoft_attention_operators(), microsoft_fused_operators(),
          microsoft_quantized_operators()}}},
-      {"ai.onnx.ml", {1, 5, {classical_operators(), tree_operators()}}},
+      {"ai.onnx.ml", {5, {classical_operators(), tree_operators()}}},
   };
   return all;
 }
@@ -57,6 +53,18 @@ const Operator* find_operator(std::string_view domain, std::string_view name) {
   return found != within->second.operators.end() ? found->second : nullptr;
 }
 
+const Operator& in_opset(const Operator& op, std::string_view domain, int64_t version) {
+  if (const int64_t last = domains().at(domain).last_opset; version < 1 || version > last) {
+    unsupported("opset {} is not supported; opsets 1 to {} are", version, last);
+  }
+  if (domain.empty() && version < 7) {
+    for (const Operator& early : early_operators()) {
+      if (early.name == op.name) return early;
+    }
+  }
+  return op;
+}
+
 Results lower_as(std::string_view name, const Call& call) {
   const Operator& op = *domains().at("").operators.at(name);
   return call.when(op.needs, op.lower);
@@ -75,16 +83,11 @@ std::vector<std::string> operator_names() {
   return names;
 }
 
-void check_opset(std::string_view domain, int64_t version) {
-  const Domain& known = domains().at(domain);
-  if (version < known.first_opset || version > known.last_opset) {
-    unsupported("opset {} is not supported; opsets {} to {} are", version, known.first_opset,
-                known.last_opset);
-  }
-}
-
 void check_attributes(const Operator& op, const Attributes& attributes) {
+  // Hints in early opsets, which change no result of inference.
+  constexpr std::string_view idle = "consumed_inputs is_test output_sequence";
   for (const Attribute& attribute : attributes) {
+    if (lists(idle, attribute.name)) continue;
     // The format keeps names that start with two underscores for the private notes of tools.
     if (!lists(op.attributes, attribute.name) && !attribute.name.starts_with("__")) {
       unsupported("the attribute {} is not supported", attribute.name);

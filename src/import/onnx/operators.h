@@ -13,6 +13,7 @@ Operators attention_operators();
 Operators control_operators();
 Operators convolution_operators();
 Operators elementwise_operators();
+Operators experimental_operators();
 Operators indexing_operators();
 Operators movement_operators();
 Operators normalization_operators();
@@ -25,6 +26,8 @@ Operators resize_operators();
 Operators sampling_operators();
 Operators sequence_operators();
 Operators signal_operators();
+// Those of the default domain that meant something else before opset 7.
+Operators early_operators();
 // com.microsoft
 Operators microsoft_attention_operators();
 Operators microsoft_fused_operators();
@@ -35,6 +38,9 @@ Operators tree_operators();
 
 // Null if there is none.
 const Operator* find_operator(std::string_view domain, std::string_view name);
+// The row that stands for `op` in a file which imports `version` of the domain. Throws, as
+// unsupported, on a version that Forerun does not know.
+const Operator& in_opset(const Operator& op, std::string_view domain, int64_t version);
 // Lowers a node as the operator of that name in the default domain.
 Results lower_as(std::string_view name, const Call& call);
 
@@ -42,8 +48,7 @@ Results lower_as(std::string_view name, const Call& call);
 std::string qualified_name(std::string_view domain, std::string_view name);
 std::vector<std::string> operator_names();
 
-// These throw, as unsupported, on an opset or an attribute whose meaning Forerun does not know.
-void check_opset(std::string_view domain, int64_t version);
+// Throws, as unsupported, on an attribute whose meaning Forerun does not know.
 void check_attributes(const Operator& op, const Attributes& attributes);
 
 }  // namespace forerun::import::onnx

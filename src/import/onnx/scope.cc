@@ -194,13 +194,12 @@ Values Scope::run_node(const NodeDef& node, const Values& inputs) {
   return translator.layer(layer_of(node), operands, node.outputs.size(), [&] {
     const auto opset = opsets_->find(node.domain);
     if (opset == opsets_->end()) invalid("the model imports no opset of the operator's domain");
-    check_opset(node.domain, opset->second);
+    const Operator& op = in_opset(*known, node.domain, opset->second);
     Attributes attributes = resolve(node.attributes);
-    check_attributes(*known, attributes);
-    if ((known->needs & opens_wrapped) == 0)
-      std::for_each(inputs.begin(), inputs.end(), expect_tensor);
+    check_attributes(op, attributes);
+    if ((op.needs & opens_wrapped) == 0) std::for_each(inputs.begin(), inputs.end(), expect_tensor);
     const Call call(*this, node, opset->second, inputs, std::move(attributes));
-    return call.complete(call.when(known->needs, known->lower));
+    return call.complete(call.when(op.needs, op.lower));
   });
 }
 

@@ -317,8 +317,24 @@ def add_others():
     one("Where", reals(3, 1) > 0, reals(4).astype(np.float16), np.float16(2), fed=2)
 
 
+def add_experimental():
+    x = reals(2, 3, 4, 5)
+    one("Affine", x, opset=7, alpha=2.0, beta=0.5)
+    one("Crop", x, opset=7, border=[2, 1, 1, 0])
+    one("Crop", x, opset=7, border=[1, 2, 0, 0], scale=[2, 3])
+    one("DynamicSlice", x, ints(1, -3), ints(100, -1), ints(1, 3), fed=3, opset=9)
+    one("ImageScaler", x, opset=7, scale=0.5, bias=[1.0, 2.0, 3.0])
+    for across, variance in ((0, 1), (1, 0)):
+        one("MeanVarianceNormalization", x, opset=7, across_channels=across,
+            normalize_variance=variance)  # fmt: skip
+    one("ParametricSoftplus", x, opset=7, alpha=2.0, beta=0.5)
+    one("Scale", x, opset=7, scale=3.0)
+    one("ScaledTanh", x, opset=7, alpha=2.0, beta=0.5)
+    one("com.microsoft.TransposeMatMul", x, reals(4, 2), transA=1, alpha=0.5)
+
+
 for add in (
     add_earlier_opsets, add_spatial, add_recurrent, add_quantized, add_fused, add_attention,
-    add_classical, add_control_flow, add_others,
+    add_classical, add_control_flow, add_others, add_experimental,
 ):  # fmt: skip
     add()

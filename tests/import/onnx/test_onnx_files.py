@@ -156,7 +156,7 @@ FOREVER = [function("F", [node("local.F", "a", "b")], "a", "b")]
 @pytest.mark.parametrize(
     ("source", "kind", "words"),
     [
-        (single(node("Relu", "x", "y"), 6), "unsupported", "opset 6"),
+        (single(node("Relu", "x", "y"), 0), "unsupported", "opset 0"),
         (single(node("Relu", "x", "y"), 99), "unsupported", "opset 99"),
         (single(node("Relu", "x", "y", slope=1.0)), "unsupported", "attribute slope"),
         (single(node("Gelu", "x", "y", approximate="fast"), 20), "unsupported", '"fast"'),

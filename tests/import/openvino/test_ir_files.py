@@ -107,3 +107,14 @@ def test_a_variable_keeps_its_shape(tmp_path):
     network.add("Memory", [longer], name="store", id="m", index=0)
     network.add("Copy", [longer], (1, 6))
     assert '"store" (Memory): it assigns float32 [1, 6]' in refusal(network.save(tmp_path))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_version_10_constant_may_be_described_by_its_port_alone(dtype, tmp_path):
+    network = Network(version=10)
+    network.weights += np.array([9, 2, 3, 4], dtype).tobytes()
+    width = np.dtype(dtype).itemsize
+    factors = network.add("Const", [], X.shape, offset=width, size=3 * width)
+    network.layers[0].find("output/port").set("precision", f"FP{8 * width}")
+    network.add("Result", [network.add("Multiply", [network.input(X), factors], X.shape)])
+    assert network.load(tmp_path)(X).tolist() == [[2, -6, 12]]

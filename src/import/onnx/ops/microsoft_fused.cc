@@ -129,6 +129,7 @@ constexpr Operator table[] = {
     {"QuickGelu", lower_quick_gelu, "alpha"},
     {"SkipLayerNormalization", lower_skip_layer_normalization, "epsilon"},
     {"SkipSimplifiedLayerNormalization", lower_skip_rms_normalization, "epsilon"},
+    {"TransposeMatMul", lower_fused_matmul, "alpha transA transB"},
     {"Trilu", [](const Call& node) { return lower_as("Trilu", node); }, "upper"},
 };
 

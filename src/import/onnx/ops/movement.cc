@@ -70,7 +70,7 @@ Results lower_concat(const Call& node) { return concat(node.inputs(), node.integ
 
 Results slice_axes(const Call& node) {
   Builder& builder = node.builder();
-  const bool listed = node.version() < 10;
+  const bool listed = node.has("starts");
   const Value starts = listed ? builder.integers(node.integers("starts")) : node[1];
   const Value ends = listed ? builder.integers(node.integers("ends")) : node[2];
   op::Slice op{node.integers("axes", 3), node.integers("steps", 4)};

@@ -121,10 +121,14 @@ Results lower_rms_normalization(const Call& node) {
 Results lower_mean_variance_normalization(const Call& node) {
   const Value x = node[0];
   Ints axes = node.has("axes") ? node.integers("axes") : Ints{0, 2, 3};
+  // Before opset 9 the operator was experimental. ONNX Runtime counts the batch in there too.
+  if (node.flag("across_channels")) axes.clear();
   if (axes.empty()) axes = axes_between(0, x.rank());
   const Value wide = x.dtype() == DType::float16 ? cast(x, DType::float32) : x;
+  const Value centered = wide - mean_of(wide, axes);
+  if (!node.flag("normalize_variance", true)) return cast(centered, x.dtype());
   const Value spread = map(Function::sqrt, variance_of(wide, axes)) + node.real("epsilon", 1e-9F);
-  return cast((wide - mean_of(wide, axes)) / spread, x.dtype());
+  return cast(centered / spread, x.dtype());
 }
 
 Results lower_lp_normalization(const Call& node) {
@@ -158,7 +162,8 @@ constexpr Operator table[] = {
     {"LRN", lower_lrn, "alpha beta bias size"},
     {"LayerNormalization", lower_layer_normalization, "axis epsilon stash_type"},
     {"LpNormalization", lower_lp_normalization, "axis p"},
-    {"MeanVarianceNormalization", lower_mean_variance_normalization, "axes epsilon", ranks},
+    {"MeanVarianceNormalization", lower_mean_variance_normalization,
+     "across_channels axes epsilon normalize_variance", ranks},
     {"RMSNormalization", lower_rms_normalization, "axis epsilon stash_type"},
     // ONNX Runtime's optimiser writes this one into the default domain.
     {"SimplifiedLayerNormalization", lower_rms_normalization, "axis epsilon stash_type"},

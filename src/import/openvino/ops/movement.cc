@@ -13,12 +13,15 @@ namespace forerun::import::openvino {
 namespace {
 
 Value constant(const Call& call) {
-  if (!call.has("element_type")) {
+  if (!call.has("element_type") && !call.has("size")) {
     const Value stored = call.blob(call.blobs().first_child().name(), call.declared());
     if (!stored) invalid("it has no value");
     return stored;
   }
-  const std::string_view type = call.text("element_type");
+  // The first files of version 10 state the type and the shape only on the port.
+  const std::vector<Port>& ports = call.layer().outputs;
+  const std::string_view type =
+      call.has("element_type") || ports.empty() ? call.text("element_type") : ports[0].precision;
   const Tensor stored = call.scope().session().weights.read(call, type, call.shape());
   return cast(call.builder().constant(stored), computed_type(type));
 }

@@ -49,6 +49,13 @@ Value as_legacy_result(const Call& call, size_t index, Value result) {
                                                     : result;
 }
 
+// OpenVINO gives the outputs of these files one of two types, whatever their layers compute.
+Value as_version_10_output(Value result) {
+  if (Translator::is_refused(result)) return result;
+  const bool is_wide_integer = is_integer(result.dtype()) && size_of(result.dtype()) >= 4;
+  return cast(result, is_wide_integer ? DType::int32 : DType::float32);
+}
+
 }  // namespace
 
 Scope::Scope(Session& session, const Network& network)
@@ -144,11 +151,12 @@ void Scope::declare_names(size_t index, const std::set<std::string_view>& tensor
   }
 }
 
-void Scope::declare_outputs() {
+void Scope::declare_outputs(int64_t version) {
   const auto declare = [&](Endpoint endpoint, std::string_view given_name = {}) {
     const std::string name = tensor_name(network_.layers[endpoint.layer], endpoint.output);
-    session_.translator.output(given_name.empty() ? name : std::string(given_name),
-                               value(endpoint));
+    session_.translator.output(
+        given_name.empty() ? name : std::string(given_name),
+        version == 10 ? as_version_10_output(value(endpoint)) : value(endpoint));
   };
   for (size_t index = 0; index < network_.layers.size(); ++index) {
     const IrLayer& layer = network_.layers[index];
@@ -184,7 +192,7 @@ void Scope::assign_variables() {
   }
 }
 
-void Scope::translate_model() {
+void Scope::translate_model(int64_t version) {
   std::set<std::string_view> tensor_names;
   for (const IrLayer& layer : network_.layers) {
     for (const Port& port : layer.outputs)
@@ -202,7 +210,7 @@ void Scope::translate_model() {
     declare_names(index, tensor_names);
   }
   assign_variables();
-  declare_outputs();
+  declare_outputs(version);
 }
 
 }  // namespace forerun::import::openvino

@@ -35,7 +35,7 @@ class Scope {
   const Network& network() const { return network_; }
 
   // Translates the model's own network, and declares its inputs, outputs and names.
-  void translate_model();
+  void translate_model(int64_t version);
 
   // Gives a body's Parameter its value.
   void feed(size_t parameter, Value value) { values_[parameter] = {value}; }
@@ -53,7 +53,7 @@ class Scope {
   Value declare_input(const IrLayer& layer);
   void declare_names(size_t index, const std::set<std::string_view>& tensor_names);
   void assign_variables();
-  void declare_outputs();
+  void declare_outputs(int64_t version);
 
   Session& session_;
   const Network& network_;

@@ -118,3 +118,15 @@ def test_a_version_10_constant_may_be_described_by_its_port_alone(dtype, tmp_pat
     network.layers[0].find("output/port").set("precision", f"FP{8 * width}")
     network.add("Result", [network.add("Multiply", [network.input(X), factors], X.shape)])
     assert network.load(tmp_path)(X).tolist() == [[2, -6, 12]]
+
+
+@pytest.mark.parametrize(
+    ("version", "computed", "given"),
+    [(10, "i64", "int32"), (10, "u8", "float32"), (10, "boolean", "float32"), (11, "i64", "int64")],
+)
+def test_version_10_has_two_output_types(version, computed, given, tmp_path):
+    network = Network(version)
+    converted = network.add("Convert", [network.input(X)], X.shape, destination_type=computed)
+    network.add("Result", [converted])
+    result = network.load(tmp_path)(np.float32([[1, 0, 1]]))
+    assert (result.dtype, result.tolist()) == (given, [[1, 0, 1]])

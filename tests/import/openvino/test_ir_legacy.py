@@ -347,3 +347,14 @@ def test_reshapes_follow_a_shape_that_depends_on_data(tmp_path):
     network.add("Reshape", [filled], (1, 1, 1, 1), axis=1, num_axes=1, dim=[2, -1])
     outputs = network.load(tmp_path)([3, 4, 5], np.float32([1]))
     assert [y.shape for y in outputs] == [(3, 20), (3, 2, 2, 5)]
+
+
+def test_a_binary_convolution_reads_its_blob_as_bits(tmp_path):
+    x, bits = floats(1, 16, 3, 2), floats(5, 16) > 0
+    network = Network(version=4)
+    blobs = {"weights": np.packbits(bits, bitorder="little")}
+    network.add("BinaryConvolution", [network.input(x)], (1, 5, 3, 2), dtype="uint8", blobs=blobs,
+                mode="xnor-popcount", kernel=(1, 1), output=5)  # fmt: skip
+    network.layers[1].set("precision", "FP32")
+    expected = np.einsum("nihw,oi->nohw", np.where(x > 0, 1, -1), np.where(bits, 1, -1))
+    np.testing.assert_array_equal(network.load(tmp_path)(x), expected)

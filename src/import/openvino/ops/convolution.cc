@@ -5,6 +5,7 @@
 #include "graph/control_flow.h"
 #include "import/common/taps.h"
 #include "import/openvino/ops/window.h"
+#include "import/openvino/scope.h"
 
 namespace forerun::import::openvino {
 namespace {
@@ -64,10 +65,18 @@ Value group_convolution(const Call& call) {
   return convolve(call[0], read_window(call, spatial_axes(weights)), call[1].extent(0), weights);
 }
 
+// A legacy layer packs its weights as bits, whatever its precision.
+Value legacy_bits(const Call& call) {
+  Ints shape = read_kernel(call);
+  shape.insert(shape.begin(), {call.integer("output"), call[0].extent(1)});
+  const Attributes place(call.blobs().child("weights"));
+  return call.builder().constant(call.scope().session().weights.read(place, "bin", Shape(shape)));
+}
+
 // Inputs above 0 and weights of 1 count as 1, and all others as -1.
 Value binary_convolution(const Call& call) {
   call.choice("mode", {"xnor-popcount"});
-  const Value bits = call[1];
+  const Value bits = call.legacy() ? legacy_bits(call) : call[1];
   if (bits.extent(1) % 8 != 0) unsupported("its channels must fill whole bytes");
   op::Window window = read_window(call, spatial_axes(bits));
   if (window.padding != op::Window::listed) unsupported("automatic padding is not supported");

@@ -22,7 +22,7 @@ KNOWN_GAPS = re.compile(
             "ai.onnx.preview|NegativeLogLikelihoodLoss|SoftmaxCrossEntropyLoss",
             "Bernoulli|RandomUniformLike|dropout in training mode",
             "ImageDecoder|TfIdfVectorizer|ai.onnx.ml.TreeEnsemble |Det |Pack|Unpack",
-            "unique slices|a window over 4 axes|no agreed meaning|opset 1 is|bit cast to bool",
+            "unique slices|a window over 4 axes|no agreed meaning|bit cast to bool",
         ]
     )
 )

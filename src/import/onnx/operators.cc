@@ -53,16 +53,16 @@ const Operator* find_operator(std::string_view domain, std::string_view name) {
   return found != within->second.operators.end() ? found->second : nullptr;
 }
 
-const Operator& in_opset(const Operator& op, std::string_view domain, int64_t version) {
+const Operator& in_opset(std::string_view domain, std::string_view name, int64_t version) {
   if (const int64_t last = domains().at(domain).last_opset; version < 1 || version > last) {
     unsupported("opset {} is not supported; opsets 1 to {} are", version, last);
   }
   if (domain.empty() && version < 7) {
     for (const Operator& early : early_operators()) {
-      if (early.name == op.name) return early;
+      if (early.name == name) return early;
     }
   }
-  return op;
+  return *find_operator(domain, name);
 }
 
 Results lower_as(std::string_view name, const Call& call) {

@@ -38,9 +38,9 @@ Operators tree_operators();
 
 // Null if there is none.
 const Operator* find_operator(std::string_view domain, std::string_view name);
-// The row that stands for `op` in a file which imports `version` of the domain. Throws, as
+// The row of a known operator in a file which imports `version` of the domain. Throws, as
 // unsupported, on a version that Forerun does not know.
-const Operator& in_opset(const Operator& op, std::string_view domain, int64_t version);
+const Operator& in_opset(std::string_view domain, std::string_view name, int64_t version);
 // Lowers a node as the operator of that name in the default domain.
 Results lower_as(std::string_view name, const Call& call);
 

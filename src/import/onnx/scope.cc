@@ -194,7 +194,7 @@ Values Scope::run_node(const NodeDef& node, const Values& inputs) {
   return translator.layer(layer_of(node), operands, node.outputs.size(), [&] {
     const auto opset = opsets_->find(node.domain);
     if (opset == opsets_->end()) invalid("the model imports no opset of the operator's domain");
-    const Operator& op = in_opset(*known, node.domain, opset->second);
+    const Operator& op = in_opset(node.domain, node.op_type, opset->second);
     Attributes attributes = resolve(node.attributes);
     check_attributes(op, attributes);
     if ((op.needs & opens_wrapped) == 0) std::for_each(inputs.begin(), inputs.end(), expect_tensor);

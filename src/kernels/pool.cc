@@ -32,6 +32,17 @@ struct Grid {
   float scale = 1;  // Multiplies a sum.
 };
 
+// Keeps a NaN in either operand.
+template <class T, class V>
+HWY_INLINE V larger(V a, V b) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return hn::IfThenElse(hn::IsNaN(b), b,
+                          HWY_ARCH_X86 ? hn::Max(b, a) : hn::IfThenElse(a < b, b, a));
+  } else {
+    return hn::Max(a, b);
+  }
+}
+
 template <bool Sum, int Vectors, class D, class T>
 HWY_INLINE void pool_vectors(D tag, const Grid& grid, const T* from, T* to) {
   constexpr int64_t width = hn::MaxLanes(D());
@@ -46,7 +57,7 @@ HWY_INLINE void pool_vectors(D tag, const Grid& grid, const T* from, T* to) {
 #pragma GCC unroll 4
       for (int i = 0; i < Vectors; ++i) {
         const auto value = hn::LoadU(tag, tap + i * width);
-        results[i] = Sum ? results[i] + value : hn::Max(results[i], value);
+        results[i] = Sum ? results[i] + value : larger<T>(results[i], value);
       }
     }
   }

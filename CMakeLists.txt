@@ -5,6 +5,7 @@ option(FORERUN_TESTS "Build the C++ tests" OFF)
 option(FORERUN_PYTHON "Build the Python package" ${FORERUN_TESTS})
 
 include(cmake/compiler.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/parts.cmake)
 
 add_subdirectory(src)

@@ -11,6 +11,7 @@ MAKEFLAGS += --no-print-directory
 
 .PHONY: build demo test test-ray conformance wheel check-install
 .PHONY: bench bench-gpu bench-minilm bench-tensor lint lint-cpp lint-python tidy format configure
+.PHONY: sanitize test-sanitize test-threads test-aarch64 test-slow seeds damage fuzz
 
 build: configure
 	cmake --build $(BUILD)
@@ -24,6 +25,48 @@ test: build
 	@scripts/install_packages.sh requirements/debian-test.txt
 	ctest --test-dir $(BUILD) --output-on-failure --parallel $$(nproc)
 	$(DEV)/pytest $(ARGS)
+
+SANITIZED := core eager io kernels ops passes runtime
+sanitize: configure
+	@scripts/install_packages.sh requirements/debian-sanitize.txt
+	@test -f build/sanitize/build.ninja || cmake --preset sanitize
+	cmake --build build/sanitize --target fuzz forerun_python $(SANITIZED:%=tests_%)
+
+# Python itself is not instrumented: it needs the runtime preloaded, and its leaks are not ours.
+test-sanitize: sanitize
+	ctest --test-dir build/sanitize --output-on-failure --parallel $$(nproc) --exclude-regex 'docs|example|gpu'
+	ASAN_OPTIONS=detect_leaks=0 \
+	  LD_PRELOAD="$$(clang-22 -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
+	  $(DEV)/pytest --capture=sys -o pythonpath="build/sanitize/python tests/import/tflite" tests/import $(ARGS)
+
+test-threads: configure
+	@scripts/install_packages.sh requirements/debian-sanitize.txt
+	cmake --preset sanitize -B build/threads -DFORERUN_SANITIZERS=thread
+	cmake --build build/threads --target tests_core tests_ops tests_runtime
+	TSAN_OPTIONS=die_after_fork=0 ctest --test-dir build/threads --output-on-failure --tests-regex '^(core|ops|runtime)'
+
+test-aarch64:
+	@scripts/install_packages.sh requirements/debian-aarch64.txt
+	cmake -S tests/aarch64 -B build/aarch64 -G Ninja
+	cmake --build build/aarch64
+	qemu-aarch64 build/aarch64/tests
+	FORERUN_BASELINE=1 qemu-aarch64 build/aarch64/tests --gtest_filter='Integer.*'
+
+seeds: build
+	PYTHONPATH=$(BUILD)/python $(DEV)/python tests/fuzz/seeds.py build/seeds
+
+damage: seeds
+	$(BUILD)/bin/damage build/seeds build/damage 10000
+
+# ARGS names targets. By default all run, side by side.
+SECONDS ?= 1200
+fuzz: sanitize seeds
+	scripts/fuzz.sh $(SECONDS) $(ARGS)
+
+# What is too slow for CI.
+test-slow: build
+	$(BUILD)/bin/tests_runtime --gtest_also_run_disabled_tests --gtest_filter='*DISABLED*'
+	$(MAKE) damage test-threads test-aarch64 conformance check-install test-ray
 
 test-ray: build .venv-ray/installed
 	.venv-ray/bin/pytest tests/ray

@@ -15,6 +15,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(forerun_simd INTERFACE -march=x86-64-v2)
   target_compile_definitions(forerun_simd INTERFACE HWY_DISABLE_PCLMUL_AES
     "HWY_DISABLED_TARGETS=~(HWY_SSE4|HWY_AVX2|HWY_AVX3)")
+  if(FORERUN_SANITIZERS)
+    # SSE4 alone. It has no masked loads or stores, which the sanitizers cannot see.
+    target_compile_definitions(forerun_simd INTERFACE HWY_COMPILE_ONLY_STATIC)
+    target_compile_options(forerun_simd INTERFACE -O1)
+  endif()
 else()
   target_compile_options(forerun_simd INTERFACE -fno-schedule-insns)
   target_compile_definitions(forerun_simd INTERFACE HWY_COMPILE_ONLY_STATIC)
@@ -31,3 +36,10 @@ foreach(part IN LISTS parts)
     add_subdirectory(${folder})
   endif()
 endforeach()
+
+if(FORERUN_SANITIZERS)
+  # Recent Clang mangles this name otherwise than the GCC that built the system's {fmt}.
+  file(CONFIGURE OUTPUT fmt_instance.cc CONTENT "#include <fmt/format.h>
+template void fmt::detail::vformat_to(buffer<char>&, string_view, format_args, locale_ref);\n")
+  target_sources(forerun_engine PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/fmt_instance.cc)
+endif()

@@ -7,13 +7,19 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cc)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC forerun_engine GTest::gtest_main)
+if(FORERUN_SANITIZERS)
+  target_precompile_headers(test_support PRIVATE support/tensors.h)
+endif()
 
 # The tests of these folders reach the SIMD kernels, and run once for each instruction set. A cap
 # above what the machine has changes nothing.
 set(simd_folders eager kernels ops)
 set(instruction_sets neon)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(instruction_sets avx512 avx2 sse4)
+  set(instruction_sets sse4)
+  if(NOT FORERUN_SANITIZERS)
+    list(APPEND instruction_sets avx2 avx512)
+  endif()
 endif()
 
 # Each folder with C++ tests makes one executable, tests_FOLDER.
@@ -24,6 +30,9 @@ foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_executable(tests_${folder} ${sources})
   target_link_libraries(tests_${folder} PRIVATE test_support)
+  if(FORERUN_SANITIZERS)
+    target_precompile_headers(tests_${folder} REUSE_FROM test_support)
+  endif()
   if(folder IN_LIST simd_folders)
     foreach(isa IN LISTS instruction_sets)
       add_test(NAME ${folder}.${isa} COMMAND tests_${folder})
@@ -48,6 +57,7 @@ foreach(isa IN LISTS instruction_sets)
 endforeach()
 
 add_subdirectory(extensions)
+add_subdirectory(fuzz)
 
 # The manual's C++ example, through the shared library.
 add_executable(example_digit ${PROJECT_SOURCE_DIR}/examples/cpp/digit.cc)

@@ -114,7 +114,7 @@ def load(
         threads: The most threads that a run uses. By default, one for each core.
         precision: "f32" is the model's own; "half" the 16-bit float that the device is fastest in.
         extensions: Shared libraries that supply operators, and dicts of functions on arrays.
-        memory_limit: The most bytes that the tensors of one run may take.
+        memory_limit: The most bytes that the tensors of the load, and of each run, may take.
 
     Raises:
         Error: The file, an option or the device cannot be used.

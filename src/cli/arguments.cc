@@ -111,7 +111,9 @@ void add_load_options(CLI::App& command, LoadOptions& load) {
   command.add_option("--extension", load.extensions, "A shared library that supplies operators")
       ->option_text("LIB")
       ->allow_extra_args(false);
-  command.add_option("--memory-limit", load.memory_limit, "The most memory for a run: 512M, 2G")
+  command
+      .add_option("--memory-limit", load.memory_limit,
+                  "The most memory for the load or a run: 512M, 2G")
       ->transform(CLI::AsSizeValue(false))
       ->option_text("SIZE");
 }

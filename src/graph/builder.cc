@@ -15,6 +15,8 @@ namespace {
 // chain of changes to a layer's weights runs once, just before they are packed.
 constexpr int64_t small_count = 4096;
 
+constexpr ValueId most_values = 1 << 21;
+
 std::vector<ValueId> ids_of(const Values& values) {
   std::vector<ValueId> ids;
   ids.reserve(values.size());
@@ -75,6 +77,9 @@ Value Value::operand(size_t index) const {
 }
 
 Value Builder::define(ValueInfo info) {
+  if (mark() == most_values) {
+    fail(Error::Kind::limit, "the graph has more than {} tensors", most_values);
+  }
   values_.push_back(std::move(info));
   return {*this, mark() - 1};
 }

@@ -1,5 +1,7 @@
 #include "graph/control_flow.h"
 
+#include "core/budget.h"
+
 #include <algorithm>
 
 namespace forerun {
@@ -87,6 +89,7 @@ Values while_loop(const Values& initial, FunctionRef<Value(const Values&)> condi
   const Nested nested(builder);
   std::vector<std::optional<Type>> changing(initial.size());
   for (bool first = true;; first = false) {
+    Budget::spend_loop_body();
     const ValueId mark = builder.mark();
     Values current = initial;
     for (size_t index = 0; index < initial.size(); ++index) {

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "core/budget.h"
 #include "core/fail.h"
 #include "io/system_error.h"
 
@@ -63,6 +64,7 @@ MappedFile::MappedFile(const std::string& path, Error::Kind kind) {
   if (status.st_size == 0) return;
 
   const auto size = static_cast<size_t>(status.st_size);
+  Budget::earn_for_file(size);
   const void* first = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
   if (first == MAP_FAILED) fail(kind, "{}: cannot read it: {}", path, last_system_error());
   bytes_ = {static_cast<const std::byte*>(first), size};

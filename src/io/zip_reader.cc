@@ -60,6 +60,11 @@ ZipMember ZipReader::read(const std::string& name) const {
       member.bytes = bytes_.subspan(start, entry.size);
     }
   } else {
+    constexpr uint64_t most_expansion = 1100;  // Deflate cannot pass 1032.
+    if (entry.size / most_expansion > bytes_.size()) {
+      fail(Error::Kind::limit, "the member \"{}\" expands to more than {} times the archive's size",
+           name, most_expansion);
+    }
     const std::shared_ptr<std::byte> block = allocate(entry.size);
     const int64_t count = zip_fread(file.get(), block.get(), entry.size);
     member = {{block.get(), count < 0 ? 0 : static_cast<size_t>(count)}, block};

@@ -13,6 +13,8 @@ namespace {
 Isa best_isa() {
 #ifdef __aarch64__
   return Isa::neon;
+#elif defined(HWY_COMPILE_ONLY_STATIC)
+  return Isa::sse4;
 #else
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                     __builtin_cpu_supports("bmi2");

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 
+#include "core/budget.h"
 #include "core/fail.h"
 #include "core/numbers.h"
 #include "core/stack_memory.h"
@@ -15,8 +16,6 @@
 
 namespace forerun {
 namespace {
-
-constexpr int64_t most_iterations = 10'000'000;
 
 std::atomic<void (*)()> interrupt_check;
 
@@ -105,14 +104,12 @@ class Hosted final : public Stage {
       lent[i] = {i < count ? &variables[i] : inputs[i].tensor};
       given[i] = {lent[i].tensor, i < count ? &variables[i] : nullptr};
     }
-    for (int64_t iteration = 0;; ++iteration) {
+    while (true) {
       Tensor go_on;
       Tensor* const verdict = &go_on;
       bodies_[0]->run(lent, {&verdict, 1}, profile);
       if (!holds(go_on)) break;
-      if (iteration == most_iterations) {
-        fail(Error::Kind::limit, "the loop has not ended after {} iterations", most_iterations);
-      }
+      Budget::spend_iteration();
       poll_interrupt();
       bodies_[1]->run(given, results, profile);
       for (size_t i = 0; i < count; ++i) variables[i] = std::exchange(*results[i], {});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/backend.h"
+#include "core/budget.h"
 #include "core/fail.h"
 #include "forerun/model.h"
 #include "import/common/layer_table.h"
@@ -15,6 +16,7 @@ namespace {
 
 Inspection read_layers(const std::string& path, const LoadOptions& options,
                        const InputShapes& shapes) {
+  const Budget budget(options.memory_limit);
   std::optional<io::MappedFile> file;
   if (!io::is_folder(path)) file.emplace(path);
   import::LayerTable table(shapes);

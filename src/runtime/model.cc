@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/backend.h"
+#include "core/budget.h"
 #include "core/fail.h"
 #include "core/overlap.h"
 #include "core/stack_memory.h"
@@ -34,7 +35,10 @@ struct Model::State {
 
 struct Model::Loaded {
   Loaded(const import::Source& source, std::string place, const io::FileLog& log)
-      : name(std::move(place)), device(source.options.device), devices(source.options) {
+      : name(std::move(place)),
+        device(source.options.device),
+        memory_limit(source.options.memory_limit),
+        devices(source.options) {
     const ThreadLimit limit(devices.workers().count());
     try {
       model = import_model(
@@ -42,6 +46,8 @@ struct Model::Loaded {
       executable = make_executable(devices.prepare(std::exchange(model.graph, {})), devices);
     } catch (const Error& error) {
       throw error.within(name);
+    } catch (const std::bad_alloc&) {
+      fail(Error::Kind::limit, "{}: out of memory", name);
     }
     for (Tensor& tensor : model.initial_state) tensor = tensor.clone();
     files = log.paths;
@@ -54,6 +60,7 @@ struct Model::Loaded {
 
   std::string name;  // For messages.
   std::string device;
+  size_t memory_limit;
   std::vector<std::string> files;
   Devices devices;
   ImportedModel model;  // Without its graph.
@@ -71,6 +78,7 @@ void Model::Loaded::run(std::span<const Tensor> inputs, std::span<Tensor> output
            quoted_names(model.outputs));
   }
   const ThreadLimit limit(devices.workers().count());
+  const Budget budget(memory_limit);
   const size_t state_count = model.initial_state.size();
   StackMemory<4096> memory;
   auto given = memory.vector<Stage::Input>(inputs.size() + state_count);
@@ -114,6 +122,8 @@ void Model::Loaded::run(std::span<const Tensor> inputs, std::span<Tensor> output
   std::move(next_state.begin(), next_state.end(), state.tensors.begin());
 } catch (const Error& error) {
   throw error.within(name);
+} catch (const std::bad_alloc&) {
+  fail(Error::Kind::limit, "{}: out of memory", name);
 }
 
 Stage::Resident Model::Loaded::resident(std::span<const GpuTensor> tensors) const {
@@ -136,6 +146,7 @@ Model::Model(std::shared_ptr<const Loaded> loaded, std::shared_ptr<State> state)
 
 Model Model::load(const std::filesystem::path& path, const LoadOptions& options) {
   const io::FileLog log;
+  const Budget budget(options.memory_limit);
   std::optional<io::MappedFile> file;
   if (!io::is_folder(path)) file.emplace(path);
   const import::Source source{file ? file->bytes() : std::span<const std::byte>(), path, options,
@@ -145,6 +156,8 @@ Model Model::load(const std::filesystem::path& path, const LoadOptions& options)
 
 Model Model::load(std::span<const std::byte> bytes, const LoadOptions& options) {
   const io::FileLog log;
+  const Budget budget(options.memory_limit);
+  Budget::earn_for_file(bytes.size());
   const import::Source source{bytes, "", options, cpu::evaluate};
   return {std::make_shared<Loaded>(source, "model", log), std::make_shared<State>()};
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backends/cpu/backend.h"
+#include "core/budget.h"
 #include "core/stack_memory.h"
 #include "graph/arrange.h"
 #include "passes/pipeline.h"
@@ -115,6 +116,7 @@ class Segment final : public Stage {
   }
 
   std::shared_ptr<const Plan> bind(Inputs inputs) const {
+    Budget::spend_plan();
     auto plan = std::make_shared<Plan>();
     Builder builder(cpu::evaluate);
     Values ports, bound;

@@ -1,6 +1,8 @@
 """`forerun run` on .npy and .npz files, whole and in batches."""
 
 import os
+import resource
+import signal
 import subprocess
 import zipfile
 from pathlib import Path
@@ -134,6 +136,21 @@ def test_bad_input_names_its_cause_and_spares_the_old_result(cli, kind, cause):
 def test_a_failed_save_is_reported(cli, target):
     words = ["run", "digits.h5", "--input", "seven.npy", "--save", target]
     assert "cannot write" in cli(*words, status=3)
+
+
+@pytest.mark.parametrize("target", ["out.npy", "out.npz"])
+@pytest.mark.parametrize("handler", [signal.SIG_IGN, signal.SIG_DFL], ids=["full disk", "killed"])
+def test_a_save_that_is_cut_off_leaves_the_old_file(program, target, handler):
+    def limit_file_size():
+        signal.signal(signal.SIGXFSZ, handler)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    Path(target).write_text("old")
+    words = [program, "run", "digits.h5", "--input", "images.npy", "--save", target]
+    done = subprocess.run(words, capture_output=True, preexec_fn=limit_file_size)
+    assert done.returncode == (3 if handler == signal.SIG_IGN else -signal.SIGXFSZ)
+    assert Path(target).read_text() == "old"
 
 
 def test_saved_names_are_unique_and_stay_in_their_folder(cli, chain):

@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "core/stopwatch.h"
 #include "forerun/forerun.h"
 #include "support/tensors.h"
 
@@ -72,7 +73,7 @@ TEST(Model, WritesAnOutputThatOverlapsItsInput) {
 }
 
 // More shapes than the cache holds, so that plans are dropped while others run.
-TEST(Model, GivesManyCallersTheBitsOfALoneOne) {
+void expect_callers_to_agree(double least_ms) {
   constexpr int64_t most = 90;
   const Model model = load_digits();
   const Tensor images = Random(5).tensor({most, 8, 8, 1});
@@ -83,13 +84,17 @@ TEST(Model, GivesManyCallersTheBitsOfALoneOne) {
   for (uint64_t seed = 0; seed < 8; ++seed) {
     callers.emplace_back([&, seed] {
       Random random(seed);
-      for (int call = 0; call < 150; ++call) {
+      const Stopwatch stopwatch;
+      for (int call = 0; call < 150 || stopwatch.ms() < least_ms; ++call) {
         const int64_t batch = random.integer(0, most);
         EXPECT_TRUE(same_bits(scores_of(model, images.view({batch, 8, 8, 1})), expected[batch]));
       }
     });
   }
 }
+
+TEST(Model, GivesManyCallersTheBitsOfALoneOne) { expect_callers_to_agree(0); }
+TEST(Model, DISABLED_GivesManyCallersTheSameBitsForAMinute) { expect_callers_to_agree(60e3); }
 
 TEST(Model, RunsInBothHalvesOfAFork) {
   std::optional<Model> model = load_digits();

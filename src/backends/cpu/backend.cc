@@ -7,6 +7,7 @@
 #include "backends/cpu/half_weights.h"
 #include "backends/cpu/integer/passes.h"
 #include "backends/cpu/merge_pixels.h"
+#include "core/budget.h"
 #include "core/file_pages.h"
 #include "core/memory.h"
 
@@ -41,6 +42,16 @@ class CpuBackend final : public Backend {
   Precision precision_;
 };
 
+// The elements that the program computes, and its floating-point operations.
+double work_of(const Graph& graph, const CpuProgram& program) {
+  double work = 0;
+  for (const ValueInfo& value : graph.values) {
+    if (value.producer >= 0) work += static_cast<double>(value.type.shape->count());
+  }
+  for (const Step& step : program.steps) work += step.flops;
+  return work;
+}
+
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(Workers workers, size_t memory_limit, Precision precision) {
@@ -50,6 +61,7 @@ std::unique_ptr<Backend> make_backend(Workers workers, size_t memory_limit, Prec
 std::vector<Tensor> evaluate(const Graph& graph) {
   CpuBackend backend(Workers(1), machine_memory(), Precision::f32);
   const std::unique_ptr<Program> program = backend.compile(graph);
+  Budget::spend_on_constants(work_of(graph, static_cast<const CpuProgram&>(*program)));
   std::vector<Tensor> results;
   std::vector<void*> addresses;
   for (const ValueId output : graph.outputs) {

@@ -1,0 +1,76 @@
+"""Small files that ask for much. ONNX is the easiest to write, and the limits hold for all formats."""
+
+import numpy as np
+import pytest
+from onnx_writer import graph, model, node, port, tensor
+
+import forerun
+
+X = [port("x", np.float32, [None, 4])]
+
+
+def refusal(action):
+    with pytest.raises(forerun.Error) as caught:
+        action()
+    assert caught.value.kind == "limit", caught.value
+    return str(caught.value)
+
+
+def filled(name, *shape):
+    return [node("Constant", "", "shape", value=np.int64(shape)), node("Expand", "one shape", name)]
+
+
+def with_one(nodes, inputs=X):
+    return model(graph(nodes, inputs, "y", [tensor("one", np.float32(1))]))
+
+
+def loop(count, source, result, *body):
+    """The body computes "w" from "v"; both names end in the result's."""
+    ports = [port(name + result) for name in "icv"]
+    inner = graph(list(body), ports, f"c{result} w{result}")
+    return node("Loop", f"{count} - {source}", result, body=inner)
+
+
+@pytest.mark.parametrize(
+    "operators", ["Neg", "Transpose", "Add", "Mul Add", "MatMul Relu", "Identity", "Softmax"]
+)
+def test_a_long_chain_loads(operators):
+    length, cycle = 6000, operators.split()
+    others = {"Add": " one", "Mul": " one", "MatMul": " eye"}
+    kinds = [cycle[index % len(cycle)] for index in range(length)]
+    nodes = [node(k, f"t{i}{others.get(k, '')}", f"t{i + 1}") for i, k in enumerate(kinds)]
+    constants = [tensor("one", np.float32(1)), tensor("eye", np.eye(4, dtype=np.float32))]
+    chain = model(graph(nodes, [port("t0", np.float32, [None, 4])], f"t{length}", constants))
+    x = np.full((3, 4), 0.25, np.float32)
+    np.testing.assert_array_equal(forerun.load(chain)(x), x + kinds.count("Add"))
+
+
+def test_the_memory_limit_holds_at_load():
+    nodes = [*filled("big", 4, 1 << 20), node("MatMul", "x big", "y")]
+    assert "memory limit" in refusal(lambda: forerun.load(with_one(nodes), memory_limit=1 << 22))
+
+
+def test_constants_may_not_take_minutes():
+    square = [*filled("big", 4000, 4000), node("MatMul", "big big", "square")]
+    nodes = [*square, node("ReduceSum", "square", "sum"), node("Add", "x sum", "y")]
+    assert "constants takes more than" in refusal(lambda: forerun.load(with_one(nodes)))
+
+
+def test_nested_loops_do_not_take_exponential_time_to_load():
+    depth = 24
+    inner = node("Neg", f"vy{depth}", f"wy{depth}")
+    for level in range(depth, 1, -1):
+        looped = loop("n", f"vy{level - 1}", f"y{level}", *([inner] if level == depth else inner))
+        inner = [looped, node("Neg", f"y{level}", f"wy{level - 1}")]
+    nodes = [loop("n", "x", "y1", *inner), node("Neg", "y1", "y")]
+    source = with_one(nodes, [*X, port("n", np.int64, [])])
+    assert "have not settled" in refusal(lambda: forerun.load(source))
+
+
+def test_a_loop_whose_tensor_grows_without_end_is_stopped():
+    grow = [node("Concat", "vy byte", "wy", axis=0)]
+    inputs = [port("x", np.uint8, [None]), port("byte", np.uint8, [1]), port("n", np.int64, [])]
+    growing = forerun.load(with_one([loop("n", "x", "y", *grow)], inputs))
+    byte = np.uint8([7])
+    assert "shapes have changed" in refusal(lambda: growing(byte, byte, 2**62))
+    np.testing.assert_array_equal(growing(byte, byte, 2), [7, 7, 7])

@@ -11,7 +11,7 @@ shift
 mkdir -p build/fuzz/findings
 for target; do
   mkdir -p "build/fuzz/corpus/$target"
-  FORERUN_FUZZ_TARGET=$target nice build/sanitize/bin/fuzz -fork=1 -max_total_time="$seconds" \
+  FORERUN_FUZZ_TARGET=$target nice -n 2 build/sanitize/bin/fuzz -fork=1 -max_total_time="$seconds" \
     -ignore_crashes=1 -ignore_timeouts=1 -ignore_ooms=1 -timeout=60 -keep_seed=1 \
     -artifact_prefix="build/fuzz/findings/$target-" \
     "build/fuzz/corpus/$target" "build/seeds/$target" 2>"build/fuzz/$target.log" &

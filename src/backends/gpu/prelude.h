@@ -1,6 +1,6 @@
 // The dialect in which kernels are written, and the functions that all of them may call.
 //
-// It is what GLSL ES 3.1 and CUDA C++ have in common: float, int, uint, bool, vec4, ivec4 and
+// It is the part of GLSL ES 3.1 that also reads as C++: float, int, uint, bool, vec4, ivec4 and
 // uvec2, with no implicit conversions, no swizzles, and an `f` on each float literal. Before this
 // text a driver puts its own, which defines:
 //

@@ -88,7 +88,7 @@ std::string define_across(Kernel& kernel, const Names& names, Function::Kind kin
 
 // Defines float (T x, float given), which joins the values that `scalar` has for the lanes of x.
 std::string define_fold(Kernel& kernel, int width, std::string_view scalar, Function::Kind join) {
-  const std::string one =
+  std::string one =
       kernel.define("float $self(float x, float given) { return $scalar; }", {{"scalar", scalar}});
   if (width == 1) return one;
   const std::string pair =

@@ -7,8 +7,12 @@
 
 namespace forerun {
 
-// The largest block goes first, each into the lowest gap among the blocks that it lives beside.
-ArenaLayout plan_arena(std::span<const Lifetime> blocks, size_t alignment) {
+namespace {
+
+// Places the largest block first. `choose` is given a block and those placed that it lives beside,
+// and gives its offset.
+template <class Choose>
+ArenaLayout place(std::span<const Lifetime> blocks, const Choose& choose) {
   std::vector<size_t> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),
@@ -19,7 +23,7 @@ ArenaLayout plan_arena(std::span<const Lifetime> blocks, size_t alignment) {
   constexpr int stretch = 64;
   std::vector<std::vector<size_t>> placed;
   ArenaLayout layout{std::vector<size_t>(blocks.size())};
-  std::vector<std::pair<size_t, size_t>> taken;
+  std::vector<std::pair<int64_t, int64_t>> taken;
   for (const size_t index : order) {
     const Lifetime& block = blocks[index];
     if (block.bytes == 0) continue;
@@ -33,17 +37,40 @@ ArenaLayout plan_arena(std::span<const Lifetime> blocks, size_t alignment) {
       placed[at].push_back(index);
     }
     std::sort(taken.begin(), taken.end());
-    int64_t offset = 0;
-    for (const auto& [begin, end] : taken) {
-      if (offset + block.bytes <= begin) break;
-      offset =
-          std::max(offset, round_up(static_cast<int64_t>(end), static_cast<int64_t>(alignment)));
-    }
+    const auto bytes = static_cast<int64_t>(block.bytes);
+    const int64_t offset = choose(bytes, taken);
     layout.offsets[index] = offset;
-    layout.bytes =
-        std::max<size_t>(layout.bytes, checked_add(offset, static_cast<int64_t>(block.bytes)));
+    layout.bytes = std::max<size_t>(layout.bytes, checked_add(offset, bytes));
   }
   return layout;
+}
+
+}  // namespace
+
+ArenaLayout plan_arena(std::span<const Lifetime> blocks, size_t alignment) {
+  return place(blocks, [&](int64_t bytes, const auto& taken) {
+    int64_t offset = 0;
+    for (const auto& [begin, end] : taken) {
+      if (offset + bytes <= begin) break;
+      offset = std::max(offset, round_up(end, static_cast<int64_t>(alignment)));
+    }
+    return offset;
+  });
+}
+
+ArenaLayout plan_centred_arena(std::span<const Lifetime> blocks, size_t alignment) {
+  const auto unit = static_cast<int64_t>(alignment);
+  std::vector<int64_t> borders = {0};  // Of the slots, each of which holds one block at a time.
+  return place(blocks, [&](int64_t bytes, const auto& taken) {
+    size_t slot = 0;
+    for (const auto& neighbour : taken) {
+      if (neighbour.first >= borders[slot] && neighbour.first < borders[slot + 1]) ++slot;
+      if (slot + 1 == borders.size()) break;
+    }
+    if (slot + 1 == borders.size())
+      borders.push_back(checked_add(borders.back(), round_up(bytes, unit)));
+    return (borders[slot] + borders[slot + 1] - bytes) / 2 / unit * unit;
+  });
 }
 
 }  // namespace forerun

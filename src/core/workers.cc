@@ -10,10 +10,12 @@
 #include <atomic>
 #include <chrono>
 #include <cmath>
+#include <optional>
 #include <thread>
 
 #include "core/control_group.h"
 #include "core/memory.h"
+#include "core/team.h"
 
 namespace forerun {
 namespace {
@@ -34,32 +36,39 @@ void relax() { __builtin_ia32_pause(); }
 constexpr std::chrono::microseconds spin_time{200};
 constexpr int most_threads = 256;
 
-// Polls `done` for `spin_time` at most, and returns its last answer.
+// Polls `done` for about `time` at most, and returns its last answer.
 template <class Condition>
-bool spin_until(const Condition& done) {
+bool spin_until(const Condition& done, std::chrono::microseconds time = spin_time) {
   for (std::chrono::steady_clock::time_point start;;) {
     for (int poll = 0; poll < 128; ++poll, relax()) {
       if (done()) return true;
     }
     const auto now = std::chrono::steady_clock::now();
     if (start == decltype(start){}) start = now;
-    if (now - start > spin_time) return false;
+    if (now - start > time) return false;
   }
+}
+
+// The awaited thread may be waiting for this very core.
+template <class Condition>
+void wait_until(const Condition& done) {
+  while (!spin_until(done, spin_time / 10)) std::this_thread::yield();
 }
 
 // One helper thread and the part that is on offer to it. Whoever moves the state from `offered`
 // runs the part, so a caller never waits for a thread that has yet to wake up.
 class alignas(cache_line) Seat {
  public:
-  void offer(const FunctionRef<void(int)>& body, int part, uint32_t mode) {
-    body_ = &body;
+  void offer(FunctionRef<void(int)> body, int part, uint32_t mode) {
+    body_ = body;
     part_ = part;
     mode_ = mode;
-    if (!started_) {
-      std::thread(&Seat::serve, this).detach();
-      started_ = true;
+    if (!thread_) {
+      std::thread thread(&Seat::serve, this);
+      thread_ = thread.native_handle();
+      thread.detach();
     }
-    if (state_.exchange(offered) == asleep) futex(FUTEX_WAKE_PRIVATE, 1);
+    if (state_.exchange(offered) == asleep) wake();
   }
 
   // Withdraws the offer, unless the thread has taken it.
@@ -68,9 +77,7 @@ class alignas(cache_line) Seat {
   }
 
   void wait() const {
-    while (!spin_until([&] { return state_.load(std::memory_order_acquire) != running; })) {
-      std::this_thread::yield();
-    }
+    wait_until([&] { return state_.load(std::memory_order_acquire) < offered; });
   }
 
  private:
@@ -80,6 +87,18 @@ class alignas(cache_line) Seat {
 
   void futex(int operation, uint32_t value) {
     syscall(SYS_futex, &state_, operation, value, nullptr, nullptr, 0);
+  }
+
+  // Left to itself, the system often wakes a thread on the waker's own core and keeps it there for
+  // many milliseconds, although another core is idle.
+  void wake() {
+    cpu_set_t allowed{};
+    const bool known = pthread_getaffinity_np(*thread_, sizeof allowed, &allowed) == 0;
+    cpu_set_t others = allowed;
+    CPU_CLR(sched_getcpu(), &others);
+    const bool narrowed = known && pthread_setaffinity_np(*thread_, sizeof others, &others) == 0;
+    futex(FUTEX_WAKE_PRIVATE, 1);
+    if (narrowed) pthread_setaffinity_np(*thread_, sizeof allowed, &allowed);
   }
 
   [[noreturn]] void serve() {
@@ -99,16 +118,36 @@ class alignas(cache_line) Seat {
   std::atomic<uint32_t> state_{idle};
   uint32_t mode_ = 0;
   int part_ = 0;
-  bool started_ = false;
-  const FunctionRef<void(int)>* body_ = nullptr;
+  std::optional<pthread_t> thread_;
+  std::optional<FunctionRef<void(int)>> body_;
 };
 
 // The pool has no destructor, so its threads may outlive `main`. It serves one caller at a time.
 struct Pool {
+  // Whether the caller now has the pool, for so many parts.
+  bool take(int parts);
+
+  void offer(int parts, FunctionRef<void(int)> body) {
+    const uint32_t mode = float_mode();
+    for (int part = 1; part < parts; ++part) seats[part].offer(body, part, mode);
+  }
+
+  void give_back(int parts) {
+    for (int part = 1; part < parts; ++part) seats[part].wait();
+    busy.clear(std::memory_order_release);
+  }
+
   std::atomic_flag busy;
   std::array<Seat, most_threads> seats;
 };
 constinit Pool pool;
+
+bool Pool::take(int parts) {
+  // The child of a fork has none of its parent's threads, and starts with an empty pool.
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { new (&pool) Pool; });
+  return parts > 1 && parts <= most_threads && !busy.test_and_set(std::memory_order_acquire);
+}
 
 }  // namespace
 
@@ -122,22 +161,37 @@ Workers Workers::all() {
 }
 
 void Workers::run_parts(int parts, FunctionRef<void(int)> body) {
-  // The child of a fork has none of its parent's threads, and starts with an empty pool.
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { new (&pool) Pool; });
-
-  if (parts == 1 || parts > most_threads || pool.busy.test_and_set(std::memory_order_acquire)) {
+  if (!pool.take(parts)) {
     for (int part = 0; part < parts; ++part) body(part);
     return;
   }
-  const uint32_t mode = float_mode();
-  for (int part = 1; part < parts; ++part) pool.seats[part].offer(body, part, mode);
+  pool.offer(parts, body);
   body(0);
   for (int part = 1; part < parts; ++part) {
     if (pool.seats[part].take_back()) body(part);
   }
-  for (int part = 1; part < parts; ++part) pool.seats[part].wait();
-  pool.busy.clear(std::memory_order_release);
+  pool.give_back(parts);
+}
+
+void Team::run(int size, FunctionRef<void(Team&, int)> body) {
+  Team team;
+  size = std::min(size, largest);
+  if (!pool.take(size)) return body(team, 0);
+  team.size_ = size;
+  const auto member = [&](int index) { body(team, index); };
+  pool.offer(size, member);
+  member(0);
+  pool.give_back(size);
+}
+
+void Team::meet(int member) {
+  if (size_ == 1) return;
+  std::atomic<int64_t>& own = arrivals_[member].count;
+  const int64_t count = own.load(std::memory_order_relaxed) + 1;
+  own.store(count, std::memory_order_release);
+  for (int other = 0; other < size_; ++other) {
+    wait_until([&] { return arrivals_[other].count.load(std::memory_order_acquire) >= count; });
+  }
 }
 
 FlushDenormals::FlushDenormals() : saved_(float_mode()) {

@@ -14,11 +14,12 @@ namespace forerun {
 // every sum from the shapes alone. A part must not throw.
 class Workers {
  public:
-  // A part should cost at least this much. One unit is the time of a simple vectorised operation on
-  // one float in the L2 cache, or of 8 multiply-adds in a GEMM: about 0.06 ns.
+  // A part should usually cost at least this much. One unit is the time of a simple vectorised
+  // operation on one float in the L2 cache, or of 8 multiply-adds in a GEMM: about 0.06 ns.
   static constexpr int64_t least_part_cost = 24'000;
 
-  explicit Workers(int count = 1) : count_(count) {}
+  explicit Workers(int count = 1, int64_t least_cost = least_part_cost)
+      : count_(count), least_cost_(static_cast<float>(least_cost)) {}
   // One for each core that the affinity mask and the control group allow.
   static Workers all();
 
@@ -28,7 +29,7 @@ class Workers {
   int parts_for(int64_t items, int64_t item_cost) const {
     const double worth = static_cast<double>(items) * static_cast<double>(item_cost);
     const double most = static_cast<double>(std::min<int64_t>(count_, items));
-    return static_cast<int>(std::max(1.0, std::min(most, worth / least_part_cost)));
+    return static_cast<int>(std::max(1.0, std::min(most, worth / least_cost_)));
   }
 
   // Calls body(begin, end, part) on ranges that together cover [0, items). `part` is less than
@@ -48,6 +49,7 @@ class Workers {
 
  private:
   int count_;
+  float least_cost_;
 };
 
 // Treats denormal floats as zero while it lives, as the source frameworks do: they would slow

@@ -118,7 +118,7 @@ void StridedCopy::operator()(const void* from, void* to, Workers workers) const 
   auto* destination = static_cast<std::byte*>(to);
   const CopyAxis split = axes_[split_];
   const int64_t cost = 2 * copy_cost(bytes_);
-  if (workers.count() == 1 || cost < 2 * Workers::least_part_cost) {
+  if (workers.parts_for(2, cost / 2) == 1) {
     return walk(axes_.data(), rank_ - kernel_rank_, source, destination);
   }
   const int64_t unit = split.extent >= 4 * long_axis ? long_axis : 1;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/sizes.h"
+#include "core/team.h"
 #include "kernels/gates.h"
 #include "kernels/panel.h"
 
@@ -23,12 +24,15 @@ int64_t row_floats(const Recurrence& layer) {
          padded(std::max(layer.units, layer.width));
 }
 
-// Some sequences of the batch, in one direction.
+// Some sequences of the batch, in one direction. Each member of a team has a Run of its own on the
+// same arrays, and computes its share of the units.
 class Run {
  public:
   Run(const Recurrence& layer, const RecurrenceOperands& in, float* scratch, int direction,
-      int64_t first, int64_t rows)
-      : layer_(layer),
+      int64_t first, int64_t rows, Team& team, int member)
+      : team_(team),
+        member_(member),
+        layer_(layer),
         in_(in),
         direction_(direction),
         first_(first),
@@ -37,26 +41,30 @@ class Run {
         products_(scratch + (direction * layer.batch + first) * row_floats(layer)),
         cell_(products_ + padded(4 * layer.units)),
         middle_(cell_ + padded(layer.units)),
-        narrowed_(middle_ + padded(layer.units)),
-        hidden_(narrowed_ + padded(std::max(layer.units, layer.width))),
+        narrowed_(middle_ + padded(layer.units) +
+                  member * layer.directions * layer.batch * row_floats(layer)),
+        hidden_(middle_ + padded(layer.units) + padded(std::max(layer.units, layer.width))),
         next_(hidden_ + padded(layer.width)) {
     for (int64_t row = 0; row < rows; ++row) offsets_[row] = row * row_floats(layer);
   }
 
-  void operator()(int parts) {
+  void operator()() {
     const bool is_lstm = layer_.cell.kind == RecurrentCell::lstm;
-    load(in_.initial_hidden, hidden_, layer_.width);
-    if (is_lstm) load(in_.initial_cell, cell_, layer_.units);
-    const bool backward = layer_.backward && direction_ == layer_.directions - 1;
+    if (member_ == 0) load(in_.initial_hidden, hidden_, layer_.width);
+    if (member_ == 0 && is_lstm) load(in_.initial_cell, cell_, layer_.units);
+    team_.meet(member_);
     for (taken_ = 0; taken_ < layer_.steps; ++taken_) {
-      step_ = backward ? layer_.steps - 1 - taken_ : taken_;
+      step_ = is_backward() ? layer_.steps - 1 - taken_ : taken_;
       bool any = false;
       for (int64_t row = 0; row < rows_; ++row) any = any || is_live(row);
-      if (any) take_step(parts);
-      finish_step(backward);
+      if (any) take_step();
+      each_panel(in_.projection != nullptr ? projection_ : layout_,
+                 [this](Panel panel) { finish_step(panel); });
+      team_.meet(member_);
+      std::swap(hidden_, next_);
     }
-    save(hidden_, in_.final_hidden, layer_.width);
-    if (is_lstm) save(cell_, in_.final_cell, layer_.units);
+    if (member_ == 0) save(hidden_, in_.final_hidden, layer_.width);
+    if (member_ == 0 && is_lstm) save(cell_, in_.final_cell, layer_.units);
   }
 
  private:
@@ -92,15 +100,14 @@ class Run {
   }
 
   template <class Body>
-  void each_panel(const PanelLayout& layout, int parts, const Body& body) const {
-    const auto share = [&](int part) {
-      const int64_t begin = layout.panels() * part / parts,
-                    end = layout.panels() * (part + 1) / parts;
-      for (int64_t index = begin; index < end; ++index)
-        body(layout.panel(zigzag(index, begin, end)));
-    };
-    parts == 1 ? share(0) : Workers::run_parts(parts, share);
+  void each_panel(const PanelLayout& layout, const Body& body) const {
+    const bool alone = team_.size() == 1;
+    const int64_t begin = alone ? 0 : layout.panels() * member_ / team_.size();
+    const int64_t end = alone ? layout.panels() : layout.panels() * (member_ + 1) / team_.size();
+    for (int64_t index = begin; index < end; ++index) body(layout.panel(zigzag(index, begin, end)));
   }
+
+  bool is_backward() const { return layer_.backward && direction_ == layer_.directions - 1; }
 
   // The rows of `a` as the panels of `layout` read them.
   const float* factor(const float* a, int64_t depth, const PanelLayout& layout) const {
@@ -131,6 +138,10 @@ class Run {
   void multiply_gates(const float* a, Panel panel, int begin, int end) const {
     for (int index = begin; index < end; ++index) {
       const int64_t gate = zigzag(index, begin, end);
+      // Another core may have written the inputs, which `apply_gates` needs next.
+      const float* inputs =
+          in_.inputs + (place(0) * layer_.cell.gates() + gate) * layer_.units + panel.first;
+      for (int64_t at = 0; at < panel.columns; at += 16) __builtin_prefetch(inputs + at);
       multiply(a, layout_,
                in_.weights + (direction_ * layer_.cell.gates() + gate) * layout_.count(), panel,
                products_ + gate * layer_.units);
@@ -153,54 +164,57 @@ class Run {
     }
   }
 
-  void take_step(int parts) const {
+  void take_step() const {
     const RecurrentCell::Kind kind = layer_.cell.kind;
     const bool resets_first = kind == RecurrentCell::gru && !layer_.cell.reset_after;
     const float* a = factor(hidden_, layer_.width, layout_);
     if (resets_first) {
-      each_panel(layout_, parts, [this, a](Panel panel) {
+      each_panel(layout_, [this, a](Panel panel) {
         multiply_gates(a, panel, 0, 2);
         apply_gates(gates_.reset, panel, middle_);
       });
+      team_.meet(member_);
       a = factor(middle_, layer_.width, layout_);
     }
     const GateKernels::Kernel update = kind == RecurrentCell::lstm  ? gates_.lstm
                                        : kind == RecurrentCell::gru ? gates_.gru
                                                                     : gates_.simple;
-    each_panel(layout_, parts, [=, this](Panel panel) {
+    each_panel(layout_, [=, this](Panel panel) {
       multiply_gates(a, panel, resets_first ? 2 : 0, layer_.cell.gates());
       apply_gates(update, panel, in_.projection != nullptr ? middle_ : next_);
     });
     if (in_.projection == nullptr) return;
+    team_.meet(member_);
     a = factor(middle_, layer_.units, projection_);
-    each_panel(projection_, parts, [this, a](Panel panel) {
+    each_panel(projection_, [this, a](Panel panel) {
       multiply(a, projection_, in_.projection + direction_ * projection_.count(), panel, next_);
     });
   }
 
-  void finish_step(bool backward) {
-    const int64_t width = layer_.width;
+  void finish_step(Panel panel) const {
+    const int64_t width = layer_.width, count = panel.columns;
     for (int64_t row = 0; row < rows_; ++row) {
-      float* state = next_ + offsets_[row];
+      float* state = next_ + offsets_[row] + panel.first;
       const bool live = is_live(row);
       if (!live) {
-        std::copy_n(hidden_ + offsets_[row], width, state);
+        std::copy_n(hidden_ + offsets_[row] + panel.first, count, state);
       } else if (layer_.cell.hidden_grid) {
-        gates_.round_to_grid(*layer_.cell.hidden_grid, state, width);
+        gates_.round_to_grid(*layer_.cell.hidden_grid, state, count);
       }
       if (in_.sequence == nullptr) continue;
-      float* output = in_.sequence + place(row) * width;
+      float* output = in_.sequence + place(row) * width + panel.first;
       if (live) {
-        std::copy_n(state, width, output);
+        std::copy_n(state, count, output);
       } else if (layer_.zero_masked || taken_ == 0) {
-        std::fill_n(output, width, 0.0F);
+        std::fill_n(output, count, 0.0F);
       } else {
-        std::copy_n(output + (backward ? 1 : -1) * layer_.directions * width, width, output);
+        std::copy_n(output + (is_backward() ? 1 : -1) * layer_.directions * width, count, output);
       }
     }
-    std::swap(hidden_, next_);
   }
 
+  Team& team_;
+  const int member_;
   const PanelKernels& panel_ = panel_kernels();
   const HalfKernels* half_ = half_kernels();
   const GateKernels& gates_ = gate_kernels();
@@ -211,16 +225,17 @@ class Run {
   const PanelLayout &layout_ = layer_.weights, &projection_ = layer_.projection;
   int64_t offsets_[most_rows];  // Of each row, in all of the arrays below.
   float *const products_, *const cell_, *const middle_, *const narrowed_;
-  // What changes from step to step has a cache line of its own, since other threads read all this.
-  alignas(64) float* hidden_;
-  float* next_;
+  float *hidden_, *next_;
   int64_t taken_ = 0, step_ = 0;
 };
 
 }  // namespace
 
-int64_t Recurrence::scratch_count() const {
-  return checked_multiply(directions * batch, row_floats(*this));
+int64_t Recurrence::scratch_count(Workers workers) const {
+  // Each member of a team rounds the factor for itself.
+  const int copies =
+      weights.is_half() || projection.is_half() ? std::min(workers.count(), Team::largest) : 1;
+  return checked_multiply(copies * directions * batch, row_floats(*this));
 }
 
 // Directions and groups of sequences are independent. Threads share single steps only where there
@@ -232,17 +247,19 @@ void Recurrence::operator()(const RecurrenceOperands& operands, float* scratch,
   const int64_t groups = std::max(divide_up(batch, most_rows), wanted), runs = groups * directions;
   const int64_t sharers = std::min<int64_t>(
       {workers.count(), weights.panels(), step_size * divide_up(batch, 4) / least_share});
-  const auto run_some = [&](int64_t begin, int64_t end, int parts) {
-    for (int64_t index = begin; index < end; ++index) {
-      const int64_t group = index % groups, first = batch * group / groups;
-      Run(*this, operands, scratch, static_cast<int>(index / groups), first,
-          batch * (group + 1) / groups - first)(parts);
-    }
+  const auto run_some = [&](int64_t begin, int64_t end, int64_t team_size) {
+    Team::run(static_cast<int>(team_size), [&](Team& team, int member) {
+      for (int64_t index = begin; index < end; ++index) {
+        const int64_t group = index % groups, first = batch * group / groups;
+        Run(*this, operands, scratch, static_cast<int>(index / groups), first,
+            batch * (group + 1) / groups - first, team, member)();
+      }
+    });
   };
-  if (sharers > runs) return run_some(0, runs, static_cast<int>(sharers));
-  workers.for_ranges(runs,
-                     steps * gemm_cost(divide_up(batch, std::max<int64_t>(groups, 1)), width,
-                                       cell.gates() * units),
+  // Starting a team takes about as long as a few steps of the least share.
+  if (sharers > runs && steps * step_size >= 16 * least_share) return run_some(0, runs, sharers);
+  const int64_t rows = divide_up(batch, std::max<int64_t>(groups, 1));
+  workers.for_ranges(runs, steps * gemm_cost(rows, width, cell.gates() * units),
                      [&](int64_t begin, int64_t end, int /*part*/) { run_some(begin, end, 1); });
 }
 

@@ -33,7 +33,7 @@ struct Recurrence {
   bool zero_masked;
   PanelLayout weights, projection;
 
-  int64_t scratch_count() const;
+  int64_t scratch_count(Workers workers) const;
   void operator()(const RecurrenceOperands& operands, float* scratch, Workers workers) const;
 };
 

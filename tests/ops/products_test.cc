@@ -182,13 +182,16 @@ TEST(Recurrent, MatchesTheNaiveLoop) {
     const bool lstm = op.cell.kind == RecurrentCell::lstm, masked = random.chance(),
                seeded = random.chance();
     const bool peeps = lstm && random.chance(0.3), projects = lstm && random.chance(0.3);
-    const int64_t units = trial < 6 ? 130 : random.pick({1, 5, 16, 37}),
+    if (trial < 6)
+      op.direction = op.backward;  // These are large enough for threads to share a step.
+    const int64_t units = trial < 6 ? 200 : random.pick({1, 5, 16, 37}),
                   width = projects ? 9 : units;
     const int64_t batch = trial < 6 ? 1 + trial / 3 : random.pick({1, 3, 13, units < 9 ? 53 : 2});
-    const int64_t steps = random.integer(1, 6), ways = op.directions(),
+    const int64_t steps = trial < 6 ? 7 : random.integer(1, 6), ways = op.directions(),
                   columns = op.cell.gates() * units;
     const auto small = [&](const Shape& shape) {
-      return random.tensor(shape, DType::float32, -0.3, 0.3);
+      const double bound = trial < 6 ? 0.1 : 0.3;
+      return random.tensor(shape, DType::float32, -bound, bound);
     };
     const std::vector<Tensor> tensors = {
         random.tensor({batch, steps, 3}), random.tensor({ways, 3, columns}),

@@ -44,7 +44,24 @@ std::unique_ptr<Program> Compiler::compile() && {
   }
   place_outputs();
   place_blocks();
+  choose_workers();
   return std::move(program_);
+}
+
+// A short program gains less from threads than it loses by moving its tensors between cores, so
+// only its largest steps are divided. In a long one the tensors are divided already, and small
+// steps that follow suit leave them where they are.
+void Compiler::choose_workers() {
+  constexpr double long_program = 2.5e6;  // In the unit of `Workers`: about 150 microseconds.
+  constexpr int64_t coarse = 100'000, fine = 6'000;
+  double cost = 0;
+  for (const Step& step : program_->steps) cost += step.flops / 16;
+  for (const Block& block : blocks_) {
+    if (block.placement.region != CpuProgram::absolute)
+      cost += static_cast<double>(block.bytes) / 4;
+  }
+  program_->workers =
+      Workers(program_->resources.workers.count(), cost < long_program ? coarse : fine);
 }
 
 Buffer Compiler::add_block(const Block& block) {
@@ -116,7 +133,9 @@ void Compiler::place_blocks() {
       lifetimes[index] = {block.bytes, block.first, block.last};
     }
   }
-  const ArenaLayout layout = plan_arena(lifetimes, cache_line);
+  const ArenaLayout layout =
+      (program_->resources.workers.count() == 2 ? plan_centred_arena : plan_arena)(lifetimes,
+                                                                                   cache_line);
   program_->arena_bytes = round_up(static_cast<int64_t>(layout.bytes), cache_line);
 
   auto needed = static_cast<int64_t>(layout.bytes);

@@ -149,7 +149,7 @@ void lower(const op::Recurrent& op, Lowering& node) {
   for (size_t index = 0; index < (op.cell.kind == RecurrentCell::lstm ? 3U : 2U); ++index) {
     if (node.is_used(index)) out[index] = node.output(index);
   }
-  const Buffer scratch = node.scratch(recurrence.scratch_count() * sizeof(float));
+  const Buffer scratch = node.scratch(recurrence.scratch_count(node.workers()) * sizeof(float));
   const auto run = [=](const Frame& frame) {
     const auto at = [&](Buffer buffer) { return frame.at<float>(buffer); };
     recurrence({at(in[R::inputs]), at(in[R::weights]), at(in[R::recurrent_bias]),

@@ -38,7 +38,7 @@ void CpuProgram::run(std::span<const void* const> inputs, std::span<void* const>
                  std::transform(inputs.begin(), inputs.end(), regions + first_input, address),
                  address);
 
-  const Frame frame{placements.data(), regions, resources.workers};
+  const Frame frame{placements.data(), regions, workers};
   for (const Step& step : steps) {
     try {
       if (profile == nullptr) {

@@ -53,6 +53,7 @@ struct CpuProgram final : Program {
            Profile* profile) const override;
 
   Resources& resources;
+  Workers workers;
   std::vector<Step> steps;
   std::vector<Placement> placements;
   std::vector<Tensor> literals;

@@ -127,6 +127,7 @@ Values Builder::add(const Op& op, const Values& given, Bodies bodies) {
   }
 
   Values results;
+  results.reserve(types.size());
   for (const Type& type : types) {
     fold_now = is_small(type) && fold_now;  // This also checks that the size does not overflow.
     results.push_back(define({.type = type,
@@ -155,7 +156,8 @@ Graph Builder::finish(const Values& inputs, const Values& outputs) const {
   if (std::count(output_ids.begin(), output_ids.end(), no_value) > 0)
     invalid("an output is missing");
   const std::unordered_set<ValueId> given(input_ids.begin(), input_ids.end());
-  std::unordered_set<int32_t> needed;
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_set<int32_t> needed(&memory);
   for (std::vector<ValueId> pending = output_ids; !pending.empty();) {
     const ValueId value = pending.back();
     pending.pop_back();

@@ -1,6 +1,7 @@
 // Copies some nodes of a graph, or of a builder, into a graph of their own.
 #pragma once
 
+#include <memory_resource>
 #include <span>
 #include <unordered_map>
 
@@ -15,11 +16,15 @@ Graph extract(const ValueList& values, const NodeList& nodes, std::span<const in
               std::span<const ValueId> inputs, std::span<const ValueId> outputs) {
   Graph graph;
   graph.nodes.reserve(node_indices.size());
-  graph.values.reserve(inputs.size() + 3 * node_indices.size());
-  std::unordered_map<ValueId, ValueId> renamed;
-  const auto define = [&](ValueId old, ValueInfo info) {
+  size_t most_values = inputs.size() + outputs.size();
+  for (const int32_t index : node_indices)
+    most_values += nodes[index].inputs.size() + nodes[index].outputs.size();
+  graph.values.reserve(most_values);
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<ValueId, ValueId> renamed(most_values, &memory);
+  const auto define = [&](ValueId old, const ValueInfo& info) {
     const auto id = static_cast<ValueId>(graph.values.size());
-    graph.values.push_back(std::move(info));
+    graph.values.push_back(info);
     renamed.emplace(old, id);
     return id;
   };

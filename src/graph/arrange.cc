@@ -118,7 +118,10 @@ Values split(Value x, int64_t axis, int64_t count) {
   if (count < 1 || count > most_parts || (extent != Shape::free && extent % count != 0)) {
     invalid("axis {} of {} does not split into {} equal parts", axis, x.type(), count);
   }
-  const Value size = extent_of(x, axis) / static_cast<double>(count);
+  // A free extent is measured on a reshape, which fails on binding if it does not divide.
+  const Value size = extent != Shape::free
+                         ? x.builder().integers({extent / count})
+                         : extent_of(split_axis(x, axis, {count, -1}), axis < 0 ? axis : axis + 1);
   Values parts;
   for (double part = 0; part < static_cast<double>(count); ++part) {
     parts.push_back(slice(x, axis, size * part, size * (part + 1)));

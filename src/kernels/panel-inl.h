@@ -127,7 +127,7 @@ HWY_NOINLINE void tiles(const PanelProduct& p, int64_t first, int64_t count, Pre
       const int64_t depth = p.depth;
       const float* b = p.b + segment.b * (Vectors * lanes / Fold);
       for (int64_t k = 0; k < depth; k += Fold, b += Vectors * lanes) {
-        if constexpr (Fold == 1) {
+        if constexpr (Fold == 1 && Vectors > 1) {  // One vector has no load to spare.
           __builtin_prefetch(prefetch.next, 0, 2);
           // With few rows, a wide panel must fetch more than a line for each of its own.
           if constexpr (Vectors * lanes >= 64)

@@ -11,8 +11,10 @@
 namespace forerun::kernels {
 namespace {
 
-// So many sequences are taken through all their steps together.
-constexpr int64_t most_rows = 48;
+// So many sequences are taken through all their steps together. Their inputs often fall into one
+// set of the cache, so there are half as many unless the weights are too large for it.
+constexpr int64_t most_rows = 24;
+constexpr int64_t cached_weights = 160 * 1024;
 // Threads share one step only if each gets this many multiply-adds, as they meet after every step.
 constexpr int64_t least_share = 16 * 1024;
 
@@ -138,10 +140,13 @@ class Run {
   void multiply_gates(const float* a, Panel panel, int begin, int end) const {
     for (int index = begin; index < end; ++index) {
       const int64_t gate = zigzag(index, begin, end);
-      // Another core may have written the inputs, which `apply_gates` needs next.
-      const float* inputs =
-          in_.inputs + (place(0) * layer_.cell.gates() + gate) * layer_.units + panel.first;
-      for (int64_t at = 0; at < panel.columns; at += 16) __builtin_prefetch(inputs + at);
+      // The inputs, which `apply_gates` needs next, are far off in memory or in another core's
+      // cache.
+      for (int64_t row = 0; row < rows_; ++row) {
+        const float* inputs =
+            in_.inputs + (place(row) * layer_.cell.gates() + gate) * layer_.units + panel.first;
+        for (int64_t at = 0; at < panel.columns; at += 16) __builtin_prefetch(inputs + at, 0, 2);
+      }
       multiply(a, layout_,
                in_.weights + (direction_ * layer_.cell.gates() + gate) * layout_.count(), panel,
                products_ + gate * layer_.units);
@@ -244,7 +249,10 @@ void Recurrence::operator()(const RecurrenceOperands& operands, float* scratch,
                             Workers workers) const {
   const int64_t step_size = cell.gates() * units * width;
   const int64_t wanted = std::min(batch / 6, divide_up(workers.count(), directions));
-  const int64_t groups = std::max(divide_up(batch, most_rows), wanted), runs = groups * directions;
+  const int64_t groups = std::max(
+                    divide_up(batch, step_size > cached_weights ? most_rows : most_rows / 2),
+                    wanted),
+                runs = groups * directions;
   const int64_t sharers = std::min<int64_t>(
       {workers.count(), weights.panels(), step_size * divide_up(batch, 4) / least_share});
   const auto run_some = [&](int64_t begin, int64_t end, int64_t team_size) {

@@ -28,6 +28,15 @@ TEST(Stages, FollowShapesThatDependOnData) {
   EXPECT_EQ(graph.run({floats({-1})})[0].shape(), Shape{0});
 }
 
+TEST(Stages, RefuseToSplitAFreeAxisUnevenly) {
+  const LoadedGraph graph(
+      build_graph({any_vector}, [](const Values& in) { return split(in[0], 0, 2); }));
+  EXPECT_TRUE(same_bits(graph.run({floats({1, 2, 3, 4})})[1], floats({3, 4})));
+  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "cannot be reshaped", error_of([&] {
+                        graph.run({floats({1, 2, 3})});
+                      }));
+}
+
 TEST(Stages, CarryPackedWeightsIntoALaterSegment) {
   const LoadedGraph graph(build_graph({any_vector, one_integer}, [](const Values& in) -> Values {
     Builder& builder = in[0].builder();

@@ -1,7 +1,7 @@
 // A borrowed callable, which costs no allocation.
 #pragma once
 
-#include <type_traits>
+#include <concepts>
 #include <utility>
 
 namespace forerun {
@@ -13,9 +13,8 @@ class FunctionRef;
 template <class Result, class... Args>
 class FunctionRef<Result(Args...)> {
  public:
-  template <class Callable>
-  requires std::is_invocable_r_v<Result, const Callable&, Args...> FunctionRef(
-      const Callable& callable)  // NOLINT(google-explicit-constructor)
+  template <std::invocable<Args...> Callable>
+  FunctionRef(const Callable& callable)  // NOLINT(google-explicit-constructor)
       : callable_(&callable), call_([](const void* self, Args... args) -> Result {
           return (*static_cast<const Callable*>(self))(std::forward<Args>(args)...);
         }) {}

@@ -52,11 +52,13 @@ enum class Folding : uint8_t {
   never,
 };
 
+template <class T>
+concept OpStruct = std::is_same_v<decltype(T::name), const std::string_view>;
+
 // An immutable op of any type. Copies are cheap.
 class Op {
  public:
-  template <class T>
-  requires requires { T::name; }
+  template <OpStruct T>
   Op(T op)  // NOLINT(google-explicit-constructor)
       : kind_(&kind_of<T>), attributes_(new T(std::move(op)), kind_->destroy) {
     if constexpr (requires { op.first_parameter; }) first_parameter_ = as<T>()->first_parameter;

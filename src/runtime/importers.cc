@@ -1,6 +1,7 @@
 #include "runtime/importers.h"
 
 #include "core/fail.h"
+#include "import/common/encodings.h"
 #include "import/keras/importer.h"
 #include "import/onnx/importer.h"
 #include "import/openvino/importer.h"
@@ -28,8 +29,7 @@ ImportedModel import_model(const import::Source& source) {
   for (const import::Importer* importer : importers()) {
     if (importer->recognizes(source)) return importer->import(source);
   }
-  const std::string_view text(reinterpret_cast<const char*>(source.bytes.data()),
-                              source.bytes.size());
+  const std::string_view text = import::as_text(source.bytes);
   if (text.starts_with("version https://git-lfs")) {
     invalid("this is a Git LFS pointer, not the model; fetch the model with `git lfs pull`");
   }

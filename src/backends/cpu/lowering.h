@@ -41,6 +41,7 @@ struct Frame {
   template <class T = void>
   T* at(Buffer buffer) const {
     const Placement& place = placements[buffer.index];
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
     return reinterpret_cast<T*>(regions[place.region] + place.offset);
   }
 };

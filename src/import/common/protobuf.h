@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/sizes.h"
+#include "import/common/encodings.h"
 
 namespace forerun::import {
 
@@ -58,9 +59,5 @@ class Proto {
 
 // Takes a varint off the front of `bytes`.
 uint64_t take_varint(Proto::Bytes& bytes);
-
-inline std::string_view as_text(Proto::Bytes bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 }  // namespace forerun::import

@@ -9,6 +9,7 @@
 
 #include "core/fail.h"
 #include "core/sizes.h"
+#include "import/common/encodings.h"
 #include "import/common/importer.h"
 #include "import/keras/hdf5_heap.h"
 
@@ -71,14 +72,6 @@ herr_t keep_reference(hid_t from, hid_t to, H5T_cdata_t* conversion, size_t /*co
   return conversion->command != H5T_CONV_INIT || H5Tget_size(from) == H5Tget_size(to) ? 0 : -1;
 }
 
-// bfloat16 is the upper half of a float32.
-void widen_bfloat16(std::span<const uint16_t> halves, std::span<float> floats) {
-  for (size_t index = 0; index < halves.size(); ++index) {
-    const uint32_t bits = uint32_t{halves[index]} << 16;
-    std::memcpy(&floats[index], &bits, sizeof bits);
-  }
-}
-
 }  // namespace
 
 // Holds the library, silent and without plug-ins, and then gives it back to the host as it was.
@@ -115,8 +108,7 @@ Hdf5Handle::~Hdf5Handle() {
 }
 
 bool Hdf5File::recognizes(std::span<const std::byte> bytes) {
-  return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size())
-      .starts_with("\x89HDF\r\n\x1a\n");
+  return as_text(bytes).starts_with("\x89HDF\r\n\x1a\n");
 }
 
 Hdf5File::Hdf5File(FileBytes content)
@@ -241,9 +233,9 @@ Tensor Hdf5Object::floats() const {
 
   Tensor tensor(DType::float32, shape);
   if (width == 2 && text("dtype") == "bfloat16") {
-    std::vector<uint16_t> halves(count);
+    const Tensor halves(DType::uint16, shape);
     check(H5Dread(id_, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, halves.data()));
-    widen_bfloat16(halves, tensor.values<float>());
+    tensor = widen_bfloat16(halves);
   } else {
     check(H5Dread(id_, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, tensor.data()));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "import/common/encodings.h"
 #include "import/keras/layer_table.h"
 #include "import/keras/translation.h"
 #include "import/keras/weights.h"
@@ -15,10 +16,6 @@ namespace {
 constexpr const char* config_member = "config.json";
 constexpr const char* metadata_member = "metadata.json";
 constexpr const char* weights_member = "model.weights.h5";
-
-std::string_view as_text(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 bool is_architecture_json(std::span<const std::byte> bytes) {
   const std::string_view text = as_text(bytes);

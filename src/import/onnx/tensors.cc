@@ -8,6 +8,7 @@
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/ops/bitcast.h"
+#include "import/common/encodings.h"
 #include "import/common/importer.h"
 
 namespace forerun::import::onnx {
@@ -45,13 +46,6 @@ Tensor from_varints(const Ints& numbers, DType dtype, const Shape& shape) {
     next += size_of(dtype);
   }
   return tensor;
-}
-
-Tensor widen_bfloat16(const Tensor& bits) {
-  Tensor result(DType::float32, bits.shape());
-  auto* next = static_cast<uint32_t*>(result.data());
-  for (const uint16_t high : bits.values<uint16_t>()) *next++ = uint32_t{high} << 16;
-  return result;
 }
 
 }  // namespace

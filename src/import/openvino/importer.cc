@@ -2,15 +2,12 @@
 
 #include <algorithm>
 
+#include "import/common/encodings.h"
 #include "import/openvino/operators.h"
 #include "import/openvino/scope.h"
 
 namespace forerun::import::openvino {
 namespace {
-
-std::string_view as_text(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 // XML with a <net> near its start. Dropping zeros reads the markup of any Unicode encoding.
 bool recognizes(const Source& source) {

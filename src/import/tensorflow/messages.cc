@@ -137,12 +137,7 @@ Value read_elements(Builder& builder, int64_t code, const Shape& shape, Proto::B
   }
   if (code != bfloat16_code) return builder.constant(Source::tensor(type, shape, bytes, owner));
 
-  const Tensor halves = Source::tensor(DType::uint16, shape, bytes, owner);
-  Tensor floats(DType::float32, shape);
-  std::transform(halves.values<uint16_t>().begin(), halves.values<uint16_t>().end(),
-                 floats.values<float>().begin(),
-                 [](uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); });
-  return builder.constant(floats);
+  return builder.constant(widen_bfloat16(Source::tensor(DType::uint16, shape, bytes, owner)));
 }
 
 Complex read_tensor(Builder& builder, const Proto& tensor,

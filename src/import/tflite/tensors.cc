@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/common/encodings.h"
 #include "import/common/importer.h"
 
 namespace forerun::import::tflite {
@@ -22,13 +23,6 @@ Tensor unpack(DType dtype, const Shape& shape, int bits, std::span<const std::by
     const auto top = static_cast<uint8_t>(bytes[i / per_byte] << (8 - bits - i % per_byte * bits));
     values[i] = (dtype == DType::int8 ? static_cast<int8_t>(top) : top) >> (8 - bits);
   }
-  return result;
-}
-
-Tensor widen_bfloat16(const Tensor& upper_halves) {
-  Tensor result(DType::float32, upper_halves.shape());
-  auto* bits = static_cast<uint32_t*>(result.data());
-  for (const uint16_t half : upper_halves.values<uint16_t>()) *bits++ = uint32_t{half} << 16;
   return result;
 }
 

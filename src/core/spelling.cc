@@ -30,7 +30,7 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-std::string nearest_names(std::string_view name, std::vector<std::string_view> known) {
+std::string nearest_names(std::string_view name, const std::vector<std::string_view>& known) {
   constexpr size_t most = 5;
   // A name that holds the one asked for, as "model/dense/BiasAdd" holds "dense", comes first.
   std::vector<std::tuple<bool, size_t, std::string_view>> ranked;

@@ -123,8 +123,11 @@ Values split(Value x, int64_t axis, int64_t count) {
                          ? x.builder().integers({extent / count})
                          : extent_of(split_axis(x, axis, {count, -1}), axis < 0 ? axis : axis + 1);
   Values parts;
-  for (double part = 0; part < static_cast<double>(count); ++part) {
-    parts.push_back(slice(x, axis, size * part, size * (part + 1)));
+  Value start = x.builder().integers({0});
+  for (int64_t part = 0; part < count; ++part) {
+    const Value end = start + size;
+    parts.push_back(slice(x, axis, start, end));
+    start = end;
   }
   return parts;
 }

@@ -8,6 +8,8 @@ seconds=$1
 shift
 (($#)) || set -- keras tensorflow tflite openvino onnx npy graph
 
+# libhdf5 asks for whatever size a file states, and copes with not getting it.
+export ASAN_OPTIONS=allocator_may_return_null=1
 mkdir -p build/fuzz/findings
 for target; do
   mkdir -p "build/fuzz/corpus/$target"

@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-class Files : public testing::Test {
+class Files : public ::testing::Test {
  protected:
   void SetUp() override { fs::create_directories(root / "model/part"); }
   void TearDown() override { fs::remove_all(root); }
@@ -29,11 +29,12 @@ TEST_F(Files, SideFilesStayInTheModelsFolder) {
   fs::create_symlink("../model-other", root / "model/neighbour-link");
   fs::create_directory_symlink("..", root / "model/up");
 
+  const fs::path absolute = root / "other";
   for (const fs::path& model : {root / "model/net", root / "model"}) {
     EXPECT_EQ(io::open_side_file(model, "part/weights")->bytes().size(), 18);
     EXPECT_EQ(io::open_side_file(model, "inner-link")->bytes().size(), 18);
     for (const std::string name : {"../other", "part/../../other", "outer-link", "neighbour-link",
-                                   "up/other", (root / "other").c_str(), "part", "missing"}) {
+                                   "up/other", absolute.c_str(), "part", "missing"}) {
       EXPECT_THROW(io::open_side_file(model, name), Error) << name;
     }
   }

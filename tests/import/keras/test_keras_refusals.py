@@ -4,6 +4,7 @@ import contextlib
 import copy
 import json
 import random
+import struct
 import zipfile
 from io import BytesIO
 from pathlib import Path
@@ -198,3 +199,15 @@ def test_a_wrong_value_anywhere_in_a_config_never_crashes():
                 forerun.load(with_architecture(content, spoil), memory_limit=1 << 26)
                 loaded += 1
     assert 0 < loaded < tried
+
+
+def test_a_member_that_claims_to_expand_beyond_reason_is_refused(tmp_path):
+    members = archive_members(sequential(), {})
+    content = write_zip(tmp_path / "m.keras", members, zipfile.ZIP_DEFLATED).read_bytes()
+    # In the member's header and in the directory, its size comes before the length of its name.
+    stated, claimed = (
+        struct.pack("<IH", size, 11) for size in (len(members["config.json"]), 2**31)
+    )
+    content = content.replace(stated, claimed)
+    with pytest.raises(forerun.Error, match="expands to more than"):
+        forerun.load(content)

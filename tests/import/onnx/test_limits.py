@@ -1,4 +1,4 @@
-"""Small files that ask for much. ONNX is the easiest to write, and the limits hold for all formats."""
+"""Small files that ask for much. The limits hold for all formats, and ONNX is easiest to write."""
 
 import numpy as np
 import pytest

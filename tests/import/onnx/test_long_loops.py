@@ -19,8 +19,8 @@ def test_other_threads_run_and_ctrl_c_stops_it():
 
     # Left alone this would run for most of an hour. The timer's thread needs the GIL to fire.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
         looping(9_000_000, x)
     signal.signal(signal.SIGINT, previous)
     np.testing.assert_allclose(looping(2, x[:3]), np.sin(np.sin(x[:3])), rtol=1e-5)

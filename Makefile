@@ -141,7 +141,7 @@ format: .venv/installed
 	$(DEV)/ruff format $(ONLY)
 
 # A stamp for each source, so that only those whose text or headers changed are checked again.
-STAMPS := $(patsubst %,build/tidy/%.ok,$(filter %.cc,$(SOURCES)))
+STAMPS := $(patsubst %,build/tidy/%.ok,$(filter-out tests/aarch64/%,$(filter %.cc,$(SOURCES))))
 tidy: $(STAMPS)
 	@:
 

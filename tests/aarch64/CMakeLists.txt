@@ -30,7 +30,8 @@ target_compile_definitions(engine PRIVATE FORERUN_VERSION="")
 
 file(GLOB tests CONFIGURE_DEPENDS ${root}/src/eager/*.cc ${root}/tests/eager/*.cc
   ${root}/tests/kernels/*.cc ${root}/tests/ops/*.cc ${root}/tests/support/*.cc)
-add_executable(tests ${tests} absent.cc
+list(FILTER tests EXCLUDE REGEX views_test)  # It writes .npy files, which needs libzip.
+add_executable(tests ${tests} fmt.cc no_gpu.cc
   ${googletest}/src/gtest-all.cc ${googletest}/src/gtest_main.cc)
 target_precompile_headers(tests PRIVATE ${root}/tests/support/tensors.h)
 target_link_libraries(tests PRIVATE engine kernels -static)

@@ -31,7 +31,7 @@ struct LoadOptions {
   Precision precision = Precision::f32;
   // The paths of shared libraries that supply operators.
   std::vector<std::string> extensions;
-  // The most bytes that the tensors of one run may take. With 0, the machine's memory.
+  // The most bytes that the load, and then each run, may take. With 0, the machine's memory.
   size_t memory_limit = 0;
   // Operators that the program itself supplies. See forerun/custom_operator.h.
   std::vector<std::shared_ptr<const CustomOperator>> operators;

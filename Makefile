@@ -34,7 +34,7 @@ sanitize: configure
 
 # Python itself is not instrumented: it needs the runtime preloaded, and its leaks are not ours.
 test-sanitize: sanitize
-	ctest --test-dir build/sanitize --output-on-failure --parallel $$(nproc) --exclude-regex 'docs|example|gpu'
+	ctest --test-dir build/sanitize --output-on-failure --parallel $$(nproc) --exclude-regex 'docs|example|gpu|gl$$'
 	ASAN_OPTIONS=detect_leaks=0 \
 	  LD_PRELOAD="$$(clang-22 -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
 	  $(DEV)/pytest --capture=sys -o pythonpath="build/sanitize/python tests/import/tflite" tests/import $(ARGS)

@@ -34,11 +34,13 @@ TEST(MatMul, MatchesTheNaiveLoop) {
     const Doubles left = doubles(a), right = doubles(b), biases = doubles(bias);
     Doubles expected;
     for_each_index({a_count, b_count, m, n}, [&](const Shape& at) {
-      const double* row = left.data() + at[0] * m * k + (op.transpose_a ? at[2] : at[2] * k);
-      const double* column = right.data() + at[1] * k * n + (op.transpose_b ? at[3] * k : at[3]);
+      const int64_t row = at[0] * m * k + (op.transpose_a ? at[2] : at[2] * k);
+      const int64_t column = at[1] * k * n + (op.transpose_b ? at[3] * k : at[3]);
       double sum = biases[at[3]];
-      for (int64_t i = 0; i < k; ++i)
-        sum += row[op.transpose_a ? i * m : i] * column[op.transpose_b ? i : i * n];
+      for (int64_t i = 0; i < k; ++i) {
+        sum +=
+            left[row + (op.transpose_a ? i * m : i)] * right[column + (op.transpose_b ? i : i * n)];
+      }
       expected.push_back(sum);
     });
     const Tensor got = run_graph({a, b, bias}, [&](const Values& in) -> Values {

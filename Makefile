@@ -97,7 +97,7 @@ bench-tensor: configure .venv-torch/installed
 	cmake --build $(BUILD) --target forerun_arrays
 	.venv-torch/bin/python bench/arrays.py $(ARGS)
 
-# Needs a GPU that PyTorch can use. `make bench-gpu ARGS=--help` lists the options.
+# Needs an NVIDIA GPU. `make bench-gpu ARGS=--help` lists the options.
 bench-gpu: configure .venv-gpu/installed
 	cmake --build $(BUILD) --target forerun_python
 	PYTHONPATH=$(BUILD)/python .venv-gpu/bin/python bench/gpu.py $(ARGS)

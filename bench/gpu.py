@@ -1,15 +1,20 @@
-"""Times Forerun on a GPU beside eager PyTorch in float32, and checks that they agree.
+"""Times Forerun on an NVIDIA GPU beside PyTorch, and checks that they agree.
 
-Each figure is the median time in ms from an input in host memory to its result there. PyTorch runs
-without TF32, and with cuDNN's own benchmarking.
+Needs PyTorch built for CUDA, torchvision and onnx. Each figure is the median time in ms from a call
+until its result is ready. On `cuda` all inputs and outputs stay on the GPU. On `gl` they are in
+host memory, for PyTorch too. PyTorch runs without TF32, with cuDNN's own benchmarking, and in the
+faster of its two memory formats.
 """
 
 from __future__ import annotations
 
 import argparse
+import copy
 import statistics
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -30,46 +35,86 @@ def median_ms(call: Callable[[], object], seconds: float) -> float:
     return 1e3 * statistics.median(times[3:])
 
 
+def variants(module: nn.Module, x: Tensor, precision: str) -> Iterator[tuple[nn.Module, Tensor]]:
+    """The network and its input at a precision, in each memory format."""
+    module = copy.deepcopy(module).to(torch.half if precision == "half" else torch.float)
+    if precision == "half" and x.is_floating_point():
+        x = x.half()
+    yield module, x
+    if x.dim() == 4:
+        layout = torch.channels_last
+        yield module.to(memory_format=layout), x.contiguous(memory_format=layout)
+
+
+def time_eager(module: nn.Module, x: Tensor, seconds: float, on_host: bool) -> float:
+    if on_host:
+        host = x.cpu()
+        return median_ms(lambda: module(host.cuda()).cpu(), seconds)
+    return median_ms(lambda: (module(x), torch.cuda.synchronize()), seconds)
+
+
+def time_replay(module: nn.Module, x: Tensor, seconds: float) -> float:
+    """As with Forerun, each call takes a new input and gives an output that the next leaves alone."""
+    graph, slot = torch.cuda.CUDAGraph(), x.clone()
+    with torch.cuda.graph(graph):
+        y = module(slot)
+    return median_ms(
+        lambda: (slot.copy_(x), graph.replay(), y.clone(), torch.cuda.synchronize()), seconds
+    )
+
+
 def measure(
-    module: nn.Module, model: forerun.Model, x: Tensor, seconds: float
-) -> tuple[float, str]:
-    """The error, and the cells of a row that follow it: both times and the steps on the CPU."""
-    peer, array = next(module.parameters()).device, x.numpy()
-    expected = module(x.to(peer)).cpu().numpy()
-    error = abs(model(array) - expected).max() / abs(expected).max()
-    own = median_ms(lambda: model(array), seconds)
-    eager = median_ms(lambda: module(x.to(peer)).cpu(), seconds)
-    on_cpu = sum(step.device == "cpu" for step in model.profile({"x": array}))
-    return error, f"{own:.3f} | {eager:.3f} | {on_cpu}"
+    module: nn.Module, model: forerun.Model, x: Tensor, precision: str, seconds: float
+) -> str:
+    """The cells of one row: Forerun's time, PyTorch's two, and the error."""
+    on_host = model.device.startswith("gl")
+    given = x.cpu().numpy() if on_host else x
+    expected = module(x)
+    error = float(
+        (torch.from_dlpack(model(given)).cuda() - expected).abs().max() / expected.abs().max()
+    )
+    on_cpu = sum(step.device == "cpu" for step in model.profile({"x": x.cpu().numpy()}))
+    own = median_ms(lambda: model(given), seconds)
+    eager, replayed = [], []
+    for variant, operand in variants(module, x, precision):
+        eager.append(time_eager(variant, operand, seconds, on_host))
+        if not on_host:
+            replayed.append(time_replay(variant, operand, seconds))
+    verdict = "" if error <= TOLERANCES[precision] else " WRONG"
+    graph = f"{min(replayed):.3f}" if replayed else ""
+    return f"{own:.3f} | {min(eager):.3f} | {graph} | {error:.0e}{verdict} | {on_cpu}"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("networks", nargs="*", default=list(NETWORKS), help=", ".join(NETWORKS))
-    parser.add_argument("--device", default="gl", help="Forerun's device")
-    parser.add_argument("--peer", default="cuda", help="PyTorch's device")
-    parser.add_argument("--precision", choices=TOLERANCES, default="f32", help="Forerun's")
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--precision", nargs="+", choices=TOLERANCES, default=["f32"])
     parser.add_argument("--batch", nargs="+", type=int, default=[1])
     parser.add_argument("--seconds", type=float, default=0.3, help="for each figure")
+    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "forerun-gpu")
     arguments = parser.parse_args()
 
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
     torch.set_grad_enabled(False)
-    print(f"| Network | Batch | Error | Forerun on {arguments.device} | PyTorch | CPU steps |")
-    print("|---|--:|--:|--:|--:|--:|")
-    agree = True
+    arguments.cache.mkdir(parents=True, exist_ok=True)
+    print(f"{torch.cuda.get_device_name()}, {arguments.device}, PyTorch {torch.__version__}\n")
+    print("| Network | Precision | Batch | Forerun | Eager | CUDA graph | Error | CPU steps |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    rows = []
     for name in arguments.networks:
-        network = NETWORKS[name]
+        network, path = NETWORKS[name], arguments.cache / f"{name}.onnx"
         module = network.build()
-        content = network.export(module)
-        model = forerun.load(content, device=arguments.device, precision=arguments.precision)
-        module.to(arguments.peer)
-        for batch in arguments.batch:
-            error, cells = measure(module, model, network.sample(batch), arguments.seconds)
-            agree &= bool(error <= TOLERANCES[arguments.precision])
-            print(f"| {name} | {batch} | {error:.0e} | {cells} |", flush=True)
-    return 0 if agree else 1
+        if not path.exists():
+            network.export(module, path)
+        for precision in arguments.precision:
+            model = forerun.load(path, device=arguments.device, precision=precision)
+            for batch in arguments.batch:
+                x = network.sample(batch).cuda()
+                rows.append(measure(module, model, x, precision, arguments.seconds))
+                print(f"| {name} | {precision} | {batch} | {rows[-1]} |", flush=True)
+    return int(any("WRONG" in row for row in rows))
 
 
 if __name__ == "__main__":

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 
 import torch
 import torchvision
@@ -96,22 +96,20 @@ class Network:
     def build(self) -> nn.Module:
         """The network with seeded weights, and batch norms that have seen data."""
         torch.manual_seed(0)
-        module = self.make()
+        module = self.make().cuda()
         for layer in module.modules():
             if isinstance(layer, nn.BatchNorm2d):
                 layer.momentum = 1.0
         with torch.no_grad():
-            module(self.sample(8))
+            module(self.sample(8).cuda())
         return module.eval()
 
-    def export(self, module: nn.Module) -> bytes:
-        example = (self.sample(1),)
+    def export(self, module: nn.Module, path: Path) -> None:
+        example = (self.sample(1).cuda(),)
         free_batch = {"x": {0: "batch"}}
-        content = io.BytesIO()
         torch.onnx.export(
-            module, example, content, input_names=["x"], dynamic_axes=free_batch, dynamo=False
+            module, example, path, input_names=["x"], dynamic_axes=free_batch, dynamo=False
         )
-        return content.getvalue()
 
 
 def pictures(side: int) -> Callable[[int], Tensor]:

@@ -10,7 +10,7 @@ endif()
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(forerun_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE arrays.cc module.cc
-  operators.cc)
+  gpu_arrays.cc operators.cc)
 target_link_libraries(forerun_python PRIVATE forerun_engine Python::NumPy)
 # The module exports nothing but its entry point, so it cannot clash with another in the process.
 target_link_options(forerun_python PRIVATE LINKER:--exclude-libs,ALL)

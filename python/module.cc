@@ -11,6 +11,7 @@
 #include "forerun/error.h"
 #include "forerun/interrupt.h"
 #include "forerun/model.h"
+#include "gpu_arrays.h"
 #include "operators.h"
 #include "values.h"
 
@@ -89,7 +90,46 @@ class Borrowed {
   std::vector<nb::object> converted_;
 };
 
+nb::list run_on_gpu(const Model& model, nb::handle values) {
+  std::vector<GpuTensor> inputs;
+  for (const nb::handle value : values) inputs.push_back(borrow_gpu_tensor(value));
+  nb::list arrays;
+  for (const GpuTensor& output : without_gil([&] { return model.run_on_gpu(inputs); })) {
+    arrays.append(to_gpu_array(output));
+  }
+  return arrays;
+}
+
+// `inputs` must be a dict whose values are on the GPU.
+nb::dict run_on_gpu_by_name(const Model& model, nb::handle inputs) {
+  // Numbers stand in for the tensors, so that the names are checked as they are for the host's.
+  const nb::list items(inputs.attr("items")());
+  std::vector<NamedTensor> places;
+  for (const nb::handle item : items) {
+    places.push_back({from_text(item[0]), Tensor::of<size_t>({}, {places.size()})});
+  }
+  nb::list values;
+  for (const Tensor& place : model.arrange(places))
+    values.append(items[place.values<size_t>()[0]][1]);
+  nb::dict arrays;
+  size_t index = 0;
+  for (const nb::handle array : run_on_gpu(model, values))
+    arrays[to_text(model.outputs()[index++].name)] = array;
+  return arrays;
+}
+
+bool has_gpu_values(nb::handle values) {
+  for (const nb::handle value : values) {
+    if (is_on_gpu(value)) return true;
+  }
+  return false;
+}
+
 nb::object call(const Model& model, const nb::tuple& arguments) {
+  if (model.device() != "cpu" && has_gpu_values(arguments)) {
+    const nb::list arrays = run_on_gpu(model, arguments);
+    return arrays.size() == 1 ? nb::object(arrays[0]) : nb::tuple(arrays);
+  }
   Borrowed borrowed;
   std::vector<Tensor> tensors;
   tensors.reserve(arguments.size() + model.outputs().size());
@@ -108,6 +148,10 @@ nb::object call(const Model& model, const nb::tuple& arguments) {
 }
 
 nb::dict run(const Model& model, nb::handle inputs) {
+  if (model.device() != "cpu" && nb::hasattr(inputs, "items") &&
+      has_gpu_values(inputs.attr("values")())) {
+    return run_on_gpu_by_name(model, inputs);
+  }
   Borrowed borrowed;
   const std::vector<NamedTensor> tensors = borrowed.by_name(inputs);
   const Outputs outputs = without_gil([&] { return model.run(tensors); });

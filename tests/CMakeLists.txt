@@ -68,7 +68,7 @@ target_link_libraries(example_digit PRIVATE forerun::forerun)
 add_test(NAME example.digit COMMAND example_digit
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/examples/digits)
 set_tests_properties(example.digit PROPERTIES PASS_REGULAR_EXPRESSION "^7 7 labels.txt: ")
-target_compile_definitions(tests_gpu PRIVATE EGL_NO_X11)
+target_compile_definitions(tests_gpu PRIVATE EGL_NO_X11 $<$<TARGET_EXISTS:forerun_cuda>:FORERUN_HAS_CUDA>)
 
 # The ops run again on OpenGL ES, which is llvmpipe where there is no GPU. Nearly all of its time
 # goes into compiling shaders, so it gets a share of the cases and is told not to optimise.

@@ -9,8 +9,8 @@
 namespace forerun {
 
 struct DeviceInfo {
-  std::string name;         // As `LoadOptions` takes it: "cpu", "gl:0".
-  std::string description;  // "llvmpipe (LLVM 15.0.6, 256 bits)"
+  std::string name;         // As `LoadOptions` takes it: "cpu", "gl:0", "cuda:0".
+  std::string description;  // "NVIDIA H100 80GB HBM3"
   // If not, the name is that of a kind of device, and the description says why there is none.
   bool available = true;
 };

@@ -24,7 +24,7 @@ struct LoadOptions {
   std::string weights;
   // The entry point, in a file that has several.
   std::string signature;
-  // "cpu" or "gl"; "gl:1" names the second such device.
+  // "cpu", "gl" or "cuda"; "gl:1" names the second such device.
   std::string device = "cpu";
   // The most threads that a run uses. With 0, one for each core that the process may use.
   int threads = 0;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "forerun/export.h"
+#include "forerun/gpu_tensor.h"
 #include "forerun/load_options.h"
 #include "forerun/step_time.h"
 #include "forerun/tensor.h"
@@ -60,6 +61,9 @@ class FORERUN_API Model {
   // Runs on inputs given by position. An output that is allocated already is written in place, and
   // must have the right type and shape; one that is not gets new storage.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const;
+  // Runs a model on the device "cuda" on inputs, given by position, that lie there and are ready in
+  // the order of the legacy default stream. The outputs lie there too, and are ready on return.
+  std::vector<GpuTensor> run_on_gpu(std::span<const GpuTensor> inputs) const;
   // Runs once on inputs given by position, and times each step.
   std::vector<StepTime> profile(std::span<const Tensor> inputs) const;
 

@@ -110,7 +110,7 @@ def load(
         outputs: The tensors to compute, in this order. By default, the model's own outputs.
         weights: A separate weights file.
         signature: The entry point, in a file that has several.
-        device: "cpu", or "gl" for a GPU.
+        device: "cpu", "gl" or "cuda".
         threads: The most threads that a run uses. By default, one for each core.
         precision: "f32" is the model's own; "half" the 16-bit float that the device is fastest in.
         extensions: Shared libraries that supply operators, and dicts of functions on arrays.

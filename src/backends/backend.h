@@ -22,6 +22,9 @@ class Program {
   // overlaps anything else. With a profile, adds a row to it for each step.
   virtual void run(std::span<const void* const> inputs, std::span<void* const> outputs,
                    Profile* profile) const = 0;
+
+  // Whether a GPU runs all of it, so that the host never reads through those pointers.
+  virtual bool is_resident() const { return false; }
 };
 
 // One device as one model uses it. It owns what the model's programs share, such as weights in the

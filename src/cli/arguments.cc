@@ -102,7 +102,7 @@ void add_load_options(CLI::App& command, LoadOptions& load) {
   command.add_option("--signature", load.signature, "The entry point, in a file that has several")
       ->option_text("NAME");
   command.add_option("--device", load.device, "Where to run; by default the CPU")
-      ->option_text("cpu|gl");
+      ->option_text("cpu|gl|cuda");
   add_number(command, "--threads", load.threads, 0, 4096,
              "The most threads to use; by default one for each core");
   add_choice<Precision, Precision>(command, "--precision", load.precision,

@@ -25,9 +25,8 @@ Devices::Devices(const LoadOptions& options)
       cpu_(cpu::make_backend(workers_,
                              options.memory_limit != 0 ? options.memory_limit : machine_memory(),
                              options.precision)),
-      accelerator_(options.device == "cpu"
-                       ? nullptr
-                       : gpu::make_backend(open_gpu(options.device), options.precision)) {}
+      gpu_(options.device == "cpu" ? nullptr : &open_gpu(options.device)),
+      accelerator_(gpu_ != nullptr ? gpu::make_backend(*gpu_, options.precision) : nullptr) {}
 
 Graph Devices::prepare(Graph graph) {
   Backend& backend = accelerator_ ? *accelerator_ : *cpu_;

@@ -11,11 +11,17 @@
 
 namespace forerun {
 
+namespace gpu {
+class Device;
+}
+
 class Devices {
  public:
   explicit Devices(const LoadOptions& options);
 
   Workers workers() const { return workers_; }
+
+  gpu::Device* gpu() const { return gpu_; }  // Null where the CPU is the device.
 
   // Takes an imported graph through all that is done to it at load.
   Graph prepare(Graph graph);
@@ -28,7 +34,8 @@ class Devices {
  private:
   Workers workers_;
   std::unique_ptr<Backend> cpu_;
-  std::unique_ptr<Backend> accelerator_;  // Null where the CPU is the device.
+  gpu::Device* gpu_;
+  std::unique_ptr<Backend> accelerator_;
   std::atomic<bool> has_gpu_work_ = false;
   std::atomic<bool> has_cpu_work_ = false;
   std::mutex mutex_;

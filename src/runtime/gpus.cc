@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "backends/cuda/device.h"
 #include "backends/gl/device.h"
 #include "backends/gpu/device.h"
 #include "core/fail.h"
@@ -21,7 +22,8 @@ struct Kind {
   std::unique_ptr<gpu::Device> (*open_device)(size_t);
 };
 
-constexpr Kind kinds[] = {{"gl", gl::device_names, gl::open_device}};
+constexpr Kind kinds[] = {{"gl", gl::device_names, gl::open_device},
+                          {"cuda", cuda::device_names, cuda::open_device}};
 
 std::pair<const Kind*, size_t> parse_name(std::string_view name) {
   const size_t colon = name.find(':');
@@ -34,15 +36,12 @@ std::pair<const Kind*, size_t> parse_name(std::string_view name) {
       return {&kind, index};
     }
   }
-  misuse(R"(the device is "{}", expected cpu, gl, or gl with a number as in gl:1)", name);
+  misuse(R"(the device is "{}", expected cpu, gl or cuda, or a number as in gl:1)", name);
 }
 
 }  // namespace
 
 gpu::Device& open_gpu(std::string_view name) {
-  if (name.starts_with("cuda")) {
-    fail(Error::Kind::device, "device {} cannot be used: there is no CUDA back end; try gl", name);
-  }
   const auto [kind, index] = parse_name(name);
   static std::mutex mutex;
   // Never destroyed: by then the drivers may have been.

@@ -9,7 +9,7 @@ namespace gpu {
 class Device;
 }
 
-// "gl", "gl:1". A GPU stays open for the life of the process, and all models share it.
+// "gl", "cuda:1". A GPU stays open for the life of the process, and all models share it.
 gpu::Device& open_gpu(std::string_view name);
 
 }  // namespace forerun

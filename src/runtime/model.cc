@@ -11,6 +11,7 @@
 #include "io/mapped_file.h"
 #include "runtime/conform.h"
 #include "runtime/extensions.h"
+#include "runtime/gpu_run.h"
 #include "runtime/importers.h"
 #include "runtime/stage.h"
 
@@ -54,6 +55,8 @@ struct Model::Loaded {
 
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, State& state,
            Profile* profile) const;
+  // Has no program unless the tensors can be used as they are.
+  Stage::Resident resident(std::span<const GpuTensor> tensors) const;
 
   std::string name;  // For messages.
   std::string device;
@@ -123,6 +126,19 @@ void Model::Loaded::run(std::span<const Tensor> inputs, std::span<Tensor> output
   fail(Error::Kind::limit, "{}: out of memory", name);
 }
 
+Stage::Resident Model::Loaded::resident(std::span<const GpuTensor> tensors) const {
+  if (tensors.size() != model.inputs.size() || !model.initial_state.empty()) return {};
+  std::vector<Tensor> views(tensors.size());
+  std::vector<Stage::Input> given;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].dtype != model.inputs[i].dtype) return {};
+    views[i] = unreadable_view(tensors[i]);
+    check_input_shape(model.inputs[i], views[i]);
+    given.push_back({&views[i]});
+  }
+  return executable->resident(given);
+}
+
 Model::Model(std::shared_ptr<const Loaded> loaded, std::shared_ptr<State> state)
     : loaded_(std::move(loaded)), state_(std::move(state)) {
   reset_state();
@@ -187,6 +203,22 @@ Outputs Model::run(const std::vector<NamedTensor>& inputs) const {
 
 void Model::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {
   loaded_->run(inputs, outputs, *state_, nullptr);
+}
+
+std::vector<GpuTensor> Model::run_on_gpu(std::span<const GpuTensor> tensors) const {
+  gpu::AddressSpace* space = nullptr;
+  try {
+    space = &address_space_for(loaded_->devices, tensors);
+    const Stage::Resident resident = loaded_->resident(tensors);
+    if (resident.program) return run_in_place(*space, resident, tensors);
+  } catch (const Error& error) {
+    throw error.within(loaded_->name);
+  }
+  return run_through_host(*space, tensors, [&](std::span<const Tensor> copies) {
+    std::vector<Tensor> results(outputs().size());
+    run(copies, results);
+    return results;
+  });
 }
 
 std::vector<StepTime> Model::profile(std::span<const Tensor> inputs) const {

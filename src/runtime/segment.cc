@@ -88,6 +88,13 @@ class Segment final : public Stage {
     plan->program->run(from, to, profile);
   }
 
+  Resident resident(Inputs inputs) const override {
+    if (std::count(by_value_.begin(), by_value_.end(), true) > 0) return {};
+    const std::shared_ptr<const Plan> plan = plan_for(inputs);
+    if (!plan->program->is_resident()) return {};
+    return {{plan, plan->program.get()}, plan->results};
+  }
+
  private:
   std::shared_ptr<const Plan> plan_for(Inputs inputs) const {
     const auto fits = [&](const std::shared_ptr<const Plan>& plan) {

@@ -29,6 +29,14 @@ class Stage {
   // An input may have any strides, and an absent one is not allocated. A result is contiguous. A
   // segment writes into one that is allocated already, which must have the right type and shape.
   virtual void run(Inputs inputs, Results results, Profile* profile) const = 0;
+
+  struct Resident {
+    std::shared_ptr<const Program> program;
+    Types results;
+  };
+  // The program for contiguous inputs of these shapes, if one GPU program does all. Otherwise it is
+  // null. The inputs' elements are not read.
+  virtual Resident resident(Inputs /*inputs*/) const { return {}; }
 };
 
 // The stage for a graph in which all shapes follow from the shapes of the inputs, and from the

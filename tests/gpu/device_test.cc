@@ -48,6 +48,7 @@ TEST(GpuDevice, RunsFromManyThreads) {
 }
 
 TEST(GpuDevice, LeavesTheHostsContextCurrent) {
+  if (!gpu_name().starts_with("gl")) GTEST_SKIP() << "the device has no such context";
   const gl::Api& api = gl::Api::get();
   const gl::Symbol<decltype(eglGetPlatformDisplay)> display_of{api, "eglGetPlatformDisplay"};
   const gl::Symbol<decltype(eglGetCurrentContext)> current{api, "eglGetCurrentContext"};

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "backends/cuda/compiler.h"
 #include "backends/gpu/tiling.h"
 #include "gpu/watched_device.h"
 #include "graph/arithmetic.h"
@@ -22,6 +23,12 @@ Value convolve(Value x, int64_t taps, int64_t outputs, int64_t stride = 1, int64
 
 Value dense(Value x, int64_t outputs) {
   return matmul(x, weights(x, {x.extent(-1), outputs}), weights(x, {outputs}));
+}
+
+Value quantize(Value x, DType dtype, double scale) {
+  Builder& builder = x.builder();
+  return apply(op::Quantize{},
+               {x, builder.scalar(DType::float32, scale), builder.scalar(dtype, 3)});
 }
 
 Values lstm(Value x, int64_t units) {
@@ -119,6 +126,23 @@ TEST(GpuKernels, KeepToLowLimits) {
   }
 }
 
+#ifdef FORERUN_HAS_CUDA
+TEST(GpuKernels, CompileAsCuda) {
+  WatchedDevice device(Precision::half);
+  const std::vector<Tensor> inputs = random_inputs({{1, 4, 4, 4}});
+  device.run(build_graph_for(
+                 inputs,
+                 [](const Values& in) -> Values {
+                   const Value x = softmax(lstm(reshape(convolve(in[0], 3, 4), {1, 16, 4}), 3)[0]);
+                   return {gather(x, cast(quantize(x, DType::int8, 1), DType::int64), 1)};
+                 }),
+             inputs);
+  for (const gpu::Step& step : device.last_plan.steps) {
+    EXPECT_FALSE(cuda::compile(cuda::kernel_source(step), 90).empty()) << step.label.op;
+  }
+}
+#endif
+
 // The number of cores steers the choice, so that products of modest size reach every tile.
 TEST(GpuKernels, MultiplyWithEveryTile) {
   WatchedDevice device;
@@ -170,6 +194,25 @@ TEST(GpuKernels, SplitLongLoops) {
         return {reduce_all(Reduction::mean, x), pick(x, 0, -1)};
       },
       2e-6);
+}
+
+// Products large enough for a vendor's library, where the device has one.
+TEST(GpuKernels, MultiplyLargeMatrices) {
+  if (!gpu_name().starts_with("cuda")) GTEST_SKIP() << "the device has no library";
+  for (const Precision precision : {Precision::f32, Precision::half}) {
+    WatchedDevice device(precision);
+    device.check(
+        random_inputs({{8, 33, 31, 128}}),
+        [](const Values& in) -> Values {
+          const Value x = relu(convolve(relu(convolve(in[0], 3, 128)), 3, 128) + in[0]);
+          const Value wide = map(Function::gelu, dense(clamp(convolve(x, 3, 256, 2), 0, 1), 2048));
+          return {wide, relu(dense(dense(wide, 512), 2048) + wide)};
+        },
+        precision == Precision::half ? 5e-3 : 2e-5);
+    const auto& steps = device.last_plan.steps;
+    EXPECT_TRUE(std::any_of(steps.begin(), steps.end(),
+                            [](const gpu::Step& step) { return step.routine; }));
+  }
 }
 
 }  // namespace

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from binary_tester import BinaryTester
-from tflite_writer import Graph, write
 
 import forerun
 
@@ -41,23 +40,40 @@ def test_every_step_is_on_the_gpu(precision, tolerance, images):
         assert {step.device for step in steps} == {DEVICE.partition(":")[0]}
 
 
-def test_a_missing_driver_is_an_error():
-    def without_drivers(*words):
-        hidden = os.environ | {"__EGL_VENDOR_LIBRARY_FILENAMES": "none"}
+@pytest.mark.parametrize(
+    ("device", "hidden"),
+    [("gl", {"__EGL_VENDOR_LIBRARY_FILENAMES": "none"}), ("cuda", {"CUDA_VISIBLE_DEVICES": ""})],
+)
+def test_a_missing_driver_is_an_error(device, hidden):
+    def forerun_command(*words):
         command = [ROOT / "build/release/bin/forerun", *words]
-        return subprocess.run(command, env=hidden, capture_output=True, text=True, check=False)
+        return subprocess.run(command, env=os.environ | hidden, capture_output=True, text=True)
 
-    refused = without_drivers("bench", DIGITS / "digits.h5", "--device", "gl")
+    refused = forerun_command("bench", DIGITS / "digits.h5", "--device", device)
     assert refused.returncode == 3
-    assert "device gl cannot be used: EGL finds no driver" in refused.stderr
-    assert "none: EGL finds no driver" in without_drivers("devices").stdout
+    assert f"device {device} cannot be used" in refused.stderr
+    listed = [line.split()[:2] for line in forerun_command("devices").stdout.splitlines()]
+    assert [device, "none:"] in listed
 
 
-def test_a_model_with_no_step_on_the_gpu_is_refused():
-    graph = Graph()
-    x = np.arange(6)
-    graph.output(graph.add("MUL", [graph.input(x)] * 2, dtype=np.int64, shape=x.shape))
-    np.testing.assert_array_equal(forerun.load(write(graph))(x), x * x)
-    with pytest.raises(forerun.Error, match="the GPU can run no step") as raised:
-        forerun.load(write(graph), device=DEVICE)(x)
-    assert raised.value.kind == "device"
+@pytest.mark.skipif(not DEVICE.startswith("cuda"), reason="needs a CUDA device")
+def test_tensors_stay_on_the_gpu(images):
+    torch = pytest.importorskip("torch")
+    model = forerun.load(DIGITS / "digits.h5", device=DEVICE)
+    expected, x = model(images), torch.from_numpy(images).cuda()
+    (by_name,) = model.run({model.inputs[0].name: x}).values()
+    # The last has to be converted, which the host does.
+    for output in (model(x), by_name, model(x.double())):
+        scores = torch.from_dlpack(output)
+        assert scores.is_cuda
+        np.testing.assert_array_equal(scores.cpu(), expected)
+
+    with torch.cuda.stream(torch.cuda.Stream()):
+        late = torch.zeros_like(x)
+        torch.cuda._sleep(50_000_000)
+        late += x
+        np.testing.assert_array_equal(torch.from_dlpack(model(late)).cpu(), expected)
+    with pytest.raises(forerun.Error, match="not a contiguous tensor"):
+        model(x.transpose(1, 2))
+    with pytest.raises(forerun.Error, match="expected"):
+        model(x[:, :2].contiguous())

@@ -55,6 +55,10 @@ std::shared_ptr<const gpu::Memory> WatchedDevice::upload(std::span<const std::by
   return real_.upload(bytes, size);
 }
 
+std::shared_ptr<const gpu::Routine> WatchedDevice::find_routine(const gpu::FusedProduct& product) {
+  return real_.find_routine(product);
+}
+
 std::unique_ptr<gpu::Executable> WatchedDevice::load(const gpu::Plan& plan) {
   last_plan = plan;
   return real_.load(plan);

@@ -27,6 +27,7 @@ class WatchedDevice final : public gpu::Device {
 
   const gpu::Traits& traits() const override { return limits; }
   std::shared_ptr<const gpu::Memory> upload(std::span<const std::byte> bytes, size_t size) override;
+  std::shared_ptr<const gpu::Routine> find_routine(const gpu::FusedProduct& product) override;
   std::unique_ptr<gpu::Executable> load(const gpu::Plan& plan) override;
 
   gpu::Traits limits;

@@ -211,7 +211,7 @@ gpu::Traits read_traits(const Context& context) {
     traits.cores = 4;
   } else if (extensions.find("GL_NV_shader_thread_group") != std::string_view::npos) {
     traits.cores = std::max(1, static_cast<int>(number(sm_count_nv)));
-    traits.spare_registers = 49152;  // Three quarters of a multiprocessor's.
+    traits.spare_registers = gpu::nvidia_spare_registers;
   }
   check("reading the device's limits");
   return traits;

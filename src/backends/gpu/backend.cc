@@ -113,6 +113,8 @@ class GpuProgram final : public Program {
     }
   }
 
+  bool is_resident() const override { return true; }
+
  private:
   std::string kind_;
   Plan plan_;

@@ -17,6 +17,7 @@
 namespace forerun::gpu {
 
 class Memory;
+class Routine;
 
 // Contiguous elements on the device: a literal in memory of its own, or a block of the arena.
 struct Buffer {
@@ -42,7 +43,7 @@ struct Binding {
   bool writes = false;
 };
 
-// One launch of a generated kernel.
+// One launch of a generated kernel, or one call of a vendor's routine.
 struct Step {
   std::vector<Binding> bindings;
   // Source text in the dialect of prelude.h: the group's shared arrays, then functions up to
@@ -53,6 +54,7 @@ struct Step {
   int threads = 0;                // In a group.
   int64_t groups = 0;
 
+  std::shared_ptr<const Routine> routine;
   StepTime label;
 };
 

@@ -172,6 +172,13 @@ void Planner::add_step(Kernel kernel, double flops) {
   plan_.steps.push_back(std::move(kernel).finish(label(flops)));
 }
 
+void Planner::add_step(std::shared_ptr<const Routine> routine, std::vector<Binding> bindings,
+                       double flops) {
+  Step step{.bindings = std::move(bindings), .routine = std::move(routine), .label = label(flops)};
+  step.label.op += " (" + step.routine->name + ")";
+  plan_.steps.push_back(std::move(step));
+}
+
 StepTime Planner::label(double flops) const {
   StepTime result = label_;
   result.flops = flops;

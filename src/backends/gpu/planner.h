@@ -51,6 +51,8 @@ class Planner {
   void write(const ExpressionRef& x, const BufferRef& buffer, const IndexMap& map);
   Kernel start_kernel() const { return Kernel(plan_); }
   void add_step(Kernel kernel, double flops);
+  void add_step(std::shared_ptr<const Routine> routine, std::vector<Binding> bindings,
+                double flops);
 
  private:
   StepTime label(double flops) const;

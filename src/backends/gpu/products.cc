@@ -10,14 +10,40 @@
 namespace forerun::gpu {
 namespace {
 
-// Has operand 1, a literal matrix of so many rows, uploaded transposed, so that it is read along
-// rows.
-ExpressionRef transposed_weights(const Lowering& node, int64_t rows) {
-  const BufferRef buffer =
-      node.planner.allocate(node.planner.storage(DType::float32), node.literal(1)->count());
+// Has operand 1, a literal matrix of so many rows, uploaded transposed.
+ExpressionRef transposed_weights(const Lowering& node, DType dtype, int64_t rows) {
+  const BufferRef buffer = node.planner.allocate(dtype, node.literal(1)->count());
   buffer->literal = *node.literal(1);
   buffer->transposed_rows = rows;
   return Planner::contents(buffer, DType::float32);
+}
+
+ExpressionRef call_routine(const Lowering& node, const FusedProduct& fused,
+                           const std::shared_ptr<const Routine>& routine, const ExpressionRef& b) {
+  Planner& planner = node.planner;
+  const auto operand = [&](const ExpressionRef& x) {
+    return Binding{planner.stored_as(x, fused.dtype)};
+  };
+  BufferRef bias = planner.allocate(fused.dtype, fused.product.columns);
+  if (node.has_input(2) && node.literal(2) == nullptr) {
+    bias = planner.stored_as(node.input(2), fused.dtype);
+  } else {
+    bias->literal =
+        node.has_input(2) ? *node.literal(2) : Tensor::zeros(fused.dtype, {bias->count});
+  }
+  const BufferRef result = planner.allocate(fused.dtype, fused.product.result_count());
+  const auto workspace_bytes = static_cast<int64_t>(routine->workspace_bytes);
+  std::vector<Binding> bindings{
+      operand(node.input(0)),
+      operand(routine->transposes_b ? transposed_weights(node, fused.dtype, fused.product.depth)
+                                    : b),
+      {bias},
+      {result},
+      {planner.allocate(DType::int32, divide_up(workspace_bytes + 1, 4))}};
+  if (fused.has_residual) bindings.push_back(operand(node.input(3)));
+  planner.add_step(routine, std::move(bindings), fused.product.flops());
+  return apply_function(planner, routine->activates ? Function{} : fused.activation,
+                        {Planner::contents(result, DType::float32)});
 }
 
 ExpressionRef lower(const op::MatMul& op, const Lowering& node) {
@@ -50,14 +76,21 @@ ExpressionRef finish_sums(const Lowering& node, ExpressionRef sums, bool has_res
   return apply_function(planner, activation, {sums});
 }
 
-ExpressionRef lower_product(const Lowering& node, Product product, const Function& activation) {
-  ExpressionRef b = node.input(1);
-  if (node.literal(1) != nullptr && product.batch.count() == 1 && product.b.column_stride != 1) {
-    b = transposed_weights(node, product.columns);
-    product.b = {product.columns, 1, product.b.batch_strides};
+ExpressionRef lower_product(const Lowering& node, const Product& product,
+                            const Function& activation) {
+  FusedProduct fused{product, node.planner.storage(DType::float32), node.has_input(3), activation};
+  const bool is_one_literal = node.literal(1) != nullptr && product.batch.count() == 1;
+  const bool untransposes = is_one_literal && product.b.column_stride != 1;
+  if (untransposes) fused.product.b = {product.columns, 1, product.b.batch_strides};
+  const ExpressionRef b =
+      untransposes ? transposed_weights(node, fused.dtype, product.columns) : node.input(1);
+  if (is_one_literal) {
+    if (const auto routine = node.planner.device().find_routine(fused)) {
+      return call_routine(node, fused, routine, b);
+    }
   }
-  return finish_sums(node, tiled_product(node.planner, product, node.input(0), b),
-                     node.has_input(3), activation);
+  return finish_sums(node, tiled_product(node.planner, fused.product, node.input(0), b),
+                     fused.has_residual, activation);
 }
 
 LoweringTable product_lowerings() {

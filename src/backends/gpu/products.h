@@ -2,8 +2,6 @@
 #pragma once
 
 #include "backends/gpu/lowering.h"
-#include "backends/gpu/product.h"
-#include "core/function.h"
 
 namespace forerun::gpu {
 
@@ -11,7 +9,8 @@ namespace forerun::gpu {
 ExpressionRef finish_sums(const Lowering& node, ExpressionRef sums, bool has_residual,
                           const Function& activation);
 
-// The whole node.
-ExpressionRef lower_product(const Lowering& node, Product product, const Function& activation);
+// The whole node, by the vendor's routine if the device offers one.
+ExpressionRef lower_product(const Lowering& node, const Product& product,
+                            const Function& activation);
 
 }  // namespace forerun::gpu

@@ -9,7 +9,7 @@ namespace forerun::gpu {
 // It stays loaded for the life of the process. Failures are device errors.
 class SharedLibrary {
  public:
-  // `role` says what the file is: "EGL".
+  // `role` says what the file is: "NVIDIA's driver".
   SharedLibrary(const std::string& file, std::string_view role);
 
   void* find(const char* symbol) const;
@@ -19,7 +19,7 @@ class SharedLibrary {
   std::string role_;
 };
 
-// A function of a library: `Symbol<decltype(eglInitialize)> start{library, "eglInitialize"}`.
+// A function of a library: `Symbol<decltype(cuInit)> init{library, "cuInit"}`.
 template <class Signature>
 class Symbol;
 
@@ -28,11 +28,13 @@ class Symbol<Result(Args...)> {
  public:
   template <class Library>
   Symbol(const Library& library, const char* name)
-      : function_(reinterpret_cast<Result (*)(Args...)>(library.find(name))) {}
+      : name_(name), function_(reinterpret_cast<Result (*)(Args...)>(library.find(name))) {}
 
   Result operator()(Args... args) const { return function_(args...); }
+  const char* name() const { return name_; }
 
  private:
+  const char* name_;
   Result (*function_)(Args...);
 };
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# fuzz.sh SECONDS [TARGET...]: runs libFuzzer's targets side by side, and goes on after a finding.
-# Logs, corpora and findings are kept in build/fuzz. To replay a finding:
+# fuzz.sh SECONDS [TARGET...]: runs each of libFuzzer's targets for so long, one for each core at a
+# time, and goes on after a finding. Logs, corpora and findings are kept in build/fuzz. To replay one:
 #   FORERUN_FUZZ_TARGET=onnx build/sanitize/bin/fuzz FILE
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -8,19 +8,29 @@ seconds=$1
 shift
 (($#)) || set -- keras tensorflow tflite openvino onnx npy graph
 
-# libhdf5 asks for whatever size a file states, and copes with not getting it.
-export ASAN_OPTIONS=allocator_may_return_null=1
+# libhdf5 asks for whatever size a file states, and copes with not getting it. Recording where each
+# block was allocated is left to the replay.
+export ASAN_OPTIONS=allocator_may_return_null=1:malloc_context_size=0
+
+fuzz() {
+  local target=$1 end=$((SECONDS + $2)) log=build/fuzz/$1.log
+  local TIMEFORMAT="$target: %0R s, %0U + %0S s of CPU time"
+  mkdir -p "build/fuzz/corpus/$target"
+  rm -f "$log"
+  time while ((SECONDS < end)); do
+    FORERUN_FUZZ_TARGET=$target "build/fuzz/fuzz-$target" -max_total_time=$((end - SECONDS)) \
+      -timeout=60 -entropic_scale_per_exec_time=1 -print_funcs=0 -print_final_stats=1 \
+      -artifact_prefix="build/fuzz/findings/$target-" \
+      "build/fuzz/corpus/$target" "build/seeds/$target" 2>>"$log" || true
+  done
+  awk -v name="$target" '/number_of_executed_units/ { n += $2 } END { print name ": " n " executions" }' "$log"
+}
+
 mkdir -p build/fuzz/findings
 for target; do
-  mkdir -p "build/fuzz/corpus/$target"
-  FORERUN_FUZZ_TARGET=$target nice -n 2 build/sanitize/bin/fuzz -fork=1 -max_total_time="$seconds" \
-    -ignore_crashes=1 -ignore_timeouts=1 -ignore_ooms=1 -timeout=60 -keep_seed=1 \
-    -artifact_prefix="build/fuzz/findings/$target-" \
-    "build/fuzz/corpus/$target" "build/seeds/$target" 2>"build/fuzz/$target.log" &
+  while (($(jobs -r | wc -l) >= $(nproc))); do wait -n; done
+  cp build/sanitize/bin/fuzz "build/fuzz/fuzz-$target" # So that a rebuild does not disturb it.
+  fuzz "$target" "$seconds" &
 done
 wait
-
-for target; do
-  echo "$target $(grep '^#[0-9]*: cov' "build/fuzz/$target.log" | tail -n 1)"
-done
 ! find build/fuzz/findings -type f -not -name '*-slow-unit-*' | grep .

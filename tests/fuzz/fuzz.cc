@@ -30,6 +30,11 @@ void stop_long_loop() {
 
 }  // namespace
 
+// Nearly all comparisons of 64 bits with a constant are UBSan's own, and tracing them takes a third
+// of the time. The linker sends them here.
+// NOLINTNEXTLINE(readability-identifier-naming, bugprone-reserved-identifier)
+extern "C" void __wrap___sanitizer_cov_trace_const_cmp8(uint64_t /*a*/, uint64_t /*b*/) {}
+
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   constexpr size_t memory_limit = 4 << 20;

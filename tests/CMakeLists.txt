@@ -70,6 +70,11 @@ add_test(NAME example.digit COMMAND example_digit
 set_tests_properties(example.digit PROPERTIES PASS_REGULAR_EXPRESSION "^7 7 labels.txt: ")
 target_compile_definitions(tests_gpu PRIVATE EGL_NO_X11 $<$<TARGET_EXISTS:forerun_cuda>:FORERUN_HAS_CUDA>)
 
+# A stand-in for libEGL.so.1, which test_gl_drivers.py puts before the real one.
+add_library(odd_egl MODULE gpu/odd_egl.c)
+target_compile_definitions(odd_egl PRIVATE EGL_NO_X11
+  SYSTEM_EGL="/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/libEGL.so.1")
+
 # The ops run again on OpenGL ES, which is llvmpipe where there is no GPU. Nearly all of its time
 # goes into compiling shaders, so it gets a share of the cases and is told not to optimise.
 add_test(NAME ops.gl COMMAND tests_ops

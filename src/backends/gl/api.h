@@ -18,10 +18,16 @@ struct Api {
   // For `Symbol`.
   void* find(const char* name) const;
 
+  // glGetString. Throws a device error where that fails.
+  std::string_view text(GLenum name) const;
+  // One of the errors since the last call, all of which are cleared.
+  GLenum take_error() const;
+
   gpu::SharedLibrary library{"libEGL.so.1", "EGL"};
   Symbol<decltype(eglGetProcAddress)> address_of{library, "eglGetProcAddress"};
   Symbol<decltype(eglQueryString)> query_string{library, "eglQueryString"};
   Symbol<decltype(eglInitialize)> initialize{library, "eglInitialize"};
+  Symbol<decltype(eglChooseConfig)> choose_config{library, "eglChooseConfig"};
   Symbol<decltype(eglCreateContext)> create_context{library, "eglCreateContext"};
   Symbol<decltype(eglMakeCurrent)> make_current{library, "eglMakeCurrent"};
 

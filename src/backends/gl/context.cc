@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstring>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -45,6 +46,21 @@ std::vector<EGLDisplay> list_displays() {
   return displays;
 }
 
+// Only drivers with EGL_KHR_no_config_context make a context without a configuration.
+EGLContext create_context(EGLDisplay display) {
+  const Api& api = Api::get();
+  constexpr EGLint version[] = {EGL_CONTEXT_MAJOR_VERSION, 3, EGL_CONTEXT_MINOR_VERSION, 1,
+                                EGL_NONE};
+  constexpr EGLint wanted[] = {EGL_RENDERABLE_TYPE, EGL_OPENGL_ES3_BIT, EGL_SURFACE_TYPE, 0,
+                               EGL_NONE};
+  if (api.initialize(display, nullptr, nullptr) != EGL_TRUE) return EGL_NO_CONTEXT;
+  EGLConfig config = EGL_NO_CONFIG_KHR;
+  if (EGLContext bare = api.create_context(display, config, EGL_NO_CONTEXT, version)) return bare;
+  EGLint count = 0;
+  api.choose_config(display, wanted, &config, 1, &count);
+  return count == 1 ? api.create_context(display, config, EGL_NO_CONTEXT, version) : EGL_NO_CONTEXT;
+}
+
 }  // namespace
 
 const Api& Api::get() {
@@ -57,6 +73,20 @@ void* Api::find(const char* name) const {
   if (address == nullptr)
     fail(Error::Kind::device, "the OpenGL driver is too old: it lacks {}", name);
   return reinterpret_cast<void*>(address);
+}
+
+std::string_view Api::text(GLenum name) const {
+  const GLubyte* found = get_string(name);
+  if (found == nullptr) fail(Error::Kind::device, "the OpenGL driver does not describe itself");
+  return reinterpret_cast<const char*>(found);
+}
+
+// A driver may keep a flag for each kind of error, and hands them out one at a time.
+GLenum Api::take_error() const {
+  constexpr int most_flags = 8;
+  const GLenum first = get_error();
+  for (int flag = 1; first != GL_NO_ERROR && flag < most_flags; ++flag) get_error();
+  return first;
 }
 
 const std::vector<Context*>& Context::all() {
@@ -90,21 +120,18 @@ Context::~Context() { stop(); }
 
 void Context::open(EGLDisplay display) {
   const Api& api = Api::get();
-  constexpr EGLint version[] = {EGL_CONTEXT_MAJOR_VERSION, 3, EGL_CONTEXT_MINOR_VERSION, 1,
-                                EGL_NONE};
-  EGLContext context = EGL_NO_CONTEXT;
-  if (api.initialize(display, nullptr, nullptr) == EGL_TRUE) {
-    context = api.create_context(display, EGL_NO_CONFIG_KHR, EGL_NO_CONTEXT, version);
-  }
+  EGLContext context = create_context(display);
   if (context == EGL_NO_CONTEXT ||
       api.make_current(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context) != EGL_TRUE) {
     fail(Error::Kind::device, "the device has no OpenGL ES 3.1");
   }
-  renderer_ = reinterpret_cast<const char*>(api.get_string(GL_RENDERER));
+  renderer_ = api.text(GL_RENDERER);
 }
 
+// Zink and virgl name the renderer below them within their own name, virgl in capitals.
 bool Context::is_software() const {
-  return renderer_.starts_with("llvmpipe") || renderer_.starts_with("softpipe");
+  return strcasestr(renderer_.c_str(), "llvmpipe") != nullptr ||
+         strcasestr(renderer_.c_str(), "softpipe") != nullptr;
 }
 
 bool Context::is_inherited() const { return getpid() != process_; }

@@ -19,7 +19,7 @@ constexpr GLenum sm_count_nv = 0x933B;  // Of GL_NV_shader_thread_group.
 const Api& gl() { return Api::get(); }
 
 void check(std::string_view doing) {
-  const GLenum code = gl().get_error();
+  const GLenum code = gl().take_error();
   if (code == GL_OUT_OF_MEMORY) fail(Error::Kind::device, "the GPU ran out of memory in {}", doing);
   if (code != GL_NO_ERROR) fail(Error::Kind::device, "OpenGL error {:#x} in {}", code, doing);
 }
@@ -34,7 +34,7 @@ class Storage final : public gpu::Memory {
       gl().bind_buffer(GL_COPY_WRITE_BUFFER, name_);
       gl().allocate(GL_COPY_WRITE_BUFFER, static_cast<GLsizeiptr>(size), nullptr, usage);
       if (!bytes.empty()) gl().write(GL_COPY_WRITE_BUFFER, 0, std::ssize(bytes), bytes.data());
-      if (gl().get_error() == GL_NO_ERROR) return;
+      if (gl().take_error() == GL_NO_ERROR) return;
       gl().delete_buffers(1, &name_);
       fail(Error::Kind::device, "the GPU is out of memory: {} bytes cannot be allocated", size);
     });
@@ -63,7 +63,7 @@ struct Shader {
       char log[1024] = "";
       gl().get_log(program, sizeof log, nullptr, log);
       gl().delete_program(program);
-      gl().get_error();
+      gl().take_error();
       fail(Error::Kind::device, "the OpenGL driver cannot compile a shader: {}", log);
     }
     uniforms = gl().find_uniform(program, "u");
@@ -174,10 +174,11 @@ class GlExecutable final : public gpu::Executable {
         std::memcpy(outputs[index], results, plan_.outputs[index]->bytes());
         results += plan_.outputs[index]->bytes();
       }
-      gl().unmap(GL_COPY_WRITE_BUFFER);
     }
+    // Unmapping tells whether the memory stayed intact while it was mapped.
+    const bool is_intact = results != nullptr && gl().unmap(GL_COPY_WRITE_BUFFER) == GL_TRUE;
     check("a run");
-    if (results == nullptr) fail(Error::Kind::device, "the results cannot be read from the GPU");
+    if (!is_intact) fail(Error::Kind::device, "the results cannot be read from the GPU");
   }
 
   Context& context_;
@@ -199,12 +200,13 @@ gpu::Traits read_traits(const Context& context) {
       .kind = "gl",
       .most_threads = static_cast<int>(
           std::min<GLint64>({number(GL_MAX_COMPUTE_WORK_GROUP_INVOCATIONS), widest_group, 1024})),
-      .most_bindings = static_cast<int>(number(GL_MAX_COMPUTE_SHADER_STORAGE_BLOCKS)),
+      .most_bindings = static_cast<int>(std::min(number(GL_MAX_COMPUTE_SHADER_STORAGE_BLOCKS),
+                                                 number(GL_MAX_SHADER_STORAGE_BUFFER_BINDINGS))),
       .shared_bytes = number(GL_MAX_COMPUTE_SHARED_MEMORY_SIZE),
       .most_buffer_bytes = static_cast<size_t>(number(GL_MAX_SHADER_STORAGE_BLOCK_SIZE)),
       .alignment = static_cast<size_t>(
           std::max<GLint64>(number(GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT), 256))};
-  const std::string_view extensions = reinterpret_cast<const char*>(gl().get_string(GL_EXTENSIONS));
+  const std::string_view extensions = gl().text(GL_EXTENSIONS);
   if (context.is_software()) {
     traits.most_iterations = 65535;  // llvmpipe silently leaves every loop after that.
     traits.most_threads = 256;

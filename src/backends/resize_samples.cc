@@ -66,6 +66,15 @@ double filter(const Resize& op, double distance) {
   return t < 2 ? ((a * t - 5 * a) * t + 8 * a) * t - 4 * a : 0;
 }
 
+// The tables are filled before any memory limit has seen the result.
+void check_table_size(const Axis& axis, double taps) {
+  constexpr double most_samples = 1 << 26;
+  if (static_cast<double>(axis.output) * taps > most_samples) {
+    fail(Error::Kind::limit, "resizing an axis from {} to {} takes more than {:.0f} samples",
+         axis.input, axis.output, most_samples);
+  }
+}
+
 AxisSamples nearest_samples(const Resize& op, const Axis& axis) {
   AxisSamples samples{axis.input, 1, Ints(axis.output), std::vector<float>(axis.output, 1)};
   for (int64_t index = 0; index < axis.output; ++index) {
@@ -80,6 +89,7 @@ AxisSamples nearest_samples(const Resize& op, const Axis& axis) {
 AxisSamples filtered_samples(const Resize& op, const Axis& axis) {
   const double stretch = op.antialias ? std::max(1.0, 1.0 / axis.scale()) : 1;
   const double radius = (op.method == Resize::linear ? 1 : 2) * stretch;
+  check_table_size(axis, 2 * radius);
   const auto width = static_cast<int64_t>(std::ceil(2 * radius));
   const int64_t taps = std::min(width, axis.input);
   AxisSamples samples{axis.input, taps, Ints(axis.output),
@@ -106,6 +116,7 @@ AxisSamples filtered_samples(const Resize& op, const Axis& axis) {
 }
 
 AxisSamples axis_samples(const Resize& op, const Axis& axis) {
+  check_table_size(axis, 1);
   if (axis.scale() * static_cast<float>(axis.input) < 0.25F) {
     invalid("cannot resize {} elements by a scale of {}", axis.input, axis.scale());
   }

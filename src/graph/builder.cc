@@ -38,6 +38,24 @@ bool is_ready(const op::Deferred& deferred, const Values& operands) {
 
 bool is_small(const Type& type) { return type.is_static() && type.shape->count() <= small_count; }
 
+// Whether a constant waits behind so many nodes that it had better be computed now. Otherwise each
+// reader of a long chain would compute all of it again.
+bool ends_long_chain(Value constant) {
+  constexpr size_t most_waiting = 64;
+  if (constant.producer() == nullptr || !constant.type().is_static()) return false;
+  Values waiting{constant};
+  for (size_t next = 0; next < waiting.size(); ++next) {
+    const Value value = waiting[next];
+    for (size_t index = 0; index < value.producer()->inputs.size(); ++index) {
+      const Value operand = value.operand(index);
+      if (operand.producer() == nullptr || std::ranges::count(waiting, operand) > 0) continue;
+      if (waiting.size() == most_waiting) return true;
+      waiting.push_back(operand);
+    }
+  }
+  return false;
+}
+
 Tensor tensor_of(const Ints& elements, const Type& type) {
   if (type.dtype == DType::int64) return Tensor::of<int64_t>(*type.shape, elements);
   return Tensor::of<int32_t>(*type.shape, std::vector<int32_t>(elements.begin(), elements.end()));
@@ -104,7 +122,8 @@ Values Builder::add(const Op& op, const Values& given, Bodies bodies) {
   for (size_t index = 0; index < operands.size(); ++index) {
     Value& operand = operands[index];
     if (!operand) continue;
-    if (op.is_parameter(index) && operand.is_constant() && !operand.info().literal.allocated()) {
+    if (operand.is_constant() && !operand.info().literal.allocated() &&
+        (op.is_parameter(index) || ends_long_chain(operand))) {
       operand = constant(operand.tensor());
     }
     infos[index] = &operand.info();

@@ -8,6 +8,16 @@
 #include "kernels/copy.h"
 
 namespace forerun::cpu {
+namespace {
+
+void check_memory(size_t bytes, const Resources& resources) {
+  if (bytes > resources.memory_limit) {
+    fail(Error::Kind::limit, "the run needs {} bytes of memory, and the memory limit is {}", bytes,
+         resources.memory_limit);
+  }
+}
+
+}  // namespace
 
 Compiler::Compiler(const Graph& graph, Resources& resources)
     : graph_(graph),
@@ -32,8 +42,12 @@ Compiler::Compiler(const Graph& graph, Resources& resources)
 std::unique_ptr<Program> Compiler::compile() && {
   for (const Node& node : graph_.nodes) {
     try {
-      const auto has_elements = [&](ValueId value) { return graph_.type(value).byte_count() > 0; };
-      if (std::any_of(node.outputs.begin(), node.outputs.end(), has_elements)) {
+      size_t bytes = 0;
+      for (const ValueId output : node.outputs)
+        bytes = std::max(bytes, graph_.type(output).byte_count());
+      // A lowering may fill tables as long as the result's axes.
+      check_memory(bytes, program_->resources);
+      if (bytes > 0) {
         Lowering lowering(*this, graph_, node);
         lower(node.op, lowering);
       }
@@ -142,10 +156,7 @@ void Compiler::place_blocks() {
   for (const ValueId output : graph_.outputs) {
     needed = checked_add(needed, static_cast<int64_t>(graph_.type(output).byte_count()));
   }
-  if (const size_t limit = program_->resources.memory_limit; static_cast<size_t>(needed) > limit) {
-    fail(Error::Kind::limit, "the run needs {} bytes of memory, and the memory limit is {}", needed,
-         limit);
-  }
+  check_memory(static_cast<size_t>(needed), program_->resources);
 
   for (size_t index = 0; index < blocks_.size(); ++index) {
     size_t root = index;

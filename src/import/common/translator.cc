@@ -121,6 +121,8 @@ Values Translator::layer(const Layer& layer, const Values& operands, size_t resu
     const bool blocked = std::any_of(operands.begin(), operands.end(), is_refused);
     results = blocked ? builder_.add(op::Refused{result_count}, operands) : lower();
   } catch (const Error& error) {
+    // The layers after this one would run into the limit again, at every level of a recursion.
+    if (outer && error.kind() == Error::Kind::limit) throw;
     // What would be a caller's mistake elsewhere, such as an axis out of range, is the file's here.
     const bool usage = error.kind() == Error::Kind::usage;
     const Error cause(usage ? Error::Kind::invalid_model : error.kind(), error.what());

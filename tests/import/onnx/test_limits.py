@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx_writer import graph, model, node, port, tensor
+from onnx_writer import function, graph, model, node, port, tensor
 
 import forerun
 
@@ -74,3 +74,33 @@ def test_a_loop_whose_tensor_grows_without_end_is_stopped():
     byte = np.uint8([7])
     assert "shapes have changed" in refusal(lambda: growing(byte, byte, 2**62))
     np.testing.assert_array_equal(growing(byte, byte, 2), [7, 7, 7])
+
+
+def test_a_chain_of_large_constants_is_computed_once():
+    """Each link has a reader of its own. To start over for each would pass the limit on work."""
+    length, size = 1500, 4200
+    nodes = [node("Expand", "one shape", "c0"), node("Identity", "x", "y0")]
+    for i in range(length):
+        nodes += [node("Neg", f"c{i}", f"c{i + 1}"), node("Max", f"y{i} c{i + 1}", f"y{i + 1}")]
+    constants = [tensor("one", np.float32(1)), tensor("shape", np.int64([size]))]
+    chain = model(graph(nodes, [port("x", np.float32, [size])], f"y{length}", constants))
+    x = np.linspace(-2, 2, size, dtype=np.float32)
+    np.testing.assert_array_equal(forerun.load(chain)(x), np.maximum(x, 1))
+
+
+@pytest.mark.parametrize(("height", "words"), [(2**31 - 1, "samples"), (2**35, "memory limit")])
+def test_a_huge_resize_is_refused_at_once(height, words):
+    sizes = node("Constant", "", "sizes", value=np.int64([1, 1, height, 1]))
+    nodes = [sizes, node("Resize", "x - - sizes", "y", mode="linear")]
+    x = np.ones((1, 1, 4096, 1), np.float32)
+    source = with_one(nodes, [port("x", np.float32, x.shape)])
+    assert words in refusal(lambda: forerun.load(source, memory_limit=2**36)(x))
+
+
+def test_a_function_that_calls_itself_in_both_branches_is_refused_at_once():
+    call = graph([node("local.again", "go", "inner")], [], "inner")
+    again = function(
+        "again", [node("If", "go", "out", then_branch=call, else_branch=call)], "go", "out"
+    )
+    body = graph([node("local.again", "x", "y")], [port("x", np.bool_, [])], "y")
+    assert "deep" in refusal(lambda: forerun.load(model(body, functions=[again])))

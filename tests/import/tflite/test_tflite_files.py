@@ -169,7 +169,7 @@ def test_a_subgraph_that_calls_itself():
     graph = Graph()
     condition = graph.input(np.array(True))
     graph.output(graph.add("IF", [condition, condition], ("If", {}), dtype="bool"))
-    assert "more than" in refusal(write(graph))
+    assert "more than 16 deep" in refusal(write(graph))
 
 
 def test_damaged_files_never_crash():

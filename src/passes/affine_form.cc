@@ -44,6 +44,15 @@ std::optional<AffineForm> form_of(Value x, int64_t columns, int depth) {
   return form.rest || !x.operand(2) ? form : sum(form, constant_form(x.operand(2), columns));
 }
 
+// The matrix that a filled one was given the shape of, or else the filled one itself.
+Value model_of(Value filled) {
+  if (filled.op<op::Broadcast>() == nullptr || !filled.operand(0).number()) return filled;
+  Value shape = filled.operand(1);
+  if (shape.op<op::Cast>() != nullptr && shape.dtype() == DType::int32) shape = shape.operand(0);
+  const bool is_copied = shape.op<op::ShapeOf>() != nullptr && is_matrix(shape.operand(0));
+  return is_copied ? shape.operand(0) : filled;
+}
+
 }  // namespace
 
 Value BlockProduct::weights(int64_t columns) const {
@@ -79,12 +88,13 @@ bool is_filled_with(Value x, float number) {
   return std::all_of(numbers.begin(), numbers.end(), [=](float each) { return each == number; });
 }
 
-Value without_ones(Value x) {
-  if (!is_map(x, Function::multiply)) return x;
-  const Value kept = x.operand(0);
-  const bool is_same =
-      is_matrix(kept) && kept.extent(1) == x.extent(1) && (kept.extent(0) != 1 || x.extent(0) == 1);
-  return is_same && is_filled_with(x.operand(1), 1) ? kept : x;
+Undropped without_ones(Value x) {
+  if (!is_map(x, Function::multiply) || !is_matrix(x)) return {x};
+  const Value kept = x.operand(0), ones = x.operand(1);
+  if (!is_matrix(kept) || kept.extent(1) != x.extent(1) || !is_filled_with(ones, 1)) return {x};
+  const bool may_spread = ones.rank() == 2 && ones.extent(0) != 1 && kept.extent(0) <= 1;
+  const Value spread = may_spread ? model_of(ones) : kept;
+  return {kept, spread == kept ? Value() : spread};
 }
 
 std::optional<int64_t> first_sliced_column(Value x) {
@@ -104,9 +114,9 @@ std::vector<BlockProduct> products_of(Value x) {
       !x.operand(1).is_constant() || !x.operand(1).type().is_static()) {
     return {};
   }
-  const Value source = without_ones(x.operand(0));
+  const auto [source, spread] = without_ones(x.operand(0));
   const int64_t rows = x.operand(1).extent(product->transpose_b ? 1 : 0);
-  const BlockProduct whole{source, x.operand(1), product->transpose_b, 0, rows};
+  const BlockProduct whole{source, x.operand(1), product->transpose_b, 0, rows, 0, spread};
   const auto* joined = source.op<op::Concat>();
   if (joined == nullptr || normalize_axis(joined->axis, 2) != 1 ||
       source.producer()->inputs.size() != 2) {
@@ -116,7 +126,7 @@ std::vector<BlockProduct> products_of(Value x) {
   const int64_t right = source.operand(1).extent(1);
   const int64_t cut = left != Shape::free ? left : rows - right;
   if (cut <= 0 || cut >= rows) return {whole};
-  return {{source.operand(0), whole.matrix, whole.transposed, 0, cut},
+  return {{source.operand(0), whole.matrix, whole.transposed, 0, cut, 0, spread},
           {source.operand(1), whole.matrix, whole.transposed, cut, rows - cut}};
 }
 

@@ -17,6 +17,7 @@ struct BlockProduct {
   int64_t first_row = 0;
   int64_t rows = 0;
   int64_t first_column = 0;
+  Value spread;  // A matrix to whose rows `source` is broadcast, if any.
 
   // The block, as [rows, columns].
   Value weights(int64_t columns) const;
@@ -40,8 +41,13 @@ struct AffineForm {
 // Whether x is known to hold nothing but that number.
 bool is_filled_with(Value x, float number);
 
-// A matrix without the factor of ones that is left of dropout.
-Value without_ones(Value x);
+// A matrix without the factor of ones that is left of dropout. Where that factor may have more rows
+// than the matrix, `spread` is a matrix with as many.
+struct Undropped {
+  Value matrix;
+  Value spread;
+};
+Undropped without_ones(Value x);
 
 // Where a Slice keeps a run of the columns of a matrix, the first of them.
 std::optional<int64_t> first_sliced_column(Value x);

@@ -119,8 +119,10 @@ std::optional<Gate> take_reset(CellStep& step, AffineForm& candidate, Value hidd
   }
   for (BlockProduct& product : candidate.products) {
     for (const Pair& factors : orders(product.source, Function::multiply)) {
-      if (without_ones(factors.b) != hidden) continue;
+      const auto [matrix, spread] = without_ones(factors.b);
+      if (matrix != hidden || (spread && product.spread)) continue;
       product.source = hidden;
+      if (spread) product.spread = spread;
       return read_gate(factors.a);
     }
   }
@@ -149,11 +151,22 @@ void read_gru(Value next, std::vector<CellStep>& readings) {
   }
 }
 
-// Arithmetic broadcasts in more ways than op::Recurrent, whose output has a row for each of x and a
-// column for each unit.
+// Arithmetic broadcasts in more ways than op::Recurrent, whose output is a matrix with a column for
+// each unit.
 bool has_shape_of(const CellStep& step, Value output) {
-  return output.has_rank() && output.rank() == 2 && output.extent(1) == step.gates[0].columns() &&
-         (step.x.extent(0) != 1 || output.extent(0) == 1);
+  return output.has_rank() && output.rank() == 2 && output.extent(1) == step.gates[0].columns();
+}
+
+// The sequence [batch, steps, features] with as many rows as any of `others`, where it has only
+// one.
+Value with_rows_of(Value sequence, const Values& others) {
+  if (sequence.extent(0) > 1) return sequence;
+  const Value ones = sequence.builder().integers({1, 1});
+  for (const Value other : others) {
+    if (!other || other.rank() < 2 || other.extent(0) == 1) continue;
+    sequence = broadcast(sequence, concat({extent_of(other, 0), ones}, 0));
+  }
+  return sequence;
 }
 
 Value row(Builder& builder, const std::vector<float>& numbers) {
@@ -175,6 +188,17 @@ std::vector<CellStep> CellStep::readings(Value output) {
   return found;
 }
 
+Values CellStep::spreads() const {
+  Values all;
+  for (const AffineForm& gate : gates) {
+    for (const BlockProduct& product : gate.products) {
+      if (product.spread && std::ranges::count(all, product.spread) == 0)
+        all.push_back(product.spread);
+    }
+  }
+  return all;
+}
+
 bool CellStep::has_weights_of(const CellStep& other) const {
   const auto same = [](const AffineForm& a, const AffineForm& b) {
     return a.bias == b.bias && a.products[0].has_weights_of(b.products[0]) &&
@@ -191,6 +215,7 @@ CellStep::Results CellStep::run(op::Recurrent::Direction direction, Value sequen
                                 Value first_hidden, Value first_state, Value mask) const {
   Builder& builder = sequence.builder();
   const int64_t units = gates[0].columns();
+  sequence = with_rows_of(with_rows_of(sequence, spreads()), {first_hidden, first_state, mask});
   const auto weights = [&](size_t product) {
     Values blocks;
     for (const AffineForm& gate : gates) blocks.push_back(gate.products[product].weights(units));
@@ -207,7 +232,7 @@ CellStep::Results CellStep::run(op::Recurrent::Direction direction, Value sequen
   RecurrentOperands operands{sequence, weights(0), weights(1), row(builder, bias)};
   if (cell.reset_after)
     operands.recurrent_bias = pad(row(builder, recurrent_bias), {0, 2 * units}, {0, 0});
-  operands.mask = mask;
+  if (mask) operands.mask = broadcast(mask, extents_of(sequence, 0, 2));
   operands.initial_hidden = initial(first_hidden);
   operands.initial_cell = initial(first_state);
   const Values results = recurrent({cell, direction}, operands);

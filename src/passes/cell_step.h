@@ -22,6 +22,8 @@ struct CellStep {
   // tell x from the hidden state.
   static std::vector<CellStep> readings(Value output);
 
+  // The matrices to whose rows the step's operands are broadcast.
+  Values spreads() const;
   bool has_weights_of(const CellStep& other) const;
 
   struct Results {
@@ -29,7 +31,8 @@ struct CellStep {
     Value hidden;    // [batch, units]
     Value state;
   };
-  // The cell over a sequence [batch, steps, features]. Only an LSTM has a state.
+  // The cell over a sequence [batch, steps, features]. Only an LSTM has a state. The batches of
+  // all operands broadcast.
   Results run(op::Recurrent::Direction direction, Value sequence, Value first_hidden,
               Value first_state, Value mask = {}) const;
 };

@@ -50,6 +50,13 @@ struct Chain {
   Pick input;
   Value state;
 
+  // Whether all that the step is broadcast to was seen at the first step.
+  bool has_rows_for(const CellStep& step) const {
+    Values seen = cell.spreads();
+    seen.insert(seen.end(), {cell.x, cell.hidden});
+    return std::ranges::all_of(step.spreads(),
+                               [&](Value spread) { return std::ranges::count(seen, spread) > 0; });
+  }
   bool is_ending() const { return input.index == (direction > 0 ? input.length() - 1 : 0); }
   bool is_complete() const { return input.index < 0 || input.index >= input.length(); }
 };
@@ -112,7 +119,7 @@ class Roller {
       if (found == chains_.end()) continue;
       const Chain& chain = found->second;
       if (read_pick(step.x) == chain.input && step.state == chain.state &&
-          step.has_weights_of(chain.cell)) {
+          step.has_weights_of(chain.cell) && chain.has_rows_for(step)) {
         return advance(chains_.extract(found).mapped(), step);
       }
     }

@@ -4,6 +4,7 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "graph/control_flow.h"
 #include "graph/ops/control.h"
 #include "passes/all_steps.h"
 #include "passes/cell_step.h"
@@ -104,20 +105,18 @@ class Solver {
       const int state = loop_.index_of(step.state);
       if (step.hidden != hidden || (step.state && !carries(state, step.next_state, update)))
         continue;
+      if (std::ranges::any_of(step.spreads(), [&](Value x) { return loop_.varies(x); })) continue;
       const Value inputs = steps_.of(step.x);
       Value mask = update.flags ? steps_.of(update.flags) : Value();
       if (!inputs || (update.flags && !mask)) return false;
 
-      if (mask) {
-        mask = merge_axes(update.inverted ? logical_not(mask) : mask, 1);
-        mask = broadcast(mask, extents_of(inputs, 0, 2));
-      }
+      if (mask) mask = merge_axes(update.inverted ? logical_not(mask) : mask, 1);
       const CellStep::Results run = step.run(
           op::Recurrent::forward, transpose(inputs, {1, 0, 2}), loop_.initial[index],
           step.state ? loop_.initial[state] : Value(), mask ? transpose(mask, {1, 0}) : mask);
       has_cells_ = true;
-      results_[index] = run.hidden;
-      if (step.state) results_[state] = run.state;
+      results_[index] = last_state(index, run.hidden);
+      if (step.state) results_[state] = last_state(state, run.state);
       add_outputs(update, transpose(run.sequence, {1, 0, 2}), mask);
       return true;
     }
@@ -165,11 +164,24 @@ class Solver {
     }
     // Without a cell, nothing makes up for keeping all steps of which only the last is wanted.
     const Value all = has_cells_ ? steps_.of(next) : Value();
-    // The first value is the result if there are no steps, so it must fit beside the others.
-    const Value first = loop_.initial[index];
-    if (!all || (first.has_rank() && !first.shape().admits(next.shape()))) return {};
-    const Value before = unsqueeze(broadcast(first, extents_of(all, 1)), {0});
-    return pick(concat({before, last_of(all)}, 0), 0, -1);
+    return all ? unless_idle(index, last_of(all)) : Value();
+  }
+
+  // A variable's result, from its value in the last step as [1 or no steps, ...]. With no steps it
+  // is the first value, which may have another shape.
+  Value unless_idle(size_t index, Value last) const {
+    const auto choose = [](const Values& in) {
+      return Values{in[0].extent(0) == 0 ? in[1] : squeeze(in[0], {0})};
+    };
+    return defer({last, loop_.initial[index]}, {}, {loop_.variables[index].type()}, choose,
+                 op::Deferred::shapes)[0];
+  }
+
+  // The same for a cell's state, which has been broadcast even if there are no steps.
+  Value last_state(size_t index, Value state) const {
+    if (state.type().is_static() && state.type() == loop_.initial[index].type()) return state;
+    const Value none = state.builder().integers({0});
+    return unless_idle(index, slice(unsqueeze(state, {0}), 0, none, steps_.count()));
   }
 
   Value last_list(Value list, const ListWrite& write) {
@@ -214,8 +226,9 @@ void hoist_products(OpenLoop& loop, AllSteps& steps) {
     const Value result = site.copy()[0];
     if (const Value all = steps.of(result)) return {at_step(all)};
     const std::vector<BlockProduct> products = products_of(result);
-    const Value all =
-        products.size() == 2 && !loop.varies(site[2]) ? steps.of(products[0].source) : Value();
+    const Value all = products.size() == 2 && !products[0].spread && !loop.varies(site[2])
+                          ? steps.of(products[0].source)
+                          : Value();
     if (!all) return {result};
     const int64_t columns = result.extent(1);
     return {matmul(products[1].source, products[1].weights(columns)) +
@@ -223,14 +236,37 @@ void hoist_products(OpenLoop& loop, AllSteps& steps) {
   });
 }
 
+// The loop without what can be computed before it.
+Values lightened(const Site& site, const std::vector<bool>& wanted) {
+  OpenLoop loop(site);
+  if (const Value count = loop.trip_count()) {
+    AllSteps steps(loop, count);
+    hoist_products(loop, steps);
+  }
+  return loop.close(wanted);
+}
+
+// Whether the While that gives `results` reads more than the site's did.
+bool reads_hoisted_work(const Site& site, const Values& results) {
+  const auto is_new = [&](Value x) { return std::ranges::count(site.operands, x) == 0; };
+  const auto result = std::ranges::find_if(results, is_new);
+  for (size_t at = 0; result != results.end() && at < result->producer()->inputs.size(); ++at) {
+    if (is_new(result->operand(at))) return true;
+  }
+  return false;
+}
+
 Values simplify_loop(const Site& site, const std::vector<bool>& wanted) {
   OpenLoop loop(site);
   if (const Value count = loop.trip_count()) {
     AllSteps steps(loop, count);
     if (Values results = Solver(loop, steps).solve(wanted); !results.empty()) return results;
-    hoist_products(loop, steps);
   }
-  return loop.close(wanted);
+  if (Values results = lightened(site, wanted); !reads_hoisted_work(site, results)) return results;
+  // That work may fail, so it must not run where the loop takes no turn.
+  const Value starts = inline_graph(site.builder, *site.node.bodies[0], site.operands)[0];
+  return if_else(
+      starts, [&] { return lightened(site, wanted); }, [&] { return loop.initial; });
 }
 
 }  // namespace

@@ -74,22 +74,20 @@ Values gru(Value x, Value hidden, Value one) {
   return {update * hidden + (one - update) * gate(x, gate(x, hidden, 2) * hidden, 3)};
 }
 
-// Runs the steps written out and as a loop, and gives the ops that the loop becomes.
+// Runs the steps written out and as a loop, with fixed rows and free ones. Gives the ops that the
+// last loop becomes.
 std::string check_steps(int64_t turns, int64_t rows, const std::vector<Shape>& shapes, Step step) {
   Random random(2);
   std::vector<Tensor> inputs{random.tensor({turns, rows, 4})};
   for (const Shape& shape : shapes) inputs.push_back(random.tensor(shape));
   Types types;
   for (const Tensor& input : inputs) types.push_back(Type::of(input));
-  const Graph unrolled = build_graph(types, [&](const Values& in) {
+  const auto written_out = [&](const Values& in) {
     Values state(in.begin() + 1, in.end());
     for (int64_t turn = 0; turn < turns; ++turn) state = step(pick(in[0], 0, turn), state);
     return state;
-  });
-  EXPECT_NO_THROW(expect_unchanged(unrolled, inputs));
-
-  types[0].shape = Shape{Shape::free, rows, 4};
-  const Graph loop = build_graph(types, [&](const Values& in) {
+  };
+  const auto looped = [&](const Values& in) {
     Values variables(in.begin() + 1, in.end());
     variables.push_back(in[0].builder().scalar(DType::int64, 0));
     variables = while_loop(
@@ -101,14 +99,29 @@ std::string check_steps(int64_t turns, int64_t rows, const std::vector<Shape>& s
         });
     variables.pop_back();
     return variables;
-  });
-  const std::vector<Tensor> expected = run_without_passes(unrolled, inputs);
-  const std::vector<Tensor> got = LoadedGraph(loop).run(inputs);
-  for (size_t index = 0; index < got.size(); ++index) {
-    EXPECT_EQ(got[index].shape(), expected[index].shape());
-    EXPECT_TRUE(is_close(got[index], doubles(expected[index])));
+  };
+  const std::vector<Tensor> expected = run_without_passes(build_graph(types, written_out), inputs);
+  const auto expect_same = [&](const Graph& graph) {
+    const std::vector<Tensor> got = LoadedGraph(graph).run(inputs);
+    for (size_t index = 0; index < got.size(); ++index) {
+      EXPECT_EQ(got[index].shape(), expected[index].shape());
+      EXPECT_TRUE(is_close(got[index], doubles(expected[index])));
+    }
+  };
+  std::string ops;
+  for (const bool free_rows : {false, true}) {
+    for (size_t index = 0; free_rows && index < types.size(); ++index) {
+      if (Shape& shape = *types[index].shape; shape.rank() > 1)
+        shape[shape.rank() - 2] = Shape::free;
+    }
+    (*types[0].shape)[0] = turns;
+    expect_same(build_graph(types, written_out));
+    (*types[0].shape)[0] = Shape::free;
+    const Graph loop = build_graph(types, looped);
+    expect_same(loop);
+    ops = op_names(passes::optimize(loop, cpu::evaluate));
   }
-  return op_names(passes::optimize(loop, cpu::evaluate));
+  return ops;
 }
 
 TEST(Cells, AreRecoveredFromLoopsOfAnyLength) {
@@ -129,10 +142,43 @@ TEST(Cells, MayShareOneInputAmongAllRows) {
   check_steps(4, 1, {{1, 2}, {3, 2}}, lstm);
 }
 
+TEST(Cells, MayShareOneFirstStateAmongAllRows) {
+  for (const int64_t turns : {0, 4}) check_steps(turns, 3, {{1, 2}, {1, 2}}, lstm);
+}
+
 TEST(Cells, MayBroadcastByAFactorOfOnes) {
   check_steps(4, 1, {{1, 2}}, [](Value x, const Values& state) {
     return simple(x * filled(x, {3, 4}, 1), state);
   });
+  check_steps(4, 1, {{1, 2}, {3, 4}}, [](Value x, const Values& state) {
+    return Values{simple(x * full_like(state[1], 1), state)[0], state[1]};
+  });
+}
+
+TEST(Cells, AreRecoveredThroughWhatIsLeftOfDropout) {
+  const Step step = [](Value x, const Values& state) {
+    return simple(x * full_like(x, 1), {state[0] * full_like(state[0], 1)});
+  };
+  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "Recurrent", check_steps(4, 3, {{3, 2}}, step));
+}
+
+TEST(Loops, DoNoWorkWithoutATurn) {
+  const Types types{{DType::int64, Shape{}},
+                    {DType::float32, Shape{Shape::free}},
+                    {DType::float32, Shape{Shape::free}}};
+  const LoadedGraph graph(build_graph(types, [](const Values& in) {
+    return while_loop(
+        {in[0], in[1]}, [](const Values& now) { return greater(now[0], 0); },
+        [&](const Values& now) {
+          return Values{now[0] - 1, now[1] * (in[1] + in[2])};
+        });
+  }));
+  const Tensor x = Tensor::of<float>({2}, {1, 2});
+  const auto result = [&](double turns, const Tensor& other) {
+    return doubles(graph.run({scalar_tensor(DType::int64, turns), x, other})[1]);
+  };
+  EXPECT_EQ(result(0, Tensor::of<float>({3}, {1, 2, 3})), doubles(x));
+  EXPECT_EQ(result(2, x), (std::vector<double>{4, 32}));
 }
 
 TEST(Cells, MayRaiseTheRank) {
@@ -144,7 +190,7 @@ TEST(Cells, MayRaiseTheRank) {
 
 TEST(Cells, MayKeepAnOutputThatStartsWithAnotherShape) {
   for (const int64_t turns : {0, 4}) {
-    for (const Shape& placeholder : {Shape{}, Shape{0}, Shape{3, 5}}) {
+    for (const Shape& placeholder : {Shape{}, Shape{0}, Shape{3, 5}, Shape{1, 2}, Shape{5, 2}}) {
       check_steps(turns, 3, {{3, 2}, placeholder}, [](Value x, const Values& state) {
         const Value hidden = gate(x, state[0], 1);
         return Values{hidden, -hidden};

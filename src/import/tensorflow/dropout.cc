@@ -83,9 +83,11 @@ std::optional<Item> lower_on_noise(Session& session, const NodeDef& node, const 
   if (node.op == "GreaterEqual" && found == inputs.begin()) {
     return mask(other, [&] { return equal(require_off(other, 0), 0); });
   }
-  if (node.op == "Mul" && other.number() == 1) return noise;
+  // A number of a higher rank would change the noise's shape.
+  const auto is = [&](double number) { return other.number() == number && other.rank() == 0; };
+  if (node.op == "Mul" && is(1)) return noise;
   if (node.op != "Add" && node.op != "AddV2") return {};
-  if (other.number() != 0) noise.noise_addend = other;
+  if (!is(0)) noise.noise_addend = other;
   return noise;
 }
 

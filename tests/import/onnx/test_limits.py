@@ -104,3 +104,11 @@ def test_a_function_that_calls_itself_in_both_branches_is_refused_at_once():
     )
     body = graph([node("local.again", "x", "y")], [port("x", np.bool_, [])], "y")
     assert "deep" in refusal(lambda: forerun.load(model(body, functions=[again])))
+
+
+def test_a_loop_of_no_turns_gives_an_empty_stack_of_its_items():
+    turn = graph([node("Neg", "v", "w"), node("Abs", "v", "item")], [*map(port, "icv")], "c w item")
+    inputs = [port("x", np.float32, [3, 4]), port("n", np.int64, [])]
+    stacking = forerun.load(with_one([node("Loop", "n - x", "last y", body=turn)], inputs))
+    x = np.ones((3, 4), np.float32)
+    assert [stacking(x, turns).shape for turns in (0, 2)] == [(0, 3, 4), (2, 3, 4)]

@@ -23,6 +23,15 @@ Values joined(Values a, const Values& b) {
   return a;
 }
 
+// What a stacked result is after no turns: it has its items' rank, with 0 for their free extents.
+Value empty_list(Value item) {
+  Ints shape{0};
+  for (const int64_t extent : item.type().shape.value_or(Shape{0})) {
+    shape.push_back(std::max<int64_t>(extent, 0));
+  }
+  return item.builder().constant(Tensor(item.dtype(), Shape(shape)));
+}
+
 // Takes the number of a turn and the carried values. Gives their next values, then one item for
 // each stacked result.
 using Turn = FunctionRef<Values(Value, const Values&)>;
@@ -46,7 +55,7 @@ Values repeat(Builder& builder, const Values& initial, size_t stacked_count,
     for (const Value value : initial) placeholders.push_back(builder.input(value.type()));
     const Values trial = checked_turn(builder.input(variables[0].type()), placeholders);
     for (const Value item : part(trial, carried, carried + stacked_count)) {
-      variables.push_back(apply(op::ListReserve{item.dtype()}, {builder.integers({0})}));
+      variables.push_back(empty_list(item));
     }
   }
   const auto condition = [&](const Values& now) {

@@ -231,6 +231,8 @@ Tensor Hdf5Object::floats() const {
     invalid(R"("{}" was never written)", path_);
   }
 
+  // A dataset may state both an offset and an external file, and libhdf5 then reads the file.
+  if (offset != HADDR_UNDEF) check_storage();
   Tensor tensor(DType::float32, shape);
   if (width == 2 && text("dtype") == "bfloat16") {
     const Tensor halves(DType::uint16, shape);

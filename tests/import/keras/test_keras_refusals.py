@@ -140,6 +140,19 @@ def test_other_files_are_never_read(tmp_path, way):
     assert "external" in refusal(path)
 
 
+def test_external_storage_cannot_hide_behind_an_offset(tmp_path):
+    noise(4, 3).astype("f8").tofile(tmp_path / "other.bin")
+    path = write_h5(tmp_path / "model.h5", sequential(DENSE), WEIGHTS)
+    with h5py.File(path, "r+") as file:
+        del file[KERNEL]
+        file.create_dataset(KERNEL, (4, 3), "f8", external=str(tmp_path / "other.bin"))
+    # The layout message: version 3, contiguous, no address, 96 bytes.
+    layout = b"\3\1" + b"\xff" * 8 + b"\x60"
+    assert path.read_bytes().count(layout) == 1
+    path.write_bytes(path.read_bytes().replace(layout, b"\3\1" + bytes(8) + b"\x60"))
+    assert "external" in refusal(path)
+
+
 def test_a_cycle_of_groups_is_refused(tmp_path):
     for name, content in archive_members(sequential(DENSE), {"layers/a/b": noise(1)}).items():
         (tmp_path / name).write_bytes(content)

@@ -98,7 +98,12 @@ class Archive {
   explicit Archive(const fs::path& target) : target_(target) {
     int code = 0;
     archive_.reset(zip_open(target.c_str(), ZIP_CREATE | ZIP_TRUNCATE, &code));
-    if (!archive_) cannot_write(target, io::last_system_error());
+    if (archive_) return;
+    zip_error_t error;
+    zip_error_init_with_code(&error, code);
+    const std::string cause = zip_error_strerror(&error);
+    zip_error_fini(&error);
+    cannot_write(target, cause);
   }
 
   // The memory must stay until `close`.

@@ -268,6 +268,7 @@ LAYERS = {
     "model_on_dictionary": ([(4,), (4,)], model_on_dictionary),
 }
 
+TAPS = np.linspace(-1, 1, 24, dtype=np.float32).reshape(3, 2, 2, 2).tolist()
 KERAS_2 = {
     "augmentation": (
         [PICTURE],
@@ -290,6 +291,20 @@ KERAS_2 = {
             k.ThresholdedReLU(0.4)(x),
             k.Resizing(4, 9, "gaussian")(x),
             k.GRU(3, time_major=True, **STATES)(steps),
+        ],
+    ),
+    "windows": (
+        [(6, 5, 2)],
+        lambda k, x: [
+            k.tf.nn.max_pool(x, 2, 2, "SAME"),
+            k.tf.nn.max_pool2d(x, (3, 2), [1, 2, 1, 1], "VALID"),
+            k.tf.nn.avg_pool(x, [1, 2, 3, 1], 1, "SAME"),
+            k.tf.nn.avg_pool2d(x, 3, 2, "VALID"),
+            k.tf.nn.conv2d(x, TAPS, 2, "SAME"),
+            k.tf.nn.convolution(x, TAPS, dilations=(2, 1)),
+            k.tf.nn.depthwise_conv2d(x, TAPS, [1, 1, 1, 1], "VALID"),
+            k.tf.compat.v1.image.resize_bilinear(x, (7, 3), align_corners=True),
+            k.tf.compat.v1.image.resize_nearest_neighbor(x, (4, 9)),
         ],
     ),
     "arithmetic": (

@@ -574,6 +574,23 @@ case(
     (5,),
 )
 case(
+    "suppress-softly",
+    lambda b, s: [
+        *image.non_max_suppression_with_scores(b, s, 4, 0.1, soft_nms_sigma=0.25),
+        *call("NonMaxSuppressionV5", b, tf.abs(s), 7, 0.1, 0.3, 0.05, pad_to_max_output_size=True),
+    ],
+    BOXES,
+    (5,),
+)
+case(
+    "pool-indices",
+    lambda x: [
+        *nn.max_pool_with_argmax(x, 2, 2, "SAME"),
+        *nn.max_pool_with_argmax(x, (3, 2), (1, 2), "VALID", include_batch_in_index=True),
+    ],
+    PICTURE,
+)
+case(
     "suppress-padded",
     lambda b, s: list(call("NonMaxSuppressionV4", b, s, 7, 0.4, -9.0, pad_to_max_output_size=True)),
     BOXES,

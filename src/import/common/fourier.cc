@@ -6,6 +6,7 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "import/common/lookup.h"
 
 namespace forerun::import {
 namespace {
@@ -72,6 +73,13 @@ Value inverse_real_fourier(const Complex& x, int64_t length) {
   if (length % 2 == 0) gains.back() /= 2;
   const Value even = times_wave(x.real, gains, length, length, 0);
   return x.imaginary ? even - times_wave(x.imaginary, gains, length, length, quarter_turn) : even;
+}
+
+Value frames_of(Value signal, int64_t axis, int64_t length, Value step) {
+  const Value spare = extent_of(signal, axis) - static_cast<double>(length);
+  const Value starts = count_up(maximum(map(Function::floor_divide, spare, step) + 1, 0)) * step;
+  const Value taps = count_up(signal.builder().integers({length}));
+  return gather(signal, unsqueeze(starts, {1}) + taps, axis);
 }
 
 }  // namespace forerun::import

@@ -20,4 +20,7 @@ Complex fourier(const Complex& x, int64_t length, int64_t bins, bool inverse = f
 // The real signal of that length whose transform starts with x.
 Value inverse_real_fourier(const Complex& x, int64_t length);
 
+// Replaces an axis by two: the whole frames of `length` that start `step` apart, and their samples.
+Value frames_of(Value signal, int64_t axis, int64_t length, Value step);
+
 }  // namespace forerun::import

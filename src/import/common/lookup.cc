@@ -66,6 +66,28 @@ Value reduce_segments(Function::Kind combine, Value x, Value ids, Value count, d
   return slice(apply(op::ScatterNd{combine}, {start, targets, x}), 0, 1, to_end);
 }
 
+Values unique(Value x, bool sorted) {
+  const auto sort = [](Value vector) {
+    return vector.builder().add(op::TopK{.axis = 0, .largest = false}, {vector, shape_of(vector)});
+  };
+  const Values rising = sort(reshape(x, Ints{-1}));
+  const Value order = rising[1];
+  const Value places = count_up(shape_of(order));
+  const Value is_first =
+      equal(places, 0) | not_equal(rising[0], gather(rising[0], maximum(places - 1, 0)));
+  const Value starts = squeeze(nonzero(is_first), {1});
+  const Value groups = apply(op::Accumulate{}, {cast(is_first, DType::int64)}) - 1;
+  Values results{gather(rising[0], starts), gather(order, starts),
+                 apply(op::ScatterElements{}, {groups, order, groups}),
+                 slice(concat({starts, shape_of(order)}, 0), 0, 1, to_end) - starts};
+  if (!sorted) {
+    const Value by_appearance = sort(results[1])[1];
+    for (const size_t index : {0, 1, 3}) results[index] = gather(results[index], by_appearance);
+    results[2] = gather(sort(by_appearance)[1], results[2]);
+  }
+  return results;
+}
+
 Value count_bounds(Value x, Value bounds, bool strictly) {
   const Value each = unsqueeze(x, {-1});
   if (!bounds.has_rank() || bounds.rank() > 1) bounds = unsqueeze(bounds, {-2});

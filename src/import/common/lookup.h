@@ -22,6 +22,10 @@ Value reverse_sequences(Value x, Value lengths, int64_t step_axis, int64_t batch
 // `initial`. The ids have the leading shape of x, and a negative one is dropped.
 Value reduce_segments(Function::Kind combine, Value x, Value ids, Value count, double initial);
 
+// The distinct elements of x, sorted or in the order of their appearance. Then, as int64: where
+// each first occurs in the flattened x, which of them each element is, and how often each occurs.
+Values unique(Value x, bool sorted);
+
 // How many of the sorted `bounds` [..., n] are at most each element of x [..., m], or with
 // `strictly` below it. The result is int32.
 Value count_bounds(Value x, Value bounds, bool strictly);

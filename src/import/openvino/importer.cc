@@ -39,7 +39,7 @@ ImportedModel import_model(const Source& source) {
   const Network network(net.element(), legacy,
                         net.has("precision") ? net.text("precision") : "FP32");
   Session session(source);
-  Scope(session, network).translate_model(version);
+  Scope(session, network).translate_model(version, Attributes(net.element().child("pre-process")));
   return session.translator.finish(fmt::format("OpenVINO IR {}", version));
 }
 

@@ -4,6 +4,7 @@
 
 #include "graph/arithmetic.h"
 #include "import/common/custom.h"
+#include "import/openvino/means.h"
 #include "import/openvino/operators.h"
 
 namespace forerun::import::openvino {
@@ -192,7 +193,14 @@ void Scope::assign_variables() {
   }
 }
 
-void Scope::translate_model(int64_t version) {
+void Scope::preprocess(const Attributes& element) {
+  Values& input = values_[preprocessed_input(element, network_)];
+  input = session_.translator.layer({"pre-process", "Subtract"}, input, 1, [&] {
+    return Values{subtract_means(element, session_.weights, input[0])};
+  });
+}
+
+void Scope::translate_model(int64_t version, const Attributes& preprocessing) {
   std::set<std::string_view> tensor_names;
   for (const IrLayer& layer : network_.layers) {
     for (const Port& port : layer.outputs)
@@ -203,6 +211,7 @@ void Scope::translate_model(int64_t version) {
     feed(index, declare_input(network_.layers[index]));
     declare_names(index, tensor_names);
   }
+  if (!preprocessing.element().empty()) preprocess(preprocessing);
   for (const size_t index : network_.order) {
     const IrLayer& layer = network_.layers[index];
     if (layer.is_parameter() || layer.key == "result") continue;

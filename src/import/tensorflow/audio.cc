@@ -26,13 +26,9 @@ Value steps(const Call& in, int64_t count) {
 Value spectrogram(const Call& in) {
   const int64_t width = positive(in, "window_size");
   const Value stride = in.builder().integers({positive(in, "stride")});
-  const Value spare = extent_of(in[0], 0) - static_cast<double>(width);
-  const Value starts =
-      count_up(maximum(map(Function::floor_divide, spare, stride) + 1, 0)) * stride;
-  const Value places = unsqueeze(starts, {1}) + count_up(in.builder().integers({width}));
   const Value angles = steps(in, width) * (2 * std::numbers::pi / static_cast<double>(width));
   const Value window = as_float(0.5 - 0.5 * map(Function::cos, angles));
-  const Value frames = gather(transpose(in[0], {1, 0}), places, 1) * window;
+  const Value frames = frames_of(transpose(in[0], {1, 0}), 1, width, stride) * window;
 
   const auto length = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(width)));
   const Complex terms = fourier({frames}, length, length / 2 + 1);

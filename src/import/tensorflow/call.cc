@@ -29,8 +29,9 @@ const Table& table() {
     Table rows;
     for (const Operators part :
          {array_operators(), audio_operators(), detection_operators(), elementwise_operators(),
-          indexing_operators(), list_operators(), neural_operators(), quantization_operators(),
-          recurrent_operators(), reduction_operators(), resize_operators(), sparse_operators()}) {
+          fused_operators(), indexing_operators(), list_operators(), neural_operators(),
+          quantization_operators(), recurrent_operators(), reduction_operators(),
+          resize_operators(), sparse_operators()}) {
       for (const Operator& row : part) rows.emplace(row.type, &row);
     }
     return rows;

@@ -66,6 +66,7 @@ Operators array_operators();
 Operators audio_operators();
 Operators detection_operators();
 Operators elementwise_operators();
+Operators fused_operators();
 Operators indexing_operators();
 Operators list_operators();
 Operators neural_operators();

@@ -3,6 +3,7 @@
 
 #include "import/common/lookup.h"
 #include "import/tensorflow/call.h"
+#include "import/tensorflow/soft_suppression.h"
 
 namespace forerun::import::tensorflow {
 namespace {
@@ -14,10 +15,21 @@ Value padded_to(Value x, int64_t axis, Value length) {
   return apply(op::Pad{}, {x, {}, full_like(after, 0), after});
 }
 
+// The same as `suppress`, with a sigma after the other operands. The overlap limit has no say.
+Values suppress_by_decay(const Call& in) {
+  if (!(in[5].number() > 0)) unsupported("soft_nms_sigma must be a constant that is not negative");
+  Values chosen = suppress_softly(in[0], in[1], in[2], in[4], in[5]);
+  const Value count = cast(as_scalar(shape_of(chosen[0])), DType::int32);
+  if (in.flag("pad_to_max_output_size")) {
+    for (Value& list : chosen) list = padded_to(list, 0, in[2]);
+  }
+  return {cast(chosen[0], DType::int32), cast(chosen[1], in[1].dtype()), count};
+}
+
 // (boxes [n, 4], scores [n], most, overlap limit?, score floor?) -> (indices, scores, count)
 Values suppress(const Call& in) {
   Builder& builder = in.builder();
-  if (in.size() > 5 && in[5].number() != 0) unsupported("soft suppression is not supported");
+  if (in.size() > 5 && in[5].number() != 0) return suppress_by_decay(in);
   const Value overlap = in.size() > 3
                             ? as_float(in[3])
                             : builder.scalar(DType::float32, in.real("iou_threshold", 0.5F));

@@ -123,6 +123,7 @@ constexpr Operator operators[] = {
     {"Tan", unary<Function::tan>},
     {"Tanh", unary<Function::tanh>},
 
+    {"AccumulateNV2", add_all},
     {"Add", binary<Function::add>},
     {"AddN", add_all},
     {"AddV2", binary<Function::add>},

@@ -28,6 +28,7 @@ constexpr ResultNames result_names[] = {
     {"GRUBlockCell", {"r", "u", "c", "h"}},
     {"LSTMBlockCell", {"i", "cs", "f", "o", "ci", "co", "h"}},
     {"ListDiff", {"out", "idx"}},
+    {"MaxPoolWithArgmax", {"output", "argmax"}},
     {"Merge", {"output", "value_index"}},
     {"NonMaxSuppressionV4", {"selected_indices", "valid_outputs"}},
     {"NonMaxSuppressionV5", {"selected_indices", "selected_scores", "valid_outputs"}},
@@ -65,6 +66,11 @@ std::optional<Attribute> read_attribute(const Proto& value) {
   }
   const Proto items = value.message(list);
   if (items.has(i)) return items.integers(i);
+  if (items.has(s)) {
+    std::string joined;
+    for (const std::string_view text : items.texts(s)) (joined += text) += ',';
+    return joined.substr(0, joined.size() - 1);
+  }
   if (!items.has(f)) return {};
   const std::vector<float> floats = items.floats(f);
   return std::vector<double>(floats.begin(), floats.end());

@@ -1,11 +1,13 @@
 // Matrix products, convolution, pooling and normalisation.
 #include <algorithm>
 
+#include "graph/control_flow.h"
 #include "graph/ops/products.h"
 #include "graph/ops/spatial.h"
 #include "import/common/einsum.h"
 #include "import/common/local_response.h"
 #include "import/common/lookup.h"
+#include "import/common/taps.h"
 #include "import/tensorflow/call.h"
 
 namespace forerun::import::tensorflow {
@@ -140,6 +142,25 @@ Value pool(const Call& in) {
   return axes.leave(apply(op, {axes.enter(in[0])}));
 }
 
+// Each index counts through its picture, or with `include_batch_in_index` through all of them.
+Values pool_with_indices(const Call& in) {
+  const Axes axes(in, 2);
+  const op::Pool pool{op::Pool::max, axes.spatial("ksize", in.integers("ksize")),
+                      axes.window(in, in.integers("strides"))};
+  const Value largest = apply(pool, {in[0]});
+  const auto find = [pool](const Values& x) {
+    return Values{transpose(largest_taps(to_channels_first(x[0]), pool), {0, 2, 1})};
+  };
+  const Value pixels = defer({in[0]}, {}, {{DType::int64}}, find, op::Deferred::shapes)[0];
+  const Value channels = extent_of(in[0], 3);
+  Value places = reshape(pixels, shape_of(largest)) * channels + count_up(channels);
+  if (in.flag("include_batch_in_index")) {
+    const Value size = reduce(Reduction::product, extents_of(in[0], 1), {0});
+    places = places + unsqueeze(count_up(extent_of(in[0], 0)) * size, {1, 2, 3});
+  }
+  return {largest, cast(places, in.dtype("Targmax", DType::int64))};
+}
+
 // A convolution with a filter that copies each tap to channels of its own.
 Value extract_patches(const Call& in) {
   const Axes axes(in, 2);
@@ -223,6 +244,7 @@ constexpr Operator operators[] = {
     {"MaxPool", pool<op::Pool::max, 2>},
     {"MaxPool3D", pool<op::Pool::max, 3>},
     {"MaxPoolV2", pool<op::Pool::max, 2>, {operand(1) | operand(2)}},
+    {"MaxPoolWithArgmax", pool_with_indices},
     {"SparseMatMul", multiply},
 };
 

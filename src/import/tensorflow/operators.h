@@ -12,7 +12,8 @@
 
 namespace forerun::import::tensorflow {
 
-// A flag is an integer. A number type that Forerun lacks is the text of its name.
+// A flag is an integer. A number type that Forerun lacks is the text of its name. A list of
+// texts is joined with commas.
 using Attribute = std::variant<int64_t, double, std::string, DType, Ints, std::vector<double>>;
 // By TensorFlow's names. One that is left out takes TensorFlow's default, and those that only
 // repeat the operands' types or count (T, Tidx, N) are never needed.

@@ -358,3 +358,26 @@ def test_a_binary_convolution_reads_its_blob_as_bits(tmp_path):
     network.layers[1].set("precision", "FP32")
     expected = np.einsum("nihw,oi->nohw", np.where(x > 0, 1, -1), np.where(bits, 1, -1))
     np.testing.assert_array_equal(network.load(tmp_path)(x), expected)
+
+
+def with_means(folder, means, **attributes):
+    """`means` has the attributes of each channel's <mean>. The pictures of means are Y[0]."""
+    network = Network()
+    network.weights += Y[0].tobytes()
+    network.input(ROWS, "other")
+    network.add("ReLU", [network.input(X, "data")], X.shape)
+    element = SubElement(network.root, "pre-process", spelled(attributes))
+    for channel, mean in reversed(list(enumerate(means))):
+        SubElement(SubElement(element, "channel", id=str(channel)), "mean", spelled(mean))
+    return network.load(folder)
+
+
+def test_means_are_subtracted_from_the_picture(tmp_path):
+    numbers = [{"value": mean} for mean in BIAS.tolist()]
+    got = with_means(tmp_path, numbers)(ROWS, X)
+    np.testing.assert_array_equal(got, np.maximum(X - column(BIAS), 0))
+    pictures = [{"offset": 120 * channel, "size": 120} for channel in range(4)]
+    model = with_means(tmp_path, pictures, reference__layer__name="data", mean__precision="FP32")
+    np.testing.assert_array_equal(model(ROWS, X), np.maximum(X - Y[0], 0))
+    with pytest.raises(forerun.Error, match="3 of 4 channels have a mean"):
+        with_means(tmp_path, numbers[:3])

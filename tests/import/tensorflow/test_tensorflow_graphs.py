@@ -205,3 +205,27 @@ def test_a_damaged_graph_loads_or_is_refused(case):
 
 def test_layer_norm_is_recovered_as_both_keras_generations_spell_it():
     assert steps_of("layer-norm").count("LayerNorm") == 2
+
+
+def test_fused_operators_are_their_parts():
+    def parts(*names):
+        return field(1, b"".join(field(2, name) for name in names))
+
+    def weights(name, *extents):
+        values = np.linspace(0.5, 2, np.prod(extents), dtype=np.float32)
+        return constant(name, extents, values.tobytes())
+
+    window = {"strides": field(1, field(3, 1) * 4), "padding": field(2, "SAME")}
+    normalized = parts("FusedBatchNorm", "Relu6")
+    file = graph(
+        placeholder("x", 2, 2),
+        placeholder("image", 1, 1, 2, 2),
+        *(weights("matrix", 2, 2), weights("taps", 1, 1, 2, 2), weights("v", 2)),
+        node("a", "_FusedMatMul", "x", "matrix", "v", fused_ops=parts("BiasAdd", "LeakyRelu")),
+        node("b", "_FusedConv2D", "image", "taps", *"vvvv", fused_ops=normalized, **window),
+    )
+    got = forerun.load(file).run({"x": X, "image": X[None, None]})
+    product, v = X @ [[0.5, 1], [1.5, 2]], np.array([0.5, 2])
+    np.testing.assert_allclose(got["a"], np.maximum(product + v, 0.2 * (product + v)), 1e-6)
+    expected = np.clip((product - v) / np.sqrt(v + 1e-4) * v + v, 0, 6)
+    np.testing.assert_allclose(got["b"][0, 0], expected, 1e-6)

@@ -51,6 +51,8 @@ constexpr Wrapper wrappers[] = {
     {"argmax", "ArgMax", "#axis=0", "output_type"},
     {"argmin", "ArgMin", "#axis=0", "output_type"},
     {"band_part", "MatrixBandPart", "#num_lower #num_upper"},
+    {"batch_to_space", "BatchToSpaceND", "#block_shape #crops"},
+    {"batch_to_space_nd", "BatchToSpaceND", "#block_shape #crops"},
     {"bias_add", "BiasAdd", "bias", "data_format"},
     {"broadcast_to", "BroadcastTo", "#shape"},
     {"cast", "Cast", "", "dtype:DstT"},
@@ -68,11 +70,16 @@ constexpr Wrapper wrappers[] = {
     {"matmul", "BatchMatMulV2", "b", "transpose_a:adj_x transpose_b:adj_y"},
     {"one_hot", "OneHot", "#depth #on_value=1.0 #off_value=0.0", "axis dtype"},
     {"reshape", "Reshape", "#shape"},
+    {"resize_bilinear", "ResizeBilinear", "#size", "align_corners half_pixel_centers"},
+    {"resize_nearest_neighbor", "ResizeNearestNeighbor", "#size",
+     "align_corners half_pixel_centers"},
     {"reverse", "ReverseV2", "#axis"},
     {"roll", "Roll", "#shift #axis"},
     {"shape", "Shape", "", "out_type"},
     {"size", "Size", "", "out_type"},
     {"slice", "Slice", "#begin #size"},
+    {"space_to_batch", "SpaceToBatchND", "#block_shape #paddings"},
+    {"space_to_batch_nd", "SpaceToBatchND", "#block_shape #paddings"},
     {"space_to_depth", "SpaceToDepth", "", "block_size data_format"},
     {"squeeze", "Squeeze", "", "axis:squeeze_dims"},
     {"stack", "Pack", "", "axis"},
@@ -188,10 +195,15 @@ Values gathered(const Call& call) {
   return {apply(gather, {first(call), call.value(call.option("indices"))})};
 }
 
+std::string in_capitals(Name word) {
+  std::string capitals(word);
+  for (char& letter : capitals) letter = static_cast<char>(letter & ~0x20);
+  return capitals;
+}
+
 Values padded(const Call& call) {
   const Value x = first(call), amounts = call.value(call.option("paddings"));
-  std::string mode(call.option("mode").text("CONSTANT"));
-  for (char& letter : mode) letter = static_cast<char>(letter & ~0x20);  // To upper case.
+  const std::string mode = in_capitals(call.option("mode").text("CONSTANT"));
   if (mode != "CONSTANT")
     return tensorflow::lower_operator("MirrorPad", {{"mode", mode}}, {x, amounts});
   const Value fill = call.builder().scalar(x.dtype(), call.option("constant_values").number(0));
@@ -236,12 +248,49 @@ Values normalized(const Call& call) {
   return {flat == x ? y : reshape(y, shape_of(x))};
 }
 
+// Lowers a convolution or a pooling over pictures. Its lists may leave out the batch and the
+// channels, or give one number for both other axes.
+Values windowed(const Call& call, Name type, const Values& operands) {
+  const std::string format(call.option("data_format").text("NHWC"));
+  if (!call.option("padding").is(Config::string)) call.option("padding").refuse();
+  if (call.option("dilation_rate") || call.option("rate")) call.config["function"].refuse();
+  tensorflow::Attributes attributes{{"data_format", format},
+                                    {"padding", in_capitals(call.option("padding").text())}};
+  for (const char* name : {"ksize", "strides", "dilations"}) {
+    Ints list = call.option(name).integers({1});
+    if (list.size() != 4) {
+      list = call.option(name).counts(2);
+      list.insert(list.begin(), 1);
+      list.insert(format == "NCHW" ? list.begin() : list.end(), 1);
+    }
+    attributes.emplace(name, list);
+  }
+  if (operands[0].rank() != 4)
+    unsupported("the input is {}, expected pictures", operands[0].type());
+  return tensorflow::lower_operator(type, attributes, operands);
+}
+
+Values averaged(const Call& call) { return windowed(call, "AvgPool", {first(call)}); }
+Values max_pooled(const Call& call) { return windowed(call, "MaxPool", {first(call)}); }
+
+Values convolved(const Call& call, Name type = "Conv2D") {
+  const Config& filter = call.option("filters") ? call.option("filters") : call.option("filter");
+  return windowed(call, type, {first(call), call.value(filter, DType::float32)});
+}
+
 struct Composite {
   Name function;
   Values (*lower)(const Call&);
 };
 
 constexpr Composite composites[] = {
+    {"avg_pool", averaged},
+    {"avg_pool2d", averaged},
+    {"conv2d", [](const Call& call) { return convolved(call); }},
+    {"convolution", [](const Call& call) { return convolved(call); }},
+    {"depthwise_conv2d", [](const Call& call) { return convolved(call, "DepthwiseConv2dNative"); }},
+    {"max_pool", max_pooled},
+    {"max_pool2d", max_pooled},
     {"convert_to_tensor", [](const Call& call) -> Values { return {converted(call)}; }},
     {"divide", divided},
     {"ensure_shape", [](const Call& call) -> Values { return {first(call)}; }},

@@ -65,11 +65,9 @@ Results lower_one_hot(const Call& node) {
 
 Results lower_non_zero(const Call& node) { return transpose(nonzero(node[0]), {1, 0}); }
 
-Value true_places(Value vector) { return squeeze(nonzero(vector), {1}); }
-
 Results lower_compress(const Call& node) {
   const Value x = node.has("axis") ? node[0] : reshape(node[0], Ints{-1});
-  return gather(x, true_places(node[1]), node.integer("axis", 0));
+  return gather(x, squeeze(nonzero(node[1]), {1}), node.integer("axis", 0));
 }
 
 Results lower_top_k(const Call& node) {
@@ -78,31 +76,11 @@ Results lower_top_k(const Call& node) {
                             {node[0], k});
 }
 
-// -> (values, indices), in rising order.
-Values sort(Value vector) {
-  return vector.builder().add(op::TopK{.axis = 0, .largest = false}, {vector, shape_of(vector)});
-}
-
 Results lower_unique(const Call& node) {
   if (node.has("axis") && (!node[0].has_rank() || node[0].rank() != 1)) {
     unsupported("unique slices along an axis are not supported");
   }
-  const Values sorted = sort(reshape(node[0], Ints{-1}));
-  const Value order = sorted[1];
-  const Value places = positions(order, 0);
-  const Value is_first =
-      equal(places, 0) | not_equal(sorted[0], gather(sorted[0], maximum(places - 1, 0)));
-  const Value starts = true_places(is_first);
-  const Value groups = apply(op::Accumulate{}, {cast(is_first, DType::int64)}) - 1;
-  Values results{gather(sorted[0], starts), gather(order, starts),
-                 apply(op::ScatterElements{}, {groups, order, groups}),
-                 slice(concat({starts, shape_of(order)}, 0), 0, 1, to_end) - starts};
-  if (!node.flag("sorted", true)) {
-    const Value by_appearance = sort(results[1])[1];
-    for (const size_t index : {0, 1, 3}) results[index] = gather(results[index], by_appearance);
-    results[2] = gather(sort(by_appearance)[1], results[2]);
-  }
-  return results;
+  return unique(node[0], node.flag("sorted", true));
 }
 
 Results lower_reverse_sequence(const Call& node) {

@@ -53,11 +53,7 @@ Results lower_stft(const Call& node) {
   if (length == Shape::free && node[3]) invalid("frame_length is {}", length);
   if (length == Shape::free || signal.extent(-1) == Shape::free)
     return node.when(shapes | constant(1) | constant(3), lower_stft);
-  const Value step = reshape(cast(node[1], DType::int64), Ints{});
-  const Value taps = count_up(node.builder().integers({length}));
-  const Value starts =
-      count_up((extent_of(signal, 1) - static_cast<double>(length)) / step + 1) * step;
-  Value frames = gather(signal, unsqueeze(starts, {1}) + taps, 1);
+  Value frames = frames_of(signal, 1, length, reshape(cast(node[1], DType::int64), Ints{}));
   if (window) frames = frames * unsqueeze(window, {1});
   return transform(parts_of(frames), length, node.flag("onesided", true), false);
 }

@@ -49,11 +49,25 @@ Value transform(const Call& call) {
                op::Deferred::shapes)[0];
 }
 
+// (signal [batch?, samples], window, frame size, step) The window lies in the middle of a frame.
+Value transform_frames(const Call& call) {
+  const int64_t length = call.constant(2), spare = checked_add(length, -call[1].extent(0));
+  if (call[1].extent(0) == Shape::free || spare < 0) {
+    invalid("the window {} does not fit frames of {}", call[1].type(), length);
+  }
+  const Value frames = frames_of(call[0], -1, length, call.vector(3));
+  const Value window = pad(call[1], {spare / 2}, {spare - spare / 2});
+  const Complex terms = fourier({frames * window}, length, length / 2 + 1);
+  const Value result = stack({terms.real, terms.imaginary}, -1);
+  return call.flag("transpose_frames") ? move_axis(result, -3, -2) : result;
+}
+
 constexpr Operator table[] = {
     {"DFT", transform<Signal::complex, false>},
     {"IDFT", transform<Signal::complex, true>},
     {"IRDFT", transform<Signal::real_result, true>},
     {"RDFT", transform<Signal::real_input, false>},
+    {"STFT", transform_frames},
 };
 
 }  // namespace

@@ -117,6 +117,41 @@ Value sum_packed_bags(const Call& call) {
   return reduce(mean ? Reduction::mean : Reduction::sum, rows, {1});
 }
 
+// Sums the table's rows at `indices` by their bags. An empty bag has the row at operand `fallback`
+// if there is one, and the rows' weights are the operand after that.
+Value sum_bags(const Call& call, Value bags, Value count, size_t fallback) {
+  const Value table = call[0];
+  const auto by_row = [&](Value vector) { return unsqueeze(vector, axes_from(1, table.rank())); };
+  Value rows = gather(table, call.indices(1));
+  if (call.optional(fallback + 1)) rows = rows * by_row(call[fallback + 1]);
+  const Value ones = cast(full_like(bags, 1), table.dtype());
+  const Value sizes = by_row(reduce_segments(Function::add, ones, bags, count, 0));
+  Value sums = reduce_segments(Function::add, rows, bags, count, 0);
+  if (call.choice("reduction", {"sum", "mean"}) == 1) sums = sums / maximum(sizes, 1);
+  if (!call.optional(fallback) || call[fallback].number() == -1.0) return sums;
+  return select(equal(sizes, 0), gather(table, call.vector(fallback)), sums);
+}
+
+Value sum_bags_by_offsets(const Call& call) {
+  const Value starts = call.vector(2);
+  const Value bags = count_bounds(count_up(shape_of(call[1])), starts, false) - 1;
+  return sum_bags(call, bags, shape_of(starts), 3);
+}
+
+Values find_distinct(const Call& call) {
+  if (call.legacy()) unsupported("its legacy form is not supported");
+  if (call.optional(1) && call[0].rank() != 1) unsupported("distinct slices are not supported");
+  const Values found = unique(call[0], call.flag("sorted", true));
+  const DType index = call.type("index_element_type", DType::int64);
+  return {found[0], cast(found[1], index), cast(found[2], index),
+          cast(found[3], call.type("count_element_type", DType::int64))};
+}
+
+Value search_sorted(const Call& call) {
+  return cast(count_bounds(call[1], call[0], !call.flag("right_mode")),
+              call.type("output_type", DType::int64));
+}
+
 // The best class of each `present` step of scores [batch, steps, classes], without blanks and
 // perhaps repeats. Gives [batch, steps], filled up with -1, and the length of each row.
 Values decode_greedily(Value scores, Value present, Value blank, bool merges) {
@@ -158,8 +193,12 @@ constexpr Operator table[] = {
     {"Bucketize", bucketize},
     {"CTCGreedyDecoder", decode_masked},
     {"CTCGreedyDecoderSeqLen", decode_with_lengths},
+    {"EmbeddingBagOffsets", sum_bags_by_offsets},
+    {"EmbeddingBagOffsetsSum", sum_bags_by_offsets},
     {"EmbeddingBagPacked", sum_packed_bags},
     {"EmbeddingBagPackedSum", sum_packed_bags},
+    {"EmbeddingSegmentsSum",
+     [](const Call& call) { return sum_bags(call, call.indices(2), call.vector(3), 4); }},
     {"Gather", gather_slices},
     {"GatherElements",
      [](const Call& call) {
@@ -174,7 +213,9 @@ constexpr Operator table[] = {
      [](const Call& call) {
        return call.legacy() ? scatter_elements(call) : scatter_slices(call);
      }},
+    {"SearchSorted", search_sorted},
     {"TopK", top_k},
+    {"Unique", find_distinct},
 };
 
 }  // namespace

@@ -1,0 +1,16 @@
+// The <pre-process> element, with the means that are subtracted from one input.
+#pragma once
+
+#include "graph/builder.h"
+#include "import/openvino/network.h"
+#include "import/openvino/weights.h"
+
+namespace forerun::import::openvino {
+
+// The index of the layer that the element belongs to.
+size_t preprocessed_input(const Attributes& element, const Network& network);
+
+// Each channel has one mean, or a picture of them in the weights.
+Value subtract_means(const Attributes& element, Weights& weights, Value x);
+
+}  // namespace forerun::import::openvino

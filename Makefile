@@ -10,7 +10,7 @@ export TF_CPP_MIN_LOG_LEVEL := 3
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build demo test test-ray conformance wheel check-install
-.PHONY: bench bench-gpu bench-minilm bench-tensor lint lint-cpp lint-python tidy format configure
+.PHONY: bench bench-gpu bench-minilm bench-ops bench-tensor lint lint-cpp lint-python tidy format configure
 .PHONY: sanitize test-sanitize test-threads test-aarch64 test-slow seeds damage fuzz
 
 build: configure
@@ -88,6 +88,9 @@ bench: configure .venv-reference/installed
 	cmake --build $(BUILD) --target forerun_python forerun_peak
 	PYTHONPATH=$(BUILD)/python $(REFERENCE)/python bench/run.py $(ARGS)
 	$(if $(ARGS),,$(MAKE) bench-tensor)
+
+bench-ops:
+	$(MAKE) bench ARGS="--ops --seconds 0.05 $(ARGS)"
 
 bench-minilm: configure .venv-reference/installed
 	cmake --build $(BUILD) --target forerun_python

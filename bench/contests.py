@@ -12,7 +12,8 @@ from pathlib import Path
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as tflite
-from runtimes import Job
+from operators import Node
+from runtimes import Job, open_onnxruntime
 from timing import Contender, Failure, first_run, isolated
 from workloads import FILE_NAMES, Workload, arranged_for
 
@@ -65,6 +66,16 @@ def network_contest(workload: Workload, options: argparse.Namespace) -> Contest:
     entries = [("forerun", options.format if has_format else workload.format)]
     entries += [peer for peer in peers if peer[0] in options.peers]
     return Contest(folder.name, [contender(*entry) for entry in entries], workload.plain_calls)
+
+
+def operator_contest(name: str, node: Node, path: Path) -> Contest:
+    """Forerun against ONNX Runtime, whose answer is the expected one. Saves the model as `path`."""
+    node.save(path)
+    job = Job(path, node.inputs())
+    expected = isolated(lambda: open_onnxruntime(job).outputs())
+    runtimes = ("forerun", "onnxruntime")
+    is_small = sum(array.size for array in job.inputs) < 10_000
+    return Contest(name, [Contender(one, job, expected, TOLERANCE) for one in runtimes], is_small)
 
 
 def runs_rightly(contender: Contender) -> bool:

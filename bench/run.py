@@ -4,6 +4,7 @@
     make bench ARGS="resnet50 'mobilenet*' --threads 1 --format onnx"
     make bench ARGS="--cold"
     make bench ARGS="--cases ../shared/corpus"
+    make bench-ops ARGS="'Softmax*' --threads 1"
 
 A ratio is the best peer's figure over Forerun's, so more than 1 is in Forerun's favour.
 """
@@ -20,9 +21,11 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from fnmatch import fnmatch
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import report
-from contests import Contest, case_contest, case_folders, network_contest
+from contests import Contest, case_contest, case_folders, network_contest, operator_contest
+from operators import nodes
 from runtimes import Job, load_forerun
 from timing import Failure, first_run, isolated, race
 from workloads import FILE_NAMES, WORKLOADS, Workload
@@ -49,11 +52,12 @@ def parse_options() -> argparse.Namespace:
     add("--seconds", type=float, default=0.5, help="for each runtime in each row")
     add("--cold", action="store_true", help="measure load to first result, and the memory it adds")
     add("--cases", type=Path, nargs="+", help="time the models below these folders instead")
+    add("--ops", action="store_true", help="time each op alone instead, against ONNX Runtime")
     add("--cache", type=Path, default=os.environ.get("FORERUN_BENCH_CACHE", BUILD / "bench"))
     add("--json", type=Path, help="also write the results here")
     add("--chart", type=Path, help="also draw them here, as SVG")
     options = parser.parse_args()
-    if not options.cases and not chosen_workloads(options.rows):
+    if not options.cases and not options.ops and not chosen_workloads(options.rows):
         parser.error("no row has such a name")
     return options
 
@@ -67,6 +71,12 @@ def chosen_workloads(patterns: list[str]) -> list[Workload]:
 
 
 def contests(options: argparse.Namespace) -> Iterator[Contest]:
+    if options.ops:
+        for name, node in nodes():
+            if matches(name, options.rows or ["*"]):
+                with NamedTemporaryFile(suffix=".onnx") as file:
+                    yield operator_contest(name, node, Path(file.name))
+        return
     if options.cases:
         for folder in case_folders(options.cases):
             if matches(folder.name, options.rows or ["*"]):
@@ -120,6 +130,8 @@ def main() -> int:
     if options.precision == "half":
         figures.append("error")
         options.peers = ["openvino"]  # No other computes in bf16.
+    if options.ops:
+        options.peers = ["onnxruntime"]
     has_tensorflow = any(w.format == "savedmodel" for w in chosen_workloads(options.rows))
     absent = [] if has_tensorflow and not options.cases else ["tensorflow"]
     table = report.Table(["forerun", *(p for p in options.peers if p not in absent)], figures)

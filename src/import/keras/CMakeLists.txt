@@ -1,7 +1,9 @@
 find_package(HDF5 REQUIRED COMPONENTS C)
-find_package(nlohmann_json REQUIRED)
 
-forerun_part(keras COLD FOLDERS layers LINK nlohmann_json::nlohmann_json)
+forerun_part(keras COLD FOLDERS layers)
+# These go through every byte of the architecture, and every object of the file.
+set_source_files_properties(config.cc config_parser.cc hdf5_classic.cc hdf5_strings.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 target_include_directories(forerun_keras SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
 
 # The shared libhdf5 brings in libcurl and takes milliseconds to start, so executables get the

@@ -1,193 +1,76 @@
 #include "import/keras/hdf5_file.h"
 
-#include <hdf5.h>
-
-#include <array>
-#include <cstring>
-#include <mutex>
-#include <string_view>
+#include <algorithm>
 
 #include "core/fail.h"
-#include "core/sizes.h"
 #include "import/common/encodings.h"
-#include "import/common/importer.h"
-#include "import/keras/hdf5_heap.h"
 
 namespace forerun::import::keras {
 namespace {
 
-static_assert(std::is_same_v<hid_t, int64_t>);
-
-// The innermost cause of libhdf5's latest failure.
-std::string last_failure() {
-  std::string cause;
-  const auto keep_first = [](unsigned index, const H5E_error2_t* error, void* text) -> herr_t {
-    if (index == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
-    return 0;
-  };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &cause);
-  return cause;
-}
-
-// Opens `bytes` in place: each of the library's "copies" of the image is the image itself.
-hid_t open_image(std::span<const std::byte> bytes) {
-  void* image = const_cast<std::byte*>(bytes.data());
-  H5FD_file_image_callbacks_t callbacks = {
-      .image_malloc = [](size_t, H5FD_file_image_op_t, void* same) { return same; },
-      .image_memcpy = [](void* to, const void*, size_t, H5FD_file_image_op_t, void*) { return to; },
-      .image_realloc = [](void*, size_t, H5FD_file_image_op_t, void*) -> void* { return nullptr; },
-      .image_free = [](void*, H5FD_file_image_op_t, void*) -> herr_t { return 0; },
-      .udata_copy = [](void* same) { return same; },
-      .udata_free = [](void*) -> herr_t { return 0; },
-      .udata = image,
-  };
-  const Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS));
-  H5Pset_fapl_core(access, 1, /*backing_store=*/false);
-  H5Pset_file_image_callbacks(access, &callbacks);
-  H5Pset_file_image(access, image, bytes.size());
-  // The library wants a name that no file has.
-  const hid_t file = H5Fopen("/dev/null/image", H5F_ACC_RDONLY, access);
-  if (file < 0) invalid("the HDF5 file is truncated or damaged ({})", last_failure());
-  return file;
-}
-
-// Set while the lease is held, when a path has led to an external link.
-bool met_external_link = false;
-
-hid_t link_access_within_file() {
-  const hid_t access = H5Pcreate(H5P_LINK_ACCESS);
-  const auto refuse = [](const char*, const char*, const char*, const char*, unsigned*, hid_t,
-                         void*) -> herr_t {
-    met_external_link = true;
-    return -1;
-  };
-  H5Pset_elink_cb(access, refuse, nullptr);
-  return access;
-}
-
-// A conversion from a string of variable length to the bytes of its `HeapReference`.
-herr_t keep_reference(hid_t from, hid_t to, H5T_cdata_t* conversion, size_t /*count*/,
-                      size_t /*stride*/, size_t /*background_stride*/, void* /*elements*/,
-                      void* /*background*/, hid_t /*transfer*/) {
-  return conversion->command != H5T_CONV_INIT || H5Tget_size(from) == H5Tget_size(to) ? 0 : -1;
+// Calls `read`, whose errors get the path of the object that it reads.
+auto reading(const std::string& path, const auto& read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    throw error.within(fmt::format(R"(cannot read "{}" in the HDF5 file)", path));
+  }
 }
 
 }  // namespace
-
-// Holds the library, silent and without plug-ins, and then gives it back to the host as it was.
-class Hdf5File::LibraryLease {
- public:
-  LibraryLease() {
-    H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
-    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-    H5PLget_loading_state(&plugins_);
-    H5PLset_loading_state(0);
-    const Hdf5Handle string(H5Tcreate(H5T_STRING, H5T_VARIABLE));
-    H5Tregister(H5T_PERS_SOFT, "heap reference", string, reference_type_, keep_reference);
-  }
-  ~LibraryLease() {
-    H5Tunregister(H5T_PERS_SOFT, nullptr, -1, -1, keep_reference);
-    H5PLset_loading_state(plugins_);
-    H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_);
-  }
-
-  // Reading a string of variable length as this type gives its `HeapReference`.
-  hid_t reference_type() const { return reference_type_; }
-
- private:
-  static inline std::mutex mutex;
-  std::lock_guard<std::mutex> lock_{mutex};
-  Hdf5Handle reference_type_{H5Tcreate(H5T_OPAQUE, sizeof(HeapReference))};
-  H5E_auto2_t printer_ = nullptr;
-  void* printer_data_ = nullptr;
-  unsigned plugins_ = 0;
-};
-
-Hdf5Handle::~Hdf5Handle() {
-  if (id_ >= 0) H5Idec_ref(id_);
-}
 
 bool Hdf5File::recognizes(std::span<const std::byte> bytes) {
   return as_text(bytes).starts_with("\x89HDF\r\n\x1a\n");
 }
 
-Hdf5File::Hdf5File(FileBytes content)
-    : lease_(std::make_unique<LibraryLease>()),
-      content_(std::move(content)),
-      link_access_(link_access_within_file()),
-      file_(open_image(content_.bytes)) {}
-
-Hdf5File::~Hdf5File() = default;
-
-Hdf5Object Hdf5File::root() const { return {*this, H5Oopen(file_, "/", link_access_), ""}; }
-
-Hdf5Object::Hdf5Object(const Hdf5File& file, int64_t id, std::string path)
-    : file_(file), id_(id), path_(std::move(path)) {
-  if (std::exchange(met_external_link, false)) {
-    invalid(R"("{}" is an HDF5 external link, and links to other files are refused)", path_);
-  }
-  check(id_);
+Hdf5Object Hdf5File::root() const {
+  return {*this, "/", ClassicObject::root(as_text(content_.bytes))};
 }
 
-int64_t Hdf5Object::check(int64_t result) const {
-  if (result < 0) invalid(R"(cannot read "{}" in the HDF5 file ({}))", path_, last_failure());
-  return result;
+Hdf5Object::Hdf5Object(const Hdf5File& file, std::string path, std::optional<ClassicObject> classic)
+    : file_(file), path_(std::move(path)), classic_(std::move(classic)) {
+  if (!classic_) library();
 }
 
-bool Hdf5Object::is_group() const { return H5Iget_type(id_) == H5I_GROUP; }
+const LibraryObject& Hdf5Object::library() const {
+  if (!file_.library_) file_.library_.emplace(file_.content_);
+  if (!library_) library_.emplace(*file_.library_, path_);
+  return *library_;
+}
+
+bool Hdf5Object::is_group() const { return classic_ ? classic_->is_group() : library().is_group(); }
 
 bool Hdf5Object::contains(const std::string& name) const {
-  return check(H5Lexists(id_, name.c_str(), file_.link_access_)) > 0;
+  return classic_ ? classic_->contains(name) : library().contains(name);
 }
 
 std::vector<std::string> Hdf5Object::members() const {
-  std::vector<std::string> names;
-  const auto add = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
-    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
-    return 0;
-  };
-  check(H5Literate(id_, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, add, &names));
-  return names;
+  return classic_ ? classic_->members() : library().members();
 }
 
 Hdf5Object Hdf5Object::open(const std::string& path) const {
-  return {file_, H5Oopen(id_, path.c_str(), file_.link_access_), path_ + "/" + path};
+  if (path.starts_with('/')) {
+    return file_.root().open(path.substr(std::min(path.size(), path.find_first_not_of('/'))));
+  }
+  const std::string whole = path_ + (path_.ends_with('/') ? "" : "/") + path;
+  const auto walk = [&] {
+    std::optional<ClassicObject> object = classic_;
+    for (std::string_view rest = path; object && !rest.empty();) {
+      const std::string_view name = rest.substr(0, rest.find('/'));
+      rest.remove_prefix(std::min(rest.size(), name.size() + 1));
+      if (!name.empty() && name != ".") object = object->member(name);
+    }
+    return object;
+  };
+  return {file_, whole, reading(whole, walk)};
 }
 
 std::optional<std::vector<std::string>> Hdf5Object::strings(const std::string& name) const {
-  if (check(H5Aexists(id_, name.c_str())) == 0) return std::nullopt;
-  const Hdf5Handle attribute(check(H5Aopen(id_, name.c_str(), H5P_DEFAULT)));
-  const Hdf5Handle space(check(H5Aget_space(attribute)));
-  const Hdf5Handle type(check(H5Aget_type(attribute)));
-  const int64_t count = check(H5Sget_simple_extent_npoints(space));
-  const size_t width = H5Tget_size(type);
-  std::vector<std::string> texts;
-  if (count == 0) return texts;  // NumPy gives an empty list a float type.
-  if (H5Tget_class(type) != H5T_STRING || width == 0 ||
-      static_cast<size_t>(count) > file_.content_.bytes.size() / width) {
-    invalid(R"(the attribute "{}" of "{}/" does not hold strings)", name, path_);
+  if (classic_) {
+    if (!classic_->has_attribute(name)) return std::nullopt;
+    if (auto texts = reading(path_, [&] { return classic_->strings(name); })) return texts;
   }
-
-  if (H5Tis_variable_str(type) > 0) {
-    std::vector<HeapReference> references(count);
-    check(H5Aread(attribute, file_.lease_->reference_type(), references.data()));
-    size_t total = 0;
-    for (const HeapReference& reference : references) {
-      const auto text = heap_string(file_.content_.bytes, reference);
-      total += text ? text->size() : 0;
-      if (!text || total > file_.content_.bytes.size()) {
-        invalid(R"(the attribute "{}" of "{}/" is damaged)", name, path_);
-      }
-      texts.emplace_back(*text);
-    }
-    return texts;
-  }
-  std::string padded(count * width, '\0');
-  check(H5Aread(attribute, type, padded.data()));
-  for (size_t start = 0; start < padded.size(); start += width) {
-    texts.emplace_back(&padded[start], strnlen(&padded[start], width));
-  }
-  return texts;
+  return library().strings(name);
 }
 
 std::string Hdf5Object::text(const std::string& name) const {
@@ -195,53 +78,10 @@ std::string Hdf5Object::text(const std::string& name) const {
   return texts && !texts->empty() ? std::move(texts->front()) : std::string();
 }
 
-void Hdf5Object::check_storage() const {
-  const Hdf5Handle creation(check(H5Dget_create_plist(id_)));
-  if (H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) != 0) {
-    invalid(R"("{}" uses HDF5 external storage, and data in other files is refused)", path_);
-  }
-}
-
 Tensor Hdf5Object::floats() const {
-  const haddr_t offset = H5Dget_offset(id_);
-  if (offset == HADDR_UNDEF) check_storage();
-
-  const Hdf5Handle space(check(H5Dget_space(id_)));
-  std::array<hsize_t, H5S_MAX_RANK> extents{};
-  const int64_t rank = check(H5Sget_simple_extent_dims(space, extents.data(), nullptr));
-  Shape shape;
-  for (const hsize_t extent : std::span(extents).first(rank)) {
-    if (extent > INT32_MAX) invalid(R"("{}" has an extent of {})", path_, extent);
-    shape.push_back(static_cast<int64_t>(extent));
-  }
-  const auto count = static_cast<size_t>(shape.count());
-  if (H5Sget_simple_extent_type(space) == H5S_NULL) invalid(R"("{}" holds nothing)", path_);
-
-  const Hdf5Handle type(check(H5Dget_type(id_)));
-  const size_t width = H5Tget_size(type);
-  const auto& [bytes, owner] = file_.content_;
-  if (offset != HADDR_UNDEF) {
-    if (width == 0 || offset > bytes.size() || count > (bytes.size() - offset) / width) {
-      invalid(R"("{}" reaches past the end of the file)", path_);
-    }
-    if (H5Tequal(type, H5T_NATIVE_FLOAT) > 0) {
-      return Source::tensor(DType::float32, shape, bytes.subspan(offset, count * width), owner);
-    }
-  } else if (count > 0 && H5Dget_storage_size(id_) == 0) {
-    invalid(R"("{}" was never written)", path_);
-  }
-
-  // A dataset may state both an offset and an external file, and libhdf5 then reads the file.
-  if (offset != HADDR_UNDEF) check_storage();
-  Tensor tensor(DType::float32, shape);
-  if (width == 2 && text("dtype") == "bfloat16") {
-    const Tensor halves(DType::uint16, shape);
-    check(H5Dread(id_, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, halves.data()));
-    tensor = widen_bfloat16(halves);
-  } else {
-    check(H5Dread(id_, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, tensor.data()));
-  }
-  return tensor;
+  const auto plain = classic_ ? reading(path_, [&] { return classic_->floats(); }) : std::nullopt;
+  return plain ? floats_in_place(file_.content_, plain->shape, plain->offset, path_)
+               : library().floats();
 }
 
 }  // namespace forerun::import::keras

@@ -39,15 +39,17 @@ class Wiring {
   Arguments arguments(Config node) const {
     Arguments call;
     if (node.has("args")) {
-      call.positional = with_tensors(node.take("args"), call);
-      if (node["kwargs"]) call.keywords = with_tensors(node.take("kwargs"), call);
-      return call;
+      call.positional = node.take("args");
+      mark_tensors(call.positional, call);
+      if (node["kwargs"]) call.keywords = node.take("kwargs");
+    } else {
+      // Keras 2 lists the tensors of the first argument, each with all the other arguments.
+      Config keywords;
+      mark_first_argument(node, call, keywords);
+      call.positional = Config::of_list({std::move(node)});
+      if (keywords.is(Config::dict)) call.keywords = std::move(keywords);
     }
-    // Keras 2 lists the tensors of the first argument, each with all the other arguments.
-    Config keywords;
-    Config first = first_argument(std::move(node), call, keywords);
-    call.positional = Config::of_list({std::move(first)});
-    if (keywords.is(Config::dict)) call.keywords = with_tensors(std::move(keywords), call);
+    mark_tensors(call.keywords, call);
     return call;
   }
 
@@ -94,23 +96,23 @@ class Wiring {
     return Config(Config::tensor, std::ssize(call.sources) - 1);
   }
 
-  // `value`, with the references in it moved to the sources of `call`.
-  Config with_tensors(Config value, Arguments& call) const {
+  // Moves the references in `value` to the sources of `call`.
+  void mark_tensors(Config& value, Arguments& call) const {
     if (value["class_name"].equals("__keras_tensor__")) {
-      return tensor(value["config"].at("keras_history"), call);
+      return value.replace(tensor(value["config"].at("keras_history"), call));
     }
-    if (is_triple(value) && value.size() == 3) return tensor(value, call);
-    for (Config& part : value.items()) part.replace(with_tensors(part, call));
-    return value;
+    if (is_triple(value) && value.size() == 3) return value.replace(tensor(value, call));
+    for (Config& part : value.items()) mark_tensors(part, call);
   }
 
-  Config first_argument(Config value, Arguments& call, Config& keywords) const {
+  void mark_first_argument(Config& value, Arguments& call, Config& keywords) const {
     if (is_triple(value)) {
-      keywords = value.item(3);
-      return value.item(0).equals("_CONSTANT_VALUE") ? value.item(2) : tensor(value, call);
+      std::vector<Config>& items = value.items();
+      keywords = items.size() > 3 ? std::move(items[3]) : Config();
+      const bool is_constant = items[0].equals("_CONSTANT_VALUE");
+      return value.replace(is_constant ? std::move(items[2]) : tensor(value, call));
     }
-    for (Config& part : value.items()) part.replace(first_argument(part, call, keywords));
-    return value;
+    for (Config& part : value.items()) mark_first_argument(part, call, keywords);
   }
 
   SavedLayer& model_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <mutex>
 #include <vector>
 
@@ -39,6 +40,17 @@ void FilePages::release(const Tensor& tensor) {
     madvise(static_cast<std::byte*>(tensor.data()) - (first - from),
             first + tensor.byte_count() - from, MADV_DONTNEED);
   }
+}
+
+Tensor FilePages::take(const Tensor& tensor) {
+  constexpr int64_t piece_count = 1 << 19;
+  Tensor copy(tensor.dtype(), tensor.shape());
+  for (int64_t first = 0; first < tensor.count(); first += piece_count) {
+    const Tensor piece = tensor.view({std::min(piece_count, tensor.count() - first)}, first);
+    std::memcpy(copy.view(piece.shape(), first).data(), piece.data(), piece.byte_count());
+    release(piece);
+  }
+  return copy;
 }
 
 }  // namespace forerun

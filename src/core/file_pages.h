@@ -19,6 +19,8 @@ class FilePages {
 
   // Does nothing unless the tensor is large and lies in such memory.
   static void release(const Tensor& tensor);
+  // A copy of a contiguous tensor, whose pages are released as it is made.
+  static Tensor take(const Tensor& tensor);
 
  private:
   std::span<const std::byte> mapped_;

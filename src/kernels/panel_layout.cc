@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/sizes.h"
+#include "kernels/block.h"
 #include "kernels/copy.h"
 #include "kernels/panel.h"
 
@@ -16,6 +17,20 @@ namespace {
 uint32_t to_bfloat16(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
   return std::isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+// Multiplies `rows` rows of a panel by the scales of their columns.
+void scale_rows(PanelLayout::Panel panel, const float* scales, int64_t rows, float* packed) {
+  const int64_t fold = std::max<int64_t>(panel.fold, 1);
+  std::vector<float> repeated;
+  for (int64_t at = 0; fold > 1 && at < panel.columns * fold; ++at) {
+    repeated.push_back(scales[at / fold]);
+  }
+  auto* first = reinterpret_cast<std::byte*>(packed);
+  const auto* factors = reinterpret_cast<const std::byte*>(fold > 1 ? repeated.data() : scales);
+  const auto row_bytes = static_cast<int64_t>(panel.width * fold * sizeof(float));
+  vector_kernel(Function::multiply, DType::float32)(
+      {{{{first, row_bytes}, {factors}}}, first, row_bytes, rows / fold, panel.columns * fold});
 }
 
 }  // namespace
@@ -64,40 +79,57 @@ void PanelLayout::cut(int64_t run) {
   checked_multiply(depth_, last_.first + last_.width);
 }
 
-void PanelLayout::pack(const float* from, int64_t depth_stride, int64_t column_stride,
-                       float* packed, Workers workers) const {
-  if (!is_half()) return pack_words(from, depth_stride, column_stride, packed, workers);
+void PanelLayout::pack(const Source& source, float* packed, Workers workers, int64_t room) const {
+  if (!is_half()) return pack_words(source, packed, workers, std::max(room, depth_));
   std::vector<uint32_t> pairs(depth_ * columns_);
   for (int64_t k = 0; k < halves_; ++k) {
     uint32_t* row = pairs.data() + k / 2 * columns_;
     for (int64_t n = 0; n < columns_; ++n) {
-      row[n] |= to_bfloat16(from[k * depth_stride + n * column_stride]) << k % 2 * 16;
+      const float value = source.data[k * source.depth_stride + n * source.column_stride];
+      row[n] |= to_bfloat16(source.scales != nullptr ? value * source.scales[n] : value)
+                << k % 2 * 16;
     }
   }
-  pack_words(reinterpret_cast<const float*>(pairs.data()), columns_, 1, packed, workers);
+  pack_words({reinterpret_cast<const float*>(pairs.data()), columns_, 1}, packed, workers, depth_);
 }
 
-void PanelLayout::pack_words(const float* from, int64_t depth_stride, int64_t column_stride,
-                             float* packed, Workers workers) const {
+void PanelLayout::pack_words(const Source& source, float* packed, Workers workers,
+                             int64_t room) const {
   if (depth_ == 0) return;
   workers.for_ranges(panels_, depth_ * widest(), [&](int64_t begin, int64_t end, int /*part*/) {
     while (begin < end) {
-      // One copy takes a run of equal panels, so that it can read the source in order.
       const Panel one = panel(begin);
       int64_t count = 1;
       while (begin + count < std::min(end, panels_ - 1) && panel(begin + count).width == one.width)
         ++count;
-      float* to = packed + one.first * depth_;
-      if (one.columns < one.width) std::memset(to, 0, depth_ * one.width * sizeof(float));
-      const int64_t fold = std::max<int64_t>(one.fold, 1);
-      const CopyAxis axes[] = {{count, one.width * column_stride, one.width * depth_},
-                               {depth_ / fold, fold * depth_stride, fold * one.width},
-                               {one.columns, column_stride, fold},
-                               {fold, depth_stride, 1}};
-      StridedCopy(sizeof(float), axes)(from + one.first * column_stride, to);
+      pack_run(source, one, count, packed + one.first * room, room);
       begin += count;
     }
   });
+}
+
+// Packs `count` equal panels. Dense rows go a band at a time, so that the source is read in order
+// and is scaled while it is in the cache.
+void PanelLayout::pack_run(const Source& source, Panel one, int64_t count, float* packed,
+                           int64_t room) const {
+  constexpr int64_t band_floats = 16 << 10, row_unit = 16;
+  const auto [from, depth_stride, column_stride, scales] = source;
+  const int64_t fold = std::max<int64_t>(one.fold, 1);
+  const int64_t band =
+      column_stride == 1 ? round_up(divide_up(band_floats, count * one.width), row_unit) : depth_;
+  if (one.columns < one.width) std::memset(packed, 0, depth_ * one.width * sizeof(float));
+  for (int64_t row = 0; row < depth_; row += band) {
+    const int64_t rows = std::min(band, depth_ - row);
+    float* to = packed + row * one.width;
+    const CopyAxis axes[] = {{count, one.width * column_stride, one.width * room},
+                             {rows / fold, fold * depth_stride, fold * one.width},
+                             {one.columns, column_stride, fold},
+                             {fold, depth_stride, 1}};
+    StridedCopy(sizeof(float), axes)(from + row * depth_stride + one.first * column_stride, to);
+    for (int64_t index = 0; scales != nullptr && index < count; ++index) {
+      scale_rows(one, scales + one.first + index * one.width, rows, to + index * one.width * room);
+    }
+  }
 }
 
 }  // namespace forerun::kernels

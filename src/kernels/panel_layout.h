@@ -42,14 +42,23 @@ class PanelLayout {
   // The floats that the packed matrix takes.
   int64_t count() const { return depth_ * (last_.first + last_.width); }
 
-  // Packs the matrix whose element (k, n) is from[k * depth_stride + n * column_stride].
+  // The matrix whose element (k, n) is data[k * depth_stride + n * column_stride] * scales[n].
+  struct Source {
+    const float* data;
+    int64_t depth_stride, column_stride;
+    const float* scales = nullptr;
+  };
+  // With a `room` above the depth, each panel starts as if it had that many rows.
+  void pack(const Source& source, float* packed, Workers workers, int64_t room = 0) const;
   void pack(const float* from, int64_t depth_stride, int64_t column_stride, float* packed,
-            Workers workers = Workers()) const;
+            Workers workers = Workers()) const {
+    pack({from, depth_stride, column_stride}, packed, workers);
+  }
 
  private:
   void cut(int64_t run);
-  void pack_words(const float* from, int64_t depth_stride, int64_t column_stride, float* packed,
-                  Workers workers) const;
+  void pack_words(const Source& source, float* packed, Workers workers, int64_t room) const;
+  void pack_run(const Source& source, Panel one, int64_t count, float* packed, int64_t room) const;
 
   int64_t depth_ = 0, columns_ = 0, width_ = 0, panels_ = 0;
   int64_t halves_ = 0;  // The depth of the matrix itself, where it is stored as bfloat16.

@@ -263,12 +263,13 @@ Winograd::Winograd(int side, const WindowGeometry& window, int64_t batch, int64_
 }
 
 void Winograd::transform_weights(const float* packed, float* transformed, Workers workers) const {
+  const int64_t room = packed == transformed ? layout_.depth() : 9 * inputs_;
   const auto transform = [&](int64_t begin, int64_t end, int /*part*/) {
     for (int64_t index = begin; index < end; ++index) {
       const PanelLayout::Panel panel = layout_.panel(index);
       const auto weights = side_ == 4 ? FORERUN_DISPATCH(transform_weights<4>)
                                       : FORERUN_DISPATCH(transform_weights<2>);
-      weights(packed + panel.first * 9 * inputs_, transformed + panel.first * points_ * inputs_,
+      weights(packed + panel.first * room, transformed + panel.first * points_ * inputs_,
               inputs_ * panel.width);
     }
   };

@@ -20,8 +20,10 @@ class Winograd {
 
   Winograd(int side, const WindowGeometry& window, int64_t batch, int64_t inputs, int64_t outputs);
 
+  int side() const { return side_; }
   // The transformed weights are a packed matrix with (side + 2)^2 rows for each input, not 9.
   const PanelLayout& layout() const { return layout_; }
+  // The two may be the same memory, if the panels were packed with the room of `layout()`.
   void transform_weights(const float* packed, float* transformed, Workers workers) const;
 
   int64_t scratch_count() const { return points_ * (input_plane_ + output_plane_); }

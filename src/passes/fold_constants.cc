@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "core/file_pages.h"
 #include "graph/ops/movement.h"
 #include "graph/rewrite.h"
 
@@ -31,7 +32,7 @@ class Folder {
       return apply(op::Broadcast{}, operands);
     }
     const Tensor tensor = value.tensor();
-    return value.builder().constant(tensor.owns_storage() ? tensor : tensor.clone());
+    return value.builder().constant(tensor.owns_storage() ? tensor : FilePages::take(tensor));
   }
 
   std::unordered_map<ValueId, Value> folded_;
@@ -51,7 +52,7 @@ Graph fold_constants(const Graph& graph, Evaluator evaluator) {
     return site.copy(operands);
   });
   folder.fold(outputs);
-  return builder.finish(inputs, outputs);
+  return std::move(builder).finish(inputs, outputs);
 }
 
 }  // namespace forerun::passes

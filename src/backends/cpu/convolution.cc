@@ -204,6 +204,7 @@ constexpr LoweringRow rows[] = {row<op::Conv, lower>, row<op::ConvTranspose, low
 }  // namespace
 
 int winograd_side(const PackedWeights& weights, const WindowGeometry& window) {
+  if (!weights.forms->panels) return weights.forms->winograd.begin()->first;
   const Shape& kernel = *weights.type.shape;
   return weights.matrices.half
              ? 0

@@ -6,6 +6,8 @@
 #include "backends/cpu/backend.h"
 #include "core/file_pages.h"
 #include "core/memory.h"
+#include "graph/ops/elementwise.h"
+#include "graph/ops/movement.h"
 #include "graph/ops/products.h"
 #include "graph/ops/spatial.h"
 #include "graph/rewrite.h"
@@ -55,15 +57,88 @@ bool gains_from_halves(const Site& site, const Matrices& matrices) {
                                       matrices.columns) != 4;
 }
 
+// Winograd's method for a convolution, if the size of its picture is known and calls for it.
+std::optional<kernels::Winograd> settled_winograd(const Site& site, const Matrices& matrices) {
+  const auto* conv = site.op<op::Conv>();
+  if (conv == nullptr || conv->groups > 1 || matrices.half || !site[0].has_rank()) return {};
+  const Shape& x = site[0].shape();
+  if (x.count(1, x.rank()) <= 0) return {};
+  const WindowGeometry window = conv->geometry(x, site[1].shape());
+  const int side = kernels::Winograd::best_side(window, x.back(), matrices.columns);
+  if (side == 0) return {};
+  return kernels::Winograd(side, window, 1, x.back(), matrices.columns);
+}
+
+// Whether a transpose does no more than take the first axis to the back.
+bool moves_first_axis_last(const Ints& order, const Shape& shape) {
+  Ints long_axes;
+  std::copy_if(order.begin(), order.end() - 1, std::back_inserter(long_axes),
+               [&](int64_t axis) { return shape[static_cast<int>(axis)] != 1; });
+  return order.back() == 0 && std::is_sorted(long_axes.begin(), long_axes.end());
+}
+
+// What weights are packed from. A scale for each column, as batch normalisation leaves one, and a
+// transpose of the matrix are applied on the way, which spares them a copy each.
+struct Origin {
+  Origin(Value weights, const Matrices& wanted) : stored(weights), matrices(wanted) {
+    if (matrices.outer * matrices.inner != 1 || matrices.column_stride != 1 || weights.rank() < 2 ||
+        weights.extent(-1) != matrices.columns) {
+      return;
+    }
+    const auto* map = stored.op<op::Map>();
+    if (map != nullptr && map->function.kind == Function::multiply &&
+        stored.operand(0).type() == stored.type() &&
+        stored.operand(1).shape() == Shape{matrices.columns}) {
+      scales = stored.operand(1).tensor();
+      stored = stored.operand(0);
+    }
+    const auto* transpose = stored.op<op::Transpose>();
+    if (transpose != nullptr &&
+        moves_first_axis_last(transpose->order, stored.operand(0).shape())) {
+      matrices.depth_stride = 1;
+      matrices.column_stride = matrices.depth;
+      stored = stored.operand(0);
+    }
+  }
+
+  Value stored;
+  Tensor scales;
+  Matrices matrices;  // As they lie in `stored`.
+};
+
+void pack_forms(const Origin& origin, const std::optional<kernels::Winograd>& winograd,
+                PackedWeights::Forms& forms, WeightMemory& memory, Workers workers) {
+  const Matrices& matrices = origin.matrices;
+  const Tensor stored = origin.stored.tensor();
+  const float* from = stored.values<float>().data();
+  const auto* scales = static_cast<const float*>(origin.scales.data());
+  if (winograd) {
+    auto& form = forms.winograd[winograd->side()];
+    form = memory.take(winograd->layout().count() * sizeof(float));
+    auto* to = reinterpret_cast<float*>(form.get());
+    matrices.layout().pack({from, matrices.depth_stride, matrices.column_stride, scales}, to,
+                           workers, winograd->layout().depth());
+    winograd->transform_weights(to, to, workers);
+  } else {
+    forms.panels = memory.take(matrices.packed_bytes());
+    matrices.pack(from, scales, reinterpret_cast<float*>(forms.panels.get()), workers);
+  }
+  FilePages::release(stored);
+}
+
 }  // namespace
 
 std::shared_ptr<std::byte> WeightMemory::take(size_t bytes) {
   constexpr size_t smallest_slab = size_t{64} << 10, largest_slab = size_t{64} << 20;
+  constexpr size_t huge_page = size_t{2} << 20;
   bytes = round_up(static_cast<int64_t>(bytes), cache_line);
   total_ += bytes;
   if (used_ + bytes > size_ || !slab_) {
-    // Pages that are never touched cost nothing, so slabs can grow quickly.
-    size_ = std::max(bytes, std::clamp(4 * total_, smallest_slab, largest_slab));
+    // Pages that are never touched cost nothing, so slabs can grow quickly. A huge page is supplied
+    // sooner than half as many bytes of small ones.
+    size_t wanted = std::max(4 * total_, std::min(expected_, largest_slab / 4));
+    if (expected_ >= huge_page / 2) wanted = round_up(static_cast<int64_t>(wanted), huge_page);
+    size_ = std::max(bytes, std::clamp(wanted, smallest_slab, largest_slab));
     slab_ = allocate(size_);
     used_ = 0;
   }
@@ -94,30 +169,29 @@ size_t Matrices::packed_bytes() const {
   return checked_multiply(outer * inner, layout().count()) * sizeof(float);
 }
 
-void Matrices::pack(const float* from, float* packed, Workers workers) const {
+void Matrices::pack(const float* from, const float* scales, float* packed, Workers workers) const {
   const kernels::PanelLayout panels = layout();
   const int64_t count = outer * inner;
   workers.for_ranges(count, panels.count(), [&](int64_t begin, int64_t end, int /*part*/) {
     for (int64_t index = begin; index < end; ++index) {
-      panels.pack(from + index / inner * outer_stride + index % inner * inner_stride, depth_stride,
-                  column_stride, packed + index * panels.count(), count == 1 ? workers : Workers());
+      const float* first = from + index / inner * outer_stride + index % inner * inner_stride;
+      panels.pack({first, depth_stride, column_stride, scales}, packed + index * panels.count(),
+                  count == 1 ? workers : Workers());
     }
   });
 }
 
 Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Precision precision) {
-  std::multimap<ValueId, std::pair<Matrices, Value>> done;
-  const auto packed = [&](Value weights, const Matrices& matrices) {
-    for (auto [entry, end] = done.equal_range(weights.id()); entry != end; ++entry) {
+  std::multimap<std::pair<ValueId, int>, std::pair<Matrices, Value>> done;
+  const auto packed = [&](const Site& site, Value weights, const Matrices& matrices) {
+    const std::optional<kernels::Winograd> winograd = settled_winograd(site, matrices);
+    const std::pair key(weights.id(), winograd ? winograd->side() : 0);
+    for (auto [entry, end] = done.equal_range(key); entry != end; ++entry) {
       if (entry->second.first == matrices) return entry->second.second;
     }
     const PackedWeights op{weights.type(), matrices, std::make_shared<PackedWeights::Forms>()};
-    op.forms->panels = memory.take(matrices.packed_bytes());
-    matrices.pack(weights.tensor().values<float>().data(),
-                  reinterpret_cast<float*>(op.forms->panels.get()), workers);
-    FilePages::release(weights.info().literal);
-    return done.emplace(weights.id(), std::pair(matrices, weights.builder().add(op, {})[0]))
-        ->second.second;
+    pack_forms(Origin(weights, matrices), winograd, *op.forms, memory, workers);
+    return done.emplace(key, std::pair(matrices, site.builder.add(op, {})[0]))->second.second;
   };
   return rewrite(graph, evaluate, [&](const Site& site) -> Values {
     if (graph.values[site.node.outputs[0]].is_constant) return {};
@@ -127,7 +201,7 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
       if (!operand.is_constant() || operand.dtype() != DType::float32) continue;
       if (auto matrices = Matrices::of(site.node.op, index, operand.shape())) {
         matrices->half = precision == Precision::half && gains_from_halves(site, *matrices);
-        operand = packed(operand, *matrices);
+        operand = packed(site, operand, *matrices);
       }
     }
     return site.copy(operands);
@@ -143,7 +217,7 @@ PackedOperand packed_operand(const Op& op, size_t operand, Lowering& node) {
   const Buffer from = node.input(operand), to = node.scratch(matrices.packed_bytes());
   node.emit(
       [=](const Frame& frame) {
-        matrices.pack(frame.at<float>(from), frame.at<float>(to), frame.workers);
+        matrices.pack(frame.at<float>(from), nullptr, frame.at<float>(to), frame.workers);
       },
       0, "Pack");
   return {to, matrices.layout()};

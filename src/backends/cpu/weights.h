@@ -16,10 +16,12 @@ namespace forerun::cpu {
 class WeightMemory {
  public:
   std::shared_ptr<std::byte> take(size_t bytes);
+  // Says that about so many bytes will be taken, which lets the first slab be of huge pages.
+  void expect(size_t bytes) { expected_ += bytes; }
 
  private:
   std::shared_ptr<std::byte> slab_;
-  size_t used_ = 0, size_ = 0, total_ = 0;
+  size_t used_ = 0, size_ = 0, total_ = 0, expected_ = 0;
 };
 
 // The matrices [depth, columns] that an operand holds. They are numbered (outer, inner).
@@ -39,8 +41,8 @@ struct Matrices {
                 : kernels::PanelLayout(depth, columns, run);
   }
   size_t packed_bytes() const;
-  // Packs one after the other.
-  void pack(const float* from, float* packed, Workers workers) const;
+  // Packs one after the other. `scales`, unless null, multiply the columns of a lone matrix.
+  void pack(const float* from, const float* scales, float* packed, Workers workers) const;
 
   bool operator==(const Matrices&) const = default;
 };
@@ -51,8 +53,9 @@ struct PackedWeights {
   static constexpr Folding folding = Folding::never;
 
   struct Forms {
+    // Null where the picture's size was known at load, and made Winograd's the only form.
     std::shared_ptr<std::byte> panels;
-    // By the side of a tile. Each is derived by the first plan that wants it.
+    // By the side of a tile. Others are derived by the first plan that wants them.
     std::map<int, std::shared_ptr<std::byte>> winograd;
   };
 

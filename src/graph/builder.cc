@@ -1,8 +1,10 @@
 #include "graph/builder.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
+#include "core/stack_memory.h"
 #include "graph/extract.h"
 #include "graph/known_elements.h"
 #include "graph/ops/control.h"
@@ -61,6 +63,27 @@ Tensor tensor_of(const Ints& elements, const Type& type) {
   return Tensor::of<int32_t>(*type.shape, std::vector<int32_t>(elements.begin(), elements.end()));
 }
 
+// The nodes that lead from `inputs` to `outputs`. `table(size)` makes one as `extract` takes it.
+Graph extract_needed(auto& values, auto& nodes, const std::vector<ValueId>& inputs,
+                     const std::vector<ValueId>& outputs, const auto& table) {
+  if (std::count(outputs.begin(), outputs.end(), no_value) > 0) invalid("an output is missing");
+  auto is_given = table(values.size()), is_needed = table(nodes.size());
+  for (const ValueId input : inputs) is_given[input] = 1;
+  std::vector<int32_t> order;
+  const auto need = [&](ValueId value) {
+    const int32_t producer = value == no_value ? -1 : values[value].producer;
+    if (producer >= 0 && is_given[value] == 0 && std::exchange(is_needed[producer], 1) == 0) {
+      order.push_back(producer);
+    }
+  };
+  std::for_each(outputs.begin(), outputs.end(), need);
+  for (size_t next = 0; next < order.size();) {
+    for (const ValueId input : nodes[order[next++]].inputs) need(input);
+  }
+  std::sort(order.begin(), order.end());
+  return extract(values, nodes, order, inputs, outputs, table(values.size()));
+}
+
 }  // namespace
 
 Builder& Value::builder() const {
@@ -94,7 +117,7 @@ Value Value::operand(size_t index) const {
   return id == no_value ? Value() : Value(*builder_, id);
 }
 
-Value Builder::define(ValueInfo info) {
+Value Builder::define(ValueInfo&& info) {
   if (mark() == most_values) {
     fail(Error::Kind::limit, "the graph has more than {} tensors", most_values);
   }
@@ -116,7 +139,8 @@ Value Builder::constant(const Tensor& tensor) {
 
 Values Builder::add(const Op& op, const Values& given, Bodies bodies) {
   Values operands = given;
-  std::vector<const ValueInfo*> infos(operands.size());
+  StackMemory<256> memory;
+  auto infos = memory.vector<const ValueInfo*>(operands.size());
   bool all_constant = op.folding() != Folding::never;
   bool fold_now = op.folding() == Folding::eager;
   for (size_t index = 0; index < operands.size(); ++index) {
@@ -169,25 +193,19 @@ Tensor Builder::evaluate(ValueId value) const {
   return evaluator_(finish({}, {Value(const_cast<Builder&>(*this), value)}))[0];
 }
 
-Graph Builder::finish(const Values& inputs, const Values& outputs) const {
-  const std::vector<ValueId> input_ids = ids_of(inputs);
-  const std::vector<ValueId> output_ids = ids_of(outputs);
-  if (std::count(output_ids.begin(), output_ids.end(), no_value) > 0)
-    invalid("an output is missing");
-  const std::unordered_set<ValueId> given(input_ids.begin(), input_ids.end());
-  std::pmr::monotonic_buffer_resource memory;
-  std::pmr::unordered_set<int32_t> needed(&memory);
-  for (std::vector<ValueId> pending = output_ids; !pending.empty();) {
-    const ValueId value = pending.back();
-    pending.pop_back();
-    if (value == no_value || given.contains(value)) continue;
-    const int32_t producer = values_[value].producer;
-    if (producer < 0 || !needed.insert(producer).second) continue;
-    pending.insert(pending.end(), nodes_[producer].inputs.begin(), nodes_[producer].inputs.end());
-  }
-  std::vector<int32_t> order(needed.begin(), needed.end());
-  std::sort(order.begin(), order.end());
-  return extract(values_, nodes_, order, input_ids, output_ids);
+// Constants are computed through this, so its time must not grow with the size of the builder.
+Graph Builder::finish(const Values& inputs, const Values& outputs) const& {
+  std::array<std::byte, 2048> buffer;
+  std::pmr::monotonic_buffer_resource memory(buffer.data(), buffer.size());
+  const auto table = [&](size_t /*size*/) {
+    return std::pmr::unordered_map<int32_t, int32_t>(&memory);
+  };
+  return extract_needed(values_, nodes_, ids_of(inputs), ids_of(outputs), table);
+}
+
+Graph Builder::finish(const Values& inputs, const Values& outputs) && {
+  const auto table = [](size_t size) { return std::vector<int32_t>(size); };
+  return extract_needed(values_, nodes_, ids_of(inputs), ids_of(outputs), table);
 }
 
 Values Builder::captures(ValueId mark, const Values& outputs) {

@@ -1,7 +1,6 @@
 // Builds a graph node by node, and knows each value's type as it goes.
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,6 +9,7 @@
 #include "core/fail.h"
 #include "core/numbers.h"
 #include "graph/graph.h"
+#include "graph/stable_list.h"
 
 namespace forerun {
 
@@ -82,7 +82,9 @@ class Builder {
   const std::shared_ptr<const Layer>& layer() const { return layer_; }
 
   // The graph that computes `outputs` from `inputs`, which may be any values.
-  Graph finish(const Values& inputs, const Values& outputs) const;
+  Graph finish(const Values& inputs, const Values& outputs) const&;
+  // The same from a builder that is done, which gives up its nodes.
+  Graph finish(const Values& inputs, const Values& outputs) &&;
 
   // Values made after this call have an id of at least its result.
   ValueId mark() const { return static_cast<ValueId>(values_.size()); }
@@ -96,12 +98,12 @@ class Builder {
  private:
   friend class Value;
 
-  Value define(ValueInfo info);
+  Value define(ValueInfo&& info);
   Tensor evaluate(ValueId value) const;
 
   Evaluator evaluator_;
-  std::deque<ValueInfo> values_;
-  std::deque<Node> nodes_;
+  StableList<ValueInfo> values_;
+  StableList<Node> nodes_;
   std::shared_ptr<const Layer> layer_;
 };
 

@@ -1,49 +1,49 @@
-// Copies some nodes of a graph, or of a builder, into a graph of their own.
+// Puts some nodes of a graph, or of a builder, into a graph of their own.
 #pragma once
 
-#include <memory_resource>
+#include <algorithm>
 #include <span>
-#include <unordered_map>
+#include <utility>
 
 #include "core/fail.h"
 #include "graph/graph.h"
 
 namespace forerun {
 
-// See `Graph::subgraph`.
-template <class ValueList, class NodeList>
-Graph extract(const ValueList& values, const NodeList& nodes, std::span<const int32_t> node_indices,
-              std::span<const ValueId> inputs, std::span<const ValueId> outputs) {
+// See `Graph::subgraph`. Items are moved out of lists that are not const. `numbers` is a table by
+// value that starts as zeros: a vector where most values are taken, and else a map.
+template <class ValueList, class NodeList, class Table>
+Graph extract(ValueList& values, NodeList& nodes, std::span<const int32_t> node_indices,
+              std::span<const ValueId> inputs, std::span<const ValueId> outputs, Table numbers) {
   Graph graph;
   graph.nodes.reserve(node_indices.size());
   size_t most_values = inputs.size() + outputs.size();
   for (const int32_t index : node_indices)
     most_values += nodes[index].inputs.size() + nodes[index].outputs.size();
-  graph.values.reserve(most_values);
-  std::pmr::monotonic_buffer_resource memory;
-  std::pmr::unordered_map<ValueId, ValueId> renamed(most_values, &memory);
-  const auto define = [&](ValueId old, const ValueInfo& info) {
-    const auto id = static_cast<ValueId>(graph.values.size());
-    graph.values.push_back(info);
-    renamed.emplace(old, id);
-    return id;
+  graph.values.reserve(std::min(most_values, values.size() + inputs.size()));
+  const auto define = [&](ValueId old, auto&& info) {
+    graph.values.push_back(std::forward<decltype(info)>(info));
+    const auto count = static_cast<ValueId>(graph.values.size());
+    if (ValueId& number = numbers[old]; number == 0) number = count;
+    return count - 1;
   };
   const auto use = [&](ValueId old) {
     if (old == no_value) return no_value;
-    if (const auto found = renamed.find(old); found != renamed.end()) return found->second;
+    if (const ValueId number = numbers[old]; number != 0) return number - 1;
     if (!values[old].literal.allocated()) invalid("a tensor is read that nothing computes");
-    return define(old, values[old]);
+    return define(old, std::move(values[old]));
   };
 
-  for (const ValueId input : inputs) graph.inputs.push_back(define(input, {values[input].type}));
+  for (const ValueId input : inputs)
+    graph.inputs.push_back(define(input, ValueInfo{values[input].type}));
   for (const int32_t index : node_indices) {
-    Node node = nodes[index];
+    const auto producer = static_cast<int32_t>(graph.nodes.size());
+    Node& node = graph.nodes.emplace_back(std::move(nodes[index]));
     for (ValueId& input : node.inputs) input = use(input);
     for (ValueId& output : node.outputs) {
-      output = define(output, values[output]);
-      graph.values.back().producer = static_cast<int32_t>(graph.nodes.size());
+      output = define(output, std::move(values[output]));
+      graph.values.back().producer = producer;
     }
-    graph.nodes.push_back(std::move(node));
   }
   for (const ValueId output : outputs) graph.outputs.push_back(use(output));
   return graph;

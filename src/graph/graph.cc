@@ -60,7 +60,8 @@ std::vector<int> Graph::use_counts() const {
 
 Graph Graph::subgraph(std::span<const int32_t> node_indices, std::span<const ValueId> new_inputs,
                       std::span<const ValueId> new_outputs) const {
-  return extract(values, nodes, node_indices, new_inputs, new_outputs);
+  return extract(values, nodes, node_indices, new_inputs, new_outputs,
+                 std::vector<ValueId>(values.size()));
 }
 
 std::string to_string(const Graph& graph) {

@@ -56,7 +56,8 @@ Graph rewrite(const Graph& graph, Evaluator evaluator, Rule rule) {
   Builder builder(evaluator);
   Values inputs;
   for (const ValueId input : graph.inputs) inputs.push_back(builder.input(graph.type(input)));
-  return builder.finish(inputs, inline_graph(builder, graph, inputs, rule));
+  const Values outputs = inline_graph(builder, graph, inputs, rule);
+  return std::move(builder).finish(inputs, outputs);
 }
 
 }  // namespace forerun

@@ -87,7 +87,7 @@ Value as_scaling(const Site& site) {
 
 }  // namespace
 
-Graph fold_affine(const Graph& graph, Evaluator evaluator) {
+Graph fold_affine(Graph graph, Evaluator evaluator) {
   if (!contains<op::Conv, op::ConvTranspose, op::MatMul>(graph)) return graph;
   return rewrite(graph, evaluator, [](const Site& site) -> Values {
     if (const Value scaled = as_scaling(site)) return {scaled};

@@ -6,6 +6,6 @@
 
 namespace forerun::passes {
 
-Graph fold_affine(const Graph& graph, Evaluator evaluator);
+Graph fold_affine(Graph graph, Evaluator evaluator);
 
 }  // namespace forerun::passes

@@ -77,7 +77,7 @@ bool zeros_never_win(const op::Pool& pool, Value padded) {
 
 }  // namespace
 
-Graph fold_padding(const Graph& graph, Evaluator evaluator) {
+Graph fold_padding(Graph graph, Evaluator evaluator) {
   if (!contains<op::Pad>(graph)) return graph;
   return rewrite(graph, evaluator, [](const Site& site) -> Values {
     if (const auto* conv = site.op<op::Conv>()) return fold_into(*conv, site);

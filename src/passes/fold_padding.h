@@ -5,6 +5,6 @@
 
 namespace forerun::passes {
 
-Graph fold_padding(const Graph& graph, Evaluator evaluator);
+Graph fold_padding(Graph graph, Evaluator evaluator);
 
 }  // namespace forerun::passes

@@ -28,7 +28,7 @@ Values fuse_residual(const Site& site) {
 
 }  // namespace
 
-Graph fuse_epilogues(const Graph& graph, Evaluator evaluator) {
+Graph fuse_epilogues(Graph graph, Evaluator evaluator) {
   if (!contains<op::Map>(graph) || !contains<op::Conv, op::ConvTranspose, op::MatMul>(graph)) {
     return graph;
   }

@@ -5,6 +5,6 @@
 
 namespace forerun::passes {
 
-Graph fuse_epilogues(const Graph& graph, Evaluator evaluator);
+Graph fuse_epilogues(Graph graph, Evaluator evaluator);
 
 }  // namespace forerun::passes

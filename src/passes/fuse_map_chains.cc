@@ -86,12 +86,11 @@ Formula formula_of(const Graph& graph, const Chain& chain) {
 
 }  // namespace
 
-Graph fuse_map_chains(const Graph& graph, Evaluator /*evaluator*/) {
-  Graph fused = graph;
+Graph fuse_map_chains(Graph graph, Evaluator /*evaluator*/) {
   std::vector<bool> absorbed(graph.nodes.size());
   for (const Chain& chain : find_chains(graph)) {
     if (chain.nodes.size() == 1) continue;
-    Node& last = fused.nodes[chain.nodes[0]];
+    Node& last = graph.nodes[chain.nodes[0]];
     last.op = op::MapChain{formula_of(graph, chain)};
     last.inputs = chain.operands;
     for (const int32_t index : std::span(chain.nodes).subspan(1)) absorbed[index] = true;
@@ -100,7 +99,8 @@ Graph fuse_map_chains(const Graph& graph, Evaluator /*evaluator*/) {
   for (int32_t index = 0; index < std::ssize(absorbed); ++index) {
     if (!absorbed[index]) kept.push_back(index);
   }
-  return fused.subgraph(kept, graph.inputs, graph.outputs);
+  if (kept.size() == graph.nodes.size()) return graph;
+  return graph.subgraph(kept, graph.inputs, graph.outputs);
 }
 
 }  // namespace forerun::passes

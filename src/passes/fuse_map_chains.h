@@ -7,6 +7,6 @@ namespace forerun::passes {
 
 // A Map joins the chain of its readers if nothing else reads it and it has as many elements as the
 // chain's result, so that no work is repeated.
-Graph fuse_map_chains(const Graph& graph, Evaluator evaluator);
+Graph fuse_map_chains(Graph graph, Evaluator evaluator);
 
 }  // namespace forerun::passes

@@ -165,7 +165,7 @@ Value cheapest_transpose(Value x, const Ints& order) {
 
 }  // namespace
 
-Graph sink_transposes(const Graph& graph, Evaluator evaluator) {
+Graph sink_transposes(Graph graph, Evaluator evaluator) {
   if (!contains<op::Transpose>(graph)) return graph;
   Sinker sinker(graph);
   return rewrite(graph, evaluator, [&](const Site& site) {
@@ -174,7 +174,7 @@ Graph sink_transposes(const Graph& graph, Evaluator evaluator) {
   });
 }
 
-Graph absorb_transposes(const Graph& graph, Evaluator evaluator) {
+Graph absorb_transposes(Graph graph, Evaluator evaluator) {
   if (!contains<op::Transpose>(graph)) return graph;
   return rewrite(graph, evaluator, [](const Site& site) -> Values {
     if (const auto* product = site.op<op::MatMul>()) return absorb_into_product(site, *product);

@@ -19,7 +19,8 @@
 namespace forerun::passes {
 namespace {
 
-using Pass = Graph (*)(const Graph&, Evaluator);
+// A pass takes the graph, so that one with nothing to do can give it back without a copy.
+using Pass = Graph (*)(Graph, Evaluator);
 
 constexpr Pass load_passes[] = {
     widen_halves,
@@ -57,23 +58,24 @@ constexpr Pass bound_passes[] = {
 
 Graph optimize(Graph graph, Evaluator evaluator) {
   for (const Pass pass : load_passes) {
-    graph = with_bodies(std::move(graph), [&](const Graph& part) { return pass(part, evaluator); });
+    graph =
+        with_bodies(std::move(graph), [&](Graph part) { return pass(std::move(part), evaluator); });
   }
   return graph;
 }
 
 Graph specialize(Graph graph, Evaluator evaluator) {
-  for (const Pass pass : bound_passes) graph = pass(graph, evaluator);
+  for (const Pass pass : bound_passes) graph = pass(std::move(graph), evaluator);
   return graph;
 }
 
-Graph with_bodies(Graph graph, FunctionRef<Graph(const Graph&)> transform) {
+Graph with_bodies(Graph graph, FunctionRef<Graph(Graph)> transform) {
   for (Node& node : graph.nodes) {
     for (std::shared_ptr<const Graph>& body : node.bodies) {
       body = std::make_shared<const Graph>(with_bodies(*body, transform));
     }
   }
-  return transform(graph);
+  return transform(std::move(graph));
 }
 
 }  // namespace forerun::passes

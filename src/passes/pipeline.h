@@ -13,6 +13,6 @@ Graph optimize(Graph graph, Evaluator evaluator);
 Graph specialize(Graph graph, Evaluator evaluator);
 
 // Applies `transform` to each subgraph, innermost first, and then to the graph itself.
-Graph with_bodies(Graph graph, FunctionRef<Graph(const Graph&)> transform);
+Graph with_bodies(Graph graph, FunctionRef<Graph(Graph)> transform);
 
 }  // namespace forerun::passes

@@ -171,7 +171,7 @@ Value recover_leaky(const Site& site, Value result) {
 
 }  // namespace
 
-Graph recover_activations(const Graph& graph, Evaluator evaluator) {
+Graph recover_activations(Graph graph, Evaluator evaluator) {
   if (!contains<op::Map>(graph)) return graph;
   const auto is_elementwise = [](const Op& op) { return op.is<op::Map>(); };
   return rewrite_results(graph, evaluator, is_elementwise, [](const Site& site, Value result) {

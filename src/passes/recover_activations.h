@@ -6,6 +6,6 @@
 
 namespace forerun::passes {
 
-Graph recover_activations(const Graph& graph, Evaluator evaluator);
+Graph recover_activations(Graph graph, Evaluator evaluator);
 
 }  // namespace forerun::passes

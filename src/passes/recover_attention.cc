@@ -192,7 +192,7 @@ class Recoverer {
 
 }  // namespace
 
-Graph recover_attention(const Graph& graph, Evaluator evaluator) {
+Graph recover_attention(Graph graph, Evaluator evaluator) {
   if (!contains<op::Softmax>(graph) || !contains<op::MatMul>(graph)) return graph;
   Recoverer recoverer;
   return rewrite_results(

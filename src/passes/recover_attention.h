@@ -7,6 +7,6 @@
 namespace forerun::passes {
 
 // Leaves transposes for the layout pass to cancel.
-Graph recover_attention(const Graph& graph, Evaluator evaluator);
+Graph recover_attention(Graph graph, Evaluator evaluator);
 
 }  // namespace forerun::passes

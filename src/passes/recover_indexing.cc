@@ -86,16 +86,14 @@ Values update_block(const Site& site) {
 
 }  // namespace
 
-Graph recover_lookups(const Graph& graph, Evaluator evaluator) {
-  const bool possible = contains<op::MatMul>(graph) && contains(graph, Function::equal);
-  return possible ? rewrite(graph, evaluator, [](const Site& site) { return look_up(site); })
-                  : graph;
+Graph recover_lookups(Graph graph, Evaluator evaluator) {
+  if (!contains<op::MatMul>(graph) || !contains(graph, Function::equal)) return graph;
+  return rewrite(graph, evaluator, [](const Site& site) { return look_up(site); });
 }
 
-Graph recover_block_updates(const Graph& graph, Evaluator evaluator) {
-  return contains<op::ScatterNd>(graph)
-             ? rewrite(graph, evaluator, [](const Site& site) { return update_block(site); })
-             : graph;
+Graph recover_block_updates(Graph graph, Evaluator evaluator) {
+  if (!contains<op::ScatterNd>(graph)) return graph;
+  return rewrite(graph, evaluator, [](const Site& site) { return update_block(site); });
 }
 
 }  // namespace forerun::passes

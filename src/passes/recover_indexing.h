@@ -6,9 +6,9 @@
 namespace forerun::passes {
 
 // A product of one-hot rows with constant weights becomes a Gather of the weights' rows.
-Graph recover_lookups(const Graph& graph, Evaluator evaluator);
+Graph recover_lookups(Graph graph, Evaluator evaluator);
 
 // A ScatterNd whose constant indices list a block, as PyTorch exports x[a:b] = y, becomes a copy.
-Graph recover_block_updates(const Graph& graph, Evaluator evaluator);
+Graph recover_block_updates(Graph graph, Evaluator evaluator);
 
 }  // namespace forerun::passes

@@ -196,7 +196,7 @@ Value recover(const Site& site, Value result) {
 
 }  // namespace
 
-Graph recover_norms(const Graph& graph, Evaluator evaluator) {
+Graph recover_norms(Graph graph, Evaluator evaluator) {
   const bool has_root = contains(graph, Function::rsqrt) || contains(graph, Function::sqrt) ||
                         contains(graph, Function::power);
   if (!contains<op::LayerNorm>(graph) && !(has_root && contains<op::Reduce>(graph))) return graph;

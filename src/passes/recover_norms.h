@@ -6,6 +6,6 @@
 
 namespace forerun::passes {
 
-Graph recover_norms(const Graph& graph, Evaluator evaluator);
+Graph recover_norms(Graph graph, Evaluator evaluator);
 
 }  // namespace forerun::passes

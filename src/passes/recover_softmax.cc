@@ -32,10 +32,9 @@ Values recover(const Site& site) {
 
 }  // namespace
 
-Graph recover_softmax(const Graph& graph, Evaluator evaluator) {
-  return contains(graph, Function::exp)
-             ? rewrite(graph, evaluator, [](const Site& site) { return recover(site); })
-             : graph;
+Graph recover_softmax(Graph graph, Evaluator evaluator) {
+  if (!contains(graph, Function::exp)) return graph;
+  return rewrite(graph, evaluator, [](const Site& site) { return recover(site); });
 }
 
 }  // namespace forerun::passes

@@ -5,6 +5,6 @@
 
 namespace forerun::passes {
 
-Graph recover_softmax(const Graph& graph, Evaluator evaluator);
+Graph recover_softmax(Graph graph, Evaluator evaluator);
 
 }  // namespace forerun::passes

@@ -88,7 +88,7 @@ class Roller {
       const Value rolled = take_step(site.node, results[0], feeds[site.node.outputs[0]]);
       return rolled ? Values{rolled} : results;
     });
-    return builder.finish(inputs, with_final_states(outputs));
+    return std::move(builder).finish(inputs, with_final_states(outputs));
   }
 
   // The first steps of the chains that broke off.
@@ -177,7 +177,7 @@ bool may_hold_cells(const Graph& graph) {
 
 }  // namespace
 
-Graph roll_cells(const Graph& graph, Evaluator evaluator) {
+Graph roll_cells(Graph graph, Evaluator evaluator) {
   constexpr int most_attempts = 3;
   std::set<const Node*> failed;
   for (int attempt = 0; attempt < most_attempts && may_hold_cells(graph); ++attempt) {

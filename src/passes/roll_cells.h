@@ -5,6 +5,6 @@
 
 namespace forerun::passes {
 
-Graph roll_cells(const Graph& graph, Evaluator evaluator);
+Graph roll_cells(Graph graph, Evaluator evaluator);
 
 }  // namespace forerun::passes

@@ -102,7 +102,7 @@ Values simplify_node(const Site& site) {
   return value ? Values{value} : Values();
 }
 
-Graph simplify(const Graph& graph, Evaluator evaluator) {
+Graph simplify(Graph graph, Evaluator evaluator) {
   return rewrite(graph, evaluator, [](const Site& site) { return simplify_node(site); });
 }
 

@@ -5,7 +5,7 @@
 
 namespace forerun::passes {
 
-Graph simplify(const Graph& graph, Evaluator evaluator);
+Graph simplify(Graph graph, Evaluator evaluator);
 
 // The pass's rule, which binding applies as it goes.
 Values simplify_node(const Site& site);

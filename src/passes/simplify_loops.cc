@@ -271,7 +271,7 @@ Values simplify_loop(const Site& site, const std::vector<bool>& wanted) {
 
 }  // namespace
 
-Graph simplify_loops(const Graph& graph, Evaluator evaluator) {
+Graph simplify_loops(Graph graph, Evaluator evaluator) {
   if (!contains<op::While>(graph)) return graph;
   const std::vector<int> uses = graph.use_counts();
   return rewrite(graph, evaluator, [&](const Site& site) -> Values {

@@ -8,6 +8,6 @@
 
 namespace forerun::passes {
 
-Graph simplify_loops(const Graph& graph, Evaluator evaluator);
+Graph simplify_loops(Graph graph, Evaluator evaluator);
 
 }  // namespace forerun::passes

@@ -48,7 +48,7 @@ Value beside_product(Value other, Value reshaped, Value product) {
 
 }  // namespace
 
-Graph sink_reshapes(const Graph& graph, Evaluator evaluator) {
+Graph sink_reshapes(Graph graph, Evaluator evaluator) {
   if (!has_reshaped_product(graph)) return graph;
   std::unordered_set<ValueId> epilogues;  // The Maps that have moved before a reshape.
   return rewrite(graph, evaluator, [&](const Site& site) -> Values {

@@ -6,6 +6,6 @@
 
 namespace forerun::passes {
 
-Graph sink_reshapes(const Graph& graph, Evaluator evaluator);
+Graph sink_reshapes(Graph graph, Evaluator evaluator);
 
 }  // namespace forerun::passes

@@ -64,7 +64,7 @@ class Widener {
 
 }  // namespace
 
-Graph widen_halves(const Graph& graph, Evaluator evaluator) {
+Graph widen_halves(Graph graph, Evaluator evaluator) {
   const auto computes_half = [&](const Node& node) {
     return std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId input) {
       return input != no_value && graph.type(input).dtype == DType::float16 &&

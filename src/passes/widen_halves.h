@@ -6,6 +6,6 @@
 
 namespace forerun::passes {
 
-Graph widen_halves(const Graph& graph, Evaluator evaluator);
+Graph widen_halves(Graph graph, Evaluator evaluator);
 
 }  // namespace forerun::passes

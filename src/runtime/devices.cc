@@ -14,6 +14,7 @@ namespace {
 
 Workers workers_for(int threads) {
   if (threads < 0) misuse("threads is {}, expected 0 for all cores or a count", threads);
+  if (threads == 1) return Workers(1);
   const Workers all = Workers::all();
   return threads == 0 || threads > all.count() ? all : Workers(threads);
 }

@@ -137,7 +137,8 @@ class Segment final : public Stage {
     Graph graph;
     try {
       const auto rule = [](const Site& site) { return passes::simplify_node(site); };
-      graph = builder.finish(ports, inline_graph(builder, graph_, bound, rule));
+      const Values outputs = inline_graph(builder, graph_, bound, rule);
+      graph = std::move(builder).finish(ports, outputs);
     } catch (const Error& error) {
       // The model was consistent as far as could be seen at load, so the inputs are at fault.
       if (error.kind() != Error::Kind::invalid_model) throw;

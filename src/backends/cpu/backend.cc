@@ -20,10 +20,12 @@ class CpuBackend final : public Backend {
       : resources_{workers, memory_limit}, precision_(precision) {}
 
   Graph prepare(const Graph& graph) override {
-    return pack_weights(
-        merge_pixels(keep_half_weights(use_integers(graph, resources_.weights), resources_.weights),
-                     evaluate),
-        resources_.weights, resources_.workers, precision_);
+    for (const ValueInfo& value : graph.values) {
+      if (value.literal.allocated()) resources_.weights.expect(value.literal.byte_count());
+    }
+    Graph prepared = keep_half_weights(use_integers(graph, resources_.weights), resources_.weights);
+    prepared = merge_pixels(std::move(prepared), evaluate);
+    return pack_weights(prepared, resources_.weights, resources_.workers, precision_);
   }
 
   bool claims(const Graph& /*graph*/, const Node& /*node*/) const override { return true; }

@@ -57,7 +57,7 @@ void lower(const HalfProduct& op, Lowering& node) {
 
 }  // namespace
 
-Graph keep_half_weights(const Graph& graph, WeightMemory& memory) {
+Graph keep_half_weights(Graph graph, WeightMemory& memory) {
   const auto is_half = [](const ValueInfo& value) { return value.type.dtype == DType::float16; };
   if (!kernels::HalfMatrix::is_fast() ||
       std::none_of(graph.values.begin(), graph.values.end(), is_half)) {

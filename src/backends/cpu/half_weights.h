@@ -6,6 +6,6 @@
 
 namespace forerun::cpu {
 
-Graph keep_half_weights(const Graph& graph, WeightMemory& memory);
+Graph keep_half_weights(Graph graph, WeightMemory& memory);
 
 }  // namespace forerun::cpu

@@ -93,7 +93,7 @@ Values merge(op::Conv conv, const Site& site) {
 
 }  // namespace
 
-Graph merge_pixels(const Graph& graph, Evaluator evaluator) {
+Graph merge_pixels(Graph graph, Evaluator evaluator) {
   const auto is_candidate = [&](const Node& node) { return has_few_outputs(graph, node); };
   if (std::none_of(graph.nodes.begin(), graph.nodes.end(), is_candidate)) return graph;
   return rewrite(graph, evaluator, [&](const Site& site) {

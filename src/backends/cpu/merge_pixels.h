@@ -7,6 +7,6 @@
 
 namespace forerun::cpu {
 
-Graph merge_pixels(const Graph& graph, Evaluator evaluator);
+Graph merge_pixels(Graph graph, Evaluator evaluator);
 
 }  // namespace forerun::cpu

@@ -13,25 +13,29 @@ namespace forerun::import {
 namespace {
 
 // The values that `outputs` are computed from, themselves included, in the order of their making.
-std::set<ValueId> upstream(Values pending) {
-  std::set<ValueId> seen;
-  std::unordered_set<const Node*> nodes;
+std::vector<ValueId> upstream(const Builder& builder, Values pending) {
+  std::vector<ValueId> found;
+  std::vector<bool> seen(builder.mark()), seen_nodes(builder.mark());
   while (!pending.empty()) {
     const Value value = pending.back();
     pending.pop_back();
-    if (!value || !seen.insert(value.id()).second) continue;
+    if (!value || seen[value.id()]) continue;
+    seen[value.id()] = true;
+    found.push_back(value.id());
     const Node* node = value.producer();
-    if (node == nullptr || !nodes.insert(node).second) continue;
+    if (node == nullptr || seen_nodes[node->outputs[0]]) continue;
+    seen_nodes[node->outputs[0]] = true;
     for (size_t index = 0; index < node->inputs.size(); ++index) {
       pending.push_back(value.operand(index));
     }
   }
-  return seen;
+  std::sort(found.begin(), found.end());
+  return found;
 }
 
 // Throws if any of `values` is refused: for the first broken layer, or else for all that is
 // unsupported at once.
-void report_refusals(Builder& builder, const std::set<ValueId>& values) {
+void report_refusals(Builder& builder, const std::vector<ValueId>& values) {
   constexpr size_t most_causes = 8;
   std::map<std::string, std::vector<const Layer*>> unknown;
   std::vector<std::string> causes;
@@ -193,12 +197,14 @@ ImportedModel Translator::finish(const std::string& format) {
   }
 
   // State is kept if the outputs read it, or if other state that is kept does.
-  std::set<ValueId> needed = upstream(outputs);
+  std::vector<ValueId> needed = upstream(builder_, outputs);
+  const auto is_needed = [&](Value value) {
+    return std::ranges::binary_search(needed, value.id());
+  };
   Values state_inputs;
   for (std::vector<State> rest = states_; !rest.empty();) {
-    const auto unread = std::stable_partition(rest.begin(), rest.end(), [&](const State& state) {
-      return needed.contains(state.first.id());
-    });
+    const auto unread = std::stable_partition(
+        rest.begin(), rest.end(), [&](const State& state) { return is_needed(state.first); });
     if (unread == rest.begin()) break;
     for (const State& state : std::span(rest.begin(), unread)) {
       model.initial_state.push_back(state.initial);
@@ -206,24 +212,25 @@ ImportedModel Translator::finish(const std::string& format) {
       outputs.push_back(state.current);
     }
     rest.erase(rest.begin(), unread);
-    needed = upstream(outputs);
+    needed = upstream(builder_, outputs);
   }
 
   const bool whole_model = !has_cuts_ && options_.outputs.empty();
   const auto& fed = options_.inputs;
   std::vector<Port> taken;
   for (const Port& port : inputs_) {
-    if (needed.contains(port.value.id()) || (port.required && whole_model) ||
+    if (is_needed(port.value) || (port.required && whole_model) ||
         std::find(fed.begin(), fed.end(), port.name) != fed.end()) {
       model.inputs.push_back(describe(port));
       inputs.push_back(port.value);
       taken.push_back(port);
     }
   }
-  if (layer_table_ != nullptr) fill_layer_table(format, taken, wanted, needed);
+  if (layer_table_ != nullptr)
+    fill_layer_table(format, taken, wanted, {needed.begin(), needed.end()});
   report_refusals(builder_, needed);
   inputs.insert(inputs.end(), state_inputs.begin(), state_inputs.end());
-  model.graph = builder_.finish(inputs, outputs);
+  model.graph = std::move(builder_).finish(inputs, outputs);
   return model;
 }
 

@@ -5,6 +5,34 @@
 #include "kernels/combine.h"
 #include "kernels/reduce.h"
 
+#define HWY_TARGET_INCLUDE "kernels/accumulate.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/fold-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace forerun::kernels::HWY_NAMESPACE {
+namespace {
+
+// The totals stay in a register, since a load that overlaps a partial store has to wait.
+template <bool Multiplies>
+void scan_narrow(const float* x, float* y, int64_t width, int64_t length, int64_t step) {
+  using Op = std::conditional_t<Multiplies, Product, Sum>;
+  for_vectors(width, [&](int64_t column, auto part) HWY_ATTR {
+    Vector total = part.get(x + column);
+    part.put(total, y + column);
+    for (int64_t row = 1; row < length; ++row) {
+      total = Op::merge(total, part.get(x + row * step + column));
+      part.put(total, y + row * step + column);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace forerun::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
 namespace forerun::kernels {
 namespace {
 
@@ -57,6 +85,8 @@ void accumulate(DType dtype, const void* x, void* y, Lines lines, Accumulation h
   const auto scan_plainly = visit_dtype(dtype, [&]<class T>(T) {
     return multiplies ? scan<T, Reduction::product> : scan<T, Reduction::sum>;
   });
+  const auto scan_narrow =
+      multiplies ? FORERUN_DISPATCH(scan_narrow<true>) : FORERUN_DISPATCH(scan_narrow<false>);
   const auto accumulate_strip = [&](int64_t group, int64_t column, int64_t width) {
     const int64_t row = group * lines.length + (how.reverse ? lines.length - 1 : 0);
     const int64_t start = (row * lines.inner + column) * size;
@@ -68,6 +98,10 @@ void accumulate(DType dtype, const void* x, void* y, Lines lines, Accumulation h
       if (--strip.length == 0) return;
       strip.y += strip.step * size;
     }
+    if (dtype == DType::float32 && lines.inner >= 4 && lines.inner < 64) {
+      return scan_narrow(reinterpret_cast<const float*>(strip.x), reinterpret_cast<float*>(strip.y),
+                         width, strip.length, strip.step);
+    }
     return kernel != nullptr ? scan_with(kernel, strip, size) : scan_plainly(strip);
   };
   for_strips(lines.outer, lines.inner, lines.length * (kernel != nullptr ? 1 : 12), workers,
@@ -75,3 +109,4 @@ void accumulate(DType dtype, const void* x, void* y, Lines lines, Accumulation h
 }
 
 }  // namespace forerun::kernels
+#endif

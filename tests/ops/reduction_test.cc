@@ -12,10 +12,10 @@ constexpr Reduction reductions[] = {Reduction::sum, Reduction::mean, Reduction::
                                     Reduction::min, Reduction::max};
 
 // [outer, length, inner], on both sides of each size at which the kernels change their ways.
-const Shape line_shapes[] = {{1, 1, 1},   {600, 2, 1},  {35, 4, 1},   {41, 64, 1},
-                             {37, 5, 1},  {20, 9, 1},   {19, 21, 1},  {3, 64, 1},
-                             {5, 333, 1}, {2, 9001, 1}, {3, 7, 2},    {1, 2200, 3},
-                             {2, 128, 9}, {2, 13, 70},  {1, 130, 65}, {1, 3, 1100}};
+const Shape line_shapes[] = {{1, 1, 1},    {600, 2, 1},  {35, 4, 1},  {41, 64, 1}, {37, 5, 1},
+                             {20, 9, 1},   {19, 21, 1},  {3, 64, 1},  {5, 333, 1}, {2, 9001, 1},
+                             {3, 7, 2},    {1, 2200, 3}, {2, 128, 9}, {2, 13, 70}, {1, 130, 65},
+                             {1, 3, 1100}, {75, 5, 3},   {33, 15, 7}};
 
 Tensor run_op(const Op& op, const std::vector<Tensor>& operands) {
   return run_graph(operands, [&](const Values& in) { return in[0].builder().add(op, in); })[0];
@@ -124,8 +124,9 @@ TEST(Accumulate, RunsEitherWayWithOrWithoutTheElement) {
     const op::Accumulate op{flags % 2 == 0 ? Reduction::sum : Reduction::product, 1,
                             (flags & 2) != 0, (flags & 4) != 0};
     const DType dtype = flags < 16 ? DType::float32 : all_dtypes[flags % 11];
+    const int64_t inner = (flags & 8) != 0 ? random.pick({21, 70}) : random.integer(1, 2);
     const Tensor x =
-        random.tensor({2, random.integer(1, 6), (flags & 8) != 0 ? 70 : 2}, dtype, -3, 3);
+        random.tensor({random.pick({2, 37}), random.integer(1, 6), inner}, dtype, -3, 3);
     const std::vector<double> expected = tabulate(x.shape(), [&](const Shape& at) {
       const std::vector<double> line = line_through(x, at, 2);
       const auto cut = line.begin() + at[1] + (op.exclusive == op.reverse ? 1 : 0);

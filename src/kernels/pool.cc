@@ -186,7 +186,88 @@ void pool_range(const Pooling& pooling, int64_t begin, int64_t end, const void* 
   }
 }
 
+// Down the input's rows, into a line whose padding and end hold `start`.
+template <bool Sum>
+HWY_INLINE void pool_down(const float* from, Steps down, int64_t width, Vector start, float* line) {
+  const auto pool_at = [&](const auto& read) HWY_ATTR {
+    Vector result = down.count > 0 ? read(0) : start;
+    for (int64_t tap = 1; tap < down.count; ++tap) {
+      const Vector value = read(tap * down.stride);
+      result = Sum ? result + value : larger<float>(result, value);
+    }
+    return result;
+  };
+  int64_t at = 0;
+  for (; at + lanes <= width; at += lanes) {
+    store(pool_at([&](int64_t tap) HWY_ATTR { return load(from + tap + at); }), line + at);
+  }
+  if (const int64_t rest = width - at; rest > 0) {
+    const Vector last =
+        pool_at([&](int64_t tap) HWY_ATTR { return load_first(from + tap + at, rest); });
+    store(hn::IfThenElse(hn::FirstN(floats, rest), last, start), line + at);
+  }
+}
+
+// Along such a line. A sum is multiplied by `scale` and by that of its column.
+template <bool Sum, int Stride>
+HWY_INLINE void pool_along(const float* line, Steps along, int64_t outputs, float scale,
+                           const float* scales, float* to) {
+  const auto read = [](const float* from) HWY_ATTR {
+    return Stride == 1 ? load(from) : hn::ConcatEven(floats, load(from + lanes), load(from));
+  };
+  for (int64_t at = 0; at < outputs; at += lanes, line += Stride * lanes) {
+    Vector result = read(line);
+    for (int64_t tap = 1; tap < along.count; ++tap) {
+      const Vector value = read(line + tap * along.stride);
+      result = Sum ? result + value : larger<float>(result, value);
+    }
+    if constexpr (Sum) result = result * (load(scales + at) * splat(scale));
+    at + lanes <= outputs ? store(result, to + at) : store_first(result, to + at, outputs - at);
+  }
+}
+
+// Rows [begin, end) of pictures with one channel. A band of rows is pooled down before any is
+// pooled along, since a load that overlaps two recent stores has to wait.
+template <bool Sum, int Stride>
+HWY_FLATTEN void pool_plane_rows(const Pooling& pooling, int64_t begin, int64_t end, const float* x,
+                                 float* y, float* scratch) {
+  const WindowAxis height = pooling.window[1], width = pooling.window[2];
+  const int64_t pitch = pooling.line_pitch();
+  const float start = Sum ? 0 : -std::numeric_limits<float>::infinity();
+  float *column_scales = scratch, *lines = scratch + pitch, row_scales[Pooling::band];
+  std::fill_n(scratch, (1 + std::min(Pooling::band, end - begin)) * pitch, start);
+  for (int64_t at = 0; Sum && at < width.output; ++at) {
+    column_scales[at] = 1 / static_cast<float>(reach(width, at, pooling.counts_padding).divisor);
+  }
+  x += begin / height.output * height.input * width.input;
+  for (int64_t first = begin, row = begin % height.output; first < end; first += Pooling::band) {
+    const int64_t count = std::min(Pooling::band, end - first);
+    for (int64_t line = 0; line < count; ++line) {
+      const Reach rows = reach(height, row, pooling.counts_padding);
+      pool_down<Sum>(x + rows.first * width.input, {rows.count, height.dilation * width.input},
+                     width.input, splat(start), lines + line * pitch + width.pad_before);
+      row_scales[line] = 1 / static_cast<float>(rows.divisor);
+      if (++row < height.output) continue;
+      row = 0;
+      x += height.input * width.input;
+    }
+    for (int64_t line = 0; line < count; ++line) {
+      pool_along<Sum, Stride>(lines + line * pitch, {width.taps, width.dilation}, width.output,
+                              row_scales[line], column_scales, y + (first + line) * width.output);
+    }
+  }
+}
+
 }  // namespace
+
+void pool_planes(const Pooling& pooling, int64_t begin, int64_t end, const float* x, float* y,
+                 float* scratch) {
+  const bool is_dense = pooling.window[2].stride == 1;
+  const auto run = pooling.average ? is_dense ? pool_plane_rows<true, 1> : pool_plane_rows<true, 2>
+                   : is_dense ? pool_plane_rows<false, 1>
+                                   : pool_plane_rows<false, 2>;
+  run(pooling, begin, end, x, y, scratch);
+}
 
 // Output pixels [begin, end), counted through all images.
 void pool(const Pooling& pooling, int64_t begin, int64_t end, const void* x, void* y,
@@ -219,19 +300,43 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace forerun::kernels {
 
+bool Pooling::is_planar() const {
+  constexpr int64_t most_padding = 64;
+  const WindowAxis &depth = window[0], &width = window[2];
+  return dtype == DType::float32 && channels == 1 && depth.input == 1 && depth.output == 1 &&
+         depth.pad_before == 0 && depth.taps == 1 && width.stride <= 2 && width.pad_before >= 0 &&
+         std::max(width.pad_before, width.pad_after) <= most_padding;
+}
+
+int64_t Pooling::line_pitch() const {
+  constexpr int64_t widest_vector = 16;
+  const WindowAxis& width = window[2];
+  const int64_t read = round_up(width.output, widest_vector) * width.stride + width.span();
+  return round_up(std::max(read, width.pad_before + width.input + widest_vector), widest_vector);
+}
+
 size_t Pooling::scratch_bytes(Workers workers) const {
+  if (is_planar()) return workers.count() * (1 + band) * line_pitch() * sizeof(float);
   const auto size = static_cast<int64_t>(size_of(dtype));
   return workers.count() * round_up(window[2].input * channels * size, cache_line);
 }
 
 void Pooling::operator()(const void* x, void* y, void* scratch, Workers workers) const {
+  const size_t part_bytes = scratch_bytes(Workers(1));
+  const auto own = [&](int part) { return static_cast<std::byte*>(scratch) + part * part_bytes; };
+  if (is_planar()) {
+    const auto pool_rows = [&](int64_t begin, int64_t end, int part) {
+      FORERUN_DISPATCH(pool_planes)
+      (*this, begin, end, static_cast<const float*>(x), static_cast<float*>(y),
+       reinterpret_cast<float*>(own(part)));
+    };
+    return workers.for_ranges(images * window[1].output, 3 * window[2].input + 100, pool_rows);
+  }
   int64_t cost = std::max<int64_t>(channels * static_cast<int64_t>(size_of(dtype)) / 4, 8);
   for (const WindowAxis& axis : window) cost *= std::min(axis.taps, axis.input);
-  const size_t part_bytes = scratch_bytes(Workers(1));
   workers.for_ranges(images * window.output_pixels(), cost / 2,
                      [&](int64_t begin, int64_t end, int part) {
-                       void* own = static_cast<std::byte*>(scratch) + part * part_bytes;
-                       FORERUN_DISPATCH(pool)(*this, begin, end, x, y, own);
+                       FORERUN_DISPATCH(pool)(*this, begin, end, x, y, own(part));
                      });
 }
 

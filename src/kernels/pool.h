@@ -19,6 +19,12 @@ struct Pooling {
   WindowGeometry window;
   int64_t channels = 1;
 
+  // Whether the lanes of a vector are neighbouring pixels of a picture with one channel. Its rows
+  // then pass through `band` padded lines of scratch memory, which lie `line_pitch` floats apart.
+  bool is_planar() const;
+  static constexpr int64_t band = 8;
+  int64_t line_pitch() const;
+
   size_t scratch_bytes(Workers workers) const;
   void operator()(const void* x, void* y, void* scratch, Workers workers) const;
 };

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/arrange.h"
 #include "graph/ops/regions.h"
 #include "graph/ops/spatial.h"
 #include "support/run_graph.h"
@@ -38,22 +39,60 @@ double pooled(const Pool& op, const Shape& shape, const std::vector<double>& x,
   return sum / (op.kind == Pool::average ? inside_count : padded_count);
 }
 
+// A pooling of `rank` axes, and an input's shape without its channels.
+std::pair<Pool, Shape> random_pool(Random& random, int rank, int64_t most_spare) {
+  Pool op{.kind = random.pick({Pool::max, Pool::max, Pool::average, Pool::padded_average}),
+          .ceil_mode = random.chance()};
+  Shape shape{random.integer(1, 2)};
+  for (int axis = 0; axis < rank; ++axis) {
+    const int64_t taps = random.integer(1, rank == 3 ? 2 : 4), dilation = random.pick({1, 1, 2});
+    op.taps.push_back(taps);
+    op.window.strides.push_back(random.integer(1, 3));
+    op.window.dilations.push_back(dilation);
+    op.window.pads_before.push_back(random.integer(0, taps - 1));
+    op.window.pads_after.push_back(random.integer(0, taps - 1));
+    shape.push_back(taps * dilation + random.integer(0, most_spare));
+  }
+  return {op, shape};
+}
+
+// Runs `op` on a channels-first copy of x, as a model of that layout would.
+Tensor run_channels_first(const Op& op, const Tensor& x, const Ints& sizes = {}) {
+  const auto moved = [](const Tensor& tensor, Value (*move)(Value)) {
+    return run_graph({tensor}, [&](const Values& in) { return Values{move(in[0])}; })[0];
+  };
+  const Build build = [&](const Values& in) {
+    Values operands{to_channels_last(in[0])};
+    if (!sizes.empty()) operands.push_back(in[0].builder().integers(sizes));
+    return Values{to_channels_first(apply(op, operands))};
+  };
+  return moved(run_graph({moved(x, to_channels_first)}, build)[0], to_channels_last);
+}
+
+TEST(Resampling, PoolChannelsFirst) {
+  Random random(4);
+  for (int round = 0; round < trials(60); ++round) {
+    const std::pair<Pool, Shape> drawn = random_pool(random, 2, 50);
+    Shape shape = drawn.second;
+    shape.push_back(random.pick({1, 3, 9}));
+    const Tensor x = random.tensor(shape, DType::float32, -120, 20);
+    const Tensor got = run_channels_first(drawn.first, x);
+    const std::vector<double> values = doubles(x);
+    std::vector<double> expected;
+    for_each_index(got.shape(), [&](const Shape& at) {
+      expected.push_back(pooled(drawn.first, shape, values, at));
+    });
+    EXPECT_TRUE(is_close(got, expected)) << "round " << round;
+  }
+}
+
 TEST(Resampling, Pool) {
   Random random(1);
   for (int round = 0; round < trials(90); ++round) {
     const int rank = 1 + round % 3;
-    Pool op{.kind = random.pick({Pool::max, Pool::max, Pool::average, Pool::padded_average}),
-            .ceil_mode = random.chance()};
-    Shape shape{random.integer(1, 2)};
-    for (int axis = 0; axis < rank; ++axis) {
-      const int64_t taps = random.integer(1, rank == 3 ? 2 : 4), dilation = random.pick({1, 1, 2});
-      op.taps.push_back(taps);
-      op.window.strides.push_back(random.integer(1, 3));
-      op.window.dilations.push_back(dilation);
-      op.window.pads_before.push_back(random.integer(0, taps - 1));
-      op.window.pads_after.push_back(random.integer(0, taps - 1));
-      shape.push_back(taps * dilation + random.integer(0, 12 / rank - 3));
-    }
+    Pool op;
+    Shape shape;
+    std::tie(op, shape) = random_pool(random, rank, 12 / rank - 3);
     shape.push_back(rank == 1 ? random.pick({1, 3, 17, 64, 117, 270}) : random.pick({1, 3, 5, 18}));
     const DType dtype = op.kind == Pool::max
                             ? random.pick({DType::float32, DType::int8, DType::uint8})
@@ -166,6 +205,14 @@ TEST(Resampling, Resize) {
     EXPECT_EQ(got.shape(), shape);
     EXPECT_TRUE(is_close(got, expected)) << "round " << round;
   }
+}
+
+TEST(Resampling, ResizeChannelsFirst) {
+  const Tensor x = Random(5).tensor({2, 5, 11, 3});
+  const Resize op{.coordinates = Resize::asymmetric};
+  const std::vector<double> taller = resize_axis(op, doubles(x), x.shape(), 1, 8);
+  EXPECT_TRUE(is_close(run_channels_first(op, x, {8, 32}),
+                       resize_axis(op, taller, {2, 8, 11, 3}, 2, 32), 0));
 }
 
 // 0.6 times 4 is no whole size, so the scale and the ratio of the sizes differ.

@@ -6,6 +6,7 @@
 #include "backends/cpu/conv_chain.h"
 #include "backends/cpu/half_weights.h"
 #include "backends/cpu/integer/passes.h"
+#include "backends/cpu/keep_planes.h"
 #include "backends/cpu/merge_pixels.h"
 #include "core/budget.h"
 #include "core/file_pages.h"
@@ -32,7 +33,8 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Program> compile(const Graph& bound) override {
     const std::optional<Graph> tuned = tune_integers(bound, resources_.workers);
-    const Graph& graph = tuned ? *tuned : bound;
+    const std::optional<Graph> planar = keep_planes(tuned ? *tuned : bound, evaluate);
+    const Graph& graph = planar ? *planar : tuned ? *tuned : bound;
     const auto is_conv = [](const Node& node) { return node.op.is<op::Conv>(); };
     if (std::count_if(graph.nodes.begin(), graph.nodes.end(), is_conv) < 2)
       return Compiler(graph, resources_).compile();

@@ -24,11 +24,13 @@ using FloatsBeside = hn::Rebind<float, Tag<T>>;
 constexpr hn::Rebind<hwy::float16_t, Floats> halves;
 constexpr hn::RebindToSigned<Floats> integers;
 
-// Highway's float16 on SSE4 knows neither infinities nor rounding to the nearest.
+// Highway's float16 on SSE4 knows neither infinities nor rounding to the nearest. Only AVX-512
+// rounds an int64 to a float in one step, and Highway has no name for that.
 template <class T>
 constexpr bool has_vectors =
-    std::is_same_v<T, Half>
-        ? HWY_TARGET != HWY_SSE4
+    std::is_same_v<T, Half> ? HWY_TARGET != HWY_SSE4
+    : std::is_same_v<T, int64_t>
+        ? HWY_TARGET <= HWY_AVX3
         : sizeof(T) <= 2 || std::is_same_v<T, int32_t> || std::is_same_v<T, double>;
 
 template <class T>
@@ -37,6 +39,8 @@ HWY_INLINE hn::Vec<FloatsBeside<T>> to_float(Function /*function*/, hn::Vec<Tag<
     return hn::PromoteTo(floats, hn::BitCast(halves, x));
   } else if constexpr (std::is_same_v<T, double>) {
     return hn::DemoteTo(FloatsBeside<T>(), x);
+  } else if constexpr (std::is_same_v<T, int64_t>) {
+    return {__builtin_convertvector(x.raw, decltype(hn::Vec<FloatsBeside<T>>::raw))};
   } else if constexpr (std::is_same_v<T, int32_t>) {
     return hn::ConvertTo(floats, x);
   } else {
@@ -50,6 +54,9 @@ HWY_INLINE hn::Vec<Tag<T>> from_float(Function /*function*/, hn::Vec<FloatsBesid
     return hn::BitCast(Tag<T>(), hn::DemoteTo(halves, x));
   } else if constexpr (std::is_same_v<T, double>) {
     return hn::PromoteTo(Tag<T>(), x);
+  } else if constexpr (std::is_same_v<T, int64_t>) {
+    const auto wide = hn::PromoteTo(hn::ScalableTag<double>(), hn::IfThenZeroElse(hn::IsNaN(x), x));
+    return hn::ConvertTo(Tag<T>(), wide);
   } else if constexpr (std::is_same_v<T, bool>) {
     return to_booleans(floats, hn::Not(x == splat(0)));
   } else {

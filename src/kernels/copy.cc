@@ -17,6 +17,21 @@ constexpr int64_t long_axis = 16;
 
 bool is_lane_size(int64_t size) { return size == 1 || size == 2 || size == 4 || size == 8; }
 
+// Three axes, of which the last two are short. The long loop goes down the first, over as many
+// planes as stay in the L1 cache.
+void copy_small_planes(const CopyAxis* axes, int64_t size, const std::byte* from, std::byte* to) {
+  constexpr int64_t batch = 64;
+  const CopyAxis planes = axes[0], rows = axes[1];
+  for (int64_t first = 0; first < planes.extent; first += batch) {
+    const CopyAxis some[] = {axes[2],
+                             {std::min(batch, planes.extent - first), planes.from, planes.to}};
+    for (int64_t row = 0; row < rows.extent; ++row) {
+      copy_plane(some, size, from + first * planes.from + row * rows.from,
+                 to + first * planes.to + row * rows.to);
+    }
+  }
+}
+
 }  // namespace
 
 StridedCopy::StridedCopy(size_t element_size, std::span<const CopyAxis> axes)
@@ -41,7 +56,11 @@ void StridedCopy::plan(std::span<const CopyAxis> axes) {
 
   const CopyAxis last = axes_[rank_ - 1];
   const bool writes_lanes = is_lane_size(size_) && last.to == size_;
-  if (!writes_lanes || last.from == 0 || !plan_transpose()) {
+  if (rank_ >= 3 && size_ <= 8 && last.extent * axes_[rank_ - 2].extent < 48 &&
+      axes_[rank_ - 3].extent >= long_axis && axes_[rank_ - 3].from != size_) {
+    kernel_ = copy_small_planes;
+    kernel_rank_ = 3;
+  } else if (!writes_lanes || last.from == 0 || !plan_transpose()) {
     kernel_ = writes_lanes && last.from == 0 ? fill_plane : copy_plane;
     if (rank_ == 1) axes_[rank_++] = std::exchange(axes_[0], {});
   }

@@ -1,9 +1,11 @@
 #include "kernels/gather.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/visit_dtype.h"
@@ -52,6 +54,43 @@ void next_row(const Shape& shape, Shape& coordinates) {
   }
 }
 
+// Calls body(first element, offset) for rows [begin, end) of `shape`, with offsets by `strides`.
+template <class Body>
+void for_rows(const Shape& shape, const Strides& strides, int64_t begin, int64_t end,
+              const Body& body) {
+  const int last = shape.rank() - 1;
+  const int64_t columns = shape[last];
+  const int64_t height = last > 0 ? shape[last - 1] : 1, step = last > 0 ? strides[last - 1] : 0;
+  for (int64_t row = begin; row < end;) {
+    int64_t offset = 0;
+    for (int64_t rest = row, axis = last - 1; axis >= 0; --axis) {
+      offset += rest % shape[static_cast<int>(axis)] * strides[static_cast<int>(axis)];
+      rest /= shape[static_cast<int>(axis)];
+    }
+    for (const int64_t stop = std::min(end, row - row % height + height); row < stop; ++row) {
+      body(row * columns, offset);
+      offset += step;
+    }
+  }
+}
+
+// Gives up, with false, at an index that is out of range.
+template <size_t Size, class Index>
+bool gather_row(const Index* given, int64_t count, IndexedAxis axis, const std::byte* from,
+                int64_t step, std::byte* to) {
+  const auto extent = static_cast<uint64_t>(axis.extent);
+#pragma GCC unroll 4
+  for (int64_t at = 0; at < count; ++at, from += step) {
+    auto index = static_cast<uint64_t>(int64_t{given[at]});
+    if (index >= extent) [[unlikely]] {
+      index += extent;
+      if (index >= extent) return false;
+    }
+    std::memcpy(to + at * Size, from + index * axis.stride, Size);
+  }
+  return true;
+}
+
 template <class T>
 T combined(Function::Kind combine, T old, T update) {
   const bool is_nan = std::isnan(static_cast<double>(update));
@@ -81,16 +120,40 @@ void locate_elements(const Indices& indices, const Shape& shape, int axis, int64
                      const Strides& strides, int64_t* offsets) {
   Strides by_position = strides;
   by_position[axis] = 0;
-  const int64_t count = shape.count(), columns = shape.back();
-  Shape coordinates = Shape::filled(shape.rank(), 0);
-  for (int64_t at = 0; at < count; at += columns, next_row(shape, coordinates)) {
-    int64_t row = 0;
-    for (int i = 0; i < shape.rank(); ++i) row += coordinates[i] * by_position[i];
-    visit_indices(indices, [&](const auto* given) {
-      add_offsets<false>(given + at, 1, columns, {extent, strides[axis]}, indices.allow_negative,
-                         row, by_position.back(), offsets + at);
+  const int64_t rows = shape.count(0, shape.rank() - 1);
+  if (shape.back() == 0) return;
+  visit_indices(indices, [&](const auto* given) {
+    for_rows(shape, by_position, 0, rows, [&](int64_t at, int64_t offset) {
+      add_offsets<false>(given + at, 1, shape.back(), {extent, strides[axis]},
+                         indices.allow_negative, offset, by_position.back(), offsets + at);
     });
-  }
+  });
+}
+
+void gather_elements(const Indices& indices, const Shape& shape, int axis, int64_t extent,
+                     const Strides& strides, const void* from, void* to, Workers workers) {
+  Strides by_position = strides;
+  const IndexedAxis indexed{extent, std::exchange(by_position[axis], 0)};
+  const int64_t size = strides.back(), columns = shape.back();
+  visit_indices(indices, [&]<class Index>(const Index* given) {
+    const auto copy = size == 4   ? gather_row<4, Index>
+                      : size == 8 ? gather_row<8, Index>
+                      : size == 2 ? gather_row<2, Index>
+                                  : gather_row<1, Index>;
+    std::atomic<bool> is_faulty = false;
+    const auto copy_rows = [&](int64_t begin, int64_t end, int /*part*/) {
+      for_rows(shape, by_position, begin, end, [&](int64_t at, int64_t offset) {
+        if (!copy(given + at, columns, indexed, static_cast<const std::byte*>(from) + offset,
+                  by_position.back(), static_cast<std::byte*>(to) + at * size)) {
+          is_faulty = true;
+        }
+      });
+    };
+    workers.for_ranges(shape.count(0, shape.rank() - 1), 8 * columns + 32, copy_rows);
+    for (int64_t at = 0; is_faulty && at < shape.count(); ++at) {
+      if (given[at] < -extent || given[at] >= extent) refuse_index(given[at], extent, true);
+    }
+  });
 }
 
 void gather(const GatherSizes& sizes, const void* from, const int64_t* offsets, void* to,

@@ -33,6 +33,10 @@ void locate_coordinates(const Indices& indices, int64_t count, std::span<const I
 void locate_elements(const Indices& indices, const Shape& shape, int axis, int64_t extent,
                      const Strides& strides, int64_t* offsets);
 
+// Reads the elements at those offsets, without keeping the offsets. Indices may be negative.
+void gather_elements(const Indices& indices, const Shape& shape, int axis, int64_t extent,
+                     const Strides& strides, const void* from, void* to, Workers workers);
+
 // The source is [batches, blocks, block_bytes], the offsets are [batches, count], and the result is
 // [batches, blocks, count, run_bytes].
 struct GatherSizes {

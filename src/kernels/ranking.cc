@@ -109,27 +109,37 @@ size_t part_bytes(const Suppression& sizes) {
          divide_up(sizes.most_kept, BoxGroup::size) * sizeof(BoxGroup);
 }
 
+// Sorts the entries of the `k` best scores above `bar` into the front, and gives their number.
+int64_t rank_scores(const float* scores, int64_t boxes, float bar, int64_t k, Entry* entries) {
+  int64_t count = 0;
+  for (int64_t at = 0; at < boxes; ++at) {
+    if (!(scores[at] > bar)) {
+      at = find_outside(scores, at + 1, boxes, -infinity, bar) - 1;
+      continue;
+    }
+    entries[count++] = make_entry(scores[at], at, true);
+    if (count == 2 * k + 8) {
+      select_lowest(entries, std::exchange(count, k), k, false);
+      bar = scores[index_of(entries[k - 1])];
+    }
+  }
+  select_lowest(entries, count, std::min(count, k), true);
+  return std::min(count, k);
+}
+
 // Writes the numbers of the boxes that one class keeps, 3 apart, and gives how many there are.
 int64_t suppress_class(const Suppression& sizes, const float* corners, const float* scores,
                        Suppression::Limits limits, std::byte* scratch, int64_t* chosen) {
   auto* entries = reinterpret_cast<Entry*>(scratch);
   auto* groups = reinterpret_cast<BoxGroup*>(entries + sizes.boxes);
-  int64_t count = 0;
-  for (int64_t at = 0; at < sizes.boxes; ++at) {
-    if (!(scores[at] > limits.score)) {
-      at = find_outside(scores, at + 1, sizes.boxes, -infinity, limits.score) - 1;
-    } else {
-      entries[count++] = make_entry(scores[at], at, true);
+  // Candidates are ranked in growing numbers, as the search often ends long before the last.
+  int64_t kept = 0, wanted = 0, ranked = 0;
+  for (int64_t next = 0; next < sizes.most_candidates && kept < sizes.most_kept; ++next) {
+    if (next == wanted) {
+      wanted = std::min(sizes.most_candidates, 8 * next + 2 * sizes.most_kept);
+      ranked = rank_scores(scores, sizes.boxes, limits.score, wanted, entries);
     }
-  }
-  // Candidates are sorted in growing batches, as the search often ends long before the last.
-  const int64_t candidates = std::min(count, sizes.most_candidates);
-  int64_t kept = 0;
-  for (int64_t next = 0, sorted = 0; next < candidates && kept < sizes.most_kept; ++next) {
-    if (next == sorted) {
-      sorted = std::min(candidates, 4 * next + 2 * sizes.most_kept);
-      select_lowest(entries + next, count - next, sorted - next, true);
-    }
+    if (next == ranked) break;
     const int64_t box = index_of(entries[next]);
     if (keep_unless_overlapping(corners + 4 * box, limits.overlap, groups, kept)) {
       chosen[3 * kept++] = box;

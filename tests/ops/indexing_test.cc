@@ -117,6 +117,22 @@ TEST(Indexing, ByCoordinatesAndByElements) {
   }
 }
 
+TEST(Indexing, ThreadsDivideElementsOfEverySize) {
+  Random random(6);
+  const Tensor indices = random_indices(random, {7, 90, 19}, 5);
+  const std::vector<double> chosen = doubles(indices);
+  for (const DType dtype : {DType::int8, DType::float16, DType::float32, DType::int64}) {
+    const Tensor x = random.tensor({7, 5, 20}, dtype, -99, 99);
+    const std::vector<double> values = doubles(x);
+    std::vector<double> expected;
+    for_each_index(indices.shape(), [&](Shape at) {
+      at[1] = from_front(chosen[expected.size()], 5);
+      expected.push_back(values[flat_index(x.shape(), at)]);
+    });
+    EXPECT_TRUE(is_close(run_op(op::GatherElements{1}, {x, indices})[0], expected, 0));
+  }
+}
+
 // The indices of `count` values, best first and equal ones in order.
 Ints ranked(int64_t count, const std::function<double(int64_t)>& merit) {
   Ints order(count);

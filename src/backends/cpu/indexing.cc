@@ -127,7 +127,14 @@ void lower(const op::GatherNd& op, Lowering& node) {
 }
 
 void lower(const op::GatherElements& op, Lowering& node) {
-  emit_gather(node, element_places(node, op.axis), 0, 0);
+  const int axis = normalize_axis(op.axis, node.input_shape(0).rank());
+  const DType dtype = node.input_dtype(1);
+  const Buffer x = node.input(0), indices = node.input(1), y = node.output();
+  node.emit([=, shape = node.input_shape(1), extent = node.input_shape(0)[axis],
+             strides = byte_strides(node)](const Frame& frame) {
+    kernels::gather_elements({frame.at(indices), dtype}, shape, axis, extent, strides, frame.at(x),
+                             frame.at(y), frame.workers);
+  });
 }
 
 void lower(const op::ScatterNd& op, Lowering& node) {

@@ -252,7 +252,8 @@ void lower(const op::Range& /*op*/, Lowering& node) {
       const auto first = static_cast<Wide>(*frame.at<T>(start));
       const auto delta = static_cast<Wide>(*frame.at<T>(step));
       T* values = frame.at<T>(y);
-      for (int64_t index = 0; index < count; ++index) {
+#pragma GCC unroll 4
+      for (int64_t index = 0, end = count; index < end; ++index) {
         values[index] = static_cast<T>(first + static_cast<Wide>(index) * delta);
       }
     });

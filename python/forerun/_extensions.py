@@ -71,10 +71,12 @@ def separate(
     extensions: Extension | Iterable[Extension] | None,
 ) -> tuple[list[str], list[tuple[str, Maker]]]:
     """The paths of the libraries among `extensions`, and the functions with their names."""
+    if extensions is None:
+        return [], []
     if isinstance(extensions, str | os.PathLike | Mapping) or callable(extensions):
         return separate([extensions])
     paths, makers = [], []
-    for item in extensions or ():
+    for item in extensions:
         if isinstance(item, Mapping):
             makers += [(name, Maker(name, given)) for name, given in item.items()]
         elif callable(item):

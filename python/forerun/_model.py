@@ -150,9 +150,11 @@ def _unpickle(bundle: Bundle) -> Model:
 
 
 def _strings(given: Path | Iterable[Path] | None) -> list[str]:
+    if given is None:  # A process's first check against an abstract class is slow.
+        return []
     if isinstance(given, str | os.PathLike):
         return [os.fsdecode(given)]
-    return [os.fsdecode(item) for item in given or ()]
+    return [os.fsdecode(item) for item in given]
 
 
 def _count(name: str, given: int | None, bits: int) -> int:

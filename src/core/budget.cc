@@ -1,5 +1,6 @@
 #include "core/budget.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/fail.h"
@@ -18,19 +19,25 @@ thread_local Budget* current = nullptr;
 }  // namespace
 
 Budget::Budget(size_t memory_limit)
-    : outer_(std::exchange(current, this)),
-      memory_limit_(memory_limit != 0 ? memory_limit : machine_memory()) {}
+    : outer_(std::exchange(current, this)), memory_limit_(memory_limit) {}
 
 Budget::~Budget() { current = outer_; }
+
+size_t Budget::limit_on(size_t bytes, size_t memory_limit) {
+  // Any machine has this much, and reading the control group would slow a small model's load.
+  constexpr size_t surely_there = size_t{16} << 20;
+  return memory_limit != 0 ? memory_limit : bytes <= surely_there ? surely_there : machine_memory();
+}
 
 Budget::Reservation::Reservation(size_t bytes) : bytes_(bytes) {
   if (current == nullptr) return;
   if (!current->held_) current->held_ = std::make_shared<std::atomic<size_t>>();
   const size_t held = *current->held_;
-  if (bytes > current->memory_limit_ - held) {
+  const size_t needed = held + std::min(bytes, SIZE_MAX - held);
+  if (const size_t limit = limit_on(needed, current->memory_limit_); needed > limit) {
     fail(Error::Kind::limit,
          "{} bytes of memory are needed beside the {} in use, and the memory limit is {}", bytes,
-         held, current->memory_limit_);
+         held, limit);
   }
   held_ = current->held_;
   *held_ += bytes;

@@ -18,6 +18,9 @@ class Budget {
   Budget(const Budget&) = delete;
   Budget& operator=(const Budget&) = delete;
 
+  // What `bytes` must not exceed, given a limit that may be 0.
+  static size_t limit_on(size_t bytes, size_t memory_limit);
+
   // Holds bytes against the memory limit for as long as it lives, on whichever thread it ends.
   class Reservation {
    public:

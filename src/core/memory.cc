@@ -52,9 +52,14 @@ size_t machine_memory() {
   return bytes;
 }
 
+size_t in_whole_pages(size_t bytes) {
+  const size_t rest = bytes % huge_page;
+  return rest < huge_page / 4 ? bytes : bytes - rest + huge_page;
+}
+
 std::shared_ptr<std::byte> allocate(size_t bytes) {
   if (bytes < CountedBlock::least_bytes) return allocate_aligned(bytes, cache_line);
-  if (bytes > machine_memory()) {
+  if (bytes > Budget::limit_on(bytes, 0)) {
     fail(Error::Kind::limit, "a tensor needs {} bytes of memory, and the machine has {}", bytes,
          machine_memory());
   }

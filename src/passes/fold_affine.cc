@@ -37,6 +37,7 @@ Value per_channel(Value constant, const Weighted& layer) {
       (count != 1 && (count != channels || constant.extent(-1) != channels))) {
     return {};
   }
+  if (constant.shape() == Shape{channels}) return constant;
   return broadcast(reshape(constant, Ints{-1}), constant.builder().integers({channels}));
 }
 

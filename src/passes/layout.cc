@@ -120,6 +120,17 @@ class Sinker {
   std::map<std::pair<ValueId, Ints>, Value> made_;
 };
 
+// The transposes of weights stay where they are, and only those of the same weights are merged.
+bool may_gain_from_sinking(const Graph& graph) {
+  std::vector<bool> is_transposed(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    if (!node.op.is<op::Transpose>()) continue;
+    if (!graph.values[node.inputs[0]].is_constant || is_transposed[node.inputs[0]]) return true;
+    is_transposed[node.inputs[0]] = is_transposed[node.outputs[0]] = true;
+  }
+  return false;
+}
+
 bool swaps_last_two(Value value) {
   const auto* transpose = value.op<op::Transpose>();
   if (transpose == nullptr || transpose->order.size() < 2) return false;
@@ -166,7 +177,7 @@ Value cheapest_transpose(Value x, const Ints& order) {
 }  // namespace
 
 Graph sink_transposes(Graph graph, Evaluator evaluator) {
-  if (!contains<op::Transpose>(graph)) return graph;
+  if (!may_gain_from_sinking(graph)) return graph;
   Sinker sinker(graph);
   return rewrite(graph, evaluator, [&](const Site& site) {
     const Value result = sinker.visit(site);

@@ -3,7 +3,6 @@
 #include "backends/cpu/backend.h"
 #include "backends/gpu/backend.h"
 #include "core/fail.h"
-#include "core/memory.h"
 #include "passes/fold_constants.h"
 #include "passes/pipeline.h"
 #include "runtime/gpus.h"
@@ -23,9 +22,7 @@ Workers workers_for(int threads) {
 
 Devices::Devices(const LoadOptions& options)
     : workers_(workers_for(options.threads)),
-      cpu_(cpu::make_backend(workers_,
-                             options.memory_limit != 0 ? options.memory_limit : machine_memory(),
-                             options.precision)),
+      cpu_(cpu::make_backend(workers_, options.memory_limit, options.precision)),
       gpu_(options.device == "cpu" ? nullptr : &open_gpu(options.device)),
       accelerator_(gpu_ != nullptr ? gpu::make_backend(*gpu_, options.precision) : nullptr) {}
 

@@ -10,7 +10,8 @@
 #include "backends/cpu/merge_pixels.h"
 #include "core/budget.h"
 #include "core/file_pages.h"
-#include "core/memory.h"
+#include "graph/ops/elementwise.h"
+#include "kernels/block.h"
 
 namespace forerun::cpu {
 namespace {
@@ -56,6 +57,29 @@ double work_of(const Graph& graph, const CpuProgram& program) {
   return work;
 }
 
+// A lone function of float vectors and numbers, such as folding a batch normalisation makes by the
+// hundred, needs no program. Gives nothing for any other graph.
+Tensor evaluate_directly(const Graph& graph) {
+  const auto* map = graph.nodes.size() == 1 ? graph.nodes[0].op.as<op::Map>() : nullptr;
+  if (map == nullptr || graph.outputs != graph.nodes[0].outputs) return {};
+  const Type& type = graph.type(graph.outputs[0]);
+  const int64_t count = type.shape->count();
+  const kernels::BlockKernel kernel = kernels::vector_kernel(map->function.kind, DType::float32);
+  if (kernel == nullptr || type.dtype != DType::float32 || type.shape->rank() != 1 || count == 0)
+    return {};
+  kernels::Block block{.rows = 1, .columns = count, .function = map->function};
+  for (int index = 0; index < map->function.arity(); ++index) {
+    const Tensor& operand = graph.values[graph.nodes[0].inputs[index]].literal;
+    if (operand.dtype() != DType::float32) return {};
+    block.sources[index] = {static_cast<const std::byte*>(operand.data()), 0, operand.count() == 1};
+  }
+  Budget::spend_on_constants(static_cast<double>(count));
+  Tensor result(type.dtype, *type.shape);
+  block.result = static_cast<std::byte*>(result.data());
+  kernel(block);
+  return result;
+}
+
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(Workers workers, size_t memory_limit, Precision precision) {
@@ -63,7 +87,8 @@ std::unique_ptr<Backend> make_backend(Workers workers, size_t memory_limit, Prec
 }
 
 std::vector<Tensor> evaluate(const Graph& graph) {
-  CpuBackend backend(Workers(1), machine_memory(), Precision::f32);
+  if (const Tensor result = evaluate_directly(graph); result.allocated()) return {result};
+  CpuBackend backend(Workers(1), /*memory_limit=*/0, Precision::f32);
   const std::unique_ptr<Program> program = backend.compile(graph);
   Budget::spend_on_constants(work_of(graph, static_cast<const CpuProgram&>(*program)));
   std::vector<Tensor> results;

@@ -4,6 +4,7 @@
 
 #include "backends/arena_planner.h"
 #include "backends/cpu/lowerings.h"
+#include "core/budget.h"
 #include "core/memory.h"
 #include "kernels/copy.h"
 
@@ -11,9 +12,9 @@ namespace forerun::cpu {
 namespace {
 
 void check_memory(size_t bytes, const Resources& resources) {
-  if (bytes > resources.memory_limit) {
+  if (const size_t limit = Budget::limit_on(bytes, resources.memory_limit); bytes > limit) {
     fail(Error::Kind::limit, "the run needs {} bytes of memory, and the memory limit is {}", bytes,
-         resources.memory_limit);
+         limit);
   }
 }
 

@@ -29,7 +29,9 @@ void CpuProgram::run(std::span<const void* const> inputs, std::span<void* const>
                      Profile* profile) const {
   // The table of regions lies after the buffers.
   const size_t region_count = first_input + inputs.size() + outputs.size();
-  ArenaPool::Arena lease = resources.arenas.take(arena_bytes + region_count * sizeof(uintptr_t));
+  const size_t bytes = arena_bytes + region_count * sizeof(uintptr_t);
+  ArenaPool::Arena lease =
+      resources.arenas.take(resources.memory_limit == 0 ? in_whole_pages(bytes) : bytes);
   auto* regions = reinterpret_cast<uintptr_t*>(lease.memory.get() + arena_bytes);
   const auto address = [](const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); };
   regions[absolute] = 0;

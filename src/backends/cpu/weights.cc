@@ -130,15 +130,13 @@ void pack_forms(const Origin& origin, const std::optional<kernels::Winograd>& wi
 
 std::shared_ptr<std::byte> WeightMemory::take(size_t bytes) {
   constexpr size_t smallest_slab = size_t{64} << 10, largest_slab = size_t{64} << 20;
-  constexpr size_t huge_page = size_t{2} << 20;
   bytes = round_up(static_cast<int64_t>(bytes), cache_line);
   total_ += bytes;
   if (used_ + bytes > size_ || !slab_) {
-    // Pages that are never touched cost nothing, so slabs can grow quickly. A huge page is supplied
-    // sooner than half as many bytes of small ones.
-    size_t wanted = std::max(4 * total_, std::min(expected_, largest_slab / 4));
-    if (expected_ >= huge_page / 2) wanted = round_up(static_cast<int64_t>(wanted), huge_page);
-    size_ = std::max(bytes, std::clamp(wanted, smallest_slab, largest_slab));
+    // Pages that are never touched cost nothing, so slabs can grow quickly.
+    const size_t expected = in_whole_pages(std::min(expected_, largest_slab / 4));
+    size_ =
+        std::max(bytes, std::clamp(std::max(4 * total_, expected), smallest_slab, largest_slab));
     slab_ = allocate(size_);
     used_ = 0;
   }

@@ -123,7 +123,9 @@ const Config& Call::argument(size_t position, std::string_view name) const {
 std::vector<Masked> Call::tensors_in(const Config& argument) const {
   if (argument.is(Config::tensor)) return {tensors_[argument.tensor_index()]};
   std::vector<const Config*> parts;
-  for (const Config& part : argument.items()) parts.push_back(&part);
+  for (const Config& part : argument.items()) {
+    if (part.is(Config::tensor) || part.size() > 0) parts.push_back(&part);
+  }
   if (argument.is(Config::dict)) {  // Keras sorts the keys.
     std::sort(parts.begin(), parts.end(), [](auto* a, auto* b) { return a->key() < b->key(); });
   }

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/sizes.h"
+#include "kernels/copy.h"
 #include "kernels/integer/features.h"
 #include "kernels/integer/tile.h"
 
@@ -13,6 +14,12 @@ namespace {
 // Copies `columns` rows of `filter.depth` bytes into a panel that is `width` columns wide.
 void pack_panel(const PackedFilter& filter, const uint8_t* rows, int64_t columns, int64_t width,
                 uint8_t flip, uint32_t* to) {
+  if (flip == 0 && filter.run_bytes % 4 == 0 && reinterpret_cast<uintptr_t>(rows) % 4 == 0) {
+    const int64_t quads = filter.depth / 4;
+    if (columns < width) std::fill_n(to, quads * width, 0);
+    const CopyAxis axes[] = {{quads, 1, width}, {columns, quads, 1}};
+    return StridedCopy(sizeof *to, axes)(rows, to);
+  }
   const uint32_t flips = flip * 0x01010101U;
   for (int64_t run = 0; run < filter.depth; run += filter.run_bytes) {
     for (int64_t at = 0; at < filter.run_bytes; at += 4, to += width) {

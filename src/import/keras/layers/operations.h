@@ -9,6 +9,8 @@ namespace forerun::import::keras {
 
 // Tensors and plain numbers in the one type that they are computed in.
 Values promoted(const Call& call, std::span<const Config> arguments);
+Values promoted(const Call& call,
+                const std::vector<std::reference_wrapper<const Config>>& arguments);
 
 // Python's x[key].
 Value index_with(const Call& call, Value x, const Config& key);

@@ -94,6 +94,12 @@ Results divide_no_nan(Call& call) {
 }  // namespace
 
 Values promoted(const Call& call, std::span<const Config> arguments) {
+  using References = std::vector<std::reference_wrapper<const Config>>;
+  return promoted(call, References(arguments.begin(), arguments.end()));
+}
+
+Values promoted(const Call& call,
+                const std::vector<std::reference_wrapper<const Config>>& arguments) {
   DType common = DType::boolean;
   Values values;
   for (const Config& argument : arguments) {
@@ -109,6 +115,7 @@ Values promoted(const Call& call, std::span<const Config> arguments) {
     common = DType::int32;
   }
   for (size_t index = 0; index < values.size(); ++index) {
+    if (values[index].dtype() == common) continue;
     values[index] = cast(call.value(arguments[index], common), common);
   }
   return values;

@@ -1,5 +1,6 @@
 // TFOpLambda and SlicingOpLambda: a call of one of TensorFlow's Python functions, by name.
 #include <algorithm>
+#include <list>
 
 #include "import/keras/layers/activations.h"
 #include "import/keras/layers/normalization.h"
@@ -121,16 +122,19 @@ Values lower_wrapper(const Call& call, const Wrapper& wrapper) {
   const Config& head = call.argument(0, "");
   const bool spread =
       wrapper.type == "AddN" || wrapper.type == "ConcatV2" || wrapper.type == "Pack";
-  std::vector<Config> alike = spread && head.is(Config::list) ? head.items() : std::vector{head};
+  // An argument may be a large constant, so none is copied.
+  std::vector<std::reference_wrapper<const Config>> alike{head};
+  if (spread && head.is(Config::list)) alike.assign(head.items().begin(), head.items().end());
+  std::list<Config> defaults;
   Values others;
   for (Name rest = wrapper.operands; !rest.empty();) {
     Name spelled = take_until(rest, ' ');
     const bool own_type = spelled.starts_with('#');
     known.push_back(take_until(spelled, '=').substr(own_type ? 1 : 0));
-    Config given = call.option(known.back());
-    if (!given && spelled.empty()) invalid(R"(the argument "{}" is missing)", known.back());
-    if (!given) given = Config::parse(spelled);
-    own_type ? others.push_back(call.value(given)) : alike.push_back(std::move(given));
+    const Config& option = call.option(known.back());
+    if (!option && spelled.empty()) invalid(R"(the argument "{}" is missing)", known.back());
+    const Config& given = option ? option : defaults.emplace_back(Config::parse(spelled));
+    own_type ? others.push_back(call.value(given)) : alike.push_back(given);
   }
   Values operands = promoted(call, alike);
   operands.insert(operands.end(), others.begin(), others.end());

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -126,7 +126,7 @@ def whole_arrays(shape: Shape) -> Table:
     yield "NonZero", Node("NonZero", Fed(x.array > 0))
     yield "Range", Node("Range", 0, Fed(np.array(x.array.size)), 1)
     boxes, scores = Fed(floats(1, shape[0] * shape[1], 4)), Fed(floats(1, 2, shape[0] * shape[1]))
-    yield "NonMaxSuppression", Node("NonMaxSuppression", boxes, scores, [20], np.float32([0.5]))
+    yield "NonMaxSuppression", Node("NonMaxSuppression", boxes, scores, [20], np.array([0.5], "f4"))
 
 
 def spatial(shape: Shape) -> Table:
@@ -138,7 +138,7 @@ def spatial(shape: Shape) -> Table:
     yield "GlobalAveragePool", Node("GlobalAveragePool", x)
     for mode in ("nearest", "linear", "cubic"):
         for name, scale in (("up", 2), ("down", 0.6)):
-            scales = np.float32([1, 1, scale, scale])
+            scales = np.array([1, 1, scale, scale], "f4")
             yield f"Resize-{mode}-{name}", Node("Resize", x, None, scales, mode=mode)
     outputs = max(channels, 16)
     kernel, bias = floats(outputs, channels, 3, 3), floats(outputs)
@@ -166,14 +166,15 @@ def recurrent(shape: Shape) -> Table:
 
 
 def nodes() -> Table:
-    for table, shapes in [
+    tables: list[tuple[Callable[[Shape], Table], Sequence[Shape]]] = [
         (element_wise, ARRAYS),
         (along_axes, ARRAYS),
         (whole_arrays, ARRAYS),
         (spatial, PICTURES),
         (products, PRODUCTS),
         (recurrent, SEQUENCES),
-    ]:
+    ]
+    for table, shapes in tables:
         for shape in shapes:
             for name, node in table(shape):
                 yield f"{name}/{'x'.join(map(str, shape))}", node

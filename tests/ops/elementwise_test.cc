@@ -135,6 +135,7 @@ TEST(Cast, ConvertsBetweenAllTypes) {
 TEST(Cast, HandlesFloatsOutOfRange) {
   const Tensor x = Tensor::of<float>({6}, {NAN, INFINITY, -1e20F, 65520, 2049, 300});
   EXPECT_TRUE(is_close(run_cast(x, DType::int32), {0, INT32_MAX, INT32_MIN, 65520, 2049, 300}, 0));
+  EXPECT_TRUE(is_close(run_cast(x, DType::int64), {0, 0x1p63, -0x1p63, 65520, 2049, 300}, 0));
   EXPECT_TRUE(is_close(run_cast(x, DType::uint8), {0, 255, 0, 240, 1, 44}, 0));
   EXPECT_TRUE(is_close(run_cast(x, DType::boolean), {1, 1, 1, 1, 1, 1}, 0));
   EXPECT_TRUE(

@@ -79,6 +79,14 @@ TEST(Movement, TransposePicturesAndFilters) {
   expect_transpose(random.tensor({3, 3, 45, 67}), {3, 2, 0, 1});
 }
 
+TEST(Movement, TransposeManySmallMatrices) {
+  Random random(9);
+  for (const DType dtype : {DType::uint8, DType::float32, DType::int64}) {
+    expect_transpose(random.tensor({150, 5, 3}, dtype, 0, 250), {0, 2, 1});
+    expect_transpose(random.tensor({20, 3, 2, 7}, dtype, 0, 250), {1, 0, 3, 2});
+  }
+}
+
 TEST(Movement, Slice) {
   Random random(3);
   for (int round = 0; round < trials(60); ++round) {

@@ -85,6 +85,28 @@ def test_other_ways_to_store_an_array(tmp_path, options):
     assert_near(forerun.load(write_h5(tmp_path / "m.h5", MODEL, WEIGHTS, **options))(X), EXPECTED)
 
 
+@pytest.mark.parametrize("version", ["earliest", "latest"])
+def test_old_and_new_structures_of_hdf5(tmp_path, version):
+    with h5py.File(tmp_path / "model.h5", "w", libver=version) as file:
+        file.attrs.update(model_config=json.dumps(MODEL), keras_version="2.4.0")
+        # So many groups take a tree of several levels.
+        idle = {f"{letter}{index}": [] for letter in "amz" for index in range(200)}
+        write_weights(file.create_group("model_weights"), idle | WEIGHTS)
+        file.move("model_weights/out", "elsewhere")
+        file["model_weights/out"] = h5py.SoftLink("/elsewhere")
+    assert_near(forerun.load(tmp_path / "model.h5")(X), EXPECTED)
+
+
+@pytest.mark.parametrize("escaped", [False, True])
+def test_a_name_may_hold_any_character(tmp_path, escaped):
+    name = 'a"\\\t\u00e9\u4e2d\U0001f600'
+    model = sequential(layer("ReLU", name, max_value=float("inf"), batch_input_shape=[None, 4]))
+    path = write_h5(tmp_path / "model.h5", model)
+    with h5py.File(path, "r+") as file:
+        file.attrs["model_config"] = json.dumps(model, ensure_ascii=escaped, indent=1)
+    assert_near(forerun.load(path, outputs=name)(X), np.maximum(X, 0))
+
+
 def test_bfloat16_weights(tmp_path):
     for name, content in members(convert=lambda array: array.view("V2")[..., 1::2]).items():
         (tmp_path / name).write_bytes(content)

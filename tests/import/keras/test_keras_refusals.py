@@ -110,6 +110,18 @@ def test_a_truncated_file_is_refused_in_silence(tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_damage_to_the_tree_of_groups_is_an_error(tmp_path):
+    content = write_h5(tmp_path / "model.h5", sequential(DENSE), WEIGHTS).read_bytes()
+    tree, entries = content.index(b"TREE"), content.index(b"SNOD")
+    own_child = {tree + 5: b"\1", tree + 32: struct.pack("<Q", tree)}
+    far = b"\xf0" * 8
+    for changes in (own_child, {tree + 32: far}, {entries + 6: far[:2]}, {entries + 16: far}):
+        damaged = bytearray(content)
+        for place, new in changes.items():
+            damaged[place : place + len(new)] = new
+        assert "damaged" in refusal(bytes(damaged))
+
+
 def test_damage_to_the_heap_of_strings_is_an_error(tmp_path):
     content = write_h5(tmp_path / "model.h5", sequential(DENSE), WEIGHTS).read_bytes()
     heap = content.index(b"GCOL")

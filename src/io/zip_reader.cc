@@ -28,23 +28,16 @@ ZipReader::ZipReader(std::span<const std::byte> bytes, Error::Kind kind)
     fail(kind, "the zip archive is truncated or damaged ({})", cause);
   }
   archive_ = {archive, zip_discard};
-}
-
-std::vector<std::string> ZipReader::names() const {
-  std::vector<std::string> names;
-  for (int64_t index = 0; index < zip_get_num_entries(archive_.get(), 0); ++index) {
-    if (const char* name = zip_get_name(archive_.get(), index, 0)) names.emplace_back(name);
+  // libzip's own search finds the first member of a name, and Python's zipfile the last.
+  for (int64_t index = 0; index < zip_get_num_entries(archive, 0); ++index) {
+    const char* name = zip_get_name(archive, index, 0);
+    if (name != nullptr && indices_.insert_or_assign(name, index).second) names_.emplace_back(name);
   }
-  return names;
-}
-
-bool ZipReader::contains(const std::string& name) const {
-  return zip_name_locate(archive_.get(), name.c_str(), 0) >= 0;
 }
 
 ZipMember ZipReader::read(const std::string& name) const {
   zip_stat_t entry;
-  if (zip_stat(archive_.get(), name.c_str(), 0, &entry) != 0) {
+  if (!contains(name) || zip_stat_index(archive_.get(), indices_.at(name), 0, &entry) != 0) {
     fail(kind_, "the zip archive has no member \"{}\"", name);
   }
   const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(

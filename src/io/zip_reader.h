@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -29,9 +31,9 @@ class ZipReader {
   explicit ZipReader(std::span<const std::byte> bytes,
                      Error::Kind kind = Error::Kind::invalid_model);
 
-  // In the archive's order.
-  std::vector<std::string> names() const;
-  bool contains(const std::string& name) const;
+  // In the archive's order. Of members that share a name, the last counts.
+  const std::vector<std::string>& names() const { return names_; }
+  bool contains(const std::string& name) const { return indices_.contains(name); }
   // Throws if the member is missing or fails its checksum.
   ZipMember read(const std::string& name) const;
 
@@ -40,6 +42,8 @@ class ZipReader {
   Error::Kind kind_;
   zip_source* source_ = nullptr;  // Owned by `archive_`.
   std::shared_ptr<zip> archive_;
+  std::vector<std::string> names_;
+  std::map<std::string, int64_t> indices_;
 };
 
 }  // namespace forerun::io

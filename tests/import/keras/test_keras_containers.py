@@ -70,6 +70,14 @@ def test_some_versions_count_a_layer_with_weights_twice(tmp_path, version, step)
     assert_near(forerun.load(path)(X), np.linalg.multi_dot([X, *kernels.values()]))
 
 
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+def test_a_member_that_was_appended_replaces_its_namesake(tmp_path):
+    path = write_zip(tmp_path / "model", members() | {"config.json": b"{}"})
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("config.json", members()["config.json"])
+    assert_near(forerun.load(path)(X), EXPECTED)
+
+
 def test_an_unzipped_archive(tmp_path):
     for name, content in members().items():
         (tmp_path / name).write_bytes(content)

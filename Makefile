@@ -66,6 +66,7 @@ fuzz: sanitize seeds
 # What is too slow for CI.
 test-slow: build
 	$(BUILD)/bin/tests_runtime --gtest_also_run_disabled_tests --gtest_filter='*DISABLED*'
+	FORERUN_CHAIN_LENGTH=100000 $(DEV)/pytest tests/import/onnx/test_limits.py -k long_chain
 	$(MAKE) damage test-threads test-aarch64 conformance check-install test-ray
 
 test-ray: build .venv-ray/installed

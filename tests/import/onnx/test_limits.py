@@ -1,5 +1,7 @@
 """Small files that ask for much. The limits hold for all formats, and ONNX is easiest to write."""
 
+import os
+
 import numpy as np
 import pytest
 from onnx_writer import function, graph, model, node, port, tensor
@@ -35,7 +37,7 @@ def loop(count, source, result, *body):
     "operators", ["Neg", "Transpose", "Add", "Mul Add", "MatMul Relu", "Identity", "Softmax"]
 )
 def test_a_long_chain_loads(operators):
-    length, cycle = 6000, operators.split()
+    length, cycle = int(os.environ.get("FORERUN_CHAIN_LENGTH", "6000")), operators.split()
     others = {"Add": " one", "Mul": " one", "MatMul": " eye"}
     kinds = [cycle[index % len(cycle)] for index in range(length)]
     nodes = [node(k, f"t{i}{others.get(k, '')}", f"t{i + 1}") for i, k in enumerate(kinds)]

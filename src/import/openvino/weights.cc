@@ -35,7 +35,7 @@ const ElementType& element_type(std::string_view name) {
   unsupported(R"(the number type "{}" is not supported)", name);
 }
 
-// Nibbles, and the bits of a binary convolution's weights, start at the low end of a byte.
+// Nibbles start at the low end of a byte, and bits at the high end.
 Tensor unpack(const ElementType& type, const Shape& shape, const uint8_t* bytes) {
   const Tensor tensor(type.held_as, shape);
   auto* out = static_cast<uint8_t*>(tensor.data());
@@ -47,7 +47,8 @@ Tensor unpack(const ElementType& type, const Shape& shape, const uint8_t* bytes)
       out[at] = bytes[at] != 0 ? 1 : 0;
     } else {
       const int64_t bit = at * type.bits;
-      const int field = bytes[bit / 8] >> (bit % 8) & ((1 << type.bits) - 1);
+      const int64_t shift = type.bits == 1 ? 7 - bit % 8 : bit % 8;
+      const int field = bytes[bit / 8] >> shift & ((1 << type.bits) - 1);
       out[at] = static_cast<uint8_t>(type.held_as == DType::int8 ? (field ^ 8) - 8 : field);
     }
   }

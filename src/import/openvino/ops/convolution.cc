@@ -76,8 +76,10 @@ Value legacy_bits(const Call& call) {
 // Inputs above 0 and weights of 1 count as 1, and all others as -1.
 Value binary_convolution(const Call& call) {
   call.choice("mode", {"xnor-popcount"});
-  const Value bits = call.legacy() ? legacy_bits(call) : call[1];
-  if (bits.extent(1) % 8 != 0) unsupported("its channels must fill whole bytes");
+  const Value stored = call.legacy() ? legacy_bits(call) : call[1];
+  if (stored.extent(1) % 8 != 0) unsupported("its channels must fill whole bytes");
+  // Unlike other layers, this one reads a byte from its low end.
+  const Value bits = reshape(reverse(reshape(stored, {-1, 8}), 1), shape_of(stored));
   op::Window window = read_window(call, spatial_axes(bits));
   if (window.padding != op::Window::listed) unsupported("automatic padding is not supported");
   Ints before{0, 0}, after{0, 0};

@@ -105,8 +105,9 @@ Value find_nonzero(const Call& call) {
 }
 
 Value bucketize(const Call& call) {
-  const Value counts =
-      count_bounds(call[0], cast(call[1], call[0].dtype()), call.flag("with_right_bound", true));
+  const DType common = call[0].dtype() == call[1].dtype() ? call[0].dtype() : DType::float64;
+  const Value counts = count_bounds(cast(call[0], common), cast(call[1], common),
+                                    call.flag("with_right_bound", true));
   return cast(counts, call.type("output_type", DType::int64));
 }
 

@@ -178,6 +178,12 @@ case("running", lambda x: [tf.cumsum(x, 1, True, True), tf.math.cumprod(x, -1)],
 case("softmax", each("Softmax LogSoftmax L2Loss"), CUBE)
 case("top-k", lambda x, k: list(nn.top_k(x, k)), CUBE, np.int32(2))
 case("in-top-k", lambda x, targets: nn.in_top_k(targets, x, 2), MATRIX, ints(0, 3, 1))
+case(
+    "in-top-k-undecided",
+    lambda x, targets: nn.in_top_k(targets, x, 2),
+    np.float32([[1, 2, 3], [1, np.nan, 3], [1, 2, np.inf], [1, 2, 3], [1, 2, 3]]),
+    ints(2, 2, 2, 3, -1),
+)
 case("bucketize", each("Bucketize", boundaries=[-3.0, 0.0, 4.5]), WHOLE[0])
 case("search", each("LowerBound UpperBound"), floats([0, 1, 1, 3]), floats([1, -1, 2, 9]))
 
@@ -622,6 +628,12 @@ case(
     lambda x, y: [tf.math.angle(f(tf.complex(x, y))) for f in (tf.signal.fft, tf.signal.ifft)],
     MATRIX,
     MATRIX,
+    needs_shapes=True,
+)
+case(
+    "phases-of-real-terms",
+    lambda x: tf.math.angle(tf.signal.rfft(x)),
+    (12, 8),
     needs_shapes=True,
 )
 case("dct", lambda x: tf.signal.mfccs_from_log_mel_spectrograms(x), (2, 3, 8))

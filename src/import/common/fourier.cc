@@ -32,7 +32,9 @@ Value times_wave(Value x, const std::vector<double>& gains, int64_t columns, int
   std::vector<double> wave(length);
   for (int64_t step = 0; step < length; ++step) {
     const double turns = static_cast<double>(step) / static_cast<double>(length);
-    wave[step] = std::cos(2 * std::numbers::pi * turns - phase);
+    const double height = std::cos(2 * std::numbers::pi * turns - phase);
+    // The sign of what rounding leaves of a zero would decide between phases of pi and -pi.
+    wave[step] = std::abs(height) < 1e-12 ? 0 : height;
   }
   Tensor table(DType::float64, {rows, columns});
   double* next = table.values<double>().data();

@@ -1,4 +1,6 @@
 // Operators that combine the elements along some axes.
+#include <cmath>
+
 #include "import/common/lookup.h"
 #include "import/tensorflow/call.h"
 
@@ -32,11 +34,15 @@ Values top(const Call& in, Value count) {
   return {best[0], cast(best[1], in.dtype("index_type", DType::int32))};
 }
 
-// Ties all count as being among the best.
+// Ties all count as being among the best. A target that is no class never does, nor one in a row
+// with a score that is not finite.
 Value is_among_best(const Call& in, Value count) {
-  const Value own = apply(op::GatherElements{1}, {in[0], unsqueeze(in[1], {1})});
+  const Value target = as_int64(in[1]);
+  const Value nearest = minimum(maximum(target, 0), extent_of(in[0], 1) - 1);
+  const Value is_finite = reduce(Reduction::min, less(map(Function::abs, in[0]), INFINITY), {1});
+  const Value own = apply(op::GatherElements{1}, {in[0], unsqueeze(nearest, {1})});
   const Value better = reduce(Reduction::sum, cast(greater(in[0], own), count.dtype()), {1});
-  return less(better, count);
+  return less(better, count) & equal(target, nearest) & is_finite;
 }
 
 Value bucketize(const Call& in) {

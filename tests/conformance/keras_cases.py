@@ -387,6 +387,7 @@ KERAS_3 = {
         ],
     ),
     "activations": ([STEPS], lambda k, x: [k.Activation(a)(x * 2) for a in KERAS_3_ACTIVATIONS]),
+    "softmax_of_all": ([STEPS], lambda k, x: [k.ops.softmax(x, None), k.ops.log_softmax(x, None)]),
     "activation_nodes": (
         [STEPS],
         lambda k, x: [

@@ -242,3 +242,26 @@ def test_numbers_as_python_and_numpy_write_them(run):
         layer("ReLU", "six", max_value=top),
     )
     assert run(model, {}, np.array([[-1, 3, 9]], np.float32)).tolist() == [[0, 3, 6]]
+
+
+def calling(function, dtype="float32", **keywords):
+    model = functional([None, 2], (layer("TFOpLambda", "y", function=function), "x"))
+    model["config"]["layers"][0]["config"]["dtype"] = dtype
+    model["config"]["layers"][1]["inbound_nodes"] = [["x", 0, 0, keywords]]
+    return model
+
+
+def test_a_sum_of_exponentials_may_be_zero_or_infinite(run):
+    x = np.float32([[-np.inf, -np.inf], [np.inf, 1], [-np.inf, 0]])
+    got = run(calling("math.reduce_logsumexp", axis=1), {}, x)
+    np.testing.assert_array_equal(got, [-np.inf, np.inf, 0])
+
+
+def test_the_mean_of_integers_is_rounded_towards_zero(run):
+    got = run(calling("math.reduce_mean", "int32", axis=1), {}, np.int32([[1, 2], [-1, -2]]))
+    np.testing.assert_array_equal(got, np.int32([1, -1]), strict=True)
+
+
+def test_an_old_name_for_the_axis_is_not_ignored(run):
+    with pytest.raises(forerun.Error, match="dim"):
+        run(calling("compat.v1.math.softmax", dim=0), {}, noise(3, 2))

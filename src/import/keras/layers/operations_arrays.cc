@@ -4,6 +4,7 @@
 
 #include "import/common/depth_space.h"
 #include "import/common/einsum.h"
+#include "import/common/log_sum_exp.h"
 #include "import/common/lookup.h"
 #include "import/common/slicing.h"
 #include "import/keras/layers/normalization.h"
@@ -65,12 +66,7 @@ Results moments(Call& call) {
                 as_asked(call, variance_of(call.x(), axes), "axes")};
 }
 
-Results log_sum_exp(Call& call) {
-  const Ints axes = axes_of(call);
-  const Value top = reduce(Reduction::max, call.x(), axes, true);
-  const Value sum = reduce(Reduction::sum, map(Function::exp, call.x() - top), axes, true);
-  return as_asked(call, map(Function::log, sum) + top);
-}
+Results log_of_exps(Call& call) { return log_sum_exp(call.x(), axes_of(call), keeps_axes(call)); }
 
 // The vector norms 1 and 2, and Frobenius's.
 Results norm(Call& call) {
@@ -319,7 +315,7 @@ LayerKinds array_operations() {
       {"Argsort", sorted<true>},
       {"Cumprod", accumulate<Reduction::product>},
       {"Cumsum", accumulate<Reduction::sum>},
-      {"Logsumexp", log_sum_exp},
+      {"Logsumexp", log_of_exps},
       {"Max", reduction<Reduction::max>},
       {"Mean", reduction<Reduction::mean>},
       {"Min", reduction<Reduction::min>},

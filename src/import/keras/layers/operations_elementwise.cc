@@ -48,7 +48,11 @@ Results logical(Call& call) {
 
 // The class is named after the activation, and its config holds the options.
 Results activation(Call& call) {
-  return apply_activation(snake_case(call.layer.class_name), call.x(), call.config);
+  const std::string name = snake_case(call.layer.class_name);
+  if (!call.config.has("axis") || call.config["axis"])
+    return apply_activation(name, call.x(), call.config);
+  // An axis of None stands for all elements together.
+  return reshape(apply_activation(name, reshape(call.x(), Ints{-1})), shape_of(call.x()));
 }
 
 Results as_in_tensorflow(std::string_view type, const Values& operands) {

@@ -338,6 +338,13 @@ Results tensorflow_function(Call& call) {
   for (const Wrapper& wrapper : wrappers) {
     if (wrapper.function == name) return lower_wrapper(call, wrapper);
   }
+  // TensorFlow 1 has further names for the axis.
+  for (const Name keyword : {"dim", "reduction_indices"}) {
+    if (call.option(keyword)) call.option(keyword).refuse();
+  }
+  if (name == "reduce_mean" && is_integer(first(call).dtype())) {
+    return cast(find_operation("Mean")->lower(call)[0].value, first(call).dtype());
+  }
   for (const Composite& composite : composites) {
     if (composite.function == name) return composite.lower(call);
   }

@@ -1,16 +1,13 @@
 // Reductions, running sums and softmax.
-#include <limits>
-
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "import/common/log_sum_exp.h"
 #include "import/common/lookup.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
 
 namespace forerun::import::onnx {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 struct Axes {
   Ints axes;
@@ -39,15 +36,7 @@ Value l1(Value x, const Axes& over) { return sum(map(Function::abs, x), over); }
 Value sum_square(Value x, const Axes& over) { return sum(x * x, over); }
 Value l2(Value x, const Axes& over) { return map(Function::sqrt, sum_square(x, over)); }
 Value log_sum(Value x, const Axes& over) { return map(Function::log, sum(x, over)); }
-
-// What to subtract before `exp`, given the largest term.
-Value finite_or_zero(Value x) { return select(less(map(Function::abs, x), infinity), x, 0); }
-
-Value log_sum_exp(Value x, const Axes& over) {
-  const Value shift = finite_or_zero(reduce(Reduction::max, x, over.axes, true));
-  const Value result = log_sum(map(Function::exp, x - shift), {over.axes, true}) + shift;
-  return over.keep ? result : squeeze(result, over.axes);
-}
+Value log_of_exps(Value x, const Axes& over) { return log_sum_exp(x, over.axes, over.keep); }
 
 // For the reductions that take integers and are defined on reals.
 template <Reducer reducer>
@@ -75,7 +64,7 @@ Results lower_log_cum_sum_exp(const Call& node) {
   const int axis = normalize_axis(node.integer("axis", 0), x.rank());
   for (int64_t distance = 1; distance < x.extent(axis); distance *= 2) {
     const Value pairs = stack({slice(x, axis, distance, to_end), slice(x, axis, 0, -distance)}, 0);
-    x = concat({slice(x, axis, 0, distance), log_sum_exp(pairs, {{0}, false})}, axis);
+    x = concat({slice(x, axis, 0, distance), log_sum_exp(pairs, {0}, false)}, axis);
   }
   return x;
 }
@@ -114,7 +103,7 @@ constexpr Operator table[] = {
     {"ReduceL1", reduce_axes<l1>, of_reduce, constant(1)},
     {"ReduceL2", reduce_axes<in_reals<l2>>, of_reduce, constant(1)},
     {"ReduceLogSum", reduce_axes<in_reals<log_sum>>, of_reduce, constant(1)},
-    {"ReduceLogSumExp", reduce_axes<in_reals<log_sum_exp>>, of_reduce, constant(1)},
+    {"ReduceLogSumExp", reduce_axes<in_reals<log_of_exps>>, of_reduce, constant(1)},
     {"ReduceMax", reduce_axes<plain<Reduction::max>>, of_reduce, constant(1)},
     {"ReduceMean", reduce_axes<plain<Reduction::mean>>, of_reduce, constant(1)},
     {"ReduceMin", reduce_axes<plain<Reduction::min>>, of_reduce, constant(1)},

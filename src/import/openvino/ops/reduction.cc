@@ -3,6 +3,7 @@
 
 #include "graph/control_flow.h"
 #include "import/common/local_response.h"
+#include "import/common/log_sum_exp.h"
 #include "import/openvino/operators.h"
 
 namespace forerun::import::openvino {
@@ -34,12 +35,6 @@ Value euclidean_norm(Value x, const Ints& axes, bool keep) {
 
 Value log_of_sum(Value x, const Ints& axes, bool keep) {
   return map(Function::log, reduce(Reduction::sum, x, axes, keep));
-}
-
-Value log_of_summed_exps(Value x, const Ints& axes, bool keep) {
-  const Value largest = reduce(Reduction::max, x, axes, true);
-  const Value result = log_of_sum(map(Function::exp, x - largest), axes, true) + largest;
-  return keep ? result : squeeze(result, axes);
 }
 
 template <Reducer Reduce>
@@ -148,7 +143,7 @@ constexpr Operator table[] = {
     {"ReduceLogicalAnd", reduce_axes<logical<Reduction::min>>},
     {"ReduceLogicalOr", reduce_axes<logical<Reduction::max>>},
     {"ReduceLogSum", reduce_axes<log_of_sum>},
-    {"ReduceLogSumExp", reduce_axes<log_of_summed_exps>},
+    {"ReduceLogSumExp", reduce_axes<log_sum_exp>},
     {"ReduceMax", reduce_axes<plain<Reduction::max>>},
     {"ReduceMean", reduce_axes<plain<Reduction::mean>>},
     {"ReduceMin", reduce_axes<plain<Reduction::min>>},

@@ -28,8 +28,8 @@ struct Traits {
   int cores = 16;
 };
 
-// Three quarters of the registers of a multiprocessor.
-inline constexpr int64_t nvidia_spare_registers = 49152;
+// All but 48 of the registers of each of 256 threads, which then fill a multiprocessor.
+inline constexpr int64_t nvidia_spare_registers = 256 * 208;
 
 // An allocation on the device.
 class Memory {

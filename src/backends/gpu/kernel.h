@@ -48,6 +48,8 @@ class Kernel {
   void share(std::string_view type, std::string_view name, int64_t count);
   void set_main(std::string_view body, const Names& names, int threads, int64_t groups);
 
+  void take_a_core() { step_.takes_a_core = true; }
+
   std::string uniform(int64_t value);
   // The last arguments of `peel`.
   std::string extent(int64_t value);

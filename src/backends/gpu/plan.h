@@ -53,6 +53,7 @@ struct Step {
   std::vector<int32_t> uniforms;  // Code sees them as `ivec4 u[]`.
   int threads = 0;                // In a group.
   int64_t groups = 0;
+  bool takes_a_core = false;  // Whether a group may have all the registers of a core.
 
   std::shared_ptr<const Routine> routine;
   StepTime label;

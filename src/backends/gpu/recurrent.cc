@@ -11,34 +11,40 @@ namespace {
 
 using op::Recurrent;
 
-// Each thread sums whole columns of the recurrent product, and keeps the first $held weights of its
-// column in registers. `seen` is whether a step before was not masked.
+// The rows of the recurrent weights are cut into slices. A thread sums one slice of a quad of
+// columns, and keeps its first $held rows in registers. `seen` is whether a step before was not
+// masked.
 constexpr std::string_view main_text = R"(
   int direction = GROUP, row = peel(direction, $batch);
   int weights = direction * $width * $columns;
-  for (int j = THREAD; j < $width; j += $threads) hidden[j] = $first_hidden(GROUP * $width + j);
-  for (int j = THREAD; j < $units; j += $threads) cell[j] = $first_cell(GROUP * $units + j);
-  bool seen = $first_seen(GROUP) != 0.0f;
-  float held[$held + 1];
-  UNROLL for (int k = 0; k < $held; ++k) {
-    held[k] = $weights(weights + k * $columns + min(THREAD, $columns - 1));
+  int slice = THREAD / $lanes, first_row = slice * $share, first_column = THREAD % $lanes * $quad;
+  for (int j = THREAD; j < $slices * $share; j += $threads) {
+    hidden[j] = j < $width ? $first_hidden(GROUP * $width + j) : 0.0f;
   }
+  for (int j = THREAD; j < $units; j += $threads) cell[j] = $first_cell(GROUP * $units + j);
+  for (int j = THREAD; j < $slices * $columns; j += $threads) sums[j] = 0.0f;
+  bool seen = $first_seen(GROUP) != 0.0f;
+  $T held[$held + 1];
+  UNROLL for (int k = 0; k < $held; ++k) {
+    held[k] = $row_of_weights(weights + first_column, min(slice, $slices - 1) * $share + k);
+  }
+  $fetch(row, direction, $first_turn);
   SYNC;
 
   for (int turn = $first_turn; turn < $end_turn; ++turn) {
-    int place = row * $steps + (direction + $starts_backward == 1 ? $steps - 1 - turn : turn);
+    int place = $place(row, direction, turn), now = (turn & 1) * $columns;
     bool live = $mask(place) != 0;
     place = place * $directions + direction;
-    for (int j = THREAD; j < $columns; j += $threads) {
-      float x = $inputs(place * $columns + j), sum = 0.0f;
-      if (j < $early_columns) {
-        UNROLL for (int k = 0; k < $held; ++k) sum += hidden[k] * held[k];
-        UNROLL_SOME for (int k = $held; k < $width; ++k) sum += hidden[k] * $weights(weights + k * $columns + j);
+    for (int j = first_column; slice < $slices && j < $early_columns; j += $lanes * $quad) {
+      $T sum = $T(0.0f);
+      UNROLL for (int k = 0; k < $held; ++k) sum = sum + held[k] * hidden[first_row + k];
+      UNROLL_SOME for (int k = $held; k < $share; ++k) {
+        sum = sum + $row_of_weights(weights + j, first_row + k) * hidden[first_row + k];
       }
-      given[j] = x;
-      sums[j] = sum;
+      $put_sum
     }
     SYNC;
+    if (turn + 1 < $end_turn) $fetch(row, direction, turn + 1);
     $reset
     for (int j = THREAD; j < $units; j += $threads) {
       float h, c = cell[j];
@@ -62,7 +68,7 @@ constexpr std::string_view main_text = R"(
 // The candidate's share of the product in a GRU whose reset gate comes first.
 constexpr std::string_view reset_text = R"(
     for (int j = THREAD; j < $units; j += $threads) {
-      between[j] = $gate(given[$units + j] + sums[$units + j]) * hidden[j];
+      between[j] = $gate(given[now + $units + j] + $sum($units + j)) * hidden[j];
     }
     SYNC;
     for (int j = THREAD; j < $units; j += $threads) {
@@ -81,19 +87,19 @@ constexpr std::string_view project_text = R"(
 
 constexpr std::string_view lstm_text = R"(
       int peep = 3 * direction * $units + j;
-      float enter = $gate(given[j] + sums[j] + $peepholes(peep) * c);
-      float keep = $gate(given[$units + j] + sums[$units + j] + $peepholes(peep + $units) * c);
-      c = $round_cell($clip_cell(keep * c + enter * $candidate(given[2 * $units + j] + sums[2 * $units + j])));
-      h = $gate(given[3 * $units + j] + sums[3 * $units + j] + $peepholes(peep + 2 * $units) * c) * $output(c);)";
+      float enter = $gate(given[now + j] + $sum(j) + $peepholes(peep) * c);
+      float keep = $gate(given[now + $units + j] + $sum($units + j) + $peepholes(peep + $units) * c);
+      c = $round_cell($clip_cell(keep * c + enter * $candidate(given[now + 2 * $units + j] + $sum(2 * $units + j))));
+      h = $gate(given[now + 3 * $units + j] + $sum(3 * $units + j) + $peepholes(peep + 2 * $units) * c) * $output(c);)";
 
 constexpr std::string_view gru_text = R"(
-      float keep = $gate(given[j] + sums[j]), earlier = sums[2 * $units + j];
+      float keep = $gate(given[now + j] + $sum(j)), earlier = $sum(2 * $units + j);
       if ($reset_after != 0) {
-        earlier = $gate(given[$units + j] + sums[$units + j]) * (earlier + $recurrent_bias(direction * $units + j));
+        earlier = $gate(given[now + $units + j] + $sum($units + j)) * (earlier + $recurrent_bias(direction * $units + j));
       }
-      h = keep * hidden[j] + (1.0f - keep) * $candidate(given[2 * $units + j] + earlier);)";
+      h = keep * hidden[j] + (1.0f - keep) * $candidate(given[now + 2 * $units + j] + earlier);)";
 
-constexpr std::string_view simple_text = "h = $candidate(given[j] + sums[j]);";
+constexpr std::string_view simple_text = "h = $candidate(given[now + j] + $sum(j));";
 
 struct Sizes {
   Sizes(const Recurrent& op, const BoundNode& node)
@@ -103,19 +109,98 @@ struct Sizes {
         columns(node.input_shape(1)[2]),
         units(columns / op.cell.gates()),
         sequences(op.directions() * batch),
-        threads(
-            static_cast<int>(std::min<int64_t>(round_up(columns, 32), node.traits.most_threads))) {}
+        quad(width_for(units)) {
+    // More threads would leave each too few registers.
+    const int64_t most_threads = std::min(node.traits.most_threads, 256);
+    lanes = std::min(columns / quad, most_threads);
+    share = round_up(divide_up(width, std::min<int64_t>(most_threads / lanes, 8)), 4);
+    slices = divide_up(width, share);
+    threads = static_cast<int>(round_up(lanes * slices, 32));
+    const int64_t registers = std::min<int64_t>(node.traits.spare_registers / threads, 208);
+    held = lanes * quad == columns ? std::min(share, registers / quad) : 0;
+  }
 
   int64_t state() const { return width + units + 1; }
-  int64_t shared_floats() const { return width + 2 * units + 2 * columns; }
+  int64_t shared_floats() const { return slices * share + 2 * units + (slices + 2) * columns; }
   // No thread makes more passes through loops in one step.
   int64_t iterations() const {
-    return divide_up(std::max(columns, width), threads) * (width + 2 * units + 16);
+    return divide_up(std::max(columns, width), threads) * (width + 2 * units + 4 * slices + 24);
   }
 
   int64_t batch, steps, width, columns, units, sequences;
+  int quad;  // 4, or 1 where the columns of a gate do not fill whole quads.
+  // A slice has `lanes` threads and `share` rows, of which they keep `held`.
+  int64_t slices, lanes, share, held;
   int threads;
 };
+
+// The parts of the recurrent product. The last slice may reach past the last row, where there are
+// zeros.
+Names product_names(Kernel& kernel, const Sizes& sizes, const ExpressionRef& weights) {
+  const Names names{{"T", type_name(DType::float32, sizes.quad)},
+                    {"quad", sizes.quad},
+                    {"width", sizes.width},
+                    {"columns", sizes.columns},
+                    {"slices", sizes.slices},
+                    {"lanes", sizes.lanes},
+                    {"share", sizes.share},
+                    {"held", sizes.held}};
+  kernel.share("float", "sums", sizes.slices * sizes.columns);
+  const std::string sum = kernel.define(R"(float $self(int column) {
+      float sum = sums[column];
+      UNROLL for (int slice = 1; slice < $slices; ++slice) sum += sums[slice * $columns + column];
+      return sum;
+    })",
+                                        names);
+  const std::string row =
+      kernel.define(R"($T $self(int column, int row) {
+      return $slices * $share == $width || row < $width ? $weights(column + row * $columns) : $T(0.0f);
+    })",
+                    names + Names{{"weights", kernel.reader(weights, sizes.quad)}});
+  return names + Names{{"sum", sum}, {"row_of_weights", row}};
+}
+
+// Statements that put a float or a quad into an array of floats, from `at` on.
+std::string put_text(std::string_view array, std::string_view at, std::string_view value,
+                     int width) {
+  if (width == 1) return fmt::format("{}[{}] = {};", array, at, value);
+  std::string text;
+  for (int lane = 0; lane < 4; ++lane) {
+    text += fmt::format("{}[{} + {}] = {}.{}; ", array, at, lane, value, "xyzw"[lane]);
+  }
+  return text;
+}
+
+// `place` numbers the step that a turn takes. `fetch` brings a turn's inputs into one half of
+// `given`, by the last threads of the group, which are idle while the first compute the gates of
+// the turn before.
+Names input_names(Kernel& kernel, const Recurrent& op, const Sizes& sizes,
+                  const ExpressionRef& inputs) {
+  kernel.share("float", "given", 2 * sizes.columns);
+  const std::string place =
+      kernel.define(R"(int $self(int row, int direction, int turn) {
+      return row * $steps + (direction + $starts_backward == 1 ? $steps - 1 - turn : turn);
+    })",
+                    {{"steps", kernel.uniform(sizes.steps)},
+                     {"starts_backward", op.direction == Recurrent::backward}});
+  const std::string fetch = kernel.define(R"(void $self(int row, int direction, int turn) {
+      int start = ($place(row, direction, turn) * $directions + direction) * $columns;
+      for (int j = ($threads - 1 - THREAD) * $quad; j < $columns; j += $threads * $quad) {
+        $T x = $inputs(start + j);
+        int at = (turn & 1) * $columns + j;
+        $put
+      }
+    })",
+                                          {{"place", place},
+                                           {"directions", op.directions()},
+                                           {"columns", sizes.columns},
+                                           {"threads", sizes.threads},
+                                           {"quad", sizes.quad},
+                                           {"T", type_name(DType::float32, sizes.quad)},
+                                           {"inputs", kernel.reader(inputs, sizes.quad)},
+                                           {"put", put_text("given", "at", "x", sizes.quad)}});
+  return {{"place", place}, {"fetch", fetch}};
+}
 
 Names cell_functions(Kernel& kernel, const RecurrentCell& cell) {
   const auto define = [&](const Function& function, float clip) {
@@ -159,25 +244,25 @@ State add_turns(const Recurrent& op, const Lowering& node, const Sizes& sizes, c
   const RecurrentCell& cell = op.cell;
   const bool resets_first = cell.kind == RecurrentCell::gru && !cell.reset_after;
   const bool projects = node.has_input(Recurrent::projection);
-  const int64_t registers = std::min<int64_t>(node.traits.spare_registers / sizes.threads, 128);
+
   const BufferRef next = planner.allocate(DType::float32, sizes.sequences * sizes.state());
 
   const Names names =
       cell_functions(kernel, cell) +
+      input_names(kernel, op, sizes, planner.stored(node.input(Recurrent::inputs))) +
+      product_names(kernel, sizes, planner.stored(node.input(Recurrent::weights))) +
       Names{{"batch", kernel.extent(sizes.batch)},
-            {"steps", kernel.uniform(sizes.steps)},
+
             {"first_turn", kernel.uniform(first)},
             {"end_turn", kernel.uniform(end)},
-            {"width", sizes.width},
             {"units", sizes.units},
-            {"columns", sizes.columns},
             {"early_columns", resets_first ? 2 * sizes.units : sizes.columns},
-            {"held", sizes.columns <= sizes.threads ? std::min(sizes.width, registers) : 0},
+
             {"directions", op.directions()},
-            {"starts_backward", op.direction == Recurrent::backward},
+
             {"zero_masked", op.zero_masked},
             {"reset_after", cell.reset_after},
-            {"inputs", operand(Recurrent::inputs)},
+
             {"weights", operand(Recurrent::weights)},
             {"recurrent_bias", operand(Recurrent::recurrent_bias)},
             {"mask", operand(Recurrent::mask, DType::boolean, 1)},
@@ -189,15 +274,17 @@ State add_turns(const Recurrent& op, const Lowering& node, const Sizes& sizes, c
             {"store_sequence", kernel.writer(sequence, IndexMap::identity(sequence->count))},
             {"store_state", kernel.writer(next, IndexMap::identity(next->count))}};
   const Names pieces{
+      {"put_sum", put_text("sums", "slice * $columns + j", "sum", sizes.quad)},
+
       {"reset", resets_first ? reset_text : ""},
       {"cell", cell.kind == RecurrentCell::lstm  ? lstm_text
                : cell.kind == RecurrentCell::gru ? gru_text
                                                  : simple_text},
       {"pass_on", projects ? "between[j] = h;" : "if (live) hidden[j] = $round_hidden(h);"},
       {"project", projects ? project_text : ""}};
-  kernel.share("float", "hidden", sizes.width);
+  kernel.share("float", "hidden", sizes.slices * sizes.share);
   for (const char* name : {"cell", "between"}) kernel.share("float", name, sizes.units);
-  for (const char* name : {"given", "sums"}) kernel.share("float", name, sizes.columns);
+  kernel.take_a_core();
   kernel.set_main(substitute(main_text, pieces), names, sizes.threads, sizes.sequences);
   planner.add_step(std::move(kernel), 2 * static_cast<double>(sizes.sequences * (end - first)) *
                                           static_cast<double>(sizes.width * sizes.columns));

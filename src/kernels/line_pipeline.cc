@@ -26,8 +26,8 @@ class LinePipeline::Run {
     for (size_t index = operands.size(); index-- > 0;) {
       const Stage& stage = pipeline.stages_[index];
       const int64_t length = line_length(stage), ring = pipeline.rings_[index];
-      outputs_[index] = ring == 0 ? Lines{y + picture * stage.window[1].output * length, length}
-                                  : Lines{scratch, length, ring};
+      outputs_[index] = ring == 0 ? PictureLines{y + picture * stage.window[1].output * length, length}
+                                  : PictureLines{scratch, length, ring};
       scratch += round_up(ring * length, 16);
       done_[index] = first_line;
       first_line =
@@ -39,7 +39,7 @@ class LinePipeline::Run {
   void produce(size_t index, int64_t end) {
     const Stage& stage = pipeline_.stages_[index];
     const WindowAxis& down = stage.window[1];
-    const Lines& output = outputs_[index];
+    const PictureLines& output = outputs_[index];
     for (int64_t& first = done_[index]; first < end;) {
       int64_t stop = std::min(end, first + pipeline_.chunks_[index]);
       if (index > 0) {
@@ -65,10 +65,10 @@ class LinePipeline::Run {
   void convolve_depthwise(size_t index, int64_t first, int64_t end) const {
     const Stage& stage = pipeline_.stages_[index];
     const int64_t length = stage.window[2].input * stage.inputs;
-    const Lines input =
+    const PictureLines input =
         index > 0
             ? outputs_[index - 1]
-            : Lines{const_cast<float*>(x_) + picture_ * stage.window[1].input * length, length};
+            : PictureLines{const_cast<float*>(x_) + picture_ * stage.window[1].input * length, length};
     depthwise_lines(stage.window,
                     {.weights = operands_[index].weights,
                      .bias = operands_[index].bias,
@@ -94,7 +94,7 @@ class LinePipeline::Run {
   const float* x_;
   std::span<const Operands> operands_;
   int64_t picture_;
-  std::array<Lines, most_stages> outputs_;
+  std::array<PictureLines, most_stages> outputs_;
   std::array<int64_t, most_stages> done_{};
 };
 

@@ -5,6 +5,7 @@
 
 #include "core/sizes.h"
 #include "core/team.h"
+#include "kernels/gate_products.h"
 #include "kernels/gates.h"
 #include "kernels/panel.h"
 
@@ -19,11 +20,22 @@ constexpr int64_t cached_weights = 160 * 1024;
 constexpr int64_t least_share = 16 * 1024;
 
 // The floats of scratch memory for one sequence in one direction: the products of up to four gates,
-// c, what the second product multiplies, h before and after the step, and a factor as bfloat16.
+// c, what the second product multiplies, h before and after the step, a factor as bfloat16, and the
+// sums that are carried to the next step.
 int64_t padded(int64_t floats) { return round_up(floats, 16); }
 int64_t row_floats(const Recurrence& layer) {
-  return padded(4 * layer.units) + 2 * padded(layer.units) + 2 * padded(layer.width) +
+  return padded(4 * layer.units) + 6 * padded(layer.units) + 2 * padded(layer.width) +
          padded(std::max(layer.units, layer.width));
+}
+
+bool resets_first(const RecurrentCell& cell) {
+  return cell.kind == RecurrentCell::gru && !cell.reset_after;
+}
+
+// Whether the layer is one for `GateProducts`: one sequence, with one product in each step.
+bool goes_by_vectors(const Recurrence& layer) {
+  return layer.batch == 1 && layer.cell.gates() >= 3 && !resets_first(layer.cell) &&
+         layer.projection.panels() == 0 && !layer.weights.is_half();
 }
 
 // Some sequences of the batch, in one direction. Each member of a team has a Run of its own on the
@@ -39,14 +51,17 @@ class Run {
         direction_(direction),
         first_(first),
         rows_(rows),
-
         products_(scratch + (direction * layer.batch + first) * row_floats(layer)),
         cell_(products_ + padded(4 * layer.units)),
         middle_(cell_ + padded(layer.units)),
         narrowed_(middle_ + padded(layer.units) +
                   member * layer.directions * layer.batch * row_floats(layer)),
         hidden_(middle_ + padded(layer.units) + padded(std::max(layer.units, layer.width))),
-        next_(hidden_ + padded(layer.width)) {
+        next_(hidden_ + padded(layer.width)),
+        by_vectors_{.units = layer.units,
+                    .gate_stride = layer.weights.count(),
+                    .products = products_,
+                    .carried = next_ + padded(layer.width)} {
     for (int64_t row = 0; row < rows; ++row) offsets_[row] = row * row_floats(layer);
   }
 
@@ -59,7 +74,10 @@ class Run {
       step_ = is_backward() ? layer_.steps - 1 - taken_ : taken_;
       bool any = false;
       for (int64_t row = 0; row < rows_; ++row) any = any || is_live(row);
-      if (any) take_step();
+      if (any) {
+        goes_by_vectors(layer_) ? step_by_vectors() : step_by_panels();
+        upwards_ = !upwards_;
+      }
       each_panel(in_.projection != nullptr ? projection_ : layout_,
                  [this](Panel panel) { finish_step(panel); });
       team_.meet(member_);
@@ -98,7 +116,7 @@ class Run {
 
   // Every other step reads the weights in reverse, and so starts on those that are still in cache.
   int64_t zigzag(int64_t index, int64_t begin, int64_t end) const {
-    return taken_ % 2 == 0 ? index : begin + end - 1 - index;
+    return upwards_ ? index : begin + end - 1 - index;
   }
 
   template <class Body>
@@ -137,16 +155,19 @@ class Run {
         rows_);
   }
 
+  // The inputs, which `apply_gates` needs next, are far off in memory or in another core's cache.
+  void fetch_inputs(int64_t gate, Panel panel) const {
+    for (int64_t row = 0; row < rows_; ++row) {
+      const float* inputs =
+          in_.inputs + (place(row) * layer_.cell.gates() + gate) * layer_.units + panel.first;
+      for (int64_t at = 0; at < panel.columns; at += 16) __builtin_prefetch(inputs + at, 0, 2);
+    }
+  }
+
   void multiply_gates(const float* a, Panel panel, int begin, int end) const {
     for (int index = begin; index < end; ++index) {
       const int64_t gate = zigzag(index, begin, end);
-      // The inputs, which `apply_gates` needs next, are far off in memory or in another core's
-      // cache.
-      for (int64_t row = 0; row < rows_; ++row) {
-        const float* inputs =
-            in_.inputs + (place(row) * layer_.cell.gates() + gate) * layer_.units + panel.first;
-        for (int64_t at = 0; at < panel.columns; at += 16) __builtin_prefetch(inputs + at, 0, 2);
-      }
+      fetch_inputs(gate, panel);
       multiply(a, layout_,
                in_.weights + (direction_ * layer_.cell.gates() + gate) * layout_.count(), panel,
                products_ + gate * layer_.units);
@@ -169,11 +190,31 @@ class Run {
     }
   }
 
-  void take_step() const {
-    const RecurrentCell::Kind kind = layer_.cell.kind;
-    const bool resets_first = kind == RecurrentCell::gru && !layer_.cell.reset_after;
+  void step_by_vectors() {
+    const int gates = layer_.cell.gates();
+    const GateProductKernel kernel = gate_product_kernel(gates);
+    // The new h must be this thread's own, and final.
+    const bool carries = team_.size() == 1 && !layer_.cell.hidden_grid && taken_ + 1 < layer_.steps;
+    by_vectors_.upwards = upwards_;
+    by_vectors_.hidden = hidden_;
+    by_vectors_.next = carries ? next_ : nullptr;
+    const float* weights = in_.weights + direction_ * gates * layout_.count();
+    each_panel(layout_, [&](Panel panel) {
+      for (int gate = 0; gate < gates; ++gate) fetch_inputs(gate, panel);
+      const int64_t lanes = panel_.lanes;
+      for (int64_t done = 0; done < panel.width; done += lanes) {
+        const int64_t at = upwards_ ? done : panel.width - lanes - done;
+        kernel(by_vectors_, panel.first + at, weights + panel.first * layout_.depth() + at,
+               panel.width);
+        apply_gates(update_, {panel.first + at, std::min(lanes, panel.columns - at)}, next_);
+      }
+    });
+    by_vectors_.has_carried = carries;
+  }
+
+  void step_by_panels() const {
     const float* a = factor(hidden_, layer_.width, layout_);
-    if (resets_first) {
+    if (resets_first(layer_.cell)) {
       each_panel(layout_, [this, a](Panel panel) {
         multiply_gates(a, panel, 0, 2);
         apply_gates(gates_.reset, panel, middle_);
@@ -181,12 +222,9 @@ class Run {
       team_.meet(member_);
       a = factor(middle_, layer_.width, layout_);
     }
-    const GateKernels::Kernel update = kind == RecurrentCell::lstm  ? gates_.lstm
-                                       : kind == RecurrentCell::gru ? gates_.gru
-                                                                    : gates_.simple;
-    each_panel(layout_, [=, this](Panel panel) {
-      multiply_gates(a, panel, resets_first ? 2 : 0, layer_.cell.gates());
-      apply_gates(update, panel, in_.projection != nullptr ? middle_ : next_);
+    each_panel(layout_, [this, a](Panel panel) {
+      multiply_gates(a, panel, resets_first(layer_.cell) ? 2 : 0, layer_.cell.gates());
+      apply_gates(update_, panel, in_.projection != nullptr ? middle_ : next_);
     });
     if (in_.projection == nullptr) return;
     team_.meet(member_);
@@ -224,6 +262,9 @@ class Run {
   const HalfKernels* half_ = half_kernels();
   const GateKernels& gates_ = gate_kernels();
   const Recurrence& layer_;
+  const GateKernels::Kernel update_ = layer_.cell.kind == RecurrentCell::lstm  ? gates_.lstm
+                                      : layer_.cell.kind == RecurrentCell::gru ? gates_.gru
+                                                                               : gates_.simple;
   const RecurrenceOperands& in_;
   const int direction_;
   const int64_t first_, rows_;
@@ -231,7 +272,9 @@ class Run {
   int64_t offsets_[most_rows];  // Of each row, in all of the arrays below.
   float *const products_, *const cell_, *const middle_, *const narrowed_;
   float *hidden_, *next_;
+  GateProducts by_vectors_;
   int64_t taken_ = 0, step_ = 0;
+  bool upwards_ = true;
 };
 
 }  // namespace
@@ -264,8 +307,15 @@ void Recurrence::operator()(const RecurrenceOperands& operands, float* scratch,
       }
     });
   };
-  // Starting a team takes about as long as a few steps of the least share.
-  if (sharers > runs && steps * step_size >= 16 * least_share) return run_some(0, runs, sharers);
+  // Starting a team takes about as long as a few steps of the least share. It carries no sums, which
+  // save a lone thread three eighths of its time.
+  const auto gains_on_carrying = [&] {
+    return step_size * 5 / 8 - step_size * runs / sharers >= least_share;
+  };
+  if (sharers > runs && steps * step_size >= 16 * least_share &&
+      (!goes_by_vectors(*this) || steps == 1 || gains_on_carrying())) {
+    return run_some(0, runs, sharers);
+  }
   const int64_t rows = divide_up(batch, std::max<int64_t>(groups, 1));
   workers.for_ranges(runs, steps * gemm_cost(rows, width, cell.gates() * units),
                      [&](int64_t begin, int64_t end, int /*part*/) { run_some(begin, end, 1); });

@@ -94,15 +94,18 @@ class Network:
     sample: Callable[[int], Tensor]  # An input of the given batch size.
 
     def build(self) -> nn.Module:
-        """The network with seeded weights, and batch norms that have seen data."""
+        """The network with seeded weights, and batch norms that have seen data.
+
+        They see it on the CPU, so that a file that was exported earlier has the same statistics.
+        """
         torch.manual_seed(0)
-        module = self.make().cuda()
+        module = self.make()
         for layer in module.modules():
             if isinstance(layer, nn.BatchNorm2d):
                 layer.momentum = 1.0
         with torch.no_grad():
-            module(self.sample(8).cuda())
-        return module.eval()
+            module(self.sample(8))
+        return module.cuda().eval()
 
     def export(self, module: nn.Module, path: Path) -> None:
         example = (self.sample(1).cuda(),)

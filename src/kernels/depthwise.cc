@@ -49,8 +49,8 @@ void activate_pixels(const DepthwiseOperands& in, float* y, int64_t pixels) {
 // `Rows` output lines from `line` on. Each vector of channels walks along them with all its weights
 // in registers, loads each input once, and carries the sums of the outputs that it has begun.
 template <int Taps, int Stride, int Rows>
-HWY_NOINLINE void slide(const WindowGeometry& window, const DepthwiseOperands& in, PictureLines x, PictureLines y,
-                        int64_t line) {
+HWY_NOINLINE void slide(const WindowGeometry& window, const DepthwiseOperands& in, PictureLines x,
+                        PictureLines y, int64_t line) {
   constexpr int height = (Rows - 1) * Stride + Taps, begun = divide_up(Taps, Stride);
   // Masks cost nothing on AVX-512. Elsewhere the last vector overlaps the one before it.
   constexpr bool masked = HWY_TARGET <= HWY_AVX3;
@@ -118,16 +118,16 @@ HWY_NOINLINE void slide(const WindowGeometry& window, const DepthwiseOperands& i
 }
 
 template <int Taps, int Stride, int Rows>
-void slide_lines(const WindowGeometry& window, const DepthwiseOperands& in, PictureLines x, PictureLines y,
-                 int64_t first, int64_t end) {
+void slide_lines(const WindowGeometry& window, const DepthwiseOperands& in, PictureLines x,
+                 PictureLines y, int64_t first, int64_t end) {
   for (; first + Rows <= end; first += Rows) slide<Taps, Stride, Rows>(window, in, x, y, first);
   if (first < end) slide<Taps, Stride, 1>(window, in, x, y, first);
 }
 
 }  // namespace
 
-void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& in, PictureLines x, PictureLines y,
-                     int64_t first, int64_t end) {
+void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& in, PictureLines x,
+                     PictureLines y, int64_t first, int64_t end) {
   // Two lines at once share their loads, where there are registers enough.
   constexpr int pair = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 2 : 1;
   const int64_t taps = window[2].taps;
@@ -196,8 +196,8 @@ bool slides_along_lines(const WindowGeometry& window, int64_t channels) {
          (active_isa() == Isa::avx512 || channels >= panel_kernels().lanes);
 }
 
-void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& operands, PictureLines x,
-                     PictureLines y, int64_t first, int64_t end) {
+void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& operands,
+                     PictureLines x, PictureLines y, int64_t first, int64_t end) {
   FORERUN_DISPATCH(depthwise_lines)(window, operands, x, y, first, end);
 }
 

@@ -39,8 +39,8 @@ bool slides_along_lines(const WindowGeometry& window, int64_t channels);
 
 // Output lines [first, end) of one picture. `x` and `y` stand for those of the operands, and there
 // is no residual.
-void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& operands, PictureLines x,
-                     PictureLines y, int64_t first, int64_t end);
+void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& operands,
+                     PictureLines x, PictureLines y, int64_t first, int64_t end);
 
 // What one output pixel costs, in the unit of `Workers`.
 inline int64_t depthwise_cost(int64_t taps, int64_t channels) { return (taps + 6) * channels / 6; }

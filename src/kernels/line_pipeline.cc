@@ -26,8 +26,9 @@ class LinePipeline::Run {
     for (size_t index = operands.size(); index-- > 0;) {
       const Stage& stage = pipeline.stages_[index];
       const int64_t length = line_length(stage), ring = pipeline.rings_[index];
-      outputs_[index] = ring == 0 ? PictureLines{y + picture * stage.window[1].output * length, length}
-                                  : PictureLines{scratch, length, ring};
+      outputs_[index] = ring == 0
+                            ? PictureLines{y + picture * stage.window[1].output * length, length}
+                            : PictureLines{scratch, length, ring};
       scratch += round_up(ring * length, 16);
       done_[index] = first_line;
       first_line =
@@ -66,9 +67,9 @@ class LinePipeline::Run {
     const Stage& stage = pipeline_.stages_[index];
     const int64_t length = stage.window[2].input * stage.inputs;
     const PictureLines input =
-        index > 0
-            ? outputs_[index - 1]
-            : PictureLines{const_cast<float*>(x_) + picture_ * stage.window[1].input * length, length};
+        index > 0 ? outputs_[index - 1]
+                  : PictureLines{const_cast<float*>(x_) + picture_ * stage.window[1].input * length,
+                                 length};
     depthwise_lines(stage.window,
                     {.weights = operands_[index].weights,
                      .bias = operands_[index].bias,

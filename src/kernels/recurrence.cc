@@ -307,8 +307,8 @@ void Recurrence::operator()(const RecurrenceOperands& operands, float* scratch,
       }
     });
   };
-  // Starting a team takes about as long as a few steps of the least share. It carries no sums, which
-  // save a lone thread three eighths of its time.
+  // Starting a team takes about as long as a few steps of the least share. It carries no sums,
+  // which save a lone thread three eighths of its time.
   const auto gains_on_carrying = [&] {
     return step_size * 5 / 8 - step_size * runs / sharers >= least_share;
   };

@@ -104,11 +104,16 @@ TEST(GpuDevice, RefusesWhatIsTooLarge) {
               device.run(two_layers(), random_inputs({{33, 8}}));
             }),
             "a tensor of 264 float32 elements is beyond the GPU's limit of 256");
-  const std::byte byte{};
-  EXPECT_NE(error_of([&] {
-              device.upload({&byte, 1}, size_t{1} << 42);
-            }).find("out of memory"),
-            std::string::npos);
+  // NVIDIA's OpenGL driver allocates only when a buffer is used, so there it is a run that would
+  // fail.
+  if (gpu_name().starts_with("cuda") ||
+      device.limits.spare_registers != gpu::nvidia_spare_registers) {
+    const std::byte byte{};
+    EXPECT_NE(error_of([&] {
+                device.upload({&byte, 1}, size_t{1} << 42);
+              }).find("out of memory"),
+              std::string::npos);
+  }
   device.check(random_inputs({{4}}), [](const Values& in) -> Values { return {-in[0]}; });
 }
 

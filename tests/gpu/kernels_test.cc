@@ -51,6 +51,12 @@ const Case cases[] = {
        return {relu(concat({gated, convolve(in[0], 3, 4, 1, 4)}, -1))};
      },
      3},
+    {"products of one tensor are one",
+     {{2, 5, 6}},
+     [](const Values& in) -> Values {
+       return {dense(in[0], 8) * dense(in[0], 8) - slice(dense(in[0], 12), -1, 2, 10)};
+     },
+     2},
     {"squeeze and excitation",
      {{3, 6, 6, 8}},
      [](const Values& in) -> Values {

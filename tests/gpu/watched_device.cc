@@ -27,7 +27,8 @@ std::vector<Tensor> WatchedDevice::run(const Graph& graph, const std::vector<Ten
     from.push_back(input.data());
   }
   Graph bound = builder.finish(ports, inline_graph(builder, graph, ports));
-  bound = passes::fold_constants(passes::optimize(bound, cpu::evaluate), cpu::evaluate);
+  bound = backend_->prepare(passes::optimize(bound, cpu::evaluate));
+  bound = passes::fold_constants(bound, cpu::evaluate);
   bound = passes::specialize(bound, cpu::evaluate);
   for (const Node& node : bound.nodes) {
     if (!backend_->claims(bound, node)) unsupported("the GPU leaves a {}", node.op.name());

@@ -70,13 +70,13 @@ float result_in_place_of(const Case& test, float special) {
 }
 
 TEST(SpecialValues, NoLayerLosesANan) {
-  if (test_options().device != "cpu") GTEST_SKIP() << "OpenGL ES need not have NaN";
+  if (test_options().device.starts_with("gl")) GTEST_SKIP() << "OpenGL ES need not have NaN";
   for (const Case& test : cases)
     EXPECT_TRUE(std::isnan(result_in_place_of(test, NAN))) << test.name;
 }
 
 TEST(SpecialValues, InfinityFollowsTheArithmetic) {
-  if (test_options().device != "cpu") GTEST_SKIP() << "OpenGL ES need not have infinities";
+  if (test_options().device.starts_with("gl")) GTEST_SKIP() << "OpenGL ES need not have infinities";
   for (const Case& test : cases) {
     const float got = result_in_place_of(test, INFINITY);
     EXPECT_TRUE(std::isnan(test.from_infinity) ? !std::isfinite(got) : got == test.from_infinity)

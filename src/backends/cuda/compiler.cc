@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <iterator>
 #include <memory>
 #include <string_view>
@@ -107,7 +108,7 @@ std::string kernel_source(const gpu::Step& step) {
     source += fmt::format("{}* b{};\n", step.bindings[index].type, index);
   }
   // Room for 512 threads on a multiprocessor, unless one group is meant to have it all.
-  const int resident = step.threads <= 256 ? 512 / step.threads : 1;
+  const int resident = step.takes_a_core ? 1 : std::max(512 / step.threads, 1);
   return source + step.code + "};" +
          fmt::format(entry, step.threads, resident, overlapping_capability);
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-
 #include <exception>
 
 #include "backends/cuda/address_space.h"
@@ -48,9 +47,9 @@ bool is_for_library(const gpu::FusedProduct& fused) {
   const gpu::Product& product = fused.product;
   if (!product.window && (product.a.row_stride != product.depth || product.a.column_stride != 1))
     return false;
-
-  if (fused.dtype == DType::float16) return product.flops() >= 5e7;
-  return !product.window && product.flops() >= 2e9;
+  if (fused.dtype == DType::float16) return product.flops() >= 1e6;
+  // The libraries do not promise that their ReLU keeps a NaN.
+  return !product.window && fused.activation != Function::relu() && product.flops() >= 2e9;
 }
 
 class CudaDevice final : public gpu::Device {

@@ -1,13 +1,14 @@
 #include "backends/gpu/backend.h"
 
 #include <algorithm>
-
 #include <map>
 #include <tuple>
 #include <utility>
 
 #include "backends/arena_planner.h"
+#include "backends/cpu/backend.h"
 #include "backends/gpu/lowering.h"
+#include "backends/gpu/merge_products.h"
 #include "graph/ops/movement.h"
 
 namespace forerun::gpu {
@@ -124,6 +125,8 @@ class GpuProgram final : public Program {
 class GpuBackend final : public Backend {
  public:
   GpuBackend(Device& device, Precision precision) : device_(device), precision_(precision) {}
+
+  Graph prepare(const Graph& graph) override { return merge_products(graph, cpu::evaluate); }
 
   bool claims(const Graph& graph, const Node& node) const override {
     const LoweringRow* lowering = find_lowering(node.op);

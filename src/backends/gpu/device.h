@@ -28,8 +28,8 @@ struct Traits {
   int cores = 16;
 };
 
-// All but 48 of the registers of each of 256 threads, which then fill a multiprocessor.
-inline constexpr int64_t nvidia_spare_registers = 256 * 208;
+// All but 64 of the registers of each of 256 threads, which then fill a multiprocessor.
+inline constexpr int64_t nvidia_spare_registers = 256 * 192;
 
 // An allocation on the device.
 class Memory {

@@ -28,13 +28,14 @@ constexpr std::string_view main_text = R"(
   UNROLL for (int k = 0; k < $held; ++k) {
     held[k] = $row_of_weights(weights + first_column, min(slice, $slices - 1) * $share + k);
   }
-  $fetch(row, direction, $first_turn);
+  $fetch(row, direction, $first_turn, $peek(row, direction, $first_turn));
   SYNC;
 
   for (int turn = $first_turn; turn < $end_turn; ++turn) {
     int place = $place(row, direction, turn), now = (turn & 1) * $columns;
     bool live = $mask(place) != 0;
     place = place * $directions + direction;
+    $T coming = $peek(row, direction, min(turn + 1, $end_turn - 1));
     for (int j = first_column; slice < $slices && j < $early_columns; j += $lanes * $quad) {
       $T sum = $T(0.0f);
       UNROLL for (int k = 0; k < $held; ++k) sum = sum + held[k] * hidden[first_row + k];
@@ -44,7 +45,7 @@ constexpr std::string_view main_text = R"(
       $put_sum
     }
     SYNC;
-    if (turn + 1 < $end_turn) $fetch(row, direction, turn + 1);
+    if (turn + 1 < $end_turn) $fetch(row, direction, turn + 1, coming);
     $reset
     for (int j = THREAD; j < $units; j += $threads) {
       float h, c = cell[j];
@@ -116,7 +117,7 @@ struct Sizes {
     share = round_up(divide_up(width, std::min<int64_t>(most_threads / lanes, 8)), 4);
     slices = divide_up(width, share);
     threads = static_cast<int>(round_up(lanes * slices, 32));
-    const int64_t registers = std::min<int64_t>(node.traits.spare_registers / threads, 208);
+    const int64_t registers = std::min<int64_t>(node.traits.spare_registers / threads, 192);
     held = lanes * quad == columns ? std::min(share, registers / quad) : 0;
   }
 
@@ -173,7 +174,7 @@ std::string put_text(std::string_view array, std::string_view at, std::string_vi
 
 // `place` numbers the step that a turn takes. `fetch` brings a turn's inputs into one half of
 // `given`, by the last threads of the group, which are idle while the first compute the gates of
-// the turn before.
+// the turn before. Each has loaded its first share by `peek`, ahead of the product.
 Names input_names(Kernel& kernel, const Recurrent& op, const Sizes& sizes,
                   const ExpressionRef& inputs) {
   kernel.share("float", "given", 2 * sizes.columns);
@@ -183,23 +184,29 @@ Names input_names(Kernel& kernel, const Recurrent& op, const Sizes& sizes,
     })",
                     {{"steps", kernel.uniform(sizes.steps)},
                      {"starts_backward", op.direction == Recurrent::backward}});
-  const std::string fetch = kernel.define(R"(void $self(int row, int direction, int turn) {
+  const Names names{{"place", place},
+                    {"directions", op.directions()},
+                    {"columns", sizes.columns},
+                    {"threads", sizes.threads},
+                    {"quad", sizes.quad},
+                    {"T", type_name(DType::float32, sizes.quad)},
+                    {"inputs", kernel.reader(inputs, sizes.quad)},
+                    {"put", put_text("given", "at", "x", sizes.quad)}};
+  const std::string peek = kernel.define(R"($T $self(int row, int direction, int turn) {
+      int start = ($place(row, direction, turn) * $directions + direction) * $columns;
+      return $inputs(start + min(($threads - 1 - THREAD) * $quad, $columns - $quad));
+    })",
+                                         names);
+  const std::string fetch = kernel.define(R"(void $self(int row, int direction, int turn, $T x) {
       int start = ($place(row, direction, turn) * $directions + direction) * $columns;
       for (int j = ($threads - 1 - THREAD) * $quad; j < $columns; j += $threads * $quad) {
-        $T x = $inputs(start + j);
+        if (j >= $threads * $quad) x = $inputs(start + j);
         int at = (turn & 1) * $columns + j;
         $put
       }
     })",
-                                          {{"place", place},
-                                           {"directions", op.directions()},
-                                           {"columns", sizes.columns},
-                                           {"threads", sizes.threads},
-                                           {"quad", sizes.quad},
-                                           {"T", type_name(DType::float32, sizes.quad)},
-                                           {"inputs", kernel.reader(inputs, sizes.quad)},
-                                           {"put", put_text("given", "at", "x", sizes.quad)}});
-  return {{"place", place}, {"fetch", fetch}};
+                                          names);
+  return {{"place", place}, {"peek", peek}, {"fetch", fetch}};
 }
 
 Names cell_functions(Kernel& kernel, const RecurrentCell& cell) {
@@ -252,17 +259,13 @@ State add_turns(const Recurrent& op, const Lowering& node, const Sizes& sizes, c
       input_names(kernel, op, sizes, planner.stored(node.input(Recurrent::inputs))) +
       product_names(kernel, sizes, planner.stored(node.input(Recurrent::weights))) +
       Names{{"batch", kernel.extent(sizes.batch)},
-
             {"first_turn", kernel.uniform(first)},
             {"end_turn", kernel.uniform(end)},
             {"units", sizes.units},
             {"early_columns", resets_first ? 2 * sizes.units : sizes.columns},
-
             {"directions", op.directions()},
-
             {"zero_masked", op.zero_masked},
             {"reset_after", cell.reset_after},
-
             {"weights", operand(Recurrent::weights)},
             {"recurrent_bias", operand(Recurrent::recurrent_bias)},
             {"mask", operand(Recurrent::mask, DType::boolean, 1)},
@@ -275,7 +278,6 @@ State add_turns(const Recurrent& op, const Lowering& node, const Sizes& sizes, c
             {"store_state", kernel.writer(next, IndexMap::identity(next->count))}};
   const Names pieces{
       {"put_sum", put_text("sums", "slice * $columns + j", "sum", sizes.quad)},
-
       {"reset", resets_first ? reset_text : ""},
       {"cell", cell.kind == RecurrentCell::lstm  ? lstm_text
                : cell.kind == RecurrentCell::gru ? gru_text

@@ -15,12 +15,13 @@ namespace {
 // So many sequences are taken through all their steps together. Their inputs often fall into one
 // set of the cache, so there are half as many unless the weights are too large for it.
 constexpr int64_t most_rows = 24;
+static_assert(most_rows <= ByteMatrices::most_rows);
 constexpr int64_t cached_weights = 160 * 1024;
 // Threads share one step only if each gets this many multiply-adds, as they meet after every step.
 constexpr int64_t least_share = 16 * 1024;
 
 // The floats of scratch memory for one sequence in one direction: the products of up to four gates,
-// c, what the second product multiplies, h before and after the step, a factor as bfloat16, and the
+// c, what the second product multiplies, h before and after the step, a rounded factor, and the
 // sums that are carried to the next step.
 int64_t padded(int64_t floats) { return round_up(floats, 16); }
 int64_t row_floats(const Recurrence& layer) {
@@ -35,7 +36,7 @@ bool resets_first(const RecurrentCell& cell) {
 // Whether the layer is one for `GateProducts`: one sequence, with one product in each step.
 bool goes_by_vectors(const Recurrence& layer) {
   return layer.batch == 1 && layer.cell.gates() >= 3 && !resets_first(layer.cell) &&
-         layer.projection.panels() == 0 && !layer.weights.is_half();
+         layer.projection.panels() == 0 && !layer.weights.is_half() && !layer.byte_weights;
 }
 
 // Some sequences of the batch, in one direction. Each member of a team has a Run of its own on the
@@ -78,7 +79,7 @@ class Run {
         goes_by_vectors(layer_) ? step_by_vectors() : step_by_panels();
         upwards_ = !upwards_;
       }
-      each_panel(in_.projection != nullptr ? projection_ : layout_,
+      each_panel(projects_ ? projection_.layout : weights_.layout,
                  [this](Panel panel) { finish_step(panel); });
       team_.meet(member_);
       std::swap(hidden_, next_);
@@ -89,6 +90,13 @@ class Run {
 
  private:
   using Panel = PanelLayout::Panel;
+
+  // A matrix for each direction, or for each direction and gate, as floats or else as bytes.
+  struct Weights {
+    const PanelLayout& layout;
+    const float* floats;
+    const ByteMatrices* bytes;
+  };
 
   int64_t state_offset(int64_t row, int64_t count) const {
     return (direction_ * layer_.batch + first_ + row) * count;
@@ -129,8 +137,11 @@ class Run {
 
   bool is_backward() const { return layer_.backward && direction_ == layer_.directions - 1; }
 
-  // The rows of `a` as the panels of `layout` read them.
-  const float* factor(const float* a, int64_t depth, const PanelLayout& layout) const {
+  // The rows of `a` as the panels of `weights` read them. For bytes they go to `rounded_`.
+  const float* factor(const float* a, int64_t depth, const Weights& weights) const {
+    const PanelLayout& layout = weights.layout;
+    if (weights.bytes != nullptr)
+      weights.bytes->round(a, rows_, row_floats(layer_), narrowed_, rounded_);
     if (!layout.is_half()) return a;
     for (int64_t row = 0; row < rows_; ++row)
       std::fill_n(narrowed_ + offsets_[row] + layout.depth() - 4, 4, 0.0F);
@@ -139,9 +150,13 @@ class Run {
     return narrowed_;
   }
 
-  void multiply(const float* a, const PanelLayout& layout, const float* matrix, Panel panel,
+  void multiply(const float* a, const Weights& weights, int64_t matrix, Panel panel,
                 float* c) const {
+    if (weights.bytes != nullptr) {
+      return weights.bytes->multiply(rounded_, matrix, panel, c, row_floats(layer_));
+    }
     static constexpr Segment whole;
+    const PanelLayout& layout = weights.layout;
     const PanelKernels& kernels = layout.is_half() ? *half_ : panel_;
     (layer_.batch == 1 ? kernels.multiply_row : kernels.multiply)(
         {.a = a,
@@ -149,7 +164,7 @@ class Run {
          .c_rows = offsets_,
          .segments = {&whole, 1},
          .depth = layout.depth(),
-         .b = matrix + panel.first * layout.depth(),
+         .b = weights.floats + matrix * layout.count() + panel.first * layout.depth(),
          .columns = panel.columns,
          .c = c + panel.first},
         rows_);
@@ -168,8 +183,7 @@ class Run {
     for (int index = begin; index < end; ++index) {
       const int64_t gate = zigzag(index, begin, end);
       fetch_inputs(gate, panel);
-      multiply(a, layout_,
-               in_.weights + (direction_ * layer_.cell.gates() + gate) * layout_.count(), panel,
+      multiply(a, weights_, direction_ * layer_.cell.gates() + gate, panel,
                products_ + gate * layer_.units);
     }
   }
@@ -198,13 +212,13 @@ class Run {
     by_vectors_.upwards = upwards_;
     by_vectors_.hidden = hidden_;
     by_vectors_.next = carries ? next_ : nullptr;
-    const float* weights = in_.weights + direction_ * gates * layout_.count();
-    each_panel(layout_, [&](Panel panel) {
+    const float* weights = in_.weights + direction_ * gates * weights_.layout.count();
+    each_panel(weights_.layout, [&](Panel panel) {
       for (int gate = 0; gate < gates; ++gate) fetch_inputs(gate, panel);
       const int64_t lanes = panel_.lanes;
       for (int64_t done = 0; done < panel.width; done += lanes) {
         const int64_t at = upwards_ ? done : panel.width - lanes - done;
-        kernel(by_vectors_, panel.first + at, weights + panel.first * layout_.depth() + at,
+        kernel(by_vectors_, panel.first + at, weights + panel.first * weights_.layout.depth() + at,
                panel.width);
         apply_gates(update_, {panel.first + at, std::min(lanes, panel.columns - at)}, next_);
       }
@@ -213,25 +227,24 @@ class Run {
   }
 
   void step_by_panels() const {
-    const float* a = factor(hidden_, layer_.width, layout_);
+    const float* a = factor(hidden_, layer_.width, weights_);
     if (resets_first(layer_.cell)) {
-      each_panel(layout_, [this, a](Panel panel) {
+      each_panel(weights_.layout, [this, a](Panel panel) {
         multiply_gates(a, panel, 0, 2);
         apply_gates(gates_.reset, panel, middle_);
       });
       team_.meet(member_);
-      a = factor(middle_, layer_.width, layout_);
+      a = factor(middle_, layer_.width, weights_);
     }
-    each_panel(layout_, [this, a](Panel panel) {
+    each_panel(weights_.layout, [this, a](Panel panel) {
       multiply_gates(a, panel, resets_first(layer_.cell) ? 2 : 0, layer_.cell.gates());
-      apply_gates(update_, panel, in_.projection != nullptr ? middle_ : next_);
+      apply_gates(update_, panel, projects_ ? middle_ : next_);
     });
-    if (in_.projection == nullptr) return;
+    if (!projects_) return;
     team_.meet(member_);
     a = factor(middle_, layer_.units, projection_);
-    each_panel(projection_, [this, a](Panel panel) {
-      multiply(a, projection_, in_.projection + direction_ * projection_.count(), panel, next_);
-    });
+    each_panel(projection_.layout,
+               [this, a](Panel panel) { multiply(a, projection_, direction_, panel, next_); });
   }
 
   void finish_step(Panel panel) const {
@@ -268,7 +281,10 @@ class Run {
   const RecurrenceOperands& in_;
   const int direction_;
   const int64_t first_, rows_;
-  const PanelLayout &layout_ = layer_.weights, &projection_ = layer_.projection;
+  const Weights weights_{layer_.weights, in_.weights, layer_.byte_weights.get()};
+  const Weights projection_{layer_.projection, in_.projection, layer_.byte_projection.get()};
+  const bool projects_ = projection_.floats != nullptr || projection_.bytes != nullptr;
+  mutable ByteMatrices::Rows rounded_;
   int64_t offsets_[most_rows];  // Of each row, in all of the arrays below.
   float *const products_, *const cell_, *const middle_, *const narrowed_;
   float *hidden_, *next_;
@@ -281,8 +297,8 @@ class Run {
 
 int64_t Recurrence::scratch_count(Workers workers) const {
   // Each member of a team rounds the factor for itself.
-  const int copies =
-      weights.is_half() || projection.is_half() ? std::min(workers.count(), Team::largest) : 1;
+  const bool rounds = weights.is_half() || projection.is_half() || byte_weights || byte_projection;
+  const int copies = rounds ? std::min(workers.count(), Team::largest) : 1;
   return checked_multiply(copies * directions * batch, row_floats(*this));
 }
 

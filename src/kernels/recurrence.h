@@ -3,14 +3,16 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "core/recurrent_cell.h"
 #include "core/workers.h"
 #include "kernels/gemm.h"
+#include "kernels/integer/byte_matrices.h"
 
 namespace forerun::kernels {
 
-// Arrays are laid out as in `op::Recurrent`. All but `inputs` and `weights` may be null.
+// Arrays are laid out as in `op::Recurrent`. All but `inputs` may be null.
 struct RecurrenceOperands {
   const float* inputs;
   const float* weights;  // A packed [width, units] for each direction and gate.
@@ -32,6 +34,8 @@ struct Recurrence {
   bool backward;  // Whether the last direction runs backwards.
   bool zero_masked;
   PanelLayout weights, projection;
+  // Where these are set, they stand for the operands of the same names.
+  std::shared_ptr<const ByteMatrices> byte_weights, byte_projection;
 
   int64_t scratch_count(Workers workers) const;
   void operator()(const RecurrenceOperands& operands, float* scratch, Workers workers) const;

@@ -250,33 +250,125 @@ TEST(Integer, WholeProductsAreExact) {
   }
 }
 
-// Each image or row has a range of its own, and numbers that its 256 levels hold exactly.
+// Each run of `length` numbers has a range of its own, and its 256 levels hold them exactly.
+Tensor on_own_levels(Random& random, const Shape& shape, int64_t length) {
+  Numbers x;
+  while (std::ssize(x) < shape.count()) {
+    const Grid grid = Grid::any(random, random.uniform(0.01, 0.1));
+    Numbers part = doubles(grid.real(grid.bytes(random, {length})));
+    part.front() = (grid.lowest() - grid.zero) * grid.scale;
+    part.back() = part.front() + 255 * grid.scale;
+    x.insert(x.end(), part.begin(), part.end());
+  }
+  return from_doubles(DType::float32, shape, x);
+}
+
 TEST(Integer, DynamicRange) {
   Random random(6);
-  for (int i = 0; i < 20; ++i) {
-    const bool by_row = i % 2 == 0;
+  for (int i = 0; i < 60; ++i) {
+    const bool by_row = i % 5 == 0, depthwise = i % 5 > 1;
     const ConvolutionProblem p =
         by_row ? dense(random.integer(1, 20), random.integer(2, 70), random.integer(1, 90))
-               : random_problem(random, false);
-    Numbers x;
-    const int64_t length = by_row ? p.x.back() : p.x.count(1, p.x.rank());
-    while (std::ssize(x) < p.x.count()) {
-      const Grid grid = Grid::any(random, random.uniform(0.01, 0.1));
-      Numbers part = doubles(grid.real(grid.bytes(random, {length})));
-      part.front() = (grid.lowest() - grid.zero) * grid.scale;
-      part.back() = part.front() + 255 * grid.scale;
-      x.insert(x.end(), part.begin(), part.end());
-    }
-    const Tensor input = from_doubles(DType::float32, p.x, x);
+               : random_problem(random, depthwise);
+    const Tensor input = on_own_levels(random, p.x, by_row ? p.x.back() : p.x.count(1, p.x.rank()));
     const Weights weights(random, p.weights, true);
     Numbers expected = convolve(p, input, weights.real);
     for (double& number : expected) number = std::max(number, 0.0);
-    const std::string steps = by_row ? "FitLevels IntegerMatMul" : "FitLevels IntegerConv";
+    const std::string steps = by_row      ? "FitLevels IntegerMatMul"
+                              : depthwise ? "FitLevels IntegerDepthwise"
+                                          : "FitLevels IntegerConv";
     const Tensor got = run_as(steps, {input}, [&](const Values& v) {
       const Value w = weights.in(v[0].builder(), true);
       return relu(by_row ? matmul(v[0], w) : apply(op::Conv{p.window, p.groups}, {v[0], w}));
     });
     EXPECT_TRUE(is_close(got, expected, 1e-4)) << to_string(p.x) << " * " << to_string(p.weights);
+  }
+}
+
+bool has_step(const std::string& op, const Tensor& x, const Build& build) {
+  if (test_options().device != "cpu") return true;
+  Profile profile;
+  LoadedGraph(build_graph({Type::of(x)}, build)).run({x}, &profile);
+  return std::any_of(profile.begin(), profile.end(),
+                     [&](const StepTime& step) { return step.op == op; });
+}
+
+// The float kernel, which has its own tests, gives the real numbers.
+TEST(Integer, TransposedConvolutions) {
+  Random random(13);
+  for (int i = 0; i < 40; ++i) {
+    const bool dynamic_range = i % 4 == 0;
+    const Shape shape{random.integer(1, 2), random.integer(2, 6), random.integer(2, 6),
+                      random.pick({3, 8})};
+    const Weights weights(
+        random, {random.integer(2, 5), random.integer(2, 5), shape.back(), random.pick({1, 5, 32})},
+        random.chance(0.7));
+    const op::ConvTranspose conv{{{random.integer(1, 3), random.integer(1, 3)},
+                                  {},
+                                  random.pick({op::Window::same, op::Window::listed})}};
+    const Grid in = Grid::any(random, 0.1);
+    const Tensor x =
+        dynamic_range ? on_own_levels(random, shape, shape.count(1, 4)) : in.bytes(random, shape);
+    const Tensor bias = random.tensor({weights.q.shape().back()}, DType::float32, -9, 9);
+    const auto layer = [&](Value input, Value factors) {
+      return relu(apply(conv, {dynamic_range ? input : in.dequantize(input), factors,
+                               input.builder().constant(bias)}));
+    };
+    const Numbers expected = doubles(run_graph({x}, [&](const Values& v) {
+      return Values{layer(v[0], v[0].builder().constant(weights.real.cast(DType::float32)))};
+    })[0]);
+    const Grid out = Grid::around(random, expected);
+    const Build build = [&](const Values& v) {
+      const Value y = layer(v[0], weights.in(v[0].builder(), dynamic_range));
+      return Values{dynamic_range ? y : out.quantize(y)};
+    };
+    EXPECT_TRUE(has_step("IntegerConv", x, build)) << i;
+    const Tensor got = run_graph({x}, build)[0];
+    if (dynamic_range) {
+      EXPECT_TRUE(is_close(got, expected, 1e-4)) << i;
+    } else {
+      expect_rounded(got, out, expected, expected);
+    }
+  }
+}
+
+// With one step, what is rounded is known: the first state, whose levels hold it exactly.
+TEST(Integer, RecurrentWeights) {
+  Random random(14);
+  for (int i = 0; i < 18; ++i) {
+    const op::Recurrent layer{
+        {.kind = random.pick({RecurrentCell::simple, RecurrentCell::lstm, RecurrentCell::gru}),
+         .reset_after = true},
+        random.pick({op::Recurrent::forward, op::Recurrent::both})};
+    const int64_t batch = random.pick({1, 3, 30}), units = random.pick({2, 17, 64, 150});
+    const int64_t directions = layer.directions(), gates = layer.cell.gates();
+    const Tensor state = on_own_levels(random, {directions, batch, units}, units);
+    const Tensor inputs = random.tensor({batch, 1, directions * gates * units});
+    std::vector<Weights> blocks;
+    for (int64_t block = 0; block < directions * gates; ++block)
+      blocks.emplace_back(random, Shape{units, units}, true);
+    const auto step = [&](bool as_bytes) -> Build {
+      return [&, as_bytes](const Values& v) {
+        Builder& builder = v[0].builder();
+        Values parts;
+        for (const Weights& block : blocks) {
+          // The bytes of one Recurrent are of one type.
+          const Tensor whole = from_doubles(
+              DType::int8, {units, units}, tabulate({units, units}, [&](const Shape& at) {
+                return element(block.q, at) - element(block.zeros, at);
+              }));
+          parts.push_back(apply(op::Dequantize{as_bytes},
+                                {builder.constant(whole), builder.constant(block.scales) / 64,
+                                 builder.scalar(DType::int8, 0)}));
+        }
+        const Value weights =
+            transpose(reshape(concat(parts, 1), {units, directions, -1}), {1, 0, 2});
+        return builder.add(layer, {builder.constant(inputs), weights, {}, {}, v[0]});
+      };
+    };
+    EXPECT_TRUE(is_close(run_graph({state}, step(true))[0],
+                         doubles(run_graph({state}, step(false))[0]), 1e-4))
+        << i;
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/integer/ops.h"
 #include "backends/cpu/lowerings.h"
 #include "backends/cpu/weights.h"
 #include "kernels/attention.h"
@@ -127,8 +128,15 @@ void lower(const op::Recurrent& op, Lowering& node) {
   using R = op::Recurrent;
   node.require(DType::float32);
   const Shape &x = node.input_shape(R::inputs), &kernel = node.input_shape(R::weights);
-  const PackedOperand weights = packed_operand(op, R::weights, node),
-                      projection = packed_operand(op, R::projection, node);
+  const auto bytes = [&](size_t operand) {
+    const auto* stored = node.producer<ByteWeights>(operand);
+    return stored != nullptr ? stored->matrices : nullptr;
+  };
+  const auto packed = [&](size_t operand) {
+    return bytes(operand) ? PackedOperand{{}, bytes(operand)->layout()}
+                          : packed_operand(op, operand, node);
+  };
+  const PackedOperand weights = packed(R::weights), projection = packed(R::projection);
   const kernels::Recurrence recurrence{op.cell,
                                        x[0],
                                        x[1],
@@ -138,7 +146,9 @@ void lower(const op::Recurrent& op, Lowering& node) {
                                        op.direction != R::forward,
                                        op.zero_masked,
                                        weights.layout,
-                                       projection.layout};
+                                       projection.layout,
+                                       bytes(R::weights),
+                                       bytes(R::projection)};
   std::array<Buffer, R::projection + 1> in;
   for (size_t index = 0; index < in.size(); ++index) {
     in[index] = index == R::weights      ? weights.buffer

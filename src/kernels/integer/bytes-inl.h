@@ -119,6 +119,27 @@ HWY_INLINE Four<Words> interleave(Bytes a, Bytes b, Bytes c, Bytes d) {
            hn::BitCast(words, hn::InterleaveUpper(shorts, ab_high, cd_high))}};
 }
 
+// The same numbers in their natural order, one vector after the other.
+HWY_INLINE Four<Vector> out_of_block_order(const Four<Vector>& blocks) {
+#if HWY_TARGET <= HWY_AVX3
+  // Twice takes the even blocks of two vectors, and the odd ones.
+  const auto deal = [](const Four<Vector>& from) HWY_ATTR -> Four<Vector> {
+    const auto& [a, b, c, d] = from.at;
+    return {{{_mm512_maskz_shuffle_f32x4(0xffff, a.raw, b.raw, 0x88)},
+             {_mm512_maskz_shuffle_f32x4(0xffff, c.raw, d.raw, 0x88)},
+             {_mm512_maskz_shuffle_f32x4(0xffff, a.raw, b.raw, 0xdd)},
+             {_mm512_maskz_shuffle_f32x4(0xffff, c.raw, d.raw, 0xdd)}}};
+  };
+  return deal(deal(blocks));
+#elif HWY_TARGET == HWY_AVX2
+  const auto& [a, b, c, d] = blocks.at;
+  return {{hn::ConcatLowerLower(floats, b, a), hn::ConcatLowerLower(floats, d, c),
+           hn::ConcatUpperUpper(floats, b, a), hn::ConcatUpperUpper(floats, d, c)}};
+#else
+  return blocks;
+#endif
+}
+
 // Ties go to even. The magnitude must be below 2^31, unless it is negative.
 HWY_INLINE Words nearest(Vector x) {
 #if HWY_TARGET <= HWY_AVX3
@@ -132,36 +153,63 @@ HWY_INLINE Words nearest(Vector x) {
 #endif
 }
 
-// Turns whole numbers into the bytes of a result.
+// A `FixedSum` on vectors.
+class FixedAdder {
+ public:
+  HWY_INLINE explicit FixedAdder(const FixedSum& sum)
+      : a_gain_(hn::Set(words, sum.a_gain)),
+        b_gain_(hn::Set(words, sum.b_gain)),
+        offset_(hn::Set(words, sum.offset)),
+        shift_(sum.shift) {}
+
+  HWY_INLINE Words operator()(Words a, Words b) const {
+    return hn::ShiftRightSame(a * a_gain_ + b * b_gain_ + offset_, shift_);
+  }
+
+ private:
+  Words a_gain_, b_gain_, offset_;
+  int shift_;
+};
+
+// These two narrow with saturation, and join their operands in each 16-byte block.
+#if HWY_TARGET <= HWY_AVX3
+HWY_INLINE Shorts pack(Words a, Words b) { return {_mm512_packs_epi32(a.raw, b.raw)}; }
+HWY_INLINE Bytes pack(Shorts a, Shorts b) { return {_mm512_packus_epi16(a.raw, b.raw)}; }
+#elif HWY_TARGET == HWY_AVX2
+HWY_INLINE Shorts pack(Words a, Words b) { return {_mm256_packs_epi32(a.raw, b.raw)}; }
+HWY_INLINE Bytes pack(Shorts a, Shorts b) { return {_mm256_packus_epi16(a.raw, b.raw)}; }
+#elif HWY_ARCH_X86
+HWY_INLINE Shorts pack(Words a, Words b) { return {_mm_packs_epi32(a.raw, b.raw)}; }
+HWY_INLINE Bytes pack(Shorts a, Shorts b) { return {_mm_packus_epi16(a.raw, b.raw)}; }
+#else
+HWY_INLINE Shorts pack(Words a, Words b) {
+  return Shorts(vqmovn_high_s32(vqmovn_s32(a.raw), b.raw));
+}
+HWY_INLINE Bytes pack(Shorts a, Shorts b) {
+  return Bytes(vqmovun_high_s16(vqmovun_s16(a.raw), b.raw));
+}
+#endif
+
+// Turns whole steps from zero into the bytes of a result.
 class Narrowing {
  public:
   HWY_INLINE Narrowing(const ResultLevels& levels, uint8_t flip)
-      : lowest_(hn::Set(bytes, levels.lowest)),
+      : zero_(hn::Set(shorts, levels.zero)),
+        lowest_(hn::Set(bytes, levels.lowest)),
         highest_(hn::Set(bytes, levels.highest)),
         flip_(hn::Set(bytes, flip)),
-        whole_(levels.lowest == 0 && levels.highest == 255 && flip == 0) {}
+        whole_(levels.zero == 0 && levels.lowest == 0 && levels.highest == 255 && flip == 0) {}
 
-  HWY_INLINE Bytes from_block_order(const Four<Words>& levels) const {
-    const auto& [a, b, c, d] = levels.at;
-#if HWY_TARGET <= HWY_AVX3
-    const Bytes packed{
-        _mm512_packus_epi16(_mm512_packs_epi32(a.raw, b.raw), _mm512_packs_epi32(c.raw, d.raw))};
-#elif HWY_TARGET == HWY_AVX2
-    const Bytes packed{
-        _mm256_packus_epi16(_mm256_packs_epi32(a.raw, b.raw), _mm256_packs_epi32(c.raw, d.raw))};
-#elif HWY_ARCH_X86
-    const Bytes packed{
-        _mm_packus_epi16(_mm_packs_epi32(a.raw, b.raw), _mm_packs_epi32(c.raw, d.raw))};
-#else
-    const Bytes packed(vqmovun_high_s16(vqmovun_s16(vqmovn_high_s32(vqmovn_s32(a.raw), b.raw)),
-                                        vqmovn_high_s32(vqmovn_s32(c.raw), d.raw)));
-#endif
-    return HWY_LIKELY(whole_) ? packed : hn::Min(hn::Max(packed, lowest_), highest_) ^ flip_;
+  HWY_INLINE Bytes from_block_order(const Four<Words>& steps) const {
+    const Shorts low = pack(steps.at[0], steps.at[1]), high = pack(steps.at[2], steps.at[3]);
+    if (HWY_LIKELY(whole_)) return pack(low, high);
+    const Bytes levels = pack(hn::SaturatedAdd(low, zero_), hn::SaturatedAdd(high, zero_));
+    return hn::Min(hn::Max(levels, lowest_), highest_) ^ flip_;
   }
 
   // The lanes of the four, one vector after the other.
-  HWY_INLINE Bytes in_order(const Four<Words>& levels) const {
-    const Bytes blocks = from_block_order(levels);
+  HWY_INLINE Bytes in_order(const Four<Words>& steps) const {
+    const Bytes blocks = from_block_order(steps);
     if constexpr (lanes == 4) return blocks;
     alignas(64) static constexpr int32_t of_4_blocks[] = {0, 4, 8,  12, 1, 5, 9,  13,
                                                           2, 6, 10, 14, 3, 7, 11, 15};
@@ -171,8 +219,9 @@ class Narrowing {
   }
 
  private:
+  Shorts zero_;
   Bytes lowest_, highest_, flip_;
-  bool whole_;  // Whether saturation is all that it takes, as in most layers.
+  bool whole_;  // Whether saturation is all that it takes, as after a ReLU.
 };
 
 }  // namespace forerun::kernels::HWY_NAMESPACE

@@ -23,36 +23,37 @@ IntegerLayer::IntegerLayer(std::shared_ptr<const PackedFilter> packed,
   if (!x) return;
   const int64_t zero = x->zero - integer_features().dot_offset;
   for (size_t output = 0; output < scales.size(); ++output) {
-    start[output] = static_cast<int32_t>(-zero * filter->sums[output]);
     scales[output] *= x->scale;
+    const SplitBias split(biases[output], scales[output]);
+    start[output] = static_cast<int32_t>(split.units - zero * filter->sums[output]);
+    biases[output] = split.rest;
   }
 }
 
 void IntegerLayer::quantize(const ResultLevels& result) {
   levels = result;
-  const auto largest_sum = static_cast<float>(filter->depth * 255 * 255);
   for (size_t output = 0; output < scales.size(); ++output) {
     scales[output] /= result.scale;
-    biases[output] = biases[output] / result.scale + static_cast<float>(result.zero);
-    may_overflow |= !(std::abs(scales[output]) * largest_sum + std::abs(biases[output]) < 2e9F);
+    biases[output] /= result.scale;
+    may_overflow |= !may_round(filter->depth, scales[output], biases[output]);
   }
 }
 
-bool IntegerLayer::add_residual(const Levels& residual, const ResultLevels& result) {
+bool IntegerLayer::add_residual(const Levels& residual, const ResultLevels& result,
+                                bool in_fixed_point) {
   constexpr float largest_gain = 64;
   const float gain = levels ? levels->scale / result.scale : 1;
   const float residual_gain = residual.scale / result.scale;
   if (sum || gain > largest_gain || residual_gain > largest_gain) return false;
   const float offset = -residual_gain * static_cast<float>(residual.zero);
   if (levels) {
-    const float own_offset =
-        static_cast<float>(result.zero) - gain * static_cast<float>(levels->zero);
-    sum = {static_cast<float>(levels->lowest),
-           static_cast<float>(levels->highest),
+    sum = {static_cast<float>(levels->lowest - levels->zero),
+           static_cast<float>(levels->highest - levels->zero),
            true,
            gain,
            residual_gain,
-           offset + own_offset};
+           offset};
+    if (in_fixed_point) sum->fixed = FixedSum::of({levels->scale}, residual, result.scale);
     levels = result;
   } else {
     quantize(result);

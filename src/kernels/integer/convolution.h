@@ -27,8 +27,9 @@ struct IntegerLayer {
   // Makes the result levels rather than real numbers.
   void quantize(const ResultLevels& result);
   // The same for the sum of the result, as it is by now, and a residual. Gives false, and changes
-  // nothing, if the scales lie too far apart for that to be accurate.
-  bool add_residual(const Levels& residual, const ResultLevels& result);
+  // nothing, if the scales lie too far apart for that to be accurate. A result that is levels by
+  // now may be added as a `FixedSum`.
+  bool add_residual(const Levels& residual, const ResultLevels& result, bool in_fixed_point);
 
   std::shared_ptr<const PackedFilter> filter;
   uint8_t x_zero = 0;

@@ -1,8 +1,8 @@
 #include "kernels/integer/depthwise.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <cstring>
 #include <numeric>
 
 #include "core/sizes.h"
@@ -19,9 +19,9 @@ int64_t tap_of(const DepthwiseLayer& layer, int64_t slot, int64_t taps) {
 
 // One lane of each vector of a record, for each channel.
 std::vector<uint32_t> channel_lanes(const DepthwiseLayer& layer, const ByteFilter& filter,
-                                    const Levels& x, std::span<const float> bias) {
-  const int64_t taps = filter.depth(), fields = 2 + layer.quads * layer.terms;
-  const int zero = x.zero - integer_features().dot_offset;
+                                    std::span<const float> bias) {
+  const int64_t taps = filter.depth(), fields = 3 + layer.quads * layer.terms;
+  const auto* known = std::get_if<DepthwiseLayer::Quantized>(&layer.form);
   const uint8_t flip = filter.flip();
   std::vector<uint32_t> lanes(layer.channels * fields);
   const auto* weights = static_cast<const uint8_t*>(filter.values.data());
@@ -33,37 +33,41 @@ std::vector<uint32_t> channel_lanes(const DepthwiseLayer& layer, const ByteFilte
       const int64_t tap = tap_of(layer, slot, taps);
       if (tap < 0) continue;
       const uint8_t weight = weights[tap] ^ flip;
-      uint32_t* quad = own + 2 + slot / 4 * layer.terms;
+      uint32_t* quad = own + 3 + slot / 4 * layer.terms;
       quad[0] |= uint32_t{weight} << slot % 4 * 8;
       if (layer.terms == 2) quad[1] |= uint32_t{static_cast<uint8_t>(shift)} << slot % 4 * 8;
       sum += static_cast<int8_t>(weight) + shift;
     }
-    // The sums are short enough for floats to hold, so x's zero can go into the bias.
-    const double scale = double{x.scale} * filter.scales[channel] / layer.levels.scale;
-    const double offset = (bias.empty() ? 0 : double{bias[channel]} / layer.levels.scale) +
-                          layer.levels.zero - scale * static_cast<double>(zero * sum);
-    if (shift > 127 || !(std::abs(scale) * static_cast<double>(taps) < 64) ||
-        !(std::abs(offset) < 1e9)) {
-      return {};
+    if (shift > 127) return {};
+    float scale = filter.scales[channel], offset = bias.empty() ? 0 : bias[channel];
+    int64_t start = -sum;
+    if (known != nullptr) {
+      const SplitBias split(offset, known->x.scale * scale);
+      start = split.units - (known->x.zero - integer_features().dot_offset) * sum;
+      scale = known->x.scale * scale / known->result.scale;
+      offset = split.rest / known->result.scale;
+      if (!may_round(taps, scale, offset)) return {};
     }
-    const float numbers[] = {static_cast<float>(scale), static_cast<float>(offset)};
-    std::memcpy(own, numbers, sizeof numbers);
+    own[0] = std::bit_cast<uint32_t>(scale);
+    own[1] = std::bit_cast<uint32_t>(offset);
+    own[2] = static_cast<uint32_t>(start);
   }
   return lanes;
 }
 
 }  // namespace
 
-std::shared_ptr<const DepthwiseLayer> DepthwiseLayer::make(
-    const ByteFilter& filter, const WindowGeometry& window, const Levels& x,
-    std::span<const float> bias, const ResultLevels& result, TakeMemory take) {
+std::shared_ptr<const DepthwiseLayer> DepthwiseLayer::make(const ByteFilter& filter,
+                                                           const WindowGeometry& window,
+                                                           std::span<const float> bias,
+                                                           const Form& form, TakeMemory take) {
   const int64_t width = integer_features().vector_bytes, channels = filter.outputs();
-  DepthwiseLayer layer{channels, x.zero, result};
+  DepthwiseLayer layer{channels, form};
   layer.terms = filter.is_symmetric() ? 1 : 2;
   layer.slides = layer.terms == 1 && window[1].taps == 3 && window[2].taps == 3 &&
                  window[1].dilation == 1 && window[1].stride <= 2;
   layer.quads = layer.slides ? 3 : divide_up(filter.depth(), 4);
-  const std::vector<uint32_t> lanes = channel_lanes(layer, filter, x, bias);
+  const std::vector<uint32_t> lanes = channel_lanes(layer, filter, bias);
   if (lanes.empty()) return nullptr;
 
   const int64_t fields = std::ssize(lanes) / channels;
@@ -108,17 +112,22 @@ IntegerDepthwise::IntegerDepthwise(std::shared_ptr<const DepthwiseLayer> layer, 
 void IntegerDepthwise::run_pixels(const IntegerOperands& memory, Interval pixels, int part) const {
   const int64_t height = strip_.y.output, width = strip_.x.output, channels = layer_->channels;
   auto* const copy = reinterpret_cast<uint8_t*>(memory.scratch + part * part_bytes_);
+  const auto* known = std::get_if<DepthwiseLayer::Quantized>(&layer_->form);
   for (int64_t row = pixels.begin / width, end = pixels.end / width; row < end;) {
     const int64_t first = row % height, rest = std::min(end - row, height - first);
     const int64_t rows = rest <= strip_rows_ ? rest : divide_up(rest, divide_up(rest, strip_rows_));
     const uint8_t* image = memory.x + row / height * strip_.y.input * strip_.x.input * channels;
+    const Levels levels = known != nullptr
+                              ? known->x
+                              : Levels{memory.x_scales[row / height], memory.x_zeros[row / height]};
     if (!taps_.empty()) {
-      strip_.fill(image, flip_of(x_), layer_->x_zero, first * strip_.y.stride,
-                  strip_.rows_for(rows), copy);
+      strip_.fill(image, flip_of(x_), levels.zero, first * strip_.y.stride, strip_.rows_for(rows),
+                  copy);
     }
     run_depthwise({*layer_, strip_, taps_.empty() ? image : copy,
-                   taps_.empty() ? nullptr : taps_.data(), first, rows,
-                   static_cast<uint8_t*>(memory.y) + row * width * channels, flip_of(y_)});
+                   taps_.empty() ? nullptr : taps_.data(), first, rows, levels,
+                   static_cast<std::byte*>(memory.y) + row * width * channels * size_of(y_),
+                   flip_of(y_)});
     row += rows;
   }
 }

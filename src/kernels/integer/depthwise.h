@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "core/window.h"
@@ -20,15 +21,25 @@ namespace forerun::kernels {
 
 // The arithmetic of one layer, whatever the size of its input.
 struct DepthwiseLayer {
+  // The levels of x and of the result.
+  struct Quantized {
+    Levels x;
+    ResultLevels result;
+  };
+  // Or else the levels of each image come at run time, and the result is floats within bounds.
+  struct Fitted {
+    float lowest, highest;
+  };
+  using Form = std::variant<Quantized, Fitted>;
+
   // Null where the numbers are out of the kernels' range. `window` gives the stride and dilation.
   static std::shared_ptr<const DepthwiseLayer> make(const ByteFilter& filter,
-                                                    const WindowGeometry& window, const Levels& x,
-                                                    std::span<const float> bias,
-                                                    const ResultLevels& result, TakeMemory take);
+                                                    const WindowGeometry& window,
+                                                    std::span<const float> bias, const Form& form,
+                                                    TakeMemory take);
 
   int64_t channels;
-  uint8_t x_zero;
-  ResultLevels levels;
+  Form form;
   // Whether the window is 3 by 3 and can slide down, using each interleaved row for all of its
   // outputs. A quad is then a row of taps, and otherwise any four.
   bool slides;
@@ -37,7 +48,8 @@ struct DepthwiseLayer {
 
   // The channels repeat after `period` bytes of a row: one pixel, or enough of them to fill whole
   // vectors. Each vector of a period has a record, with four vectors in block order for each of:
-  // the scale, the bias, and the terms of each quad. The last vector may overlap the one before.
+  // the scale, the bias, the start of the sum, and the terms of each quad. In the fitted form the
+  // start is still to be multiplied by x's zero. The last vector may overlap the one before.
   int64_t period;
   int64_t record_bytes;
   std::shared_ptr<std::byte> records;
@@ -63,7 +75,8 @@ class IntegerDepthwise {
     const uint8_t* x;
     const int64_t* taps;
     int64_t first_row, rows;
-    uint8_t* y;  // At the first row.
+    Levels x_levels;
+    void* y;  // At the first row.
     uint8_t y_flip;
   };
 

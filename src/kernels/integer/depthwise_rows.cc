@@ -15,9 +15,13 @@ using Job = IntegerDepthwise::Job;
 
 // The fields of a record.
 constexpr int64_t field_bytes = 4 * vector_bytes;
-constexpr int64_t first_weights = 2 * field_bytes;
+constexpr int64_t start_field = 2 * field_bytes;
+constexpr int64_t first_weights = 3 * field_bytes;
 
-HWY_INLINE Four<Words> zero_sums() { return four_times(hn::Zero(words)); }
+HWY_INLINE Four<Words> load_field(const std::byte* field) {
+  return {{load_quads(field), load_quads(field + vector_bytes),
+           load_quads(field + 2 * vector_bytes), load_quads(field + 3 * vector_bytes)}};
+}
 
 template <class Dot>
 HWY_INLINE Four<typename Dot::Factor> load_weights(const std::byte* field) {
@@ -36,15 +40,72 @@ HWY_INLINE Four<Words> add_products(Four<Words> sums, const Four<Words>& x,
   return sums;
 }
 
-HWY_INLINE Bytes requantize(Four<Words> sums, const std::byte* record, const Narrowing& narrowing) {
-  const auto* scales = reinterpret_cast<const float*>(record);
-#pragma GCC unroll 4
-  for (int v = 0; v < 4; ++v) {
-    sums.at[v] = nearest(hn::MulAdd(hn::ConvertTo(floats, sums.at[v]), load(scales + v * lanes),
-                                    load(scales + (4 + v) * lanes)));
+// The next two say where the sums of a vector start, and store `count` results from them.
+
+class ByteResults {
+ public:
+  HWY_INLINE explicit ByteResults(const Job& job)
+      : narrowing_(std::get_if<DepthwiseLayer::Quantized>(&job.layer.form)->result, job.y_flip),
+        y_(static_cast<uint8_t*>(job.y)) {}
+
+  static HWY_INLINE Four<Words> start(const std::byte* record) {
+    return load_field(record + start_field);
   }
-  return narrowing.from_block_order(sums);
-}
+
+  HWY_INLINE void store(Four<Words> sums, const std::byte* record, int64_t at,
+                        int64_t count) const {
+    const auto* scales = reinterpret_cast<const float*>(record);
+#pragma GCC unroll 4
+    for (int v = 0; v < 4; ++v) {
+      sums.at[v] = nearest(hn::MulAdd(hn::ConvertTo(floats, sums.at[v]), load(scales + v * lanes),
+                                      load(scales + (4 + v) * lanes)));
+    }
+    store_first(narrowing_.from_block_order(sums), bytes, y_ + at, count);
+  }
+
+ private:
+  Narrowing narrowing_;
+  uint8_t* y_;
+};
+
+class FloatResults {
+ public:
+  HWY_INLINE explicit FloatResults(const Job& job)
+      : bounds_(*std::get_if<DepthwiseLayer::Fitted>(&job.layer.form)),
+        x_zero_(job.x_levels.zero - integer_features().dot_offset),
+        x_scale_(job.x_levels.scale),
+        y_(static_cast<float*>(job.y)) {}
+
+  static HWY_INLINE Four<Words> start(const std::byte* /*record*/) {
+    return four_times(hn::Zero(words));
+  }
+
+  HWY_INLINE void store(const Four<Words>& sums, const std::byte* record, int64_t at,
+                        int64_t count) const {
+    const auto* scales = reinterpret_cast<const float*>(record);
+    const Four<Words> starts = load_field(record + start_field);
+    Four<Vector> results = four_times(splat(0));
+#pragma GCC unroll 4
+    for (int v = 0; v < 4; ++v) {
+      const Vector sum = hn::ConvertTo(floats, sums.at[v] + starts.at[v] * hn::Set(words, x_zero_));
+      const Vector result = hn::MulAdd(sum * splat(x_scale_), load(scales + v * lanes),
+                                       load(scales + (4 + v) * lanes));
+      results.at[v] = at_most(at_least(result, splat(bounds_.lowest)), splat(bounds_.highest));
+    }
+    results = out_of_block_order(results);
+#pragma GCC unroll 4
+    for (int v = 0; v < 4; ++v) {
+      const int64_t rest = std::min<int64_t>(count - v * lanes, lanes);
+      if (rest > 0) store_first(results.at[v], floats, y_ + at + v * lanes, rest);
+    }
+  }
+
+ private:
+  DepthwiseLayer::Fitted bounds_;
+  int32_t x_zero_;
+  float x_scale_;
+  float* y_;
+};
 
 // Calls body(period, offset in the period, record, bytes) for each vector of a row of the result.
 template <class Body>
@@ -63,9 +124,9 @@ HWY_INLINE void for_columns(const Job& job, const Body& body) {
   }
 }
 
-template <class Dot>
+template <class Dot, class Results>
 HWY_NOINLINE void convolve_any(const Job& job) {
-  const Narrowing narrowing(job.layer.levels, job.y_flip);
+  const Results results(job);
   const int64_t width = job.strip.x.output * job.layer.channels, rows = job.rows;
   const int64_t pitch = job.strip.pitch * job.strip.y.stride, terms = job.layer.terms;
   const int64_t* const end = job.taps + 4 * job.layer.quads;
@@ -76,7 +137,7 @@ HWY_NOINLINE void convolve_any(const Job& job) {
         for (int64_t row = 0; row < rows; ++row) {
           const uint8_t* x = job.x + row * pitch + at;
           const std::byte* field = record + first_weights;
-          Four<Words> sums = zero_sums();
+          Four<Words> sums = Results::start(record);
           for (const int64_t* taps = job.taps; taps != end;
                taps += 4, field += terms * field_bytes) {
             const Four<Words> quads =
@@ -86,7 +147,7 @@ HWY_NOINLINE void convolve_any(const Job& job) {
             if (terms == 2)
               sums = add_products<Dot>(sums, quads, load_weights<Dot>(field + field_bytes));
           }
-          store_first(requantize(sums, record, narrowing), bytes, job.y + row * width + at, count);
+          results.store(sums, record, row * width + at, count);
         }
       });
 }
@@ -119,12 +180,12 @@ struct Column {
   HWY_INLINE Bytes at(int tap) const { return hn::LoadU(bytes, address(tap, 0)); }
 };
 
-template <class Dot, int Stride>
+template <class Dot, class Results, int Stride>
 HWY_NOINLINE void slide_down(const Job& job) {
-  const Narrowing narrowing(job.layer.levels, job.y_flip);
+  const Results results(job);
   const WindowAxis across = job.strip.x, down = job.strip.y;
   const int64_t channels = job.layer.channels, width = across.output * channels, rows = job.rows;
-  const Bytes zeros = hn::Set(bytes, job.layer.x_zero);
+  const Bytes zeros = hn::Set(bytes, job.x_levels.zero);
   HWY_ALIGN uint8_t padding[vector_bytes];
   hn::Store(zeros, bytes, padding);
   const bool direct = job.taps == nullptr;
@@ -152,29 +213,34 @@ HWY_NOINLINE void slide_down(const Job& job) {
         const auto lower = load_weights<Dot>(record + first_weights + 2 * field_bytes);
 
         // `sums` lacks the last row of its window by the top of the loop, and `later` the last two.
-        Four<Words> sums = add_products<Dot>(zero_sums(), column.next(), upper);
-        Four<Words> later = zero_sums();
+        Four<Words> sums = add_products<Dot>(Results::start(record), column.next(), upper);
+        Four<Words> later = Results::start(record);
         if constexpr (Stride == 1) {
           const Four<Words> quads = column.next();
           sums = add_products<Dot>(sums, quads, middle);
-          later = add_products<Dot>(zero_sums(), quads, upper);
+          later = add_products<Dot>(Results::start(record), quads, upper);
         }
-        uint8_t* y = job.y + start;
-        for (int64_t row = 0; row < rows; ++row, y += width) {
+        for (int64_t row = 0, to = start; row < rows; ++row, to += width) {
           if constexpr (Stride == 2) sums = add_products<Dot>(sums, column.next(), middle);
           const Four<Words> quads = column.next();
-          const Bytes result = requantize(add_products<Dot>(sums, quads, lower), record, narrowing);
-          store_first(result, bytes, y, count);
+          results.store(add_products<Dot>(sums, quads, lower), record, to, count);
           if constexpr (Stride == 1) sums = add_products<Dot>(later, quads, middle);
-          (Stride == 1 ? later : sums) = add_products<Dot>(zero_sums(), quads, upper);
+          (Stride == 1 ? later : sums) = add_products<Dot>(Results::start(record), quads, upper);
         }
       });
 }
 
+template <class Dot, class Results>
+void convolve(const Job& job) {
+  if (!job.layer.slides) return convolve_any<Dot, Results>(job);
+  return job.strip.y.stride == 1 ? slide_down<Dot, Results, 1>(job)
+                                 : slide_down<Dot, Results, 2>(job);
+}
+
 void run_depthwise(const Job& job) {
+  const bool fitted = std::holds_alternative<DepthwiseLayer::Fitted>(job.layer.form);
   with_dot([&]<class Dot>(Dot) {
-    if (!job.layer.slides) return convolve_any<Dot>(job);
-    return job.strip.y.stride == 1 ? slide_down<Dot, 1>(job) : slide_down<Dot, 2>(job);
+    return fitted ? convolve<Dot, FloatResults>(job) : convolve<Dot, ByteResults>(job);
   });
 }
 

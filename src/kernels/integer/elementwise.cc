@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #define HWY_TARGET_INCLUDE "kernels/integer/elementwise.cc"
 #include <hwy/foreach_target.h>
@@ -23,30 +22,54 @@ HWY_INLINE Four<Vector> centered(Bytes levels, uint8_t zero) {
   return result;
 }
 
-template <bool Multiplies>
-void combine(const IntegerPair& given, const uint8_t* a, const uint8_t* b, uint8_t* y,
-             int64_t count) {
+// `combine` makes whole steps, in block order, of two vectors of levels.
+template <class Combine>
+HWY_INLINE void for_pairs(const IntegerPair& given, const uint8_t* a, const uint8_t* b, uint8_t* y,
+                          int64_t count, const Combine& combine) {
   const IntegerPair pair = given;
   const Narrowing narrowing(pair.result, pair.result_flip);
-  const float a_scale = pair.a.levels.scale, b_scale = pair.b.levels.scale;
-  const Vector a_gain = splat((Multiplies ? a_scale * b_scale : a_scale) / pair.result.scale);
-  const Vector b_gain = splat(b_scale / pair.result.scale), zero = splat(pair.result.zero);
-  for_bytes(count, [&](int64_t at, int64_t part) HWY_ATTR {
-    const auto read = [&](const IntegerPair::Operand& operand, const uint8_t* from) HWY_ATTR {
-      const Bytes stored =
-          operand.varies ? load_first(bytes, from + at, part) : hn::Set(bytes, *from);
-      return centered(stored ^ hn::Set(bytes, operand.flip), operand.levels.zero);
-    };
-    const Four<Vector> p = read(pair.a, a), q = read(pair.b, b);
-    Four<Words> levels = four_times(hn::Zero(words));
+  for_bytes(
+      count, [&](int64_t at, int64_t part) __attribute__((always_inline)) HWY_ATTR {
+        const auto read = [&](const IntegerPair::Operand& operand, const uint8_t* from) HWY_ATTR {
+          const Bytes stored =
+              operand.varies ? load_first(bytes, from + at, part) : hn::Set(bytes, *from);
+          return stored ^ hn::Set(bytes, operand.flip);
+        };
+        const Four<Words> steps = combine(read(pair.a, a), read(pair.b, b));
+        store_first(narrowing.from_block_order(steps), bytes, y + at, part);
+      });
+}
+
+template <bool Multiplies>
+void combine_floats(const IntegerPair& pair, const uint8_t* a, const uint8_t* b, uint8_t* y,
+                    int64_t count) {
+  const Levels first = pair.a.levels, second = pair.b.levels;
+  const Vector a_gain =
+      splat((Multiplies ? first.scale * second.scale : first.scale) / pair.result.scale);
+  const Vector b_gain = splat(second.scale / pair.result.scale);
+  for_pairs(pair, a, b, y, count, [&](Bytes left, Bytes right) HWY_ATTR {
+    const Four<Vector> p = centered(left, first.zero), q = centered(right, second.zero);
+    Four<Words> steps = four_times(hn::Zero(words));
 #pragma GCC unroll 4
     for (int v = 0; v < 4; ++v) {
-      const Vector level = Multiplies
-                               ? hn::MulAdd(p.at[v] * q.at[v], a_gain, zero)
-                               : hn::MulAdd(p.at[v], a_gain, hn::MulAdd(q.at[v], b_gain, zero));
-      levels.at[v] = nearest(hn::Min(level, splat(255)));
+      const Vector exact =
+          Multiplies ? p.at[v] * q.at[v] * a_gain : hn::MulAdd(p.at[v], a_gain, q.at[v] * b_gain);
+      steps.at[v] = nearest(hn::Min(exact, splat(255)));
     }
-    store_first(narrowing.from_block_order(levels), bytes, y + at, part);
+    return steps;
+  });
+}
+
+void add_fixed(const IntegerPair& pair, const uint8_t* a, const uint8_t* b, uint8_t* y,
+               int64_t count) {
+  const FixedAdder add(*pair.fixed);
+  const Bytes none = hn::Zero(bytes);
+  for_pairs(pair, a, b, y, count, [&](Bytes left, Bytes right) HWY_ATTR {
+    Four<Words> steps = interleave(left, none, none, none);
+    const Four<Words> other = interleave(right, none, none, none);
+#pragma GCC unroll 4
+    for (int v = 0; v < 4; ++v) steps.at[v] = add(steps.at[v], other.at[v]);
+    return steps;
   });
 }
 
@@ -108,11 +131,12 @@ void average(const IntegerAverage& given, const uint8_t* x, uint8_t* y, int64_t 
              int64_t end) {
   const IntegerAverage pool = given;
   const WindowAxis &down = pool.window[1], &across = pool.window[2];
-  const Narrowing narrowing(pool.result, pool.result_flip);
   const Bytes flip = hn::Set(bytes, pool.x_flip), none = hn::Zero(bytes);
-  const int origin = pool.tie_level < 0 ? pool.result.zero : pool.tie_level;
+  ResultLevels from_origin = pool.result;
+  if (pool.tie_level >= 0) from_origin.zero = static_cast<uint8_t>(pool.tie_level);
+  const Narrowing narrowing(from_origin, pool.result_flip);
   const Vector gain = splat(pool.x.scale / pool.result.scale);
-  const Vector offset = splat(static_cast<float>(pool.result.zero - origin));
+  const Vector offset = splat(static_cast<float>(pool.result.zero - from_origin.zero));
   for (int64_t pixel = begin; pixel < end; ++pixel) {
     const int64_t line = pixel / across.output;
     const Taps rows(down, line % down.output), columns(across, pixel % across.output);
@@ -137,7 +161,7 @@ void average(const IntegerAverage& given, const uint8_t* x, uint8_t* y, int64_t 
       for (Words& sum : sums.at) {
         Vector steps = hn::MulAdd(hn::ConvertTo(floats, sum) / divisor, gain, offset);
         if (pool.tie_level >= 0) steps = hn::Trunc(steps + hn::CopySignToAbs(splat(0.5F), steps));
-        sum = nearest(hn::Min(hn::Max(steps, splat(-256)), splat(256))) + hn::Set(words, origin);
+        sum = nearest(hn::Min(hn::Max(steps, splat(-256)), splat(256)));
       }
       store_first(narrowing.from_block_order(sums), bytes, y + pixel * pool.channels + at, part);
     });
@@ -168,14 +192,14 @@ Extremes extremes_of(const float* x, int64_t count) {
           hn::GetLane(hn::MaxOfLanes(floats, greatest))};
 }
 
-void to_levels(const float* x, const Levels& levels, uint8_t* y, int64_t count) {
-  const Narrowing narrowing({}, 0);
-  const Vector gain = splat(1 / levels.scale), zero = splat(levels.zero);
+void to_levels(const float* x, const FittedLevels& levels, uint8_t* y, int64_t count) {
+  const Narrowing narrowing({levels}, 0);
+  const Vector gain = splat(levels.gain);
   for_bytes(count, [&](int64_t at, int64_t part) HWY_ATTR {
     const Four<Vector> numbers = load_four(x + at, part);
     Four<Words> rounded = four_times(hn::Zero(words));
 #pragma GCC unroll 4
-    for (int v = 0; v < 4; ++v) rounded.at[v] = nearest(hn::MulAdd(numbers.at[v], gain, zero));
+    for (int v = 0; v < 4; ++v) rounded.at[v] = nearest(numbers.at[v] * gain);
     store_first(narrowing.in_order(rounded), bytes, y + at, part);
   });
 }
@@ -187,8 +211,10 @@ HWY_AFTER_NAMESPACE();
 namespace forerun::kernels {
 
 void IntegerPair::operator()(const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count) const {
-  (multiplies ? FORERUN_DISPATCH(combine<true>) : FORERUN_DISPATCH(combine<false>))(*this, a, b, y,
-                                                                                    count);
+  const auto kernel = multiplies ? FORERUN_DISPATCH(combine_floats<true>)
+                      : fixed    ? FORERUN_DISPATCH(add_fixed)
+                                 : FORERUN_DISPATCH(combine_floats<false>);
+  kernel(*this, a, b, y, count);
 }
 
 void look_up(const ByteTable& table, const uint8_t* x, uint8_t* y, int64_t count) {
@@ -199,17 +225,22 @@ void IntegerAverage::operator()(const uint8_t* x, uint8_t* y, int64_t begin, int
   FORERUN_DISPATCH(average)(*this, x, y, begin, end);
 }
 
-Levels Extremes::levels() const {
-  const float scale = std::max(greatest / 255 - least / 255, std::numeric_limits<float>::min());
-  if (!std::isfinite(scale)) return {scale};
-  return {scale, static_cast<uint8_t>(std::lrint(-least / scale))};
+// The order of operations is XNNPACK's, so that ties fall the same way.
+FittedLevels Extremes::levels() const {
+  constexpr float negligible = 1e-35F;
+  const float reach = greatest / 2 - least / 2;
+  if (!std::isfinite(reach)) return {{reach}};
+  if (reach < negligible) return {};
+  const float gain = 127.5F / reach, low = least * gain, high = greatest * gain;
+  const float signed_zero = (low - 128) + (high + 127) > 0 ? -128 - low : 127 - high;
+  return {{1 / gain, static_cast<uint8_t>(std::lrint(signed_zero) + 128)}, gain};
 }
 
 Extremes extremes_of(const float* x, int64_t count) {
   return FORERUN_DISPATCH(extremes_of)(x, count);
 }
 
-void to_levels(const float* x, const Levels& levels, uint8_t* y, int64_t count) {
+void to_levels(const float* x, const FittedLevels& levels, uint8_t* y, int64_t count) {
   FORERUN_DISPATCH(to_levels)(x, levels, y, count);
 }
 

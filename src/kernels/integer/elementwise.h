@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include "core/window.h"
 #include "kernels/integer/levels.h"
@@ -20,6 +21,7 @@ struct IntegerPair {
   Operand a, b;
   ResultLevels result;
   uint8_t result_flip;
+  std::optional<FixedSum> fixed;  // Otherwise a sum is taken in float32.
 
   void operator()(const uint8_t* a, const uint8_t* b, uint8_t* y, int64_t count) const;
 };
@@ -44,17 +46,22 @@ struct IntegerAverage {
   void operator()(const uint8_t* x, uint8_t* y, int64_t begin, int64_t end) const;
 };
 
+// Levels that were chosen for some floats.
+struct FittedLevels : Levels {
+  float gain = 1;  // Steps for each unit.
+};
+
 // The least and the greatest of some floats and 0.
 struct Extremes {
   float least = 0;
   float greatest = 0;
 
   // The levels that just cover them.
-  Levels levels() const;
+  FittedLevels levels() const;
 };
 Extremes extremes_of(const float* x, int64_t count);
 
 // Rounds floats to levels that cover them.
-void to_levels(const float* x, const Levels& levels, uint8_t* y, int64_t count);
+void to_levels(const float* x, const FittedLevels& levels, uint8_t* y, int64_t count);
 
 }  // namespace forerun::kernels

@@ -44,6 +44,14 @@ void pack_panel(const PackedFilter& filter, const uint8_t* rows, int64_t columns
 
 }  // namespace
 
+ByteFilter ByteFilter::some_outputs(int64_t first, int64_t count) const {
+  Shape shape = values.shape();
+  shape[0] = count;
+  return {values.view(shape, values.strides(), first * depth()),
+          {scales.begin() + first, scales.begin() + first + count},
+          {zeros.begin() + first, zeros.begin() + first + count}};
+}
+
 bool ByteFilter::is_symmetric() const {
   return std::all_of(zeros.begin(), zeros.end(), [](uint8_t zero) { return zero == 128; });
 }

@@ -24,6 +24,7 @@ struct ByteFilter {
 
   int64_t outputs() const { return values.shape()[0]; }
   int64_t depth() const { return values.shape().count(1, 4); }
+  ByteFilter some_outputs(int64_t first, int64_t count) const;
   // Kernels multiply by the level less 128, and make up for any other zero afterwards.
   bool is_symmetric() const;
   // What turns an element into that signed byte.

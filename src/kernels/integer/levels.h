@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "forerun/dtype.h"
 
@@ -27,6 +28,30 @@ struct Levels {
 struct ResultLevels : Levels {
   uint8_t lowest = 0;
   uint8_t highest = 255;
+};
+
+// A bias as a whole number of the units of a sum, which is how files store it and which adds
+// without rounding. Any other is left as a real number.
+struct SplitBias {
+  static constexpr float most_units = 1 << 22;
+  SplitBias(float bias, float unit);
+
+  int32_t units = 0;
+  float rest = 0;
+};
+
+// Whether sum * scale + bias stays within int32, for any sum of `depth` products and a split bias.
+bool may_round(int64_t depth, float scale, float bias);
+
+// The sum of two tensors in fixed point, to the bit as XNNPACK has it. For levels a and b it lies
+//   (a * a_gain + b * b_gain + offset) >> shift
+// steps above the result's zero, so that ties go up.
+struct FixedSum {
+  // None where the scales lie too far apart. That of b is negative in a difference.
+  static std::optional<FixedSum> of(const Levels& a, const Levels& b, float result_scale);
+
+  int32_t a_gain, b_gain, offset;
+  int shift;
 };
 
 }  // namespace forerun::kernels

@@ -66,7 +66,8 @@ HWY_NOINLINE void finish_bytes(const PanelJob& job, const PanelRows& rows, int64
                                int64_t count, const int32_t* sums) {
   constexpr hn::Rebind<uint8_t, Floats> narrow;
   const Narrowing narrowing(job.levels, flip_of(job.dtype));
-  const ResidualSum sum = job.sum ? *job.sum : ResidualSum{0, 255, false, 1, 0, 0};
+  const ResidualSum sum = job.sum ? *job.sum : ResidualSum{-255, 255};
+  const FixedAdder add_fixed(sum.fixed.value_or(FixedSum()));
   const auto flip = hn::Set(narrow, job.residual_flip);
   const int64_t columns = job.columns, stride = job.y_stride;
   const uint8_t* residual = rows.residual;
@@ -77,24 +78,29 @@ HWY_NOINLINE void finish_bytes(const PanelJob& job, const PanelRows& rows, int64
     scales[v] = load(job.scales + v * lanes);
     biases[v] = load(job.biases + v * lanes);
   }
+  const auto add = [&](Vector product, Words other) __attribute__((always_inline)) HWY_ATTR {
+    if (sum.fixed) return add_fixed(nearest(product), other);
+    const Vector rest =
+        hn::MulAdd(hn::ConvertTo(floats, other), splat(sum.residual_gain), splat(sum.offset));
+    return nearest(hn::MulAdd(sum.rounds ? hn::Round(product) : product, splat(sum.gain), rest));
+  };
   for (int64_t at = first * stride; count-- > 0; at += stride, sums += Vectors * lanes) {
-    Four<Words> levels = four_times(hn::Zero(words));
+    Four<Words> steps = four_times(hn::Zero(words));
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v) {
       const Vector exact = hn::ConvertTo(floats, hn::Load(words, sums + v * lanes));
-      Vector level = hn::MulAdd(exact, scales[v], biases[v]);
-      level = hn::Min(hn::Max(level, splat(sum.lowest)), splat(sum.highest));
-      if (residual != nullptr) {
-        const auto other = v + 1 < Vectors
-                               ? hn::LoadU(narrow, residual + at + v * lanes)
-                               : load_first(narrow, residual + at + v * lanes, columns - v * lanes);
-        const Vector rest = hn::MulAdd(hn::ConvertTo(floats, hn::PromoteTo(words, other ^ flip)),
-                                       splat(sum.residual_gain), splat(sum.offset));
-        level = hn::MulAdd(sum.rounds ? hn::Round(level) : level, splat(sum.gain), rest);
+      const Vector product = hn::Min(
+          hn::Max(hn::MulAdd(exact, scales[v], biases[v]), splat(sum.lowest)), splat(sum.highest));
+      if (residual == nullptr) {
+        steps.at[v] = nearest(product);
+        continue;
       }
-      levels.at[v] = nearest(level);
+      const auto other = v + 1 < Vectors
+                             ? hn::LoadU(narrow, residual + at + v * lanes)
+                             : load_first(narrow, residual + at + v * lanes, columns - v * lanes);
+      steps.at[v] = add(product, hn::PromoteTo(words, other ^ flip));
     }
-    store_first(narrowing.in_order(levels), bytes, y + at, columns);
+    store_first(narrowing.in_order(steps), bytes, y + at, columns);
   }
 }
 
@@ -114,17 +120,17 @@ HWY_INLINE void finish_plain(const PanelJob& job, const PanelRows& rows, int64_t
   }
 #pragma GCC unroll 8
   for (int top = 0; top < Rows; top += together) {
-    Four<Words> levels = four_times(hn::Zero(words));
+    Four<Words> steps = four_times(hn::Zero(words));
 #pragma GCC unroll 4
     for (int slot = 0; slot < 4; ++slot) {
       const int row = top + slot / slots, v = slot % slots;
-      levels.at[slot] =
+      steps.at[slot] =
           row >= Rows || v >= Vectors
-              ? levels.at[0]
+              ? steps.at[0]
               : nearest(hn::MulAdd(hn::ConvertTo(floats, sums[row][v]), scales[v], biases[v]));
     }
     HWY_ALIGN uint8_t packed[vector_bytes];
-    hn::Store(narrowing.in_order(levels), bytes, packed);
+    hn::Store(narrowing.in_order(steps), bytes, packed);
 #pragma GCC unroll 4
     for (int row = 0; row < together; ++row, y += stride) {
       if (top + row >= Rows) continue;

@@ -3,19 +3,22 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "core/function.h"
 #include "kernels/integer/levels.h"
 
 namespace forerun::kernels {
 
-// A second tensor that is added to a product. With r the residual's level, the result's is
-//   product * gain + r * residual_gain + offset,
-// where the product is first held within [lowest, highest] and, if so asked, rounded.
+// A second tensor that is added to a product. With r the residual's level, the result is
+//   product * gain + r * residual_gain + offset
+// steps from its zero. The product, in steps of its own, is first held within [lowest, highest]
+// and, if so asked, rounded.
 struct ResidualSum {
   float lowest, highest;
   bool rounds;
   float gain, residual_gain, offset;
+  std::optional<FixedSum> fixed;  // Of the rounded product and r, in place of that formula.
 };
 
 // What holds for a panel in every run. Pointers to values by column are to the panel's first.
@@ -34,7 +37,8 @@ struct PanelJob {
   int32_t zero_offset;
   int64_t row_step;
 
-  // An int32 result is the sum, and any other is sum * scales[column] + biases[column].
+  // An int32 result is the sum, and any other is sum * scales[column] + biases[column]. For bytes
+  // that counts steps from their zero.
   const float* scales;
   const float* biases;
   DType dtype;

@@ -104,11 +104,13 @@ void lower(const IntegerChain& op, Lowering& node) {
 
 void lower(const IntegerPair& op, Lowering& node) {
   const BroadcastRuns runs(node.output_shape(), node.input_shape(0), node.input_shape(1));
-  const kernels::IntegerPair kernel{op.multiplies,
-                                    {op.a, flip_of(node.input_dtype(0)), runs.varies(0)},
-                                    {op.b, flip_of(node.input_dtype(1)), runs.varies(1)},
-                                    op.result,
-                                    flip_of(op.dtype)};
+  const kernels::IntegerPair kernel{
+      op.multiplies,
+      {op.a, flip_of(node.input_dtype(0)), runs.varies(0)},
+      {op.b, flip_of(node.input_dtype(1)), runs.varies(1)},
+      op.result,
+      flip_of(op.dtype),
+      op.in_fixed_point ? kernels::FixedSum::of(op.a, op.b, op.result.scale) : std::nullopt};
   const Buffer a = node.input(0), b = node.input(1);
   if (!node.overwrite(0)) node.overwrite(1);
   node.emit(
@@ -188,7 +190,7 @@ void lower(const FitLevels& /*op*/, Lowering& node) {
         for (const kernels::Extremes& some : found) {
           all = {std::min(all.least, some.least), std::max(all.greatest, some.greatest)};
         }
-        const kernels::Levels levels = all.levels();
+        const kernels::FittedLevels levels = all.levels();
         frame.at<uint8_t>(zeros)[row] = levels.zero;
         frame.at<float>(scales)[row] = levels.scale;
         along.for_ranges(length, 1, [&](int64_t begin, int64_t end, int) {
@@ -200,12 +202,16 @@ void lower(const FitLevels& /*op*/, Lowering& node) {
   });
 }
 
+// Its reader takes the weights from the op itself.
+void lower(const ByteWeights& /*op*/, Lowering& /*node*/) {}
+
 }  // namespace
 
 LoweringTable integer_lowerings() {
   static constexpr LoweringRow table[] = {row<IntegerProduct, lower>, row<IntegerChain, lower>,
                                           row<IntegerPair, lower>,    row<IntegerTable, lower>,
-                                          row<IntegerAverage, lower>, row<FitLevels, lower>};
+                                          row<IntegerAverage, lower>, row<FitLevels, lower>,
+                                          row<ByteWeights, lower>};
   return table;
 }
 

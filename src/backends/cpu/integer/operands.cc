@@ -1,8 +1,10 @@
 #include "backends/cpu/integer/operands.h"
 
 #include <algorithm>
+#include <map>
 
 #include "graph/arithmetic.h"
+#include "graph/arrange.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/products.h"
@@ -98,6 +100,69 @@ std::optional<float> uniform(Value value) {
   return numbers[0];
 }
 
+// The operands of a Dequantize, each with the shape of its result.
+struct Stored {
+  Value bytes, scale, zero_point;
+  bool dynamic_range;
+};
+
+// Constant weights that are cut, moved and joined from dequantised bytes, as the gates of a
+// recurrent layer are. The same is done to the bytes, the scales and the zero points.
+class Assembler {
+ public:
+  std::optional<Stored> assemble(Value weights, int depth = 0) {
+    constexpr int deepest = 32;
+    const auto [entry, is_new] = known_.try_emplace(weights.id());
+    if (is_new && depth < deepest) entry->second = assemble_anew(weights, depth + 1);
+    return entry->second;
+  }
+
+ private:
+  std::optional<Stored> assemble_anew(Value weights, int depth) {
+    if (const auto* dequantize = weights.op<op::Dequantize>()) {
+      if (!kernels::is_byte(weights.operand(0).dtype())) return {};
+      const bool dynamic_range = dequantize->dynamic_range;
+      const Value shape = shape_of(weights);
+      return Stored{weights.operand(0), broadcast(weights.operand(1), shape),
+                    broadcast(weights.operand(2), shape), dynamic_range};
+    }
+    if (const auto* map = weights.op<op::Map>(); map && map->function.kind == Function::negate) {
+      std::optional<Stored> stored = assemble(weights.operand(0), depth);
+      if (stored) stored->scale = -stored->scale;
+      return stored;
+    }
+    const bool joins = weights.op<op::Concat>() != nullptr;
+    if (!joins && !rearranges(weights) && weights.op<op::Slice>() == nullptr) return {};
+    const Op op = weights.producer()->op;
+    Values bytes, scales, zero_points;
+    bool dynamic_range = true;
+    for (size_t index = 0; index < weights.producer()->inputs.size(); ++index) {
+      const Value operand = weights.operand(index);
+      const bool is_data = joins || index == 0;
+      const std::optional<Stored> part =
+          is_data ? assemble(operand, depth) : Stored{operand, operand, operand, true};
+      if (!part || (joins && index > 0 && part->bytes.dtype() != bytes[0].dtype())) return {};
+      bytes.push_back(part->bytes);
+      scales.push_back(part->scale);
+      zero_points.push_back(part->zero_point);
+      dynamic_range = dynamic_range && part->dynamic_range;
+    }
+    return Stored{apply(op, bytes), apply(op, scales), apply(op, zero_points), dynamic_range};
+  }
+
+  std::map<ValueId, std::optional<Stored>> known_;
+};
+
+// The same weights with nothing but transposes and reshapes after their Dequantize, if they have
+// such a form.
+Value plainly_dequantized(Value weights) {
+  if (trace(weights).first.op<op::Dequantize>() != nullptr) return weights;
+  const std::optional<Stored> stored = Assembler().assemble(weights);
+  if (!stored) return weights;
+  return apply(op::Dequantize{stored->dynamic_range},
+               {stored->bytes, stored->scale, stored->zero_point});
+}
+
 // Small weights are folded as they are built, and so have lost their Cast from bytes.
 std::optional<Centered> as_folded_bytes(Value weights) {
   if (weights.dtype() != DType::int32) return {};
@@ -141,13 +206,13 @@ std::optional<Centered> as_centered(Value x) {
 }
 
 bool is_dynamic_range(Value weights) {
-  const auto* dequantize = trace(weights).first.op<op::Dequantize>();
+  const auto* dequantize = trace(plainly_dequantized(weights)).first.op<op::Dequantize>();
   return dequantize != nullptr && dequantize->dynamic_range;
 }
 
 std::optional<kernels::ByteFilter> as_filter(const Op& product, Value weights) {
   if (!weights.is_constant() || weights.shape().count() == 0) return {};
-  const auto [source, steps] = trace(weights);
+  const auto [source, steps] = trace(plainly_dequantized(weights));
   Value bytes;
   Tensor scale = scalar_tensor(DType::float32, 1), zero_point = scalar_tensor(DType::int32, 0);
   if (source.op<op::Dequantize>() != nullptr && kernels::is_byte(source.operand(0).dtype())) {

@@ -7,6 +7,7 @@
 
 #include "graph/op.h"
 #include "graph/ops/spatial.h"
+#include "kernels/integer/byte_matrices.h"
 #include "kernels/integer/convolution.h"
 #include "kernels/integer/depthwise.h"
 #include "kernels/integer/elementwise.h"
@@ -48,6 +49,7 @@ struct IntegerPair {
   kernels::Levels a, b;
   kernels::ResultLevels result;
   DType dtype;
+  bool in_fixed_point;  // Whether a sum is a `FixedSum`, where the scales allow.
   Types infer(const Operands& in) const;
 };
 
@@ -76,6 +78,16 @@ struct FitLevels {
   static constexpr std::string_view name = "FitLevels";
   bool by_row;  // Along the last axis. Otherwise along all but the first.
   Types infer(const Operands& in) const;
+};
+
+// () Stands for the weights or the projection of a Recurrent, which are kept as bytes. It has the
+// type of their floats, and no buffer.
+struct ByteWeights {
+  static constexpr std::string_view name = "ByteWeights";
+  static constexpr Folding folding = Folding::never;
+  Type type;
+  std::shared_ptr<const kernels::ByteMatrices> matrices;
+  Types infer(const Operands& /*in*/) const { return {type}; }
 };
 
 // Whether each element of an op's result is one of its first operand's, chosen by place or order.

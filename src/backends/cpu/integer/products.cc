@@ -1,5 +1,7 @@
 #include "backends/cpu/integer/products.h"
 
+#include <cmath>
+
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/ops/products.h"
@@ -17,6 +19,12 @@ bool joins_taps(const op::Conv& conv) {
 
 std::vector<float> numbers_of(Value bias) {
   return bias ? to_floats(bias.tensor()) : std::vector<float>();
+}
+
+// What the kernel has left undone.
+Value finished(Value result, Value residual, const Function& activation) {
+  if (residual) result = result + residual;
+  return activation.kind == Function::identity ? result : map(activation, result);
 }
 
 // The first operand of a product as `IntegerProduct` takes it.
@@ -66,10 +74,10 @@ Value ProductBuilder::product(const Site& site) {
   const auto* matrix = site.op<op::MatMul>();
   const Value weights = site[1], bias = site[2], residual = site[3];
   const DType dtype = site[0].dtype();
-  if (!weights.is_constant() || (bias && !bias.is_constant()) ||
-      (conv ? is_depthwise(*conv, weights) : matrix->transpose_a)) {
+  if (!weights.is_constant() || (bias && !bias.is_constant()) || (!conv && matrix->transpose_a)) {
     return {};
   }
+  if (conv && is_depthwise(*conv, weights)) return fitted_depthwise(site);
   std::optional<Factor> x;
   if (dtype == DType::int32) {
     if (!bias) x = whole_factor(site[0]);
@@ -85,38 +93,83 @@ Value ProductBuilder::product(const Site& site) {
   const auto layer = std::make_shared<kernels::IntegerLayer>(filter, x->levels, numbers_of(bias));
   Function activation = conv ? conv->activation : matrix->activation;
   if (!residual && dtype == DType::float32) std::swap(layer->activation, activation);
-  Value result = apply(IntegerProduct{site.node.op, weights.shape(), dtype, layer},
-                       {x->bytes, {}, x->zeros, x->scales});
-  if (residual) result = result + residual;
-  return activation.kind == Function::identity ? result : map(activation, result);
+  const Value result = apply(IntegerProduct{site.node.op, weights.shape(), dtype, layer},
+                             {x->bytes, {}, x->zeros, x->scales});
+  return finished(result, residual, activation);
 }
 
-Value ProductBuilder::depthwise(Value result, const kernels::ResultLevels& levels, DType dtype) {
-  op::Conv conv = *result.op<op::Conv>();
-  const Value weights = result.operand(1), bias = result.operand(2);
-  std::optional<Quantized> x = as_quantized(result.operand(0));
-  if (!x || !is_depthwise(conv, weights) || result.operand(3) || (bias && !bias.is_constant())) {
-    return {};
-  }
+Value ProductBuilder::depthwise(op::Conv conv, Value weights, Value bias,
+                                const kernels::DepthwiseLayer::Form& form, DType dtype,
+                                Values operands) {
   const std::optional<kernels::ByteFilter> filter = as_filter(conv, weights);
   if (!filter) return {};
   const WindowGeometry window =
       conv.geometry(Shape::filled(weights.rank(), Shape::free), weights.shape());
-  const auto layer =
-      kernels::DepthwiseLayer::make(*filter, window, x->levels, numbers_of(bias), levels,
-                                    [&](size_t bytes) { return memory_.take(bytes); });
+  const auto layer = kernels::DepthwiseLayer::make(
+      *filter, window, numbers_of(bias), form, [&](size_t bytes) { return memory_.take(bytes); });
   if (layer == nullptr) return {};
 
-  result.builder().set_layer(result.producer()->layer);
   if (const int64_t multiplier = filter->outputs() / conv.groups; multiplier > 1) {
     Ints sources;
     for (int64_t output = 0; output < filter->outputs(); ++output) {
       sources.push_back(output / multiplier);
     }
-    x->bytes = gather(x->bytes, result.builder().integers(sources), -1);
+    operands[0] = gather(operands[0], weights.builder().integers(sources), -1);
     conv.groups = filter->outputs();
   }
-  return apply(IntegerProduct{conv, weights.shape(), dtype, nullptr, layer}, {x->bytes});
+  return apply(IntegerProduct{conv, weights.shape(), dtype, nullptr, layer}, operands);
+}
+
+Value ProductBuilder::depthwise(Value result, const kernels::ResultLevels& levels, DType dtype) {
+  const op::Conv conv = *result.op<op::Conv>();
+  const Value weights = result.operand(1), bias = result.operand(2);
+  const std::optional<Quantized> x = as_quantized(result.operand(0));
+  if (!x || !is_depthwise(conv, weights) || result.operand(3) || (bias && !bias.is_constant())) {
+    return {};
+  }
+  result.builder().set_layer(result.producer()->layer);
+  return depthwise(conv, weights, bias, kernels::DepthwiseLayer::Quantized{x->levels, levels},
+                   dtype, {x->bytes});
+}
+
+Value ProductBuilder::fitted_depthwise(const Site& site) {
+  if (!is_dynamic_range(site[1])) return {};
+  const op::Conv& conv = *site.op<op::Conv>();
+  const Value residual = site[3];
+  Function activation = conv.activation;
+  kernels::DepthwiseLayer::Fitted bounds{-INFINITY, INFINITY};
+  if (!residual && activation.kind == Function::clamp) {
+    bounds = {activation.alpha, activation.beta};
+    activation = {};
+  }
+  const Values fit = fitted(site[0], false);
+  const Value result =
+      depthwise(conv, site[1], site[2], bounds, DType::float32, {fit[0], {}, fit[1], fit[2]});
+  return result ? finished(result, residual, activation) : result;
+}
+
+Value ProductBuilder::byte_weights(Value weights, int64_t columns) {
+  if (!is_dynamic_range(weights)) return {};
+  std::vector<kernels::ByteFilter> filters;
+  for (int64_t direction = 0; direction < weights.extent(0); ++direction) {
+    const auto filter = as_filter(op::MatMul{}, slice(weights, 0, direction, direction + 1));
+    if (!filter || !filter->is_symmetric()) return {};
+    filters.push_back(*filter);
+  }
+  const auto matrices = std::make_shared<const kernels::ByteMatrices>(
+      filters, columns, [&](size_t bytes) { return memory_.take(bytes); });
+  return weights.builder().add(ByteWeights{weights.type(), matrices}, {})[0];
+}
+
+Values ProductBuilder::recurrent(const Site& site) {
+  Values operands = site.operands;
+  for (const size_t index : {op::Recurrent::weights, op::Recurrent::projection}) {
+    if (!site[index].is_constant()) continue;
+    const int gates = index == op::Recurrent::weights ? site.op<op::Recurrent>()->cell.gates() : 1;
+    if (const Value bytes = byte_weights(site[index], site[index].extent(2) / gates))
+      operands[index] = bytes;
+  }
+  return site.copy(operands);
 }
 
 Value with_layer(Value product, DType dtype, Value residual,

@@ -22,8 +22,14 @@ class ProductBuilder {
   // The depthwise Conv that gives `conv`, with a result of bytes. `levels` hold any clamp that it
   // has.
   Value depthwise(Value conv, const kernels::ResultLevels& levels, DType dtype);
+  // The Recurrent at `site`, with its dynamic-range weights kept as bytes.
+  Values recurrent(const Site& site);
 
  private:
+  Value fitted_depthwise(const Site& site);
+  Value depthwise(op::Conv conv, Value weights, Value bias,
+                  const kernels::DepthwiseLayer::Form& form, DType dtype, Values operands);
+  Value byte_weights(Value weights, int64_t columns);
   std::shared_ptr<const kernels::PackedFilter> packed(const Op& op, Value weights);
   Values fitted(Value x, bool by_row);
 

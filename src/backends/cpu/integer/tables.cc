@@ -9,7 +9,7 @@
 namespace forerun::cpu {
 namespace {
 
-constexpr int deepest_formula = 16;
+constexpr int deepest_formula = 32;
 
 // Builds a formula anew on a constant that holds every level of its source.
 class Sampler {
@@ -45,7 +45,7 @@ class Sampler {
     }
     const Node* node = value.producer();
     if (node == nullptr ||
-        !node->op.is_one_of<op::Map, op::MapChain, op::Quantize, op::Dequantize>()) {
+        !node->op.is_one_of<op::Map, op::MapChain, op::Quantize, op::Dequantize, IntegerPair>()) {
       return {};
     }
     Values operands;

@@ -30,7 +30,7 @@ Value fuse_sum(const Site& site, const IntegerPair& sum, DType dtype) {
     const Value fused =
         with_layer(site[side], dtype, site[1 - side], [&](kernels::IntegerLayer& layer) {
           return *layer.levels == (side == 0 ? sum.a : sum.b) &&
-                 layer.add_residual(side == 0 ? sum.b : sum.a, sum.result);
+                 layer.add_residual(side == 0 ? sum.b : sum.a, sum.result, sum.in_fixed_point);
         });
     if (fused) return fused;
   }

@@ -9,6 +9,7 @@
 #include "backends/cpu/integer/passes.h"
 #include "backends/cpu/integer/products.h"
 #include "backends/cpu/integer/tables.h"
+#include "backends/cpu/integer/transposed.h"
 #include "graph/arithmetic.h"
 #include "graph/ops/indexing.h"
 #include "graph/ops/movement.h"
@@ -83,8 +84,9 @@ class Quantizer {
     const Value plain = apply(op_, {x, site_.builder.scalar(DType::float32, target_.scale),
                                     stored_level(site_.builder, dtype_, target_.zero)});
     if (x.is_constant()) return plain;
-    Value better = as_table(plain);
-    if (!better) better = fused(x, target_, site_.used_once(x));
+    // A table of a sum or a product must round as their kernel does, and so is made from it.
+    Value better = fused(x, target_, site_.used_once(x));
+    if (const Value table = as_table(better ? better : plain)) return table;
     if (!better && hoists < most_hoists) better = hoisted(x, hoists + 1);
     return better ? better : plain;
   }
@@ -139,7 +141,10 @@ class Quantizer {
     std::optional<Quantized> a = as_quantized(x.operand(0)), b = as_quantized(x.operand(1));
     if (a && b) {
       if (kind == Function::subtract) b->levels.scale = -b->levels.scale;
-      return apply(IntegerPair{kind == Function::multiply, a->levels, b->levels, levels, dtype_},
+      // Ties away from zero mark a TFLite graph, whose sums LiteRT takes in fixed point.
+      const bool multiplies = kind == Function::multiply,
+                 in_fixed_point = !multiplies && op_.ties_away;
+      return apply(IntegerPair{multiplies, a->levels, b->levels, levels, dtype_, in_fixed_point},
                    {a->bytes, b->bytes});
     }
     // ONNX and OpenVINO may add a residual to a product that they have not rounded.
@@ -151,7 +156,7 @@ class Quantizer {
     }
     return with_layer(product, dtype_, residual->bytes, [&](kernels::IntegerLayer& layer) {
       return layer.activation.kind == Function::identity &&
-             layer.add_residual(residual->levels, levels);
+             layer.add_residual(residual->levels, levels, false);
     });
   }
 
@@ -197,9 +202,12 @@ Graph use_integers(const Graph& graph, WeightMemory& memory) {
     const std::optional<kernels::Levels> levels = levels_of(site[1], site[2]);
     return levels ? Quantizer(site, *levels, products).quantize(site[0]) : Value();
   };
-  return rewrite(graph, evaluate, [&](const Site& site) {
-    const Value value =
-        graph.values[site.node.outputs[0]].is_constant ? Value() : replacement(site);
+  const std::optional<Graph> direct = without_transposed_convolutions(graph);
+  const Graph& source = direct ? *direct : graph;
+  return rewrite(source, evaluate, [&](const Site& site) {
+    if (source.values[site.node.outputs[0]].is_constant) return Values();
+    if (site.op<op::Recurrent>() != nullptr) return products.recurrent(site);
+    const Value value = replacement(site);
     return value ? Values{value} : Values();
   });
 }

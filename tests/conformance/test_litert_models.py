@@ -3,14 +3,11 @@
 Converting is slow, so the files stay in the folder that FORERUN_CONFORMANCE_CACHE names.
 """
 
-import itertools
 import os
 from pathlib import Path
 
-import flatbuffers
 import numpy as np
 import pytest
-from ai_edge_litert import schema_py_generated as schema
 from litert import BUILT_IN, REFERENCE, XNNPACK, LiteRt
 from random_keras import FEATURES, Wiring, assert_close, framework, random_model, randomize_weights
 from tflite_writer import run
@@ -22,12 +19,6 @@ CACHE = Path(os.environ.get("FORERUN_CONFORMANCE_CACHE", ROOT / "build/conforman
 FORMS = ["float", "fp16", "dynamic-range", "int8"]
 QUICK_SEEDS, ALL_SEEDS = 3, 50
 CRASHES_THE_CONVERTER = {(14, "int8")}
-# These come to between one and 2.2 times the allowed distance.
-BEYOND_THE_SPREAD = {
-    (3, "dynamic-range"): "a loop feeds its own rounding back",
-    (18, "dynamic-range"): "a loop feeds its own rounding back",
-    (25, "int8"): "both of LiteRT's paths round a RELU twice, and later layers enlarge that step",
-}
 
 
 class WideWiring(Wiring):
@@ -88,45 +79,17 @@ def fastest_path(content, arrays):
         return LiteRt(content, BUILT_IN)(*arrays)
 
 
-def with_float_weights(content):
-    """A dynamic-range model with its weights' values in float, as recurrent layers compute it."""
-    model = schema.ModelT.InitFromPackedBuf(content)
-    for tensor in (tensor for subgraph in model.subgraphs for tensor in subgraph.tensors):
-        if tensor.type != schema.TensorType.INT8 or tensor.quantization.scale is None:
-            continue
-        axis, stored = tensor.quantization.quantizedDimension, model.buffers[tensor.buffer].data
-        scales = tensor.quantization.scale.reshape(-1, *[1] * (len(tensor.shape) - axis - 1))
-        values = np.float32(stored.view(np.int8).reshape(tensor.shape) * scales)
-        tensor.type, tensor.quantization = schema.TensorType.FLOAT32, None
-        tensor.buffer = len(model.buffers)
-        model.buffers.append(schema.BufferT())
-        model.buffers[-1].data = values.ravel().view(np.uint8)
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
-
-
-def output_steps(content):
-    """For each output, the scale of the integers that it is made from, or 0."""
-    graph = schema.ModelT.InitFromPackedBuf(content).subgraphs[0]
-    sources = {op.outputs[0]: graph.tensors[op.inputs[0]] for op in graph.operators}
-    integers = [sources.get(output, graph.tensors[output]) for output in graph.outputs]
-    return [t.quantization.scale[0] if t.type == schema.TensorType.INT8 else 0 for t in integers]
-
-
 def distance(a, b):
     return np.abs(a.astype(np.float64) - b).max()
 
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("seed", range(ALL_SEEDS))
-def test_random_keras_model(seed, form, full, request):
+def test_random_keras_model(seed, form, full):
     if seed >= QUICK_SEEDS and not full:
         pytest.skip("in the full tier only")
     if (seed, form) in CRASHES_THE_CONVERTER:
         pytest.skip("the converter crashes on the model")
-    if reason := BEYOND_THE_SPREAD.get((seed, form)):
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError))
     content, inputs = converted(seed, form)
     if not content:
         pytest.skip("the converter refuses the model")
@@ -135,15 +98,13 @@ def test_random_keras_model(seed, form, full, request):
     if form in ("float", "fp16"):
         assert_close(got, LiteRt(content, BUILT_IN)(*arrays))
         return
-    paths = [LiteRt(content, REFERENCE)(*arrays), fastest_path(content, arrays)]
-    if form == "dynamic-range":
-        paths.append(LiteRt(with_float_weights(content), BUILT_IN)(*arrays))
-    for ours, step, *theirs in zip(got, output_steps(content), *paths, strict=True):
-        assert ours.shape == theirs[0].shape
-        spread = max(distance(a, b) for a, b in itertools.combinations(theirs, 2))
-        # Where LiteRT's paths happen to agree, a tie may still be rounded the other way.
-        allowed = max(spread, step) + 1e-4 * np.abs(theirs[0]).max()
-        assert min(distance(ours, other) for other in theirs) <= allowed
+    paths = LiteRt(content, REFERENCE)(*arrays), fastest_path(content, arrays)
+    for ours, reference, fastest in zip(got, *paths, strict=True):
+        assert ours.shape == reference.shape
+        # Dynamic-range models sum in float between their products, and have its tolerance too.
+        noise = 1e-4 * np.abs(reference).max() if form == "dynamic-range" else 0
+        nearest = min(distance(ours, reference), distance(ours, fastest))
+        assert nearest <= distance(reference, fastest) + noise
 
 
 def test_streaming_model_over_fifty_calls():

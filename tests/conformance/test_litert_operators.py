@@ -1,11 +1,12 @@
 """Single TFLite operators against LiteRT's kernels."""
 
 import math
+import platform
 
 import numpy as np
 import pytest
 from binary_tester import STORAGES, BinaryTester
-from litert import BUILT_IN, LiteRt
+from litert import BUILT_IN, XNNPACK, LiteRt
 from tflite_cases import CASES
 from tflite_recurrent_cases import RECURRENT_CASES, assert_follows
 from tflite_writer import Graph, assert_same, run, scaling, write
@@ -95,8 +96,10 @@ class Problem:
                 return self.finish(code, operands, ("Conv", self.window()))
             case "DEPTHWISE_CONV_2D":
                 taps = [3, 3] if self.size(0, 1) else taps
-                operands = [x, *self.weights([1, *taps, channels * self.size(1, 2)], 3)]
-                return self.finish(code, operands, ("Depthwise", self.window()))
+                multiplier = self.size(1, 2)
+                operands = [x, *self.weights([1, *taps, channels * multiplier], 3)]
+                options = self.window() | {"multiplier": multiplier}
+                return self.finish(code, operands, ("Depthwise", options))
             case "TRANSPOSE_CONV":
                 weights, bias = self.weights([5, *taps, channels], 0)
                 shape = [self.shape[0], 2 * self.shape[1], 2 * self.shape[2], 5]
@@ -122,6 +125,18 @@ class Problem:
             case "TANH":
                 zero = 128 if self.dtype == np.uint8 else 0
                 return self.finish(code, [x], fields=scaling(2 / self.levels, zero))
+            case "PRELU":
+                slopes = self.whole([channels], self.dtype)
+                return self.finish(code, [x, self.graph.constant(slopes, scaling=self.covering(1))])
+            case "SQUARED_DIFFERENCE":
+                operands = [x, self.input(self.shape, self.covering(3))]
+                return self.finish(code, operands, fields=self.covering(40))
+            case "BATCH_MATMUL":
+                other = self.input([channels, self.size(1, 9)], self.covering(0.2))
+                return self.finish(code, [x, other], ("MatMul", {}))
+            case "RESIZE_BILINEAR":
+                size, options = [2 * n for n in self.shape[1:3]], ("Bilinear", {"half_pixel": True})
+                return self.finish(code, [x, size], options, self.x_scaling)
             case "LEAKY_RELU":
                 return self.finish(code, [x], ("LeakyRelu", {"slope": 0.2}))
         return self.finish(code, [x])
@@ -147,3 +162,22 @@ def test_integer_operator_is_within_one_step(code, dtype, full):
         (got,), (expected,) = run(content, graph.feed), LiteRt(content)(*graph.feed)
         assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
         assert np.abs(got.astype(int) - expected).max() <= 1, f"seed {seed}"
+
+
+TO_THE_BIT = [
+    *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL", "ADD"),
+    *("SUB", "MUL", "SQUARED_DIFFERENCE", "AVERAGE_POOL_2D", "RESIZE_BILINEAR", "LEAKY_RELU"),
+    *("PRELU", "RELU", "RELU6", "ABS", "QUANTIZE", "LOGISTIC", "TANH"),
+]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="XNNPACK rounds otherwise on ARM")
+@pytest.mark.parametrize("code", TO_THE_BIT)
+def test_int8_operator_rounds_as_the_default_path_does(code, full):
+    for seed in range(25 if full else 3):
+        graph = Problem("int8", seed).build(code)
+        (got,) = run(write(graph), graph.feed)
+        # XNNPACK takes a convolution only if the file declares the rank of its result.
+        graph.tensors[graph.outputs[0]]["shape"] = got.shape
+        (expected,) = LiteRt(write(graph), XNNPACK)(*graph.feed)
+        np.testing.assert_array_equal(got, expected, f"seed {seed}")

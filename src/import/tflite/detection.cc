@@ -1,6 +1,4 @@
 // The custom operator TFLite_Detection_PostProcess, which decodes and thins out an SSD's boxes.
-#include <flatbuffers/flexbuffers.h>
-
 #include <cmath>
 #include <limits>
 
@@ -8,38 +6,12 @@
 #include "graph/arrange.h"
 #include "import/common/lookup.h"
 #include "import/tflite/operators.h"
+#include "import/tflite/settings.h"
 
 namespace forerun::import::tflite {
 namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
-
-class Settings {
- public:
-  explicit Settings(std::span<const std::byte> bytes) {
-    const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
-    std::vector<uint8_t> visited;
-    if (bytes.empty() || !flexbuffers::VerifyBuffer(data, bytes.size(), &visited)) {
-      invalid("the options fail verification");
-    }
-    map_ = flexbuffers::GetRoot(data, bytes.size()).AsMap();
-  }
-
-  bool has(const char* key) const { return !map_[key].IsNull(); }
-  bool flag(const char* key) const { return map_[key].AsBool(); }
-  float number(const char* key) const {
-    if (!has(key)) invalid("the option {} is missing", key);
-    return map_[key].AsFloat();
-  }
-  int64_t count(const char* key) const {
-    const int64_t value = map_[key].AsInt32();
-    if (value < 1) invalid("the option {} is {}, expected at least 1", key, value);
-    return value;
-  }
-
- private:
-  flexbuffers::Map map_ = flexbuffers::Map::EmptyMap();
-};
 
 // From offsets against anchors, both (y, x, height, width), to (top, left, bottom, right).
 Value decode_boxes(Value offsets, Value anchors, const Settings& settings) {
@@ -102,13 +74,11 @@ Detections suppress_together(Value boxes, Value scores, int64_t most, int64_t cl
   return {kept.boxes, best[1], best[0], kept.count};
 }
 
-}  // namespace
-
 // (offsets [1, boxes, 4 or more], scores [1, boxes, classes], anchors [boxes, 4])
 // -> (corners [1, rows, 4], classes [1, rows], scores [1, rows], count [1]), with zeros to spare.
 Values detection_post_process(Operator& op) {
   Builder& builder = op.builder();
-  const Settings settings(op.subgraph().session().file.custom_options(op.record()));
+  const Settings settings(op.custom_options());
   const int64_t most = settings.count("max_detections"), classes = settings.count("num_classes");
   const int64_t asked_per_box = settings.count("max_classes_per_detection");
   const bool by_class = settings.flag("use_regular_nms");
@@ -138,5 +108,11 @@ Values detection_post_process(Operator& op) {
                                   builder.integers({1, std::min(per_box, classes), 4}));
   return {lay_out(corners, 4), column(found.classes), column(found.scores), found.count};
 }
+
+constexpr CustomRow table[] = {{"TFLite_Detection_PostProcess", detection_post_process}};
+
+}  // namespace
+
+std::span<const CustomRow> detection_operators() { return table; }
 
 }  // namespace forerun::import::tflite

@@ -7,6 +7,7 @@
 #include "graph/control_flow.h"
 #include "graph/ops/bitcast.h"
 #include "import/common/lookup.h"
+#include "import/tflite/fixed_point.h"
 #include "import/tflite/operators.h"
 #include "import/tflite/tensors.h"
 
@@ -35,17 +36,36 @@ Values arithmetic(Operator& op) {
   return {activate(op.options<Options>().activation(), binary<kind>(op)[0])};
 }
 
+Values clamped(Operator& op, const Function& bounds) {
+  const auto fixed = FixedPoint::of(op);
+  if (!fixed) return {map(bounds, op.real(0))};
+  return {fixed->result(clamp(rescale_twice(fixed->steps(0), fixed->ratio()),
+                              bounds.alpha / fixed->result_scale(),
+                              bounds.beta / fixed->result_scale()))};
+}
+
 template <schema::Activation activation>
 Values activated(Operator& op) {
-  return {activate(activation, op.real(0))};
+  return clamped(op, function_of(activation));
 }
 
-// QUANTIZE and DEQUANTIZE differ only in how the result is declared.
-Values convert(Operator& op) { return {op.subgraph().real(op.input(0))}; }
-
-Values cast_to_result(Operator& op) {
-  return {cast(op.raw(0), dtype_of_record(op.subgraph().tensor(op.output())))};
+Values absolute(Operator& op) {
+  const auto fixed = FixedPoint::of(op);
+  if (!fixed) return unary<Function::abs>(op);
+  return {fixed->result(rescale_twice(map(Function::abs, fixed->steps(0)), fixed->ratio()))};
 }
+
+Values dequantize(Operator& op) { return {op.subgraph().real(op.input(0))}; }
+
+Values quantize(Operator& op) {
+  const auto fixed = FixedPoint::of(op);
+  if (!fixed) return {op.nearest_even(op.subgraph().real(op.input(0)))};
+  const bool coarse = op.raw(0).dtype() == op.result_dtype() && fits_eight_bits(fixed->ratio());
+  return {fixed->result(coarse ? rescale_by_eight_bits(fixed->steps(0), fixed->ratio())
+                               : rescale_twice(fixed->steps(0), fixed->ratio()))};
+}
+
+Values cast_to_result(Operator& op) { return {cast(op.raw(0), op.result_dtype())}; }
 
 Value square(Value x) { return x * x; }
 
@@ -61,7 +81,52 @@ Values gelu(Operator& op) {
 }
 
 Values leaky_relu(Operator& op) {
-  return {map({Function::leaky_relu, op.options<schema::LeakyRelu>().slope()}, op.real(0))};
+  const float slope = op.options<schema::LeakyRelu>().slope();
+  const auto fixed = FixedPoint::of(op);
+  if (!fixed) return {map({Function::leaky_relu, slope}, op.real(0))};
+  const Value x = fixed->steps(0);
+  const float above = fixed->ratio(), below = above * slope;
+  const bool coarse = fits_eight_bits(above) && fits_eight_bits(below);
+  const auto scaled = [&](float ratio) {
+    return coarse ? rescale_by_eight_bits(x, ratio) : rescale_twice(x, ratio);
+  };
+  return {fixed->result(select(less(x, 0), scaled(below), scaled(above)))};
+}
+
+Values parametric_relu(Operator& op) {
+  const auto fixed = FixedPoint::of(op, {0, 1});
+  if (!fixed) return binary<Function::prelu>(op);
+  const Value x = fixed->steps(0);
+  const float below = fixed->scale(0) * fixed->scale(1) / fixed->result_scale();
+  return {fixed->result(select(less(x, 0), rescale_twice(x * fixed->steps(1), below),
+                               rescale_twice(x, fixed->ratio())))};
+}
+
+Values divide(Operator& op) {
+  const auto fixed = FixedPoint::of(op, {0, 1});
+  if (!fixed || op.options<schema::Divide>().activation() != schema::Activation::NONE)
+    return arithmetic<Function::divide, schema::Divide>(op);
+  // Calibration often makes the ratio a short number but for its last bit, which then decides the
+  // ties. So the short part and the rest are taken apart.
+  const float ratio = fixed->scale(0) / (fixed->scale(1) * fixed->result_scale());
+  const float unit = std::ldexp(1.0F, std::ilogb(ratio) - 11),
+              most = std::round(ratio / unit) * unit;
+  const Value quotient = clamp(fixed->steps(0) * most / fixed->steps(1), -1024, 1024);
+  const Value whole = map(Function::round, quotient);
+  const Value rest = quotient - whole + quotient * ((ratio - most) / most);
+  return {fixed->result(whole + map(Function::round, rest))};
+}
+
+// Bytes are first brought to a common step, which is 1/64 of the larger of theirs.
+Values squared_difference(Operator& op) {
+  const auto fixed = FixedPoint::of(op, {0, 1});
+  if (!fixed) return {square(op.real(0) - op.real(1))};
+  const double step = std::max(fixed->scale(0), fixed->scale(1)) / 64.0;
+  const auto common = [&](int64_t operand) {
+    return rescale_twice(fixed->steps(operand) * 128, fixed->scale(operand) / (128 * step));
+  };
+  return {fixed->result(
+      rescale_twice(square(common(0) - common(1)), step * step / fixed->result_scale()))};
 }
 
 Values select_broadcast(Operator& op) {
@@ -100,12 +165,10 @@ Values bucketize(Operator& op) {
   return {count_bounds(cast(x, dtype), op.builder().constant(sorted.cast(dtype)), false)};
 }
 
-Values bitcast(Operator& op) {
-  return {apply(op::Bitcast{dtype_of_record(op.subgraph().tensor(op.output()))}, {op.raw(0)})};
-}
+Values bitcast(Operator& op) { return {apply(op::Bitcast{op.result_dtype()}, {op.raw(0)})}; }
 
 constexpr Row table[] = {
-    {Code::ABS, unary<Function::abs>},
+    {Code::ABS, absolute},
     {Code::ADD, arithmetic<Function::add, schema::Add>},
     {Code::ADD_N, add_all},
     {Code::ATAN2, binary<Function::atan2>},
@@ -116,8 +179,8 @@ constexpr Row table[] = {
     {Code::CEIL, unary<Function::ceil>},
     {Code::COS, unary<Function::cos>},
     {Code::DENSIFY, [](Operator& op) { return Values{op.raw(0)}; }},
-    {Code::DEQUANTIZE, convert},
-    {Code::DIV, arithmetic<Function::divide, schema::Divide>},
+    {Code::DEQUANTIZE, dequantize},
+    {Code::DIV, divide},
     {Code::ELU,
      [](Operator& op) {
        return Values{map(Function{Function::elu, 1}, op.real(0))};
@@ -146,11 +209,14 @@ constexpr Row table[] = {
     {Code::NEG, unary<Function::negate>},
     {Code::NOT_EQUAL, binary<Function::not_equal>},
     {Code::POW, binary<Function::power>},
-    {Code::PRELU, binary<Function::prelu>},
-    {Code::QUANTIZE, convert},
+    {Code::PRELU, parametric_relu},
+    {Code::QUANTIZE, quantize},
     {Code::RELU, activated<schema::Activation::RELU>},
     {Code::RELU6, activated<schema::Activation::RELU6>},
-    {Code::RELU_0_TO_1, [](Operator& op) { return Values{clamp(op.real(0), 0, 1)}; }},
+    {Code::RELU_0_TO_1,
+     [](Operator& op) {
+       return clamped(op, {Function::clamp, 0, 1});
+     }},
     {Code::RELU_N1_TO_1, activated<schema::Activation::RELU_N1_TO_1>},
     {Code::RIGHT_SHIFT, binary<Function::shift_right>},
     {Code::ROUND, unary<Function::round>},
@@ -161,8 +227,7 @@ constexpr Row table[] = {
     {Code::SIN, unary<Function::sin>},
     {Code::SQRT, unary<Function::sqrt>},
     {Code::SQUARE, [](Operator& op) { return Values{square(op.real(0))}; }},
-    {Code::SQUARED_DIFFERENCE,
-     [](Operator& op) { return Values{square(op.real(0) - op.real(1))}; }},
+    {Code::SQUARED_DIFFERENCE, squared_difference},
     {Code::SUB, arithmetic<Function::subtract, schema::Subtract>},
     {Code::TANH, unary<Function::tanh>},
     {Code::ZEROS_LIKE, [](Operator& op) { return Values{full_like(op.real(0), 0)}; }},

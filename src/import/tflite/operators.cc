@@ -12,9 +12,8 @@ constexpr std::span<const Row> (*tables[])() = {
     control_operators,   elementwise_operators, indexing_operators, movement_operators,
     recurrent_operators, reduction_operators,   spatial_operators};
 
-constexpr std::pair<std::string_view, Lower> custom_operators[] = {
-    {"Convolution2DTransposeBias", transpose_conv_with_bias},
-    {"TFLite_Detection_PostProcess", detection_post_process}};
+constexpr std::span<const CustomRow> (*custom_tables[])() = {detection_operators,
+                                                             mediapipe_operators};
 
 bool same_scaling(const schema::TensorRecord& a, const schema::TensorRecord& b) {
   const std::optional<Quantization> p = quantization_of(a), q = quantization_of(b);
@@ -27,8 +26,10 @@ bool same_scaling(const schema::TensorRecord& a, const schema::TensorRecord& b) 
 Kind find_kind(const File& file, const schema::OperatorRecord& record, schema::Code code) {
   if (code == schema::Code::CUSTOM) {
     const std::string name = text(file.model().kinds()->Get(record.kind())->custom_name());
-    for (const auto& [known, lower] : custom_operators) {
-      if (known == name) return {name, lower};
+    for (const auto table : custom_tables) {
+      for (const CustomRow& row : table()) {
+        if (row.name == name) return {name, row.lower};
+      }
     }
     return {name};
   }
@@ -46,7 +47,9 @@ std::vector<std::string> operator_names() {
   for (const auto table : tables) {
     for (const Row& row : table()) names.emplace_back(EnumNameCode(row.code));
   }
-  for (const auto& [name, lower] : custom_operators) names.emplace_back(name);
+  for (const auto table : custom_tables) {
+    for (const CustomRow& row : table()) names.emplace_back(row.name);
+  }
   return names;
 }
 
@@ -112,6 +115,14 @@ Value Operator::as_result(int64_t index) const {
   const bool same = subgraph_.is_complex(output()) ||
                     same_scaling(subgraph_.tensor(input(index)), subgraph_.tensor(output()));
   return same ? raw(index) : subgraph_.stored(output(), real(index));
+}
+
+DType Operator::result_dtype() const { return dtype_of_record(subgraph_.tensor(output())); }
+
+Value Operator::nearest_even(Value x) const {
+  const schema::ElementType type = subgraph_.tensor(output()).type();
+  const bool is_byte = type == schema::ElementType::INT8 || type == schema::ElementType::UINT8;
+  return subgraph_.stored(output(), x, !is_byte);
 }
 
 Value Operator::weights(int64_t index, int64_t x) const {

@@ -6,6 +6,7 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/function.h"
@@ -49,6 +50,9 @@ class Operator {
   Value real(int64_t index) const;
   // An operand in the type, and at the scale, of the first result.
   Value as_result(int64_t index) const;
+  DType result_dtype() const;
+  // Real numbers as the first result. Where that is bytes, ties go to even, as in XNNPACK.
+  Value nearest_even(Value x) const;
   // The weights that operand `x` is multiplied by.
   Value weights(int64_t index, int64_t x = 0) const;
   // The bias of such a product, if there is one. Its scale is the product's, whatever the file
@@ -64,6 +68,9 @@ class Operator {
                          ? static_cast<const T*>(record_.options())
                          : nullptr;
     return *(given != nullptr ? given : static_cast<const T*>(empty_table()));
+  }
+  std::span<const std::byte> custom_options() const {
+    return subgraph_.session().file.custom_options(record_);
   }
 
  private:
@@ -95,8 +102,12 @@ std::span<const Row> recurrent_operators();
 std::span<const Row> reduction_operators();
 std::span<const Row> spatial_operators();
 
-// The custom operators.
-Values detection_post_process(Operator& op);
-Values transpose_conv_with_bias(Operator& op);
+struct CustomRow {
+  std::string_view name;
+  Lower lower;
+};
+
+std::span<const CustomRow> detection_operators();
+std::span<const CustomRow> mediapipe_operators();
 
 }  // namespace forerun::import::tflite

@@ -71,7 +71,8 @@ template <class Options>
 Lstm read_lstm(Operator& op, const Direction& at) {
   // Joins the gates i, f, g, o. Without an input gate i = 1 - f, which is f with its sign turned.
   const auto gates = [&](int64_t first, int64_t count, int64_t sign, const auto& read) {
-    Values parts{is_given(op, at.first) ? read(first) : read(first + 1) * sign};
+    const bool coupled = !is_given(op, at.first);
+    Values parts{!coupled ? read(first) : sign < 0 ? -read(first + 1) : read(first + 1)};
     for (int64_t gate = 1; gate < count; ++gate) parts.push_back(read(first + gate));
     return concat(parts, -1);
   };

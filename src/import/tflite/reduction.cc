@@ -5,6 +5,7 @@
 #include "graph/ops/products.h"
 #include "import/common/fourier.h"
 #include "import/common/local_response.h"
+#include "import/tflite/fixed_point.h"
 #include "import/tflite/operators.h"
 
 namespace forerun::import::tflite {
@@ -15,7 +16,7 @@ using schema::Code;
 template <Reduction reduction>
 Values reduce_axes(Operator& op) {
   const bool keep_axes = op.options<schema::Reduce>().keep_axes();
-  return {defer({op.real(0)}, {op.raw(1)}, [keep_axes](const Values& in) {
+  const Value result = defer({op.real(0)}, {op.raw(1)}, [keep_axes](const Values& in) {
     // An axis may be named twice.
     unsigned mask = 0;
     for (const int64_t axis : in[1].integers()) {
@@ -26,7 +27,8 @@ Values reduce_axes(Operator& op) {
       if ((mask >> axis & 1) != 0) axes.push_back(axis);
     }
     return reduce(reduction, in[0], axes, keep_axes);
-  })};
+  });
+  return {op.nearest_even(result)};
 }
 
 template <bool largest>
@@ -77,7 +79,14 @@ Values fully_connected(Operator& op) {
 Values batch_matmul(Operator& op) {
   const auto& options = op.options<schema::MatMul>();
   const op::MatMul product{options.transpose_a(), options.transpose_b()};
-  return {apply(product, {op.real(0), op.weights(1)})};
+  // XNNPACK takes the products whose second factor is symmetric.
+  if (const auto fixed = FixedPoint::of(op, {0, 1});
+      fixed && op.subgraph().grid(op.input(1)).zero_point.number() != 0) {
+    const Value sums = apply(product, {fixed->steps(0), fixed->steps(1)});
+    return {fixed->result(
+        rescale_twice(sums, double{fixed->scale(0)} * fixed->scale(1) / fixed->result_scale()))};
+  }
+  return {op.nearest_even(apply(product, {op.real(0), op.weights(1)}))};
 }
 
 Values real_fourier_2d(Operator& op) {

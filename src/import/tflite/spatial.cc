@@ -1,10 +1,9 @@
 // TFLite's convolutions, pooling and resizing.
 #include "graph/ops/spatial.h"
 
-#include <cstring>
-
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "import/tflite/fixed_point.h"
 #include "import/tflite/operators.h"
 #include "import/tflite/tensors.h"
 
@@ -72,6 +71,30 @@ Values convolve_transposed(Operator& op, const Ints& weight_order) {
   return {activate(options.activation(), y)};
 }
 
+// XNNPACK leaves it to the built-in kernel where `same` padding meets a stride beyond the window.
+Values transpose_conv(Operator& op) {
+  const auto& options = op.options<schema::TransposeConv>();
+  const Value stored = op.raw(1);
+  const bool leaves_gaps =
+      options.padding() == schema::Padding::SAME &&
+      (stored.extent(1) < options.stride_y() || stored.extent(2) < options.stride_x());
+  const auto fixed = leaves_gaps ? FixedPoint::of(op, {2}) : std::nullopt;
+  if (!fixed) return convolve_transposed<schema::TransposeConv>(op, {1, 2, 3, 0});
+
+  const auto [scales, zero_point] = op.subgraph().grid(op.input(1));
+  const Value weights =
+      apply(op::Dequantize{}, {stored, op.builder().scalar(DType::float32, 1), zero_point});
+  const Value sums =
+      apply(op::ConvTranspose{window_of(options)},
+            {fixed->steps(0), transpose(weights, {1, 2, 3, 0}),
+             op.has(3) ? cast(op.raw(3), DType::float32) : Value(), slice(op.raw(0), 0, 1, -1)});
+  std::vector<double> ratios;
+  for (const float scale : to_floats(scales.tensor())) {
+    ratios.push_back(double{scale} * fixed->scale(0) / fixed->result_scale());
+  }
+  return {activate(options.activation(), rescale_twice(sums, ratios) * fixed->result_scale())};
+}
+
 Value pool(Operator& op, op::Pool::Kind kind, Value x) {
   const auto& options = op.options<schema::Pool>();
   return apply(op::Pool{kind, {options.height(), options.width()}, window_of(options)}, {x});
@@ -99,6 +122,10 @@ op::Resize::Coordinates coordinates_of(const Options& options, op::Resize::Coord
 Values resize_bilinear(Operator& op) {
   const op::Resize resize{op::Resize::linear,
                           coordinates_of(op.options<schema::Bilinear>(), op::Resize::half_pixel)};
+  // Doubling the size gives many ties, which only whole numbers keep exact.
+  if (const auto fixed = FixedPoint::of(op); fixed && fixed->ratio() == 1) {
+    return {fixed->result(round_up_ties(apply(resize, {fixed->steps(0), op.raw(1)})))};
+  }
   return {apply(resize, {op.real(0), op.raw(1)})};
 }
 
@@ -122,30 +149,11 @@ constexpr Row table[] = {
     {Code::MAX_POOL_2D, pool_2d<op::Pool::max>},
     {Code::RESIZE_BILINEAR, resize_bilinear},
     {Code::RESIZE_NEAREST_NEIGHBOR, resize_nearest},
-    {Code::TRANSPOSE_CONV,
-     [](Operator& op) {
-       return convolve_transposed<schema::TransposeConv>(op, {1, 2, 3, 0});
-     }},
+    {Code::TRANSPOSE_CONV, transpose_conv},
 };
 
 }  // namespace
 
 std::span<const Row> spatial_operators() { return table; }
-
-// MediaPipe's. Its options are three plain integers.
-Values transpose_conv_with_bias(Operator& op) {
-  struct {
-    int32_t padding, stride_x, stride_y;
-  } options{};
-  const auto bytes = op.subgraph().session().file.custom_options(op.record());
-  if (bytes.size() < sizeof options) invalid("the options are {} bytes long", bytes.size());
-  std::memcpy(&options, bytes.data(), sizeof options);
-  if (options.padding != 1 && options.padding != 2) unsupported("padding {}", options.padding);
-  const op::Window window{{options.stride_y, options.stride_x},
-                          {},
-                          options.padding == 1 ? op::Window::same : op::Window::listed};
-  return {apply(op::ConvTranspose{window},
-                {op.real(0), transpose(op.weights(1), {1, 2, 3, 0}), op.bias(2)})};
-}
 
 }  // namespace forerun::import::tflite

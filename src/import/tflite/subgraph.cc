@@ -185,7 +185,7 @@ Value Subgraph::dequantize(int64_t index, bool dynamic_range) {
   if (value.dtype() == DType::float16) return cast(value, DType::float32);
   if (is_complex(index) || !is_quantized(tensor(index))) return value;
   auto [scale, zero_point] = grid(index);
-  if (dynamic_range && value.dtype() == DType::uint8) {
+  if (dynamic_range && tensor(index).type() == schema::ElementType::UINT8) {
     // The first dynamic-range files declared their signed weights as unsigned.
     value = cast(value, DType::int8);
     zero_point = builder().scalar(DType::int8, 0);
@@ -208,12 +208,18 @@ Value Subgraph::dynamic_range(int64_t index) {
   return slot(index).dynamic_range;
 }
 
-Value Subgraph::stored(int64_t index, Value value) {
+Value Subgraph::stored(int64_t index, Value value, bool ties_away) {
   if (is_complex(index) || Translator::is_refused(value)) return value;
   const DType dtype = about(index, [&] { return dtype_of_record(tensor(index)); });
   if (!is_float(value.dtype()) || !is_quantized(tensor(index))) return cast(value, dtype);
   const auto [scale, zero_point] = grid(index);
-  return apply(op::Quantize{.ties_away = true}, {value, scale, zero_point});
+  const Value whole = apply(op::Quantize{ties_away}, {value, scale, zero_point});
+  switch (tensor(index).type()) {
+    case schema::ElementType::INT2: return clamp(whole, -2, 1);
+    case schema::ElementType::INT4: return clamp(whole, -8, 7);
+    case schema::ElementType::UINT4: return clamp(whole, 0, 15);
+    default: return whole;
+  }
 }
 
 void Subgraph::translate(const schema::OperatorRecord& record) {

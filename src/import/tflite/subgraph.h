@@ -73,7 +73,7 @@ class Subgraph {
   bool is_complex(int64_t index) const;
   Grid grid(int64_t tensor);
   // `value` in the type, and at the scale, that a tensor is declared with.
-  Value stored(int64_t tensor, Value value);
+  Value stored(int64_t tensor, Value value, bool ties_away = true);
 
   // Calls `read`, whose errors get a tensor's name.
   template <class Read>

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from tflite_cases import CASES, IMAGE, X, noise, spread
+from tflite_cases import CASES, X, noise
 from tflite_recurrent_cases import RECURRENT_CASES, assert_follows
-from tflite_writer import Graph, assert_same, run, scaling, write
+from tflite_writer import Graph, assert_same, flexbuffer, run, scaling, write
 
 import forerun
 
@@ -28,27 +28,6 @@ def test_complex_numbers_pass_through_movement():
     graph.output(*(graph.add(code, [moved]) for code in ("REAL", "IMAG", "COMPLEX_ABS")))
     expected = np.fft.rfft2(X, (2, 8)).transpose(2, 0, 1)
     assert_same(run(write(graph), [X]), [expected.real, expected.imag, np.abs(expected)])
-
-
-def test_transposed_convolution_with_bias():
-    graph, weights, bias = Graph(), noise(3, 2, 2, 4), noise(3)
-    options = list(np.int32([1, 2, 2]).tobytes())
-    operands, result = [graph.input(IMAGE), weights, bias], graph.tensor()
-    graph.operator("Convolution2DTransposeBias", operands, [result], custom_options=options)
-    expected = spread(IMAGE, weights.transpose(1, 2, 0, 3), 2) + bias
-    assert_same(run(write(graph.output(result)), [IMAGE]), expected)
-
-
-def flexbuffer(numbers):
-    """A map of float32 numbers, in which every offset and size takes four bytes."""
-    keys = sorted(numbers)
-    text = b"".join(key.encode().ljust(32, b"\0") for key in keys)
-    count, first_key = len(keys), len(text) + 4
-    key_offsets = [first_key + 4 * index - 32 * index for index in range(count)]
-    head = np.uint32([count, *key_offsets, 4 * count, 4, count])
-    body = np.float32([numbers[key] for key in keys]).tobytes() + bytes([3 << 2 | 2] * count)
-    body += bytes(-len(body) % 4)
-    return list(text + head.tobytes() + body + bytes([len(body), 9 << 2 | 2, 1]))
 
 
 @pytest.mark.parametrize(
@@ -85,7 +64,7 @@ def test_quantized_ports_keep_their_type_and_scale():
     assert (model.inputs[0].dtype, model.outputs[0].dtype) == (np.int8, np.uint8)
     assert model.inputs[0].quantization == forerun.Quantization(0.5, -3)
     assert model.outputs[0].quantization == forerun.Quantization(1, 100)
-    assert model(x).tolist() == [[100, 37, 100, 165, 118]]
+    assert model(x).tolist() == [[100, 38, 100, 165, 118]]
 
 
 def test_weights_of_four_bits_in_blocks():
@@ -104,3 +83,46 @@ def test_quantized_embeddings():
     stored = graph.constant(table, scaling=scaling([1, 2, 0.5]))
     graph.output(graph.add("EMBEDDING_LOOKUP", [graph.input(np.int32([2, 1, 2])), stored]))
     assert_same(run(write(graph), graph.feed), np.float32([[2.5, -30], [60, 8], [2.5, -30]]))
+
+
+@pytest.mark.parametrize(
+    ("code", "options", "ratio", "expected"),
+    [
+        # 0.3 is 0.6 / 2, and each of the two is rounded: 0.6 to 1, and then 0.5 to 1.
+        ("RELU", None, 0.3, [0, 0, 1, 2, 38]),
+        ("ABS", None, 0.3, [39, 1, 1, 2, 38]),
+        # With 8 bits after the point, 0.7 is 179 / 256 and 0.07 is 18 / 256.
+        ("QUANTIZE", None, 0.7, [-89, -1, 1, 3, 89]),
+        ("LEAKY_RELU", ("LeakyRelu", {"slope": 0.1}), 0.7, [-9, 0, 1, 3, 89]),
+    ],
+)
+def test_bytes_are_rounded_as_in_litert(code, options, ratio, expected):
+    graph = Graph()
+    x = graph.input(np.int8([-128, -1, 1, 5, 127]), scaling=scaling(ratio))
+    graph.output(graph.add(code, [x], options, dtype="int8", scaling=scaling(1)))
+    assert run(write(graph), graph.feed)[0].tolist() == expected
+
+
+@pytest.mark.parametrize("constant", [False, True])
+def test_ties_of_a_sum_go_up(constant):
+    graph, x, half = Graph(), np.arange(-128, 128, dtype=np.int8), {"scaling": scaling(0.5)}
+    one = (graph.constant if constant else graph.input)(np.int8([1]), **half)
+    graph.output(graph.add("ADD", [graph.input(x, **half), one], dtype="int8", scaling=scaling(1)))
+    assert_same(run(write(graph), graph.feed), (x.astype(int) + 2) // 2)
+
+
+@pytest.mark.parametrize(("dtype", "zero_point"), [("int4", -2), ("uint4", 6)])
+def test_activations_of_four_bits_saturate(dtype, zero_point):
+    graph = Graph()
+    x = graph.input(np.float32([-20, -3, 0.25, 4.5, 20]))
+    narrow = graph.add("QUANTIZE", [x], dtype=dtype, scaling=scaling(0.5, zero_point))
+    graph.output(graph.add("DEQUANTIZE", [narrow]))
+    assert_same(run(write(graph), graph.feed), np.float32([-3, -3, 0.5, 4.5, 4.5]))
+
+
+def test_unsigned_weights_of_four_bits_keep_their_zero_point():
+    graph, x = Graph(), np.float32([[0, 255]])
+    fields = {"dtype": "uint4", "shape": (1, 2), "scaling": scaling(1, 8)}
+    weights = graph.constant(np.uint8([0x3F]), **fields)
+    graph.output(graph.add("FULLY_CONNECTED", [graph.input(x), weights]))
+    assert_same(run(write(graph), [x]), np.float32([[255 * (3 - 8)]]))

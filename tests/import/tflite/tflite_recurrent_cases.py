@@ -6,7 +6,7 @@ A case gives its graph and that function. The conformance tests check it against
 from functools import partial
 
 import numpy as np
-from tflite_writer import Graph, as_list, assert_same
+from tflite_writer import Graph, as_list, assert_same, scaling
 
 BATCH, STEPS, FEATURES, UNITS = 2, 4, 3, 5
 
@@ -15,8 +15,38 @@ def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
 
+class ByteMatrix:
+    """Dynamic-range weights. A product with them first rounds each row to 256 levels."""
+
+    def __init__(self, real):
+        self.scale = np.float32(np.abs(real).max() / 127)
+        self.bytes = np.int8(np.round(real / self.scale))
+
+    def times(self, x):
+        least, most = np.minimum(x.min(1), 0)[:, None], np.maximum(x.max(1), 0)[:, None]
+        step = np.where(most > least, most - least, 1) / 255
+        zero = np.round(-least / step)
+        levels = np.clip(np.round(x / step) + zero, 0, 255)
+        return (levels - zero) * step @ self.bytes.T * self.scale
+
+
+def times(x, matrix):
+    return matrix.times(x) if isinstance(matrix, ByteMatrix) else x @ matrix.T
+
+
+def as_bytes(matrices):
+    return [None if matrix is None else ByteMatrix(matrix) for matrix in matrices]
+
+
+def constants(graph, cell):
+    return [
+        graph.constant(x.bytes, scaling=scaling(x.scale)) if isinstance(x, ByteMatrix) else x
+        for x in cell.operands()
+    ]
+
+
 class Lstm:
-    """One direction. `has` holds any of coupled, peepholes, projection, shift and norm."""
+    """One direction. `has` holds any of coupled, peepholes, projection, shift, norm and bytes."""
 
     def __init__(self, random, has, features):
         def noise(*shape, present=True):
@@ -35,6 +65,10 @@ class Lstm:
         self.h, self.c = np.zeros((BATCH, width)), np.zeros((BATCH, UNITS))
         self.options = {"activation": "TANH", "cell_clip": 1.2}
         self.options["projection_clip"] = 1.5 if "shift" in has else 0
+        if "bytes" in has:
+            self.weights, self.recurrent = as_bytes(self.weights), as_bytes(self.recurrent)
+            (self.projection,) = as_bytes([self.projection])
+            self.options["asymmetric"] = True
 
     def operands(self):
         blocks = self.weights + self.recurrent + self.peepholes + self.biases
@@ -44,7 +78,7 @@ class Lstm:
         return [self.h, self.c]
 
     def gate(self, index, x, peephole=None):
-        total = x @ self.weights[index].T + self.h @ self.recurrent[index].T
+        total = times(x, self.weights[index]) + times(self.h, self.recurrent[index])
         if peephole is not None:
             total = total + peephole * self.c
         if self.norms[index] is not None:
@@ -58,18 +92,21 @@ class Lstm:
         self.c = np.clip(keep * self.c + admit * np.tanh(self.gate(2, x)), -1.2, 1.2)
         self.h = sigmoid(self.gate(3, x, self.peepholes[2])) * np.tanh(self.c)
         if self.projection is not None:
-            self.h = self.h @ self.projection.T
+            self.h = times(self.h, self.projection)
         if self.shift is not None:
             self.h = np.clip(self.h + self.shift, -1.5, 1.5)
         return self.h
 
 
 class Rnn:
-    def __init__(self, random, _has, features):
+    def __init__(self, random, has, features):
         shapes = (UNITS, features), (UNITS, UNITS), (UNITS,)
         self.parameters = [random.standard_normal(shape, np.float32) for shape in shapes]
         self.h, self.norms = np.zeros((BATCH, UNITS)), []
         self.options = {"activation": "RELU6"}
+        if "bytes" in has:
+            self.parameters[:2] = as_bytes(self.parameters[:2])
+            self.options["asymmetric"] = True
 
     def operands(self):
         return self.parameters
@@ -79,7 +116,7 @@ class Rnn:
 
     def step(self, x):
         weights, recurrent, bias = self.parameters
-        self.h = np.clip(x @ weights.T + self.h @ recurrent.T + bias, 0, 6)
+        self.h = np.clip(times(x, weights) + times(self.h, recurrent) + bias, 0, 6)
         return self.h
 
 
@@ -95,7 +132,7 @@ def over_steps(cell, x, axis, way=1):
 def single_step(kind, has=()):
     graph, cell = Graph(), kind(np.random.default_rng(1), has, FEATURES)
     x = graph.input(np.zeros((BATCH, FEATURES), np.float32))
-    operands = [x, *cell.operands(), *variables(graph, cell), *cell.norms]
+    operands = [x, *constants(graph, cell), *variables(graph, cell), *cell.norms]
     graph.output(graph.add(kind.__name__.upper(), operands, (kind.__name__, cell.options)))
     return graph, cell.step
 
@@ -107,7 +144,12 @@ def sequence_input(graph, axis):
 
 def sequence(kind, has=(), axis=1):
     graph, cell = Graph(), kind(np.random.default_rng(2), has, FEATURES)
-    operands = [sequence_input(graph, axis), *cell.operands(), *variables(graph, cell), *cell.norms]
+    operands = [
+        sequence_input(graph, axis),
+        *constants(graph, cell),
+        *variables(graph, cell),
+        *cell.norms,
+    ]
     options = (f"{kind.__name__}Sequence", cell.options | {"time_major": axis == 0})
     graph.output(graph.add(f"UNIDIRECTIONAL_SEQUENCE_{kind.__name__.upper()}", operands, options))
     return graph, lambda x: over_steps(cell, x, axis)
@@ -116,7 +158,7 @@ def sequence(kind, has=(), axis=1):
 def both_ways(kind, has=(), axis=1, merge=False):
     graph, random = Graph(), np.random.default_rng(3)
     cells = [kind(random, has, FEATURES) for _ in range(2)]
-    (first, second), (third, fourth) = [(c.operands(), variables(graph, c)) for c in cells]
+    (first, second), (third, fourth) = [(constants(graph, c), variables(graph, c)) for c in cells]
     middle = first + third + second + fourth if kind is Lstm else first + second + third + fourth
     operands = [sequence_input(graph, axis), *middle, *[None] * (9 if kind is Lstm else 3)]
     options = cells[0].options | {"time_major": axis == 0, "merge": merge}
@@ -160,6 +202,11 @@ RECURRENT_CASES = {
     "rnn": partial(sequence, Rnn, axis=0),
     "rnn both ways": partial(both_ways, Rnn),
     "svdf": svdf,
+    "lstm of bytes": partial(sequence, Lstm, {"bytes"}),
+    "lstm of bytes, coupled": partial(sequence, Lstm, {"bytes", "coupled", "projection"}, axis=0),
+    "lstm of bytes with shift": partial(sequence, Lstm, {"bytes", "projection", "shift"}),
+    "lstm of bytes both ways": partial(both_ways, Lstm, {"bytes"}),
+    "rnn of bytes": partial(sequence, Rnn, {"bytes"}),
 }
 
 

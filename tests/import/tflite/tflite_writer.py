@@ -110,10 +110,29 @@ class Graph:
         return self
 
 
+def flexbuffer(numbers, **lists):
+    """A map of float32 numbers and lists of integers. Every offset and size takes four bytes."""
+    keys = sorted(numbers | lists)
+    data, starts = b"".join(key.encode().ljust(32, b"\0") for key in keys), {}
+    for key, values in lists.items():
+        starts[key] = len(data) + 4
+        data += np.int32([len(values), *values]).tobytes()
+    count, first_key = len(keys), len(data) + 4
+    key_offsets = [first_key + 4 * index - 32 * index for index in range(count)]
+    data += np.uint32([count, *key_offsets, 4 * count, 4, count]).tobytes()
+    first_value = len(data)
+    for key in keys:
+        value = np.uint32(len(data) - starts[key]) if key in lists else np.float32(numbers[key])
+        data += value.tobytes()
+    data += bytes((11 if key in lists else 3) << 2 | 2 for key in keys) + bytes(-count % 4)
+    return list(data + bytes([len(data) - first_value, 9 << 2 | 2, 1]))
+
+
 def kind_record(name):
-    """Built-in operators are in capitals, and custom ones are not."""
+    """Built-in operators are in capitals, and custom ones are not. "Name:2" has a version."""
     if not name.isupper():
-        return {"code": "CUSTOM", "custom_name": name}
+        name, _, version = name.partition(":")
+        return {"code": "CUSTOM", "custom_name": name, "version": int(version or 1)}
     return {"code": name, "version": 2 if name == "BROADCAST_TO" else 1}
 
 

@@ -82,6 +82,7 @@ struct RunLoop {
     for (int64_t repeat = 0; repeat < repeats.extent; ++repeat) {
       const std::byte* source = from + repeat * repeats.from;
       std::byte* destination = to + repeat * repeats.to;
+#pragma GCC unroll 4
       for (int64_t index = 0; index < count; ++index) {
         Move(source + offsets[index], destination + index * size, size);
       }

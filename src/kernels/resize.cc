@@ -81,6 +81,15 @@ NearestResize::NearestResize(int64_t images, const std::array<AxisSamples, 3>& s
       rows_.push_back((plane * height.input + row) * row_bytes);
   }
   for (const int64_t column : width.first) columns_.push_back(column * pixel_bytes);
+
+  // Starting a short row costs more than copying it, so small images count as one row each.
+  if (images == 1 || std::ssize(columns_) * pixel_bytes > 128 || rows_.size() > 64) return;
+  std::vector<int64_t> pixels;
+  for (const int64_t row : rows_) {
+    for (const int64_t column : columns_) pixels.push_back(row + column);
+  }
+  columns_ = std::move(pixels);
+  rows_ = {0};
 }
 
 void NearestResize::operator()(const void* x, void* y, Workers workers) const {
@@ -88,9 +97,13 @@ void NearestResize::operator()(const void* x, void* y, Workers workers) const {
   const int64_t cost = copy_cost(row_bytes) + 4 * std::ssize(columns_);
   workers.for_ranges(images_ * rows, cost, [&](int64_t begin, int64_t end, int) {
     const std::byte* previous = nullptr;
-    for (int64_t row = begin; row < end; ++row) {
-      const auto* from =
-          static_cast<const std::byte*>(x) + row / rows * image_bytes_ + rows_[row % rows];
+    const auto* image = static_cast<const std::byte*>(x) + begin / rows * image_bytes_;
+    for (int64_t row = begin, line = begin % rows; row < end; ++row, ++line) {
+      if (line == rows) {
+        line = 0;
+        image += image_bytes_;
+      }
+      const std::byte* from = image + rows_[line];
       auto* to = static_cast<std::byte*>(y) + row * row_bytes;
       // Small pixels are copied faster as the whole of the row before.
       if (std::exchange(previous, from) == from && pixel_bytes_ < int64_t{cache_line}) {

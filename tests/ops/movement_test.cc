@@ -228,6 +228,9 @@ TEST(Movement, Range) {
         range)[0];
   };
   EXPECT_TRUE(is_close(run(DType::int32, 5, -3, -3), {5, 2, -1}, 0));
+  for (const DType dtype : {DType::int32, DType::int64}) {
+    EXPECT_TRUE(is_close(run(dtype, 9, -20, -3), {9, 6, 3, 0, -3, -6, -9, -12, -15, -18}, 0));
+  }
   EXPECT_TRUE(is_close(run(DType::float32, 0.5, 1.3, 0.25), {0.5, 0.75, 1, 1.25}, 0));
 }
 

@@ -252,10 +252,21 @@ void lower(const op::Range& /*op*/, Lowering& node) {
       const auto first = static_cast<Wide>(*frame.at<T>(start));
       const auto delta = static_cast<Wide>(*frame.at<T>(step));
       T* values = frame.at<T>(y);
+      const auto element = [=](int64_t index) { return first + static_cast<Wide>(index) * delta; };
+      int64_t index = 0;
+      // Integers can be added up exactly, and the compiler makes SIMD code of this. GCC 12 gets
+      // that code wrong where the sums are then narrowed.
+      if constexpr (std::is_same_v<T, int64_t>) {
+        constexpr int64_t batch = 4;
+        Wide next[batch] = {element(0), element(1), element(2), element(3)};
+        for (const int64_t end = count; index + batch <= end; index += batch) {
 #pragma GCC unroll 4
-      for (int64_t index = 0, end = count; index < end; ++index) {
-        values[index] = static_cast<T>(first + static_cast<Wide>(index) * delta);
+          for (int64_t at = 0; at < batch; ++at) {
+            values[index + at] = static_cast<T>(std::exchange(next[at], next[at] + batch * delta));
+          }
+        }
       }
+      for (; index < count; ++index) values[index] = static_cast<T>(element(index));
     });
   });
 }

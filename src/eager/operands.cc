@@ -25,6 +25,7 @@ ThreadLimit::~ThreadLimit() { thread_limit = outer_; }
 namespace eager {
 
 Workers workers() {
+  if (thread_limit == 1) return Workers(1);
   static const int cores = Workers::all().count();
   return Workers(std::min(cores, thread_limit));
 }

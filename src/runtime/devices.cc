@@ -29,8 +29,9 @@ Devices::Devices(const LoadOptions& options)
 Graph Devices::prepare(Graph graph) {
   Backend& backend = accelerator_ ? *accelerator_ : *cpu_;
   graph = passes::optimize(std::move(graph), cpu::evaluate);
-  return passes::with_bodies(std::move(graph), [&](const Graph& part) {
-    return passes::fold_constants(backend.prepare(part), cpu::evaluate);
+  return passes::with_bodies(std::move(graph), [&](Graph part) {
+    part = backend.prepare(part);
+    return passes::fold_constants(part, cpu::evaluate);
   });
 }
 

@@ -57,21 +57,27 @@ double work_of(const Graph& graph, const CpuProgram& program) {
   return work;
 }
 
-// A lone function of float vectors and numbers, such as folding a batch normalisation makes by the
-// hundred, needs no program. Gives nothing for any other graph.
+// A lone function of small float arrays, vectors along their last axis and numbers, such as folding
+// batch normalisations makes by the hundred, needs no program. Gives nothing for any other graph.
 Tensor evaluate_directly(const Graph& graph) {
+  constexpr int64_t most_elements = 16 << 10;
   const auto* map = graph.nodes.size() == 1 ? graph.nodes[0].op.as<op::Map>() : nullptr;
   if (map == nullptr || graph.outputs != graph.nodes[0].outputs) return {};
   const Type& type = graph.type(graph.outputs[0]);
   const int64_t count = type.shape->count();
   const kernels::BlockKernel kernel = kernels::vector_kernel(map->function.kind, DType::float32);
-  if (kernel == nullptr || type.dtype != DType::float32 || type.shape->rank() != 1 || count == 0)
+  if (kernel == nullptr || type.dtype != DType::float32 || count == 0 || count > most_elements)
     return {};
-  kernels::Block block{.rows = 1, .columns = count, .function = map->function};
+  const int64_t columns = count == 1 ? 1 : type.shape->back();
+  const auto row_bytes = static_cast<int64_t>(columns * sizeof(float));
+  kernels::Block block{{}, nullptr, row_bytes, count / columns, columns, map->function};
   for (int index = 0; index < map->function.arity(); ++index) {
     const Tensor& operand = graph.values[graph.nodes[0].inputs[index]].literal;
-    if (operand.dtype() != DType::float32) return {};
-    block.sources[index] = {static_cast<const std::byte*>(operand.data()), 0, operand.count() == 1};
+    const bool is_whole = operand.count() == count, is_number = operand.count() == 1;
+    if (operand.dtype() != DType::float32 || !(is_whole || is_number || operand.rank() == 1))
+      return {};
+    block.sources[index] = {static_cast<const std::byte*>(operand.data()), is_whole ? row_bytes : 0,
+                            is_number};
   }
   Budget::spend_on_constants(static_cast<double>(count));
   Tensor result(type.dtype, *type.shape);

@@ -181,16 +181,19 @@ std::vector<std::string> ClassicObject::members() const {
   std::vector<std::string> names;
   // In a sound tree no node or name comes twice, so together they fit into the file.
   uint64_t bytes = 0;
+  const auto count = [&](uint64_t more) {
+    bytes += more;
+    if (bytes > file_.size()) damaged();
+  };
   const auto visit = [&](const auto& self, const TreeNode& node) -> void {
     for (uint64_t index = 0; index < node.size(); ++index) {
-      if ((bytes += 16) > file_.size()) damaged();
+      count(16);
       if (node.level() > 0) {
         self(self, node.child(index));
         continue;
       }
       for (Bytes rest = node.entries(index); !rest.empty(); rest.remove_prefix(entry_size)) {
-        if ((bytes += entry_size + names.emplace_back(name_at(rest)).size()) > file_.size())
-          damaged();
+        count(entry_size + names.emplace_back(name_at(rest)).size());
       }
     }
   };

@@ -179,11 +179,12 @@ class Run {
     }
   }
 
-  void multiply_gates(const float* a, Panel panel, int begin, int end) const {
+  void multiply_gates(const float* a, const Weights& weights, Panel panel, int begin,
+                      int end) const {
     for (int index = begin; index < end; ++index) {
       const int64_t gate = zigzag(index, begin, end);
       fetch_inputs(gate, panel);
-      multiply(a, weights_, direction_ * layer_.cell.gates() + gate, panel,
+      multiply(a, weights, direction_ * layer_.cell.gates() + gate, panel,
                products_ + gate * layer_.units);
     }
   }
@@ -230,14 +231,14 @@ class Run {
     const float* a = factor(hidden_, layer_.width, weights_);
     if (resets_first(layer_.cell)) {
       each_panel(weights_.layout, [this, a](Panel panel) {
-        multiply_gates(a, panel, 0, 2);
+        multiply_gates(a, weights_, panel, 0, 2);
         apply_gates(gates_.reset, panel, middle_);
       });
       team_.meet(member_);
-      a = factor(middle_, layer_.width, weights_);
+      a = factor(middle_, layer_.width, last_gates_);
     }
     each_panel(weights_.layout, [this, a](Panel panel) {
-      multiply_gates(a, panel, resets_first(layer_.cell) ? 2 : 0, layer_.cell.gates());
+      multiply_gates(a, last_gates_, panel, resets_first(layer_.cell) ? 2 : 0, layer_.cell.gates());
       apply_gates(update_, panel, projects_ ? middle_ : next_);
     });
     if (!projects_) return;
@@ -282,6 +283,8 @@ class Run {
   const int direction_;
   const int64_t first_, rows_;
   const Weights weights_{layer_.weights, in_.weights, layer_.byte_weights.get()};
+  const Weights last_gates_{layer_.weights, in_.weights,
+                            in_.weights != nullptr ? nullptr : weights_.bytes};
   const Weights projection_{layer_.projection, in_.projection, layer_.byte_projection.get()};
   const bool projects_ = projection_.floats != nullptr || projection_.bytes != nullptr;
   mutable ByteMatrices::Rows rounded_;

@@ -34,7 +34,8 @@ struct Recurrence {
   bool backward;  // Whether the last direction runs backwards.
   bool zero_masked;
   PanelLayout weights, projection;
-  // Where these are set, they stand for the operands of the same names.
+  // Where these are set, they stand for the operands of the same names. If `weights` is set
+  // as well, it serves the candidate of a GRU that resets first.
   std::shared_ptr<const ByteMatrices> byte_weights, byte_projection;
 
   int64_t scratch_count(Workers workers) const;

@@ -503,6 +503,71 @@ TEST(Integer, ChainsGiveTheSameBytesAsTheirLinks) {
   }
 }
 
+TEST(Integer, LoneRowsGiveTheSameBytesAsTheirLayers) {
+  Random random(15);
+  for (int i = 0; i < 20; ++i) {
+    const auto width = [&] { return random.pick({2, 7, 16, 33, 48, 64, 130}); };
+    std::vector<Grid> grids{Grid::any(random, 0.1)};
+    const Tensor x = grids[0].bytes(random, {1, width()});
+    std::vector<Weights> layers;
+    for (int64_t depth = x.count(); layers.size() < 3; depth = layers.back().q.shape().back()) {
+      layers.emplace_back(random, Shape{depth, width()}, true);
+      grids.push_back(
+          Grid::any(random, grids.back().scale * std::sqrt(static_cast<double>(depth))));
+    }
+    const auto network = [&](const Values& v) {
+      Values results{v[0]};
+      for (size_t at = 0; at < layers.size(); ++at) {
+        const Value y = matmul(grids[at].dequantize(results.back()), layers[at].in(v[0].builder()));
+        results.push_back(grids[at + 1].quantize(at == 1 ? relu(y) : y));
+      }
+      return results;
+    };
+    const Tensor joined =
+        run_as("IntegerLoneRow", {x}, [&](const Values& v) { return network(v).back(); });
+    EXPECT_TRUE(same_bits(joined, run_graph({x}, network).back())) << i;
+  }
+}
+
+TEST(Integer, TransposedFirstFactors) {
+  Random random(16);
+  const Grid in = Grid::any(random, 0.1);
+  const Tensor x = in.bytes(random, {1, 9, 20});
+  const Weights weights(random, {1, 20, 6}, true);
+  const Tensor got = run_as("Transpose IntegerMatMul",
+                            {x.view({1, 20, 9}, {180, 1, 20}).contiguous()}, [&](const Values& v) {
+                              return apply(op::MatMul{.transpose_a = true},
+                                           {in.dequantize(v[0]), weights.in(v[0].builder())});
+                            });
+  EXPECT_TRUE(is_close(got, convolve(dense(9, 20, 6), in.real(x), weights.real)));
+}
+
+// The state has a small element that its levels miss. Only the candidate, in float, sees it.
+TEST(Integer, CandidateOfAGruMayStayInFloat) {
+  constexpr int64_t units = 80;
+  Numbers numbers(units, 0);
+  numbers[0] = 255;
+  numbers[1] = 0.25;
+  const Tensor state = from_doubles(DType::float32, {1, 1, units}, numbers);
+  const Tensor second_row = from_doubles(
+      DType::int8, {units, units},
+      tabulate({units, units}, [](const Shape& at) { return at[0] == 1 ? 8.0 : 0.0; }));
+  const Tensor got = run_graph({state}, [&](const Values& v) {
+    Builder& builder = v[0].builder();
+    const Value gate = apply(op::Dequantize{true},
+                             {builder.constant(second_row), builder.scalar(DType::float32, 1),
+                              builder.scalar(DType::int8, 0)});
+    const Value weights =
+        unsqueeze(concat({gate, gate, builder.constant(second_row.cast(DType::float32))}, 1), {0});
+    const Value inputs = builder.constant(Tensor::zeros(DType::float32, {1, 1, 3 * units}));
+    return builder.add(op::Recurrent{{.kind = RecurrentCell::gru}},
+                       {inputs, weights, {}, {}, v[0]});
+  })[0];
+  const double gate = test_options().device == "cpu" ? 0.5 : 1 / (1 + std::exp(-2.0));
+  for (double& number : numbers) number = gate * number + (1 - gate) * std::tanh(2 * gate);
+  EXPECT_TRUE(is_close(got, numbers, 1e-6));
+}
+
 TEST(HalfWeights, GiveWhatTheirFloatsGive) {
   Random random(12);
   for (const int64_t rows : {1, 2, 7}) {

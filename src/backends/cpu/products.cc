@@ -133,8 +133,10 @@ void lower(const op::Recurrent& op, Lowering& node) {
     return stored != nullptr ? stored->matrices : nullptr;
   };
   const auto packed = [&](size_t operand) {
-    return bytes(operand) ? PackedOperand{{}, bytes(operand)->layout()}
-                          : packed_operand(op, operand, node);
+    const auto* stored = node.producer<ByteWeights>(operand);
+    if (stored == nullptr) return packed_operand(op, operand, node);
+    return PackedOperand{stored->floats ? node.keep(stored->floats) : Buffer(),
+                         stored->matrices->layout()};
   };
   const PackedOperand weights = packed(R::weights), projection = packed(R::projection);
   const kernels::Recurrence recurrence{op.cell,

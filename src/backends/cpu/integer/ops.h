@@ -42,6 +42,14 @@ struct IntegerChain {
   Types infer(const Operands& /*in*/) const { return {results.back()}; }
 };
 
+// (x) Dense layers that give bytes, one after the other, on a single row.
+struct IntegerLoneRow {
+  static constexpr std::string_view name = "IntegerLoneRow";
+  std::vector<std::shared_ptr<const kernels::IntegerLayer>> layers;
+  Type result;
+  Types infer(const Operands& /*in*/) const { return {result}; }
+};
+
 // (a, b) Their sum or product, with NumPy's broadcasting.
 struct IntegerPair {
   static constexpr std::string_view name = "IntegerPair";
@@ -87,6 +95,8 @@ struct ByteWeights {
   static constexpr Folding folding = Folding::never;
   Type type;
   std::shared_ptr<const kernels::ByteMatrices> matrices;
+  // All gates as packed floats, where the candidate of a GRU that resets first is not bytes.
+  std::shared_ptr<std::byte> floats;
   Types infer(const Operands& /*in*/) const { return {type}; }
 };
 

@@ -21,6 +21,20 @@ std::vector<float> numbers_of(Value bias) {
   return bias ? to_floats(bias.tensor()) : std::vector<float>();
 }
 
+// The first two gates of a GRU that resets first, if its weights are joined from one block a gate.
+Value without_candidate(const op::Recurrent& op, Value weights) {
+  if (op.cell.kind != RecurrentCell::gru || op.cell.reset_after ||
+      weights.op<op::Unsqueeze>() == nullptr)
+    return {};
+  const Value joined = weights.operand(0);
+  if (joined.op<op::Concat>() == nullptr || joined.producer()->inputs.size() != 3) return {};
+  const Shape square{weights.extent(1), weights.extent(1)};
+  if (weights.extent(0) != 1 || joined.operand(0).shape() != square ||
+      joined.operand(1).shape() != square)
+    return {};
+  return unsqueeze(concat({joined.operand(0), joined.operand(1)}, 1), {0});
+}
+
 // What the kernel has left undone.
 Value finished(Value result, Value residual, const Function& activation) {
   if (residual) result = result + residual;
@@ -74,27 +88,32 @@ Value ProductBuilder::product(const Site& site) {
   const auto* matrix = site.op<op::MatMul>();
   const Value weights = site[1], bias = site[2], residual = site[3];
   const DType dtype = site[0].dtype();
-  if (!weights.is_constant() || (bias && !bias.is_constant()) || (!conv && matrix->transpose_a)) {
-    return {};
-  }
+  if (!weights.is_constant() || (bias && !bias.is_constant())) return {};
   if (conv && is_depthwise(*conv, weights)) return fitted_depthwise(site);
+  Op op = site.node.op;
+  const bool turns = matrix != nullptr && matrix->transpose_a;
+  if (turns && (!site[0].has_rank() || site[0].rank() < 2)) return {};
+  if (turns) op = op::MatMul{false, matrix->transpose_b, matrix->activation};
+  const auto upright = [turns](Value x) { return turns ? move_axis(x, -1, -2) : x; };
+
   std::optional<Factor> x;
   if (dtype == DType::int32) {
-    if (!bias) x = whole_factor(site[0]);
-  } else if (const std::optional<Quantized> quantized = as_quantized(site[0])) {
-    x = {quantized->bytes, quantized->levels};
+    if (!bias && !turns) x = whole_factor(site[0]);
   } else if (is_dynamic_range(weights)) {
-    const Values fit = fitted(site[0], conv == nullptr);
+    // LiteRT rounds even the rows of a quantised embedding anew.
+    const Values fit = fitted(upright(site[0]), conv == nullptr);
     x = {.bytes = fit[0], .zeros = fit[1], .scales = fit[2]};
+  } else if (const std::optional<Quantized> quantized = as_quantized(site[0])) {
+    x = {upright(quantized->bytes), quantized->levels};
   }
-  const auto filter = x ? packed(site.node.op, weights) : nullptr;
+  const auto filter = x ? packed(op, weights) : nullptr;
   if (filter == nullptr) return {};
 
   const auto layer = std::make_shared<kernels::IntegerLayer>(filter, x->levels, numbers_of(bias));
   Function activation = conv ? conv->activation : matrix->activation;
   if (!residual && dtype == DType::float32) std::swap(layer->activation, activation);
-  const Value result = apply(IntegerProduct{site.node.op, weights.shape(), dtype, layer},
-                             {x->bytes, {}, x->zeros, x->scales});
+  const Value result =
+      apply(IntegerProduct{op, weights.shape(), dtype, layer}, {x->bytes, {}, x->zeros, x->scales});
   return finished(result, residual, activation);
 }
 
@@ -148,26 +167,40 @@ Value ProductBuilder::fitted_depthwise(const Site& site) {
   return result ? finished(result, residual, activation) : result;
 }
 
-Value ProductBuilder::byte_weights(Value weights, int64_t columns) {
-  if (!is_dynamic_range(weights)) return {};
+std::shared_ptr<const kernels::ByteMatrices> ProductBuilder::byte_matrices(Value weights,
+                                                                           int64_t columns) {
+  if (!is_dynamic_range(weights)) return nullptr;
   std::vector<kernels::ByteFilter> filters;
   for (int64_t direction = 0; direction < weights.extent(0); ++direction) {
     const auto filter = as_filter(op::MatMul{}, slice(weights, 0, direction, direction + 1));
-    if (!filter || !filter->is_symmetric()) return {};
+    if (!filter || !filter->is_symmetric()) return nullptr;
     filters.push_back(*filter);
   }
-  const auto matrices = std::make_shared<const kernels::ByteMatrices>(
+  if (filters.empty()) return nullptr;
+  return std::make_shared<const kernels::ByteMatrices>(
       filters, columns, [&](size_t bytes) { return memory_.take(bytes); });
-  return weights.builder().add(ByteWeights{weights.type(), matrices}, {})[0];
+}
+
+Value ProductBuilder::byte_weights(const op::Recurrent& op, size_t operand, Value weights) {
+  if (!weights.is_constant()) return weights;
+  const Matrices floats = *Matrices::of(op, operand, weights.shape());
+  ByteWeights result{weights.type(), byte_matrices(weights, floats.columns)};
+  // A converter leaves small weights in float, as those of a GRU's candidate may be.
+  if (const Value gates = result.matrices ? Value() : without_candidate(op, weights)) {
+    result.matrices = byte_matrices(gates, floats.columns);
+    if (result.matrices) {
+      result.floats = memory_.take(floats.packed_bytes());
+      floats.pack(weights.tensor().values<float>().data(), nullptr,
+                  reinterpret_cast<float*>(result.floats.get()), Workers());
+    }
+  }
+  return result.matrices ? weights.builder().add(result, {})[0] : weights;
 }
 
 Values ProductBuilder::recurrent(const Site& site) {
   Values operands = site.operands;
   for (const size_t index : {op::Recurrent::weights, op::Recurrent::projection}) {
-    if (!site[index].is_constant()) continue;
-    const int gates = index == op::Recurrent::weights ? site.op<op::Recurrent>()->cell.gates() : 1;
-    if (const Value bytes = byte_weights(site[index], site[index].extent(2) / gates))
-      operands[index] = bytes;
+    if (site[index]) operands[index] = byte_weights(*site.op<op::Recurrent>(), index, site[index]);
   }
   return site.copy(operands);
 }

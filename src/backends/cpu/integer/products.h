@@ -8,6 +8,7 @@
 #include "backends/cpu/integer/operands.h"
 #include "backends/cpu/integer/ops.h"
 #include "backends/cpu/weights.h"
+#include "graph/ops/products.h"
 #include "graph/rewrite.h"
 
 namespace forerun::cpu {
@@ -29,7 +30,9 @@ class ProductBuilder {
   Value fitted_depthwise(const Site& site);
   Value depthwise(op::Conv conv, Value weights, Value bias,
                   const kernels::DepthwiseLayer::Form& form, DType dtype, Values operands);
-  Value byte_weights(Value weights, int64_t columns);
+  std::shared_ptr<const kernels::ByteMatrices> byte_matrices(Value weights, int64_t columns);
+  // `weights` themselves where they cannot be bytes.
+  Value byte_weights(const op::Recurrent& op, size_t operand, Value weights);
   std::shared_ptr<const kernels::PackedFilter> packed(const Op& op, Value weights);
   Values fitted(Value x, bool by_row);
 

@@ -26,7 +26,7 @@ FilePages::~FilePages() {
   std::erase(maps, this);
 }
 
-void FilePages::release(const Tensor& tensor) {
+void FilePages::release(const Tensor& tensor, bool whole_file) {
   constexpr size_t least_bytes = size_t{128} << 10;
   if (!tensor.allocated() || tensor.owns_storage() || tensor.byte_count() < least_bytes) return;
   const auto first = reinterpret_cast<uintptr_t>(tensor.data());
@@ -36,21 +36,22 @@ void FilePages::release(const Tensor& tensor) {
     if (first < start || first + tensor.byte_count() > start + pages->mapped_.size()) continue;
     // The system maps the pages around each one that is read, so some of those before it go too.
     constexpr uintptr_t around = uintptr_t{2} << 20;
-    const uintptr_t from = std::max(start, first / around * around);
-    madvise(static_cast<std::byte*>(tensor.data()) - (first - from),
-            first + tensor.byte_count() - from, MADV_DONTNEED);
+    const uintptr_t from = whole_file ? start : std::max(start, first / around * around);
+    const uintptr_t end = whole_file ? start + pages->mapped_.size() : first + tensor.byte_count();
+    madvise(static_cast<std::byte*>(tensor.data()) - (first - from), end - from, MADV_DONTNEED);
   }
 }
 
-Tensor FilePages::take(const Tensor& tensor) {
+void FilePages::copy(const Tensor& tensor, void* to) {
   constexpr int64_t piece_count = 1 << 19;
-  Tensor copy(tensor.dtype(), tensor.shape());
+  // Each small tensor that was read has left the pages around it, and memory is about to peak.
+  if (tensor.count() > piece_count) release(tensor, /*whole_file=*/true);
   for (int64_t first = 0; first < tensor.count(); first += piece_count) {
     const Tensor piece = tensor.view({std::min(piece_count, tensor.count() - first)}, first);
-    std::memcpy(copy.view(piece.shape(), first).data(), piece.data(), piece.byte_count());
+    std::memcpy(static_cast<std::byte*>(to) + first * size_of(tensor.dtype()), piece.data(),
+                piece.byte_count());
     release(piece);
   }
-  return copy;
 }
 
 }  // namespace forerun

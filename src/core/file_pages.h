@@ -18,9 +18,9 @@ class FilePages {
   FilePages& operator=(const FilePages&) = delete;
 
   // Does nothing unless the tensor is large and lies in such memory.
-  static void release(const Tensor& tensor);
-  // A copy of a contiguous tensor, whose pages are released as it is made.
-  static Tensor take(const Tensor& tensor);
+  static void release(const Tensor& tensor, bool whole_file = false);
+  // Copies the bytes of a contiguous tensor, and releases its pages as it goes.
+  static void copy(const Tensor& tensor, void* to);
 
  private:
   std::span<const std::byte> mapped_;

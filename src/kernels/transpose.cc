@@ -55,7 +55,8 @@ void transpose_block(const Block<T>& block, int64_t rows, int64_t columns) {
   if constexpr (Side < 4) {
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t column = 0; column < columns; ++column) {
-        block.rows[row][column] = block.columns[column][row];
+        const void* element = block.columns[column] + row;
+        std::memcpy(block.rows[row] + column, element, sizeof(T));
       }
     }
   } else if (rows < Side || columns < Side) {

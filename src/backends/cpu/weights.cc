@@ -6,6 +6,7 @@
 #include "backends/cpu/backend.h"
 #include "core/file_pages.h"
 #include "core/memory.h"
+#include "graph/ops/bitcast.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/products.h"
@@ -78,13 +79,18 @@ bool moves_first_axis_last(const Ints& order, const Shape& shape) {
 }
 
 // What weights are packed from. A scale for each column, as batch normalisation leaves one, and a
-// transpose of the matrix are applied on the way, which spares them a copy each.
+// transpose of the matrix are applied on the way, which spares them a copy each. So does reading
+// floats in place that the file does not align.
 struct Origin {
   Origin(Value weights, const Matrices& wanted) : stored(weights), matrices(wanted) {
-    if (matrices.outer * matrices.inner != 1 || matrices.column_stride != 1 || weights.rank() < 2 ||
-        weights.extent(-1) != matrices.columns) {
-      return;
+    if (matrices.outer * matrices.inner == 1 && matrices.column_stride == 1 &&
+        weights.rank() >= 2 && weights.extent(-1) == matrices.columns) {
+      take_scales_and_transpose();
     }
+    if (stored.op<op::Bitcast>() != nullptr && !matrices.half) stored = stored.operand(0);
+  }
+
+  void take_scales_and_transpose() {
     const auto* map = stored.op<op::Map>();
     if (map != nullptr && map->function.kind == Function::multiply &&
         stored.operand(0).type() == stored.type() &&
@@ -110,7 +116,7 @@ void pack_forms(const Origin& origin, const std::optional<kernels::Winograd>& wi
                 PackedWeights::Forms& forms, WeightMemory& memory, Workers workers) {
   const Matrices& matrices = origin.matrices;
   const Tensor stored = origin.stored.tensor();
-  const float* from = stored.values<float>().data();
+  const auto* from = static_cast<const float*>(stored.data());
   const auto* scales = static_cast<const float*>(origin.scales.data());
   if (winograd) {
     auto& form = forms.winograd[winograd->side()];

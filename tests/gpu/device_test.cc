@@ -104,8 +104,7 @@ TEST(GpuDevice, RefusesWhatIsTooLarge) {
               device.run(two_layers(), random_inputs({{33, 8}}));
             }),
             "a tensor of 264 float32 elements is beyond the GPU's limit of 256");
-  // NVIDIA's OpenGL driver allocates only when a buffer is used, so there it is a run that would
-  // fail.
+  // OpenGL lets a driver put off allocating until a run, and NVIDIA's does.
   if (gpu_name().starts_with("cuda") ||
       device.limits.spare_registers != gpu::nvidia_spare_registers) {
     const std::byte byte{};

@@ -14,7 +14,6 @@ namespace forerun::gl {
 namespace {
 
 constexpr int64_t most_groups = 65535;  // In one dispatch, on any driver.
-constexpr GLenum sm_count_nv = 0x933B;  // Of GL_NV_shader_thread_group.
 
 const Api& gl() { return Api::get(); }
 
@@ -206,13 +205,12 @@ gpu::Traits read_traits(const Context& context) {
       .most_buffer_bytes = static_cast<size_t>(number(GL_MAX_SHADER_STORAGE_BLOCK_SIZE)),
       .alignment = static_cast<size_t>(
           std::max<GLint64>(number(GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT), 256))};
-  const std::string_view extensions = gl().text(GL_EXTENSIONS);
   if (context.is_software()) {
     traits.most_iterations = 65535;  // llvmpipe silently leaves every loop after that.
     traits.most_threads = 256;
     traits.cores = 4;
-  } else if (extensions.find("GL_NV_shader_thread_group") != std::string_view::npos) {
-    traits.cores = std::max(1, static_cast<int>(number(sm_count_nv)));
+  } else if (std::string_view(gl().text(GL_VENDOR)).starts_with("NVIDIA")) {
+    traits.cores = 64;  // OpenGL ES does not tell. This is a card of middling size.
     traits.spare_registers = gpu::nvidia_spare_registers;
   }
   check("reading the device's limits");

@@ -24,7 +24,10 @@ HWY_INLINE void add_rows(const GateProducts& p, const float* weights, int64_t st
   for (int64_t row = rows.begin; row < rows.end; ++row, weights += stride) {
 #pragma GCC unroll 4
     for (int gate = 0; gate < Gates; ++gate) {
-      const Vector weight = load(weights + gate * p.gate_stride);
+      Vector weight = load(weights + gate * p.gate_stride);
+#if HWY_ARCH_X86
+      if constexpr (Both) asm("" : "+v"(weight.raw));  // Or GCC loads it once for each use.
+#endif
       now[gate] = hn::MulAdd(splat(p.hidden[row]), weight, now[gate]);
       if constexpr (Both) later[gate] = hn::MulAdd(splat(p.next[row]), weight, later[gate]);
     }
@@ -56,7 +59,7 @@ void multiply(const GateProducts& p, int64_t first, const float* weights, int64_
   }
 #pragma GCC unroll 4
   for (int gate = 0; gate < Gates; ++gate) {
-    store_first(now[gate], p.products + gate * p.units + first, own.end - first);
+    store_some(now[gate], p.products + gate * p.units + first, own.end - first);
   }
 }
 

@@ -36,10 +36,10 @@ struct Units {
   int64_t count;
 
   HWY_INLINE Vector at(const float* values, int gate = 0) const {
-    return load_first(values + gate * in.stride + first, count);
+    return load_some(values + gate * in.stride + first, count);
   }
   HWY_INLINE void put(Vector value, float* values) const {
-    store_first(value, values + first, count);
+    store_some(value, values + first, count);
   }
   HWY_INLINE Vector sum(int gate) const { return at(in.inputs, gate) + at(in.products, gate); }
 

@@ -88,6 +88,14 @@ HWY_INLINE void store_first(Vector value, float* to, int64_t count) {
   store_first(value, floats, to, count);
 }
 
+// The same where most vectors are whole. Those then cost less, and a store is forwarded to a load.
+HWY_INLINE Vector load_some(const float* from, int64_t count) {
+  return HWY_LIKELY(count == lanes) ? load(from) : load_first(from, count);
+}
+HWY_INLINE void store_some(Vector value, float* to, int64_t count) {
+  HWY_LIKELY(count == lanes) ? store(value, to) : store_first(value, to, count);
+}
+
 // The larger and the smaller of `x` and `bound`, which keep a NaN in `x`. On x86 the second operand
 // wins where either is NaN; on NEON Highway's Max and Min would drop it.
 HWY_INLINE Vector at_least(Vector x, Vector bound) {

@@ -120,11 +120,6 @@ uint64_t cells_inside(int64_t top, int64_t height, int64_t left, int64_t width) 
   return cells;
 }
 
-// A whole vector costs less than a masked one, except on AVX-512.
-HWY_INLINE Vector load_some(const float* from, int64_t count) {
-  return HWY_TARGET > HWY_AVX3 && count == lanes ? load(from) : load_first(from, count);
-}
-
 }  // namespace
 
 // [9][plane] to [points][plane].
@@ -227,7 +222,7 @@ int Winograd::best_side(const WindowGeometry& window, int64_t inputs, int64_t ou
     return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1;
   };
   if (window.taps() != 9 || window[0].input != 1 || window[0].output != 1 || !is_three(window[1]) ||
-      !is_three(window[2]) || outputs <= 4) {
+      !is_three(window[2]) || inputs < 4 || outputs <= 4) {
     return 0;
   }
   // In cycles, with two multiply-adds of vectors in each, and 8 bytes of weights from memory.

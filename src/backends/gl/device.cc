@@ -209,7 +209,7 @@ gpu::Traits read_traits(const Context& context) {
     traits.most_iterations = 65535;  // llvmpipe silently leaves every loop after that.
     traits.most_threads = 256;
     traits.cores = 4;
-  } else if (std::string_view(gl().text(GL_VENDOR)).starts_with("NVIDIA")) {
+  } else if (gl().text(GL_VENDOR).starts_with("NVIDIA")) {
     traits.cores = 64;  // OpenGL ES does not tell. This is a card of middling size.
     traits.spare_registers = gpu::nvidia_spare_registers;
   }

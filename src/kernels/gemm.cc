@@ -7,7 +7,6 @@
 #include "core/sizes.h"
 #include "core/visit_dtype.h"
 #include "kernels/activation.h"
-
 #include "kernels/panel.h"
 
 namespace forerun::kernels {
@@ -20,8 +19,6 @@ constexpr int64_t block_rows = 192;
 constexpr int64_t row_group = 24;
 // Weights of more floats than this are not expected to be in the L2 cache.
 constexpr int64_t cached_floats = 32 * 1024;
-
-constexpr int64_t longest_sum = 576;
 
 struct Rectangle {
   int64_t first_row, end_row, first_panel, end_panel;

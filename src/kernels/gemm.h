@@ -14,6 +14,9 @@ namespace forerun::kernels {
 // The deepest product that may have a layout `of_halves`.
 inline constexpr int64_t most_half_depth = 4608;
 
+// Deeper products are taken in stretches, so they cannot have a layout `of_whole_runs`.
+inline constexpr int64_t longest_sum = 576;
+
 struct GemmOperands {
   const float* a = nullptr;
   const float* b = nullptr;         // Packed.

@@ -92,6 +92,18 @@ HWY_INLINE Vector repeat(const float* from) {
   }
 }
 
+// The same of fewer floats, with zeros for the others.
+template <int Fold>
+HWY_INLINE Vector repeat_first(const float* from, [[maybe_unused]] int64_t count) {
+#if HWY_TARGET <= HWY_AVX3
+  if constexpr (Fold == 4) {
+    const auto few = _mm_maskz_loadu_ps((1U << count) - 1, from);
+    return Vector{_mm512_maskz_broadcast_f32x4(0xffff, few)};
+  }
+#endif
+  return hn::OddEven(splat(0), splat(*from));
+}
+
 // Adds up each run of `Fold` lanes, and finishes.
 template <int Fold, int Rows, int Vectors>
 HWY_INLINE void unfold(const PanelProduct& p, const int64_t* c_rows,
@@ -117,16 +129,31 @@ HWY_INLINE void unfold(const PanelProduct& p, const int64_t* c_rows,
 template <MultiplyAdd Add, int Rows, int Vectors, int Fold = 1>
 HWY_NOINLINE void tiles(const PanelProduct& p, int64_t first, int64_t count, Prefetch prefetch) {
   const int64_t last = p.columns - (Vectors - 1) * lanes;
-  for (const int64_t end = first + count * Rows; first < end; first += Rows) {
+  const int64_t rest = p.depth % Fold, depth = p.depth - rest;
+  for (const int64_t end_row = first + count * Rows; first < end_row; first += Rows) {
     Vector sums[Rows][Vectors];
     start(Fold == 1 ? p : PanelProduct{}, last, sums);
-    for (const Segment& segment : p.segments) {
-      const float* a[Rows];
+    const float* a[Rows];
 #pragma GCC unroll 8
-      for (int r = 0; r < Rows; ++r) a[r] = p.a + segment.a + p.a_rows[first + r];
-      const int64_t depth = p.depth;
-      const float* b = p.b + segment.b * (Vectors * lanes / Fold);
-      for (int64_t k = 0; k < depth; k += Fold, b += Vectors * lanes) {
+    for (int r = 0; r < Rows; ++r) a[r] = p.a + p.a_rows[first + r];
+    const float* b = p.b;
+    const auto add = [&](const auto& factor) HWY_ATTR __attribute__((always_inline)) {
+      Vector weights[Vectors];
+#pragma GCC unroll 8
+      for (int v = 0; v < Vectors; ++v) weights[v] = load(b + v * lanes);
+#pragma GCC unroll 8
+      for (int r = 0; r < Rows; ++r) {
+        const Vector x = factor(a[r]);
+#pragma GCC unroll 8
+        for (int v = 0; v < Vectors; ++v) sums[r][v] = Add(x, weights[v], sums[r][v]);
+      }
+      b += Vectors * lanes;
+    };
+    for (const Segment& segment : p.segments) {
+      // Runs that do not fill their last fold are whole, and lie in B one after the other.
+      if (rest == 0) b = p.b + segment.b * (Vectors * lanes / Fold);
+      const int64_t end = segment.a + depth;
+      for (int64_t k = segment.a; k < end; k += Fold) {
         if constexpr (Fold == 1 && Vectors > 1) {  // One vector has no load to spare.
           __builtin_prefetch(prefetch.next, 0, 2);
           // With few rows, a wide panel must fetch more than a line for each of its own.
@@ -134,16 +161,9 @@ HWY_NOINLINE void tiles(const PanelProduct& p, int64_t first, int64_t count, Pre
             __builtin_prefetch(prefetch.next + prefetch.step / 2, 0, 2);
           prefetch.next += prefetch.step;
         }
-        Vector weights[Vectors];
-#pragma GCC unroll 8
-        for (int v = 0; v < Vectors; ++v) weights[v] = load(b + v * lanes);
-#pragma GCC unroll 8
-        for (int r = 0; r < Rows; ++r) {
-          const Vector x = repeat<Fold>(a[r] + k);
-#pragma GCC unroll 8
-          for (int v = 0; v < Vectors; ++v) sums[r][v] = Add(x, weights[v], sums[r][v]);
-        }
+        add([k](const float* row) HWY_ATTR { return repeat<Fold>(row + k); });
       }
+      if (rest > 0) add([=](const float* row) HWY_ATTR { return repeat_first<Fold>(row + end, rest); });
     }
     if constexpr (Fold == 1) {
       finish(p, p.c_rows + first, last, sums);
@@ -164,7 +184,7 @@ template <MultiplyAdd Add>
 void multiply_folded(const PanelProduct& p, int64_t rows) {
   const int64_t vectors = divide_up(p.columns * p.fold, lanes);
   const auto by_four =
-      vectors == 1 ? multiply_folded_vectors<Add, 1, 4> : multiply_folded_vectors<Add, 2, 4>;
+      vectors == 1 ? multiply_folded_vectors<Add, 1, 4> : vectors == 2 ? multiply_folded_vectors<Add, 2, 4> : multiply_folded_vectors<Add, 3, 4>;
   const auto by_two = vectors == 1   ? multiply_folded_vectors<Add, 1, 2>
                       : vectors == 2 ? multiply_folded_vectors<Add, 2, 2>
                                      : multiply_folded_vectors<Add, 3, 2>;

@@ -5,7 +5,6 @@
 #include <cstring>
 #include <vector>
 
-#include "core/sizes.h"
 #include "kernels/block.h"
 #include "kernels/copy.h"
 #include "kernels/panel.h"
@@ -48,6 +47,18 @@ PanelLayout::PanelLayout(int64_t depth, int64_t columns, int64_t run)
   }
 }
 
+PanelLayout PanelLayout::of_whole_runs(int64_t depth, int64_t columns, int64_t run) {
+  const int64_t lanes = panel_kernels().lanes;
+  const bool is_better_lengthwise = columns * divide_up(run, lanes) < divide_up(run, 4);
+  if (!panel_kernels().folds || is_better_lengthwise) return {depth, columns, 1};
+  PanelLayout layout;
+  layout.depth_ = depth;
+  layout.columns_ = columns;
+  layout.whole_run_ = run;
+  layout.cut(run);
+  return layout;
+}
+
 PanelLayout PanelLayout::of_halves(int64_t depth, int64_t columns, bool may_fold) {
   PanelLayout layout;
   layout.halves_ = depth;
@@ -61,15 +72,24 @@ void PanelLayout::cut(int64_t run) {
   const PanelKernels& kernels = panel_kernels();
   const int64_t columns = columns_;
   const int64_t lanes = kernels.lanes, half = lanes / 2, spare = (columns - 1) % lanes + 1;
-  // One whole vector is folded too, as it would spend a load of A on each multiply-add.
-  const bool folds = kernels.folds && run > 0 && run % 2 == 0 && columns > 0 &&
-                     (columns <= lanes || (spare <= half && columns < 8 * lanes));
-  const int64_t folded = !folds ? 0 : columns <= lanes ? columns : lanes + spare;
-  const int64_t plain = round_up(columns - folded, lanes);
+  const int64_t folded = columns <= lanes ? columns : lanes + spare;
+  // The fold that multiplies the fewest lanes. One whole vector is folded too, as it would spend a
+  // load of A on each multiply-add.
+  const auto lanes_of = [&](int64_t fold) {
+    return round_up(run, fold) * round_up(folded, lanes / fold);
+  };
+  int64_t fold = 1;
+  if (kernels.folds && run > 0 && columns > 0 &&
+      (columns <= lanes || (spare <= half && columns < 8 * lanes))) {
+    for (const int64_t each : {2, 4}) {
+      const bool fits = (run % each == 0 || whole_run_ > 0) && folded * each <= 3 * lanes;
+      if (fits && lanes_of(each) <= lanes_of(fold)) fold = each;
+    }
+  }
+  const int64_t plain = round_up(columns - (fold > 1 ? folded : 0), lanes);
   panels_ = divide_up(plain, kernels.most_columns);
   width_ = panels_ == 0 ? 0 : round_up(divide_up(plain, panels_), lanes);
-  if (folds) {
-    const int64_t fold = columns <= half && run % 4 == 0 ? 4 : 2;
+  if (fold > 1) {
     last_ = {plain, folded, round_up(folded, lanes / fold), fold};
     ++panels_;
   } else if (panels_ > 0) {
@@ -96,7 +116,8 @@ void PanelLayout::pack(const Source& source, float* packed, Workers workers, int
 void PanelLayout::pack_words(const Source& source, float* packed, Workers workers,
                              int64_t room) const {
   if (depth_ == 0) return;
-  workers.for_ranges(panels_, depth_ * widest(), [&](int64_t begin, int64_t end, int /*part*/) {
+  if (needs_whole_runs()) pack_whole_runs(source, packed + last_.first * room);
+  workers.for_ranges(panels_ - (needs_whole_runs() ? 1 : 0), depth_ * widest(), [&](int64_t begin, int64_t end, int /*part*/) {
     while (begin < end) {
       const Panel one = panel(begin);
       int64_t count = 1;
@@ -106,6 +127,19 @@ void PanelLayout::pack_words(const Source& source, float* packed, Workers worker
       begin += count;
     }
   });
+}
+
+void PanelLayout::pack_whole_runs(const Source& source, float* packed) const {
+  const auto [first, columns, width, fold] = last_;
+  std::fill_n(packed, last_depth() * width, 0.0F);
+  for (int64_t k = 0; k < depth_; ++k) {
+    const int64_t row = k / whole_run_ * round_up(whole_run_, fold) + k % whole_run_;
+    float* to = packed + (row - row % fold) * width + row % fold;
+    for (int64_t n = first; n < first + columns; ++n, to += fold) {
+      *to = source.data[k * source.depth_stride + n * source.column_stride];
+      if (source.scales != nullptr) *to *= source.scales[n];
+    }
+  }
 }
 
 // Packs `count` equal panels. Dense rows go a band at a time, so that the source is read in order

@@ -113,16 +113,15 @@ void Sweep::locate(int64_t first, int64_t count, int64_t* a_rows, int64_t* c_row
 }
 
 ConvolutionSweeps ConvolutionSweeps::forward(const WindowGeometry& window, int64_t batch,
-                                             Channels channels) {
+                                             Channels channels, bool all_taps) {
   std::array<std::vector<Walk>, 3> walks;
   for (int index = 0; index < 3; ++index) {
     const WindowAxis& axis = window[index];
     Walk& walk = walks[index].emplace_back(Walk{0, axis.output, axis.stride, 1});
     for (int64_t tap = 0; tap < axis.taps; ++tap) {
-      // A tap that reads only padding adds nothing.
       const int64_t shift = tap * axis.dilation - axis.pad_before;
       const bool reaches = shift < axis.input && (axis.output - 1) * axis.stride + shift >= 0;
-      if (reaches) walk.taps.push_back({tap, shift});
+      if (reaches || all_taps) walk.taps.push_back({tap, shift});
     }
   }
   return combine(walks, window, batch, channels);

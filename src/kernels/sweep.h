@@ -49,7 +49,8 @@ struct ConvolutionSweeps {
     int64_t outputs;
   };
 
-  static ConvolutionSweeps forward(const WindowGeometry& window, int64_t batch, Channels channels);
+  // Taps that read only padding are left out, unless `all_taps`.
+  static ConvolutionSweeps forward(const WindowGeometry& window, int64_t batch, Channels channels, bool all_taps = false);
   // One sweep for each phase of the stride, with only the taps that reach it.
   static ConvolutionSweeps transposed(const WindowGeometry& window, int64_t batch,
                                       Channels channels);

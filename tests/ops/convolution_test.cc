@@ -69,7 +69,7 @@ ConvolutionProblem random_problem(Random& random, bool transposed, bool depthwis
   p.groups = depthwise ? random.pick({2, 5, 16, 19, 40}) : random.pick({1, 1, 1, 3});
   const int64_t inputs = depthwise ? 1 : random.pick({1, 2, 3, 8});
   const int64_t outputs =
-      depthwise ? random.pick({1, 1, 2}) : random.pick({1, 5, 8, 16, 24, 37, 70});
+      depthwise ? random.pick({1, 1, 2}) : random.pick({1, 3, 5, 8, 11, 16, 24, 37, 70});
   p.x.push_back(inputs * p.groups);
   p.weights.append({inputs, outputs * p.groups});
   return p;

@@ -54,10 +54,10 @@ class Convolution {
   }
 
   // Also adds the step that pads x, if there must be one.
-  std::shared_ptr<const ConvolutionSweeps> plan_sweeps() {
+  std::shared_ptr<const ConvolutionSweeps> plan_sweeps(bool all_taps = false) {
     auto plan = std::make_shared<const ConvolutionSweeps>(
         is_transposed() ? ConvolutionSweeps::transposed(window_, batch_, channels_)
-                        : ConvolutionSweeps::forward(window_, batch_, channels_));
+                        : ConvolutionSweeps::forward(window_, batch_, channels_, all_taps));
     x_ = padded_input(*plan, x_, node_);
     return plan;
   }
@@ -65,8 +65,8 @@ class Convolution {
   void lower_gemm() {
     const PackedOperand packed = packed_operand(op_, 1, node_);
     const Buffer weights = packed.buffer;
-    const auto plan = plan_sweeps();
     const kernels::PanelLayout layout = packed.layout;
+    const auto plan = plan_sweeps(layout.needs_whole_runs());
     const int64_t cost =
         kernels::gemm_cost(batch_ * window_.output_pixels(), layout.depth(), layout.columns());
     const auto run = [=, x = x_, bias = bias_, residual = residual_, y = node_.output(),

@@ -12,6 +12,20 @@
 namespace forerun::cpu {
 namespace {
 
+// Windows as wide as the picture slide along one line of all its pixels, which is one call of the
+// kernel in place of one for each row.
+WindowGeometry as_one_line(WindowGeometry window) {
+  const WindowAxis down = window[1], across = window[2];
+  const int64_t width = across.input;
+  if (across.output == 1 && across.taps == width && across.pad_before == 0 && across.dilation == 1 &&
+      down.dilation == 1 && down.stride <= down.input && down.taps <= down.input) {
+    window[1] = {};
+    window[2] = {down.input * width, down.output, down.taps * width, down.stride * width, 1,
+                 down.pad_before * width, down.pad_after * width};
+  }
+  return window;
+}
+
 void lower(const op::Pool& op, Lowering& node) {
   const DType dtype = node.input_dtype(0);
   const bool average = op.kind != op::Pool::max;
@@ -21,7 +35,7 @@ void lower(const op::Pool& op, Lowering& node) {
                                  .average = average,
                                  .counts_padding = op.kind == op::Pool::padded_average,
                                  .images = shape[0],
-                                 .window = op.geometry(shape),
+                                 .window = as_one_line(op.geometry(shape)),
                                  .channels = shape.back()};
   const Buffer x = node.input(0), y = node.output();
   const Buffer scratch = node.scratch(pooling.scratch_bytes(node.workers()));

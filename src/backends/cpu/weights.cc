@@ -30,6 +30,19 @@ std::optional<Matrices> convolution_matrices(int64_t groups, const Shape& shape)
                   .run = shape[shape.rank() - 2]};
 }
 
+// With very few channels, a run is a row of the kernel.
+std::optional<Matrices> forward_matrices(const op::Conv& conv, const Shape& shape) {
+  std::optional<Matrices> matrices = convolution_matrices(conv.groups, shape);
+  const Ints& dilations = conv.window.dilations;
+  if (conv.groups == 1 && matrices->run < 4 && matrices->depth > 0 &&
+      matrices->depth <= kernels::longest_sum &&
+      std::all_of(dilations.begin(), dilations.end(), [](int64_t each) { return each == 1; })) {
+    matrices->run *= shape[shape.rank() - 3];
+    matrices->whole_runs = true;
+  }
+  return matrices;
+}
+
 Matrices product_matrices(bool transposed, const Shape& shape) {
   if (shape.rank() == 1) return {.depth = shape[0], .depth_stride = 1, .columns = 1};
   const int64_t rows = shape[shape.rank() - 2], length = shape.back();
@@ -159,7 +172,7 @@ std::optional<Matrices> Matrices::of(const Op& op, size_t operand, const Shape& 
     return gates;
   }
   if (operand != 1) return std::nullopt;
-  if (const auto* conv = op.as<op::Conv>()) return convolution_matrices(conv->groups, shape);
+  if (const auto* conv = op.as<op::Conv>()) return forward_matrices(*conv, shape);
   if (const auto* conv = op.as<op::ConvTranspose>())
     return convolution_matrices(conv->groups, shape);
   const auto* product = op.as<op::MatMul>();

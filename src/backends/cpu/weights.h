@@ -31,6 +31,7 @@ struct Matrices {
   int64_t depth = 0, depth_stride = 0;
   int64_t columns = 0, column_stride = 1;
   int64_t run = 0;  // As `PanelLayout` takes it.
+  bool whole_runs = false;
   bool half = false;
 
   // Those that `op` multiplies by, if its operand of this index and shape holds any.
@@ -38,6 +39,7 @@ struct Matrices {
 
   kernels::PanelLayout layout() const {
     return half ? kernels::PanelLayout::of_halves(depth, columns, run > 0)
+     : whole_runs ? kernels::PanelLayout::of_whole_runs(depth, columns, run)
                 : kernels::PanelLayout(depth, columns, run);
   }
   size_t packed_bytes() const;

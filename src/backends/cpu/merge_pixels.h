@@ -1,6 +1,6 @@
 // A convolution with few outputs would leave most lanes of a vector idle. This rewrite computes a
 // run of neighbouring pixels as the channels of one, with a window that is wide enough for them
-// all.
+// all. A picture that is no wider than the window becomes a sequence, of one pixel for each row.
 #pragma once
 
 #include "graph/graph.h"

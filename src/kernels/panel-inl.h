@@ -163,7 +163,8 @@ HWY_NOINLINE void tiles(const PanelProduct& p, int64_t first, int64_t count, Pre
         }
         add([k](const float* row) HWY_ATTR { return repeat<Fold>(row + k); });
       }
-      if (rest > 0) add([=](const float* row) HWY_ATTR { return repeat_first<Fold>(row + end, rest); });
+      if (rest > 0)
+        add([=](const float* row) HWY_ATTR { return repeat_first<Fold>(row + end, rest); });
     }
     if constexpr (Fold == 1) {
       finish(p, p.c_rows + first, last, sums);
@@ -183,8 +184,9 @@ void multiply_folded_vectors(const PanelProduct& p, int64_t rows) {
 template <MultiplyAdd Add>
 void multiply_folded(const PanelProduct& p, int64_t rows) {
   const int64_t vectors = divide_up(p.columns * p.fold, lanes);
-  const auto by_four =
-      vectors == 1 ? multiply_folded_vectors<Add, 1, 4> : vectors == 2 ? multiply_folded_vectors<Add, 2, 4> : multiply_folded_vectors<Add, 3, 4>;
+  const auto by_four = vectors == 1   ? multiply_folded_vectors<Add, 1, 4>
+                       : vectors == 2 ? multiply_folded_vectors<Add, 2, 4>
+                                      : multiply_folded_vectors<Add, 3, 4>;
   const auto by_two = vectors == 1   ? multiply_folded_vectors<Add, 1, 2>
                       : vectors == 2 ? multiply_folded_vectors<Add, 2, 2>
                                      : multiply_folded_vectors<Add, 3, 2>;

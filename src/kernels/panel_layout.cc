@@ -117,16 +117,18 @@ void PanelLayout::pack_words(const Source& source, float* packed, Workers worker
                              int64_t room) const {
   if (depth_ == 0) return;
   if (needs_whole_runs()) pack_whole_runs(source, packed + last_.first * room);
-  workers.for_ranges(panels_ - (needs_whole_runs() ? 1 : 0), depth_ * widest(), [&](int64_t begin, int64_t end, int /*part*/) {
-    while (begin < end) {
-      const Panel one = panel(begin);
-      int64_t count = 1;
-      while (begin + count < std::min(end, panels_ - 1) && panel(begin + count).width == one.width)
-        ++count;
-      pack_run(source, one, count, packed + one.first * room, room);
-      begin += count;
-    }
-  });
+  workers.for_ranges(panels_ - (needs_whole_runs() ? 1 : 0), depth_ * widest(),
+                     [&](int64_t begin, int64_t end, int /*part*/) {
+                       while (begin < end) {
+                         const Panel one = panel(begin);
+                         int64_t count = 1;
+                         while (begin + count < std::min(end, panels_ - 1) &&
+                                panel(begin + count).width == one.width)
+                           ++count;
+                         pack_run(source, one, count, packed + one.first * room, room);
+                         begin += count;
+                       }
+                     });
 }
 
 void PanelLayout::pack_whole_runs(const Source& source, float* packed) const {

@@ -17,8 +17,6 @@ namespace {
 constexpr int64_t most_rows = 24;
 static_assert(most_rows <= ByteMatrices::most_rows);
 constexpr int64_t cached_weights = 160 * 1024;
-// Threads share one step only if each gets this many multiply-adds, as they meet after every step.
-constexpr int64_t least_share = 16 * 1024;
 
 // The floats of scratch memory for one sequence in one direction: the products of up to four gates,
 // c, what the second product multiplies, h before and after the step, a rounded factor, and the
@@ -315,8 +313,9 @@ void Recurrence::operator()(const RecurrenceOperands& operands, float* scratch,
                     divide_up(batch, step_size > cached_weights ? most_rows : most_rows / 2),
                     wanted),
                 runs = groups * directions;
-  const int64_t sharers = std::min<int64_t>(
-      {workers.count(), weights.panels(), step_size * divide_up(batch, 4) / least_share});
+  // Threads that share a step meet after each, so it alone must be worth dividing.
+  const int64_t sharers = workers.parts_for(
+      weights.panels(), gemm_cost(divide_up(batch, 4), width, cell.gates() * weights.widest()));
   const auto run_some = [&](int64_t begin, int64_t end, int64_t team_size) {
     Team::run(static_cast<int>(team_size), [&](Team& team, int member) {
       for (int64_t index = begin; index < end; ++index) {
@@ -326,15 +325,7 @@ void Recurrence::operator()(const RecurrenceOperands& operands, float* scratch,
       }
     });
   };
-  // Starting a team takes about as long as a few steps of the least share. It carries no sums,
-  // which save a lone thread three eighths of its time.
-  const auto gains_on_carrying = [&] {
-    return step_size * 5 / 8 - step_size * runs / sharers >= least_share;
-  };
-  if (sharers > runs && steps * step_size >= 16 * least_share &&
-      (!goes_by_vectors(*this) || steps == 1 || gains_on_carrying())) {
-    return run_some(0, runs, sharers);
-  }
+  if (sharers > runs) return run_some(0, runs, sharers);
   const int64_t rows = divide_up(batch, std::max<int64_t>(groups, 1));
   workers.for_ranges(runs, steps * gemm_cost(rows, width, cell.gates() * units),
                      [&](int64_t begin, int64_t end, int /*part*/) { run_some(begin, end, 1); });

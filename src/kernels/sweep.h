@@ -50,7 +50,8 @@ struct ConvolutionSweeps {
   };
 
   // Taps that read only padding are left out, unless `all_taps`.
-  static ConvolutionSweeps forward(const WindowGeometry& window, int64_t batch, Channels channels, bool all_taps = false);
+  static ConvolutionSweeps forward(const WindowGeometry& window, int64_t batch, Channels channels,
+                                   bool all_taps = false);
   // One sweep for each phase of the stride, with only the taps that reach it.
   static ConvolutionSweeps transposed(const WindowGeometry& window, int64_t batch,
                                       Channels channels);

@@ -59,24 +59,19 @@ std::unique_ptr<Program> Compiler::compile() && {
   }
   place_outputs();
   place_blocks();
-  choose_workers();
+  program_->grain.start(estimate_cost(), program_->resources.workers.count());
   return std::move(program_);
 }
 
-// A short program gains less from threads than it loses by moving its tensors between cores, so
-// only its largest steps are divided. In a long one the tensors are divided already, and small
-// steps that follow suit leave them where they are.
-void Compiler::choose_workers() {
-  constexpr double long_program = 2.5e6;  // In the unit of `Workers`: about 150 microseconds.
-  constexpr int64_t coarse = 100'000, fine = 6'000;
+// In the unit of `Workers`.
+double Compiler::estimate_cost() const {
   double cost = 0;
   for (const Step& step : program_->steps) cost += step.flops / 16;
   for (const Block& block : blocks_) {
     if (block.placement.region != CpuProgram::absolute)
       cost += static_cast<double>(block.bytes) / 4;
   }
-  program_->workers =
-      Workers(program_->resources.workers.count(), cost < long_program ? coarse : fine);
+  return cost;
 }
 
 Buffer Compiler::add_block(const Block& block) {

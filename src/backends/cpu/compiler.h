@@ -36,7 +36,7 @@ class Compiler {
   void nest(Buffer inner, Buffer outer, size_t offset);
   void place_outputs();
   void place_blocks();
-  void choose_workers();
+  double estimate_cost() const;
 
   const Graph& graph_;
   std::unique_ptr<CpuProgram> program_;

@@ -106,7 +106,8 @@ void lower_chain(const ConvChain& chain, Lowering& node) {
     } else {
       const PackedOperand packed = packed_operand(conv, at, node);
       const auto plan = kernels::ConvolutionSweeps::forward(
-          stage.window, batch, {stage.inputs, stage.inputs, stage.outputs}, packed.layout.needs_whole_runs());
+          stage.window, batch, {stage.inputs, stage.inputs, stage.outputs},
+          packed.layout.needs_whole_runs());
       x = padded_input(plan, x, node);
       stage.sweep = plan.sweeps[0];
       stage.layout = packed.layout;

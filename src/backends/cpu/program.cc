@@ -1,6 +1,7 @@
 #include "backends/cpu/program.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "core/memory.h"
 #include "core/stopwatch.h"
@@ -40,7 +41,11 @@ void CpuProgram::run(std::span<const void* const> inputs, std::span<void* const>
                  std::transform(inputs.begin(), inputs.end(), regions + first_input, address),
                  address);
 
-  const Frame frame{placements.data(), regions, workers};
+  const Grain::Turn turn = grain.take_turn();
+  const Frame frame{placements.data(), regions,
+                    Workers(resources.workers.count(), Grain::choices[turn.choice])};
+  std::optional<Stopwatch> trial;
+  if (turn.is_trial) trial.emplace();
   for (const Step& step : steps) {
     try {
       if (profile == nullptr) {
@@ -55,6 +60,7 @@ void CpuProgram::run(std::span<const void* const> inputs, std::span<void* const>
       throw step.layer ? error.within(to_string(*step.layer)) : error;
     }
   }
+  if (trial) grain.report(turn, trial->ms());
   resources.arenas.give_back(std::move(lease));
 }
 

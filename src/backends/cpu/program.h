@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/backend.h"
+#include "backends/cpu/grain.h"
 #include "backends/cpu/lowering.h"
 #include "backends/cpu/weights.h"
 
@@ -53,7 +54,7 @@ struct CpuProgram final : Program {
            Profile* profile) const override;
 
   Resources& resources;
-  Workers workers;
+  mutable Grain grain;
   std::vector<Step> steps;
   std::vector<Placement> placements;
   std::vector<Tensor> literals;

@@ -17,11 +17,13 @@ namespace {
 WindowGeometry as_one_line(WindowGeometry window) {
   const WindowAxis down = window[1], across = window[2];
   const int64_t width = across.input;
-  if (across.output == 1 && across.taps == width && across.pad_before == 0 && across.dilation == 1 &&
-      down.dilation == 1 && down.stride <= down.input && down.taps <= down.input) {
+  if (across.output == 1 && across.taps == width && across.pad_before == 0 &&
+      across.dilation == 1 && down.dilation == 1 && down.stride <= down.input &&
+      down.taps <= down.input) {
     window[1] = {};
-    window[2] = {down.input * width, down.output, down.taps * width, down.stride * width, 1,
-                 down.pad_before * width, down.pad_after * width};
+    window[2] = {down.input * width,    down.output, down.taps * width,
+                 down.stride * width,   1,           down.pad_before * width,
+                 down.pad_after * width};
   }
   return window;
 }

@@ -38,9 +38,9 @@ struct Matrices {
   static std::optional<Matrices> of(const Op& op, size_t operand, const Shape& shape);
 
   kernels::PanelLayout layout() const {
-    return half ? kernels::PanelLayout::of_halves(depth, columns, run > 0)
-     : whole_runs ? kernels::PanelLayout::of_whole_runs(depth, columns, run)
-                : kernels::PanelLayout(depth, columns, run);
+    return half         ? kernels::PanelLayout::of_halves(depth, columns, run > 0)
+           : whole_runs ? kernels::PanelLayout::of_whole_runs(depth, columns, run)
+                        : kernels::PanelLayout(depth, columns, run);
   }
   size_t packed_bytes() const;
   // Packs one after the other. `scales`, unless null, multiply the columns of a lone matrix.

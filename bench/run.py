@@ -95,7 +95,7 @@ def count_flops(job: Job) -> float:
 
 def measure_start(contest: Contest) -> list[dict[str, float]]:
     """Each first run has a new process, in which the runtimes are imported but have not run."""
-    turns = [[isolated(first_run, c) for c in contest.contenders] for _ in range(3)]
+    turns = [[isolated(first_run, c) for c in contest.contenders] for _ in range(7)]
     return [
         {figure: statistics.median(run[figure] for run in runs) for figure in runs[0]}
         for runs in zip(*turns, strict=True)

@@ -19,7 +19,7 @@ fuzz() {
   rm -f "$log"
   time while ((SECONDS < end)); do
     FORERUN_FUZZ_TARGET=$target "build/fuzz/fuzz-$target" -max_total_time=$((end - SECONDS)) \
-      -timeout=60 -entropic_scale_per_exec_time=1 -print_funcs=0 -print_final_stats=1 \
+      -timeout=60 -keep_seed=1 -reduce_inputs=0 -mutate_depth=3 -print_funcs=0 -print_final_stats=1 \
       -artifact_prefix="build/fuzz/findings/$target-" \
       "build/fuzz/corpus/$target" "build/seeds/$target" 2>>"$log" || true
   done

@@ -6,6 +6,7 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import h5py
 import numpy as np
 
 TESTS = Path(__file__).parents[1]
@@ -23,7 +24,30 @@ def unpack(name: str) -> dict[str, bytes]:
         return {item.name: archive.extractfile(item).read() for item in archive if item.isfile()}
 
 
+def rewritten(content: bytes, libver: str, **storage: object) -> bytes:
+    """An HDF5 file in structures that Forerun leaves to libhdf5."""
+    copy = io.BytesIO()
+    with (
+        h5py.File(io.BytesIO(content)) as old,
+        h5py.File(copy, "w", libver=(libver, "v110")) as new,
+    ):
+
+        def add(path: str, item: h5py.HLObject) -> None:
+            if isinstance(item, h5py.Dataset):
+                new.create_dataset(path, data=item[()], **(storage if item.shape else {}))
+            else:
+                new.require_group(path).attrs.update(item.attrs)
+
+        add("/", old)
+        old.visititems(add)
+    return copy.getvalue()
+
+
 def keras() -> Iterator[bytes]:
+    digits = (TESTS.parent / "examples/digits/digits.h5").read_bytes()
+    for libver in ("earliest", "v110"):
+        yield rewritten(digits, libver, compression="gzip", shuffle=True)
+        yield rewritten(digits, libver, dtype=">f8")
     for path in sorted(TESTS.glob("import/keras/fixtures/*.npz")):
         content = np.load(path)["model"].tobytes()
         yield content

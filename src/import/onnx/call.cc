@@ -58,7 +58,10 @@ int64_t Call::integer(std::string_view name, std::optional<int64_t> fallback) co
 }
 
 bool Call::flag(std::string_view name, bool fallback) const {
-  return integer(name, fallback ? 1 : 0) != 0;
+  // ONNX Runtime takes other numbers for true in some operators, and for false in others.
+  const int64_t value = integer(name, fallback ? 1 : 0);
+  if (value != 0 && value != 1) invalid("the attribute {} is {}, expected 0 or 1", name, value);
+  return value == 1;
 }
 
 float Call::real(std::string_view name, std::optional<float> fallback) const {

@@ -195,3 +195,9 @@ def test_damaged_files_run_or_are_refused(name):
         with contextlib.suppress(forerun.Error):
             loaded = forerun.load(bytes(damaged), memory_limit=1 << 26)
             assert len(loaded.run(case.inputs)) == len(loaded.outputs)
+
+
+def test_refuses_a_flag_that_is_neither_0_nor_1():
+    total = graph([node("ReduceSum", "x", "y", keepdims=2)], [port("x", np.float32, [2])], "y")
+    with pytest.raises(forerun.Error, match="keepdims is 2"):
+        forerun.load(model(total))

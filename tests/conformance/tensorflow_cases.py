@@ -400,6 +400,11 @@ for padding in ("SAME", "VALID"):
         lambda x, p=padding: image.extract_patches(x, [1, 3, 2, 1], [1, 2, 1, 1], [1, 1, 2, 1], p),
         PICTURE,
     )
+case(
+    "patches-with-infinity",
+    lambda x: image.extract_patches(x, [1, 2, 2, 1], [1, 1, 1, 1], [1, 1, 1, 1], "SAME"),
+    np.float32([1, np.inf, 3, 4]).reshape(1, 2, 2, 1),
+)
 case("atrous-pool", lambda x: nn.pool(x, [2, 2], "MAX", dilations=[2, 3]), PICTURE)
 case(
     "conv-padded",

@@ -161,21 +161,19 @@ Values pool_with_indices(const Call& in) {
   return {largest, cast(places, in.dtype("Targmax", DType::int64))};
 }
 
-// A convolution with a filter that copies each tap to channels of its own.
+// The result's channels are [taps, channels].
 Value extract_patches(const Call& in) {
   const Axes axes(in, 2);
-  const Ints taps = axes.spatial("ksizes", in.integers("ksizes"));
-  if (taps.empty()) invalid("the attribute ksizes is missing");
-  const int64_t count = Shape(taps).count();
-  const Value places = count_up(in.builder().integers({count}));
-  const Value copies = as_float(equal(unsqueeze(places, {1}), places));
-  const Value filter = reshape(copies, Ints{taps[0], taps[1], 1, count});
-  // Each channel is a picture of its own, so that the work does not grow with their square.
-  const Value planes = unsqueeze(merge_axes(transpose(as_float(in[0]), {0, 3, 1, 2}), 0, 2), {-1});
-  const Value patches =
-      apply(op::Conv{axes.window(in, in.integers("strides"), "rates")}, {planes, filter});
-  const Value shape = concat({extent_of(in[0], 0), extent_of(in[0], 3), extents_of(patches, 1)}, 0);
-  return cast(merge_axes(transpose(reshape(patches, shape), {0, 2, 3, 4, 1}), 3), in[0].dtype());
+  const op::Pool window{.taps = axes.spatial("ksizes", in.integers("ksizes")),
+                        .window = axes.window(in, in.integers("strides"), "rates")};
+  if (window.taps.empty()) invalid("the attribute ksizes is missing");
+  const auto read = [window](const Values& x) {
+    return Values{transpose(read_taps(to_channels_first(x[0]), window, 0), {0, 2, 3, 1})};
+  };
+  const Value patches = defer({in[0]}, {}, {{in[0].dtype()}}, read, op::Deferred::shapes)[0];
+  const Value places = extents_of(apply(window, {as_float(in[0])}), 0, 3);
+  const Value depth = extent_of(in[0], 3) * static_cast<double>(Shape(window.taps).count());
+  return reshape(patches, concat({places, depth}, 0));
 }
 
 // The statistics come from the batch, which is how layer and instance normalisation are spelt. x

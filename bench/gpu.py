@@ -54,7 +54,7 @@ def time_eager(module: nn.Module, x: Tensor, seconds: float, on_host: bool) -> f
 
 
 def time_replay(module: nn.Module, x: Tensor, seconds: float) -> float:
-    """As with Forerun, each call takes a new input and gives an output that the next leaves alone."""
+    """As in Forerun, each call takes a new input and gives an output that the next leaves be."""
     graph, slot = torch.cuda.CUDAGraph(), x.clone()
     with torch.cuda.graph(graph):
         y = module(slot)

@@ -60,19 +60,30 @@ struct Units {
     return Usual ? tanh(x) : apply(cell.candidate, x, cell.gate_clip);
   }
 
+  // gate(a) tanh(b), with one division for both.
+  HWY_INLINE Vector gated_tanh(Vector a, Vector b) const {
+    const Vector grown = math_detail::bounded_expm1(clamp(b + b, -20, 20));
+    return grown / ((grown + splat(2)) * (splat(1) + exp(hn::Neg(a))));
+  }
+
   HWY_INLINE void simple() const { put(candidate(sum(0)), in.result); }
 
   HWY_INLINE void lstm() const {
+    if constexpr (Usual) {
+      const Vector c = hn::MulAdd(sigmoid(sum(1)), at(in.cell), gated_tanh(sum(0), sum(2)));
+      put(c, in.cell);
+      return put(gated_tanh(sum(3), c), in.result);
+    }
     const auto peeping = [&](int index, int peephole, Vector c) HWY_ATTR {
-      const bool peeps = !Usual && in.peepholes != nullptr;
+      const bool peeps = in.peepholes != nullptr;
       return gate(peeps ? hn::MulAdd(at(in.peepholes, peephole), c, sum(index)) : sum(index));
     };
     Vector c = at(in.cell);
     c = hn::MulAdd(peeping(1, 1, c), c, peeping(0, 0, c) * candidate(sum(2)));
-    if (!Usual && cell.cell_clip > 0) c = clamp(c, -cell.cell_clip, cell.cell_clip);
-    if (!Usual && cell.cell_grid) c = on_grid(*cell.cell_grid, c);
+    if (cell.cell_clip > 0) c = clamp(c, -cell.cell_clip, cell.cell_clip);
+    if (cell.cell_grid) c = on_grid(*cell.cell_grid, c);
     put(c, in.cell);
-    put(peeping(3, 2, c) * (Usual ? tanh(c) : apply(cell.output, c, 0)), in.result);
+    put(peeping(3, 2, c) * apply(cell.output, c, 0), in.result);
   }
 
   HWY_INLINE void reset() const { put(gate(sum(1)) * at(in.previous), in.result); }

@@ -13,7 +13,7 @@ namespace forerun::kernels {
 namespace {
 
 // So many sequences are taken through all their steps together. Their inputs often fall into one
-// set of the cache, so there are half as many unless the weights are too large for it.
+// set of the cache, so there are a quarter as many unless the weights are too large for it.
 constexpr int64_t most_rows = 24;
 static_assert(most_rows <= ByteMatrices::most_rows);
 constexpr int64_t cached_weights = 160 * 1024;
@@ -148,23 +148,27 @@ class Run {
     return narrowed_;
   }
 
-  void multiply(const float* a, const Weights& weights, int64_t matrix, Panel panel,
-                float* c) const {
+  // Weights that overflow the cache are fetched ahead, from `onward` floats after the panel.
+  void multiply(const float* a, const Weights& weights, int64_t matrix, Panel panel, float* c,
+                int64_t onward = 0) const {
     if (weights.bytes != nullptr) {
       return weights.bytes->multiply(rounded_, matrix, panel, c, row_floats(layer_));
     }
     static constexpr Segment whole;
     const PanelLayout& layout = weights.layout;
     const PanelKernels& kernels = layout.is_half() ? *half_ : panel_;
+    const float* b = weights.floats + matrix * layout.count() + panel.first * layout.depth();
     (layer_.batch == 1 ? kernels.multiply_row : kernels.multiply)(
         {.a = a,
          .a_rows = offsets_,
          .c_rows = offsets_,
          .segments = {&whole, 1},
          .depth = layout.depth(),
-         .b = weights.floats + matrix * layout.count() + panel.first * layout.depth(),
+         .b = b,
          .columns = panel.columns,
-         .c = c + panel.first},
+         .c = c + panel.first,
+         .upcoming = onward != 0 ? b + onward : nullptr,
+         .upcoming_count = panel.width * layout.depth()},
         rows_);
   }
 
@@ -179,11 +183,14 @@ class Run {
 
   void multiply_gates(const float* a, const Weights& weights, Panel panel, int begin,
                       int end) const {
+    const int64_t matrix = weights.layout.count();
+    const int64_t sign = matrix * layer_.cell.gates() <= cached_weights ? 0 : upwards_ ? 1 : -1;
+    const int64_t to_next_panel = panel.width * weights.layout.depth() - (end - begin - 1) * matrix;
     for (int index = begin; index < end; ++index) {
       const int64_t gate = zigzag(index, begin, end);
       fetch_inputs(gate, panel);
       multiply(a, weights, direction_ * layer_.cell.gates() + gate, panel,
-               products_ + gate * layer_.units);
+               products_ + gate * layer_.units, sign * (index + 1 < end ? matrix : to_next_panel));
     }
   }
 
@@ -310,7 +317,7 @@ void Recurrence::operator()(const RecurrenceOperands& operands, float* scratch,
   const int64_t step_size = cell.gates() * units * width;
   const int64_t wanted = std::min(batch / 6, divide_up(workers.count(), directions));
   const int64_t groups = std::max(
-                    divide_up(batch, step_size > cached_weights ? most_rows : most_rows / 2),
+                    divide_up(batch, step_size > cached_weights ? most_rows : most_rows / 4),
                     wanted),
                 runs = groups * directions;
   // Threads that share a step meet after each, so it alone must be worth dividing.

@@ -11,7 +11,7 @@ namespace {
 Results lower_matmul(const Call& node) { return matmul(node[0], node[1]); }
 
 Results lower_gemm(const Call& node) {
-  const op::MatMul product{node.flag("transA"), node.flag("transB")};
+  const op::MatMul product{node.integer("transA", 0) != 0, node.integer("transB", 0) != 0};
   const float alpha = node.real("alpha", 1);
   const float beta = node.real("beta", 1);
   if (!is_float(node[0].dtype()) && (alpha != 1 || (beta != 1 && beta != 0))) {
@@ -33,7 +33,7 @@ Results lower_einsum(const Call& node) { return einsum(node.text("equation"), no
 // Every row meets every group and the chosen results are kept, as gathering a matrix for each row
 // would take far more memory.
 Results lower_grouped_matmul(const Call& node) {
-  Value all = apply(op::MatMul{.transpose_b = node.flag("transB")}, {node[0], node[1]});
+  Value all = apply(op::MatMul{.transpose_b = node.integer("transB", 0) != 0}, {node[0], node[1]});
   if (node[3]) all = all + unsqueeze(node[3], {1});
   return apply(op::Gather{.axis = 1, .batch_axes = 1, .allow_negative = false},
                {transpose(all, {1, 0, 2}), node[2]});

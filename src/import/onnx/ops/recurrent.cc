@@ -46,7 +46,7 @@ std::vector<Function> read_activations(const Call& node) {
 op::Recurrent read_recurrent(const Call& node, RecurrentCell::Kind kind) {
   const int direction = node.choice("direction", {"forward", "reverse", "bidirectional"});
   op::Recurrent op{.cell = {.kind = kind,
-                            .reset_after = node.flag("linear_before_reset"),
+                            .reset_after = node.integer("linear_before_reset", 0) != 0,
                             .gate_clip = node.real("clip", 0)},
                    .direction = static_cast<op::Recurrent::Direction>(direction),
                    .zero_masked = true};

@@ -160,6 +160,37 @@ TEST(Integer, Convolutions) {
   check_convolution({{2, 5, 3, 40}, {3, 3, 40, 150}, 1, window}, random, "IntegerConv");
 }
 
+// Without VNNI these go by Winograd's method.
+ConvolutionProblem three_by_three(Random& random) {
+  const int64_t channels = random.pick({32, 36, 68, 132});
+  return {{random.pick({1, 1, 2}), random.integer(8, 13), random.integer(8, 23), channels},
+          {3, 3, channels, random.pick({32, 35, 72})},
+          1,
+          {{1, 1},
+           {1, 1},
+           op::Window::listed,
+           {random.integer(0, 2), random.integer(0, 1)},
+           {random.integer(0, 1), random.integer(0, 2)}}};
+}
+
+TEST(Integer, WideConvolutionsOfThreeByThree) {
+  Random random(17);
+  for (int i = 0; i < 10; ++i) check_convolution(three_by_three(random), random, "IntegerConv");
+}
+
+TEST(Integer, LongestSumsOfThreeByThreeAreExact) {
+  for (const int64_t channels : {1824, 1828}) {
+    const Tensor x = from_doubles(DType::uint8, {1, 8, 8, channels}, Numbers(64 * channels, 255));
+    const Tensor w =
+        from_doubles(DType::int8, {3, 3, channels, 32}, Numbers(9 * channels * 32, -128));
+    const Tensor got = run_as("IntegerConv", {x}, [&](const Values& v) {
+      return apply(op::Conv{},
+                   {cast(v[0], DType::int32), cast(v[0].builder().constant(w), DType::int32)});
+    });
+    EXPECT_EQ(doubles(got), Numbers(36 * 32, -9.0 * 255 * 128 * static_cast<double>(channels)));
+  }
+}
+
 TEST(Integer, DepthwiseConvolutions) {
   Random random(2);
   for (int i = 0; i < 70; ++i) {
@@ -268,18 +299,19 @@ TEST(Integer, DynamicRange) {
   for (int i = 0; i < 60; ++i) {
     const bool by_row = i % 5 == 0, depthwise = i % 5 > 1;
     const ConvolutionProblem p =
-        by_row ? dense(random.integer(1, 20), random.integer(2, 70), random.integer(1, 90))
-               : random_problem(random, depthwise);
+        by_row        ? dense(random.integer(1, 20), random.integer(2, 70), random.integer(1, 90))
+        : i % 20 == 1 ? three_by_three(random)
+                      : random_problem(random, depthwise);
     const Tensor input = on_own_levels(random, p.x, by_row ? p.x.back() : p.x.count(1, p.x.rank()));
     const Weights weights(random, p.weights, true);
     Numbers expected = convolve(p, input, weights.real);
-    for (double& number : expected) number = std::max(number, 0.0);
+    for (double& number : expected) number = std::max(number, -1.0);
     const std::string steps = by_row      ? "FitLevels IntegerMatMul"
                               : depthwise ? "FitLevels IntegerDepthwise"
                                           : "FitLevels IntegerConv";
     const Tensor got = run_as(steps, {input}, [&](const Values& v) {
       const Value w = weights.in(v[0].builder(), true);
-      return relu(by_row ? matmul(v[0], w) : apply(op::Conv{p.window, p.groups}, {v[0], w}));
+      return maximum(by_row ? matmul(v[0], w) : apply(op::Conv{p.window, p.groups}, {v[0], w}), -1);
     });
     EXPECT_TRUE(is_close(got, expected, 1e-4)) << to_string(p.x) << " * " << to_string(p.weights);
   }

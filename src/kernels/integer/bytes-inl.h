@@ -33,6 +33,19 @@ HWY_INLINE Four<V> four_times(V value) {
   return {{value, value, value, value}};
 }
 
+// Adds, to each 32-bit lane of `sums`, the two products of that lane's halves.
+HWY_INLINE Words add_pairs(Words sums, Shorts a, Shorts b) {
+#if HWY_ARCH_X86
+  Words unused = sums;
+  sums = hn::ReorderWidenMulAccumulate(words, a, b, sums, unused);
+  asm("" : "+v"(sums.raw));  // Keeps g++ from reordering the sums into spills.
+  return sums;
+#else
+  const int32x4_t low = vmull_s16(vget_low_s16(a.raw), vget_low_s16(b.raw));
+  return sums + Words(vpaddq_s32(low, vmull_high_s16(a.raw, b.raw)));
+#endif
+}
+
 // The next two add, to each 32-bit lane of `sums`, the four products of that lane's levels and
 // signed weights. Both are exact: neither uses PMADDUBSW, which saturates.
 
@@ -52,11 +65,7 @@ struct WideningDot {
   }
   static HWY_INLINE Words add(Words sums, const Factor& x, const Factor& w) {
 #if HWY_ARCH_X86
-    Words unused = sums;
-    sums = hn::ReorderWidenMulAccumulate(words, x.even, w.even, sums, unused);
-    sums = hn::ReorderWidenMulAccumulate(words, x.odd, w.odd, sums, unused);
-    asm("" : "+v"(sums.raw));  // Keeps g++ from reordering the sums into spills.
-    return sums;
+    return add_pairs(add_pairs(sums, x.even, w.even), x.odd, w.odd);
 #else
     return Words(vpadalq_s16(vpadalq_s16(sums.raw, (x.even * w.even).raw), (x.odd * w.odd).raw));
 #endif

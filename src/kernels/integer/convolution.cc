@@ -62,6 +62,26 @@ bool IntegerLayer::add_residual(const Levels& residual, const ResultLevels& resu
   return true;
 }
 
+PanelJob IntegerLayer::job(const PackedFilter::Panel& panel, DType y, DType residual) const {
+  const int64_t column = panel.first_column;
+  return {.weights = filter->at(panel.offset),
+          .quad_count = filter->quads(),
+          .columns = panel.columns,
+          .start = &start[column],
+          .shifts = filter->shifts.empty() ? nullptr : &filter->shifts[column],
+          .column_sums = &filter->sums[column],
+          .zero_offset = integer_features().dot_offset,
+          .scales = &scales[column],
+          .biases = &biases[column],
+          .dtype = y,
+          .y_stride = filter->outputs,
+          .clamp = activation.kind == Function::clamp ? activation : Function(),
+          .levels = levels.value_or(ResultLevels()),
+          .may_overflow = may_overflow,
+          .sum = sum ? &*sum : nullptr,
+          .residual_flip = flip_of(residual)};
+}
+
 IntegerConvolution::IntegerConvolution(std::shared_ptr<const IntegerLayer> layer,
                                        const Sizes& sizes, Workers workers)
     : layer_(std::move(layer)),
@@ -74,33 +94,15 @@ IntegerConvolution::IntegerConvolution(std::shared_ptr<const IntegerLayer> layer
 }
 
 void IntegerConvolution::plan_panels() {
-  const IntegerLayer& layer = *layer_;
-  const bool shifted = !filter_.shifts.empty();
   for (const PackedFilter::Panel& panel : filter_.panels) {
     const int64_t column = panel.first_column;
-    const PanelJob job{
-        .weights = filter_.at(panel.offset),
-        .quad_count = filter_.quads(),
-        .columns = panel.columns,
-        .start = &layer.start[column],
-        .shifts = shifted ? &filter_.shifts[column] : nullptr,
-        .column_sums = &filter_.sums[column],
-        .zero_offset = integer_features().dot_offset,
-        .row_step = sizes_.run_time_levels > sizes_.images ? 1 : 0,
-        .scales = &layer.scales[column],
-        .biases = &layer.biases[column],
-        .dtype = sizes_.y,
-        .y_stride = filter_.outputs,
-        .clamp = layer.activation.kind == Function::clamp ? layer.activation : Function(),
-        .levels = layer.levels.value_or(ResultLevels()),
-        .may_overflow = layer.may_overflow,
-        .sum = layer.sum ? &*layer.sum : nullptr,
-        .residual_flip = flip_of(sizes_.residual)};
+    PanelJob job = layer_->job(panel, sizes_.y, sizes_.residual);
+    job.row_step = sizes_.run_time_levels > sizes_.images ? 1 : 0;
     panels_.push_back({job, panel_kernel(panel.vectors), column,
                        panel.group * (channels_ / filter_.groups), vectors_, panel.vectors});
     vectors_ += panel.vectors;
   }
-  if (!shifted) return;
+  if (filter_.shifts.empty()) return;
   static constexpr int32_t zeros[16] = {};
   ones_ = {panels_[0].job, panel_kernel(1)};
   ones_.job.weights = filter_.at(filter_.byte_count);

@@ -30,6 +30,8 @@ struct IntegerLayer {
   // nothing, if the scales lie too far apart for that to be accurate. A result that is levels by
   // now may be added as a `FixedSum`.
   bool add_residual(const Levels& residual, const ResultLevels& result, bool in_fixed_point);
+  // For a result and a residual of these types. It points into the layer.
+  PanelJob job(const PackedFilter::Panel& panel, DType y, DType residual) const;
 
   std::shared_ptr<const PackedFilter> filter;
   uint8_t x_zero = 0;

@@ -55,6 +55,8 @@ struct PackedFilter {
   std::vector<Panel> panels;
   std::shared_ptr<std::byte> bytes;
   size_t byte_count = 0;
+  // The form for `IntegerWinograd`, from the first plan that wants it.
+  mutable std::shared_ptr<std::byte> winograd;
 
   // These have one element for each output, and a vector's worth to spare.
   std::vector<float> scales;

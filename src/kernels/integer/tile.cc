@@ -100,7 +100,14 @@ HWY_NOINLINE void finish_bytes(const PanelJob& job, const PanelRows& rows, int64
                              : load_first(narrow, residual + at + v * lanes, columns - v * lanes);
       steps.at[v] = add(product, hn::PromoteTo(words, other ^ flip));
     }
-    store_first(narrowing.in_order(steps), bytes, y + at, columns);
+    if constexpr (has_masks) {
+      store_first(narrowing.in_order(steps), bytes, y + at, columns);
+    } else {
+      // A whole panel's row is then a whole, if shorter, vector.
+      HWY_ALIGN uint8_t packed[vector_bytes];
+      hn::Store(narrowing.in_order(steps), bytes, packed);
+      store_first(hn::Load(row_bytes<Vectors>, packed), row_bytes<Vectors>, y + at, columns);
+    }
   }
 }
 
@@ -255,6 +262,18 @@ PanelKernel panel_kernel(int vectors) {
   });
 }
 
+template <int Vectors>
+PanelFinisher finisher_of(DType result) {
+  return is_byte(result) ? finish_bytes<Vectors> : finish_wide<Vectors>;
+}
+
+PanelFinisher panel_finisher(int vectors, DType result) {
+  if constexpr (has_masks) {
+    if (vectors > 2) return vectors == 3 ? finisher_of<3>(result) : finisher_of<4>(result);
+  }
+  return vectors == 1 ? finisher_of<1>(result) : finisher_of<2>(result);
+}
+
 void sum_panel(const std::byte* weights, int vectors, int64_t quads, int32_t* sums) {
   const WideningDot::Factor ones = WideningDot::levels(hn::Set(words, 0x01010101));
   for (int v = 0; v < vectors; ++v) {
@@ -274,6 +293,10 @@ HWY_AFTER_NAMESPACE();
 namespace forerun::kernels {
 
 PanelKernel panel_kernel(int vectors) { return FORERUN_DISPATCH(panel_kernel)(vectors); }
+
+PanelFinisher panel_finisher(int vectors, DType result) {
+  return FORERUN_DISPATCH(panel_finisher)(vectors, result);
+}
 
 void sum_panel(const std::byte* weights, int vectors, int64_t quads, int32_t* sums) {
   FORERUN_DISPATCH(sum_panel)(weights, vectors, quads, sums);

@@ -67,6 +67,11 @@ struct PanelRows {
 using PanelKernel = void (*)(const PanelJob&, const PanelRows&);
 PanelKernel panel_kernel(int vectors);
 
+// Makes results of `count` rows from `first` on, whose whole sums lie in aligned memory.
+using PanelFinisher = void (*)(const PanelJob&, const PanelRows&, int64_t first, int64_t count,
+                               const int32_t* sums);
+PanelFinisher panel_finisher(int vectors, DType result);
+
 // Writes the sum of each column of a panel, spare ones included.
 void sum_panel(const std::byte* weights, int vectors, int64_t quads, int32_t* sums);
 

@@ -5,9 +5,11 @@
 
 #include "backends/cpu/broadcast_runs.h"
 #include "backends/cpu/integer/ops.h"
+#include "backends/cpu/weights.h"
 #include "graph/ops/reduction.h"
 #include "kernels/integer/chain.h"
 #include "kernels/integer/lone_row.h"
+#include "kernels/integer/winograd.h"
 
 namespace forerun::cpu {
 namespace {
@@ -28,18 +30,24 @@ double flops_of(const IntegerProduct& op, const Shape& result) {
   return 2.0 * static_cast<double>(result.count()) * static_cast<double>(depth);
 }
 
+kernels::IntegerConvolution::Sizes sizes_of(const IntegerProduct& op, const Type& x,
+                                            const Lowering& node) {
+  const auto [images, window] = geometry(op, *x.shape);
+  const bool adds = op.layer && op.layer->sum, fitted = node.has_input(IntegerProduct::x_zeros);
+  return {images,
+          window,
+          x.dtype,
+          op.dtype,
+          adds ? node.input_dtype(IntegerProduct::residual) : DType::uint8,
+          fitted ? node.input_shape(IntegerProduct::x_zeros).count() : 0};
+}
+
 kernels::IntegerChain::Kernel plan(const IntegerProduct& op, const Type& x, const Lowering& node,
                                    Workers workers) {
-  const auto [images, window] = geometry(op, *x.shape);
-  if (op.depthwise)
-    return kernels::IntegerDepthwise(op.depthwise, images, window, x.dtype, op.dtype, workers);
-  const bool fitted = node.has_input(IntegerProduct::x_zeros);
-  return kernels::IntegerConvolution(
-      op.layer,
-      {images, window, x.dtype, op.dtype,
-       op.layer->sum ? node.input_dtype(IntegerProduct::residual) : DType::uint8,
-       fitted ? node.input_shape(IntegerProduct::x_zeros).count() : 0},
-      workers);
+  const kernels::IntegerConvolution::Sizes sizes = sizes_of(op, x, node);
+  if (op.layer) return kernels::IntegerConvolution(op.layer, sizes, workers);
+  return kernels::IntegerDepthwise(op.depthwise, sizes.images, sizes.window, sizes.x, sizes.y,
+                                   workers);
 }
 
 // The buffers of a product or a chain.
@@ -77,7 +85,14 @@ void lower(const IntegerProduct& op, Lowering& node) {
               : op.original.is<op::Conv>() ? "IntegerConv"
                                            : "IntegerMatMul");
   };
-  std::visit(emit, plan(op, {node.input_dtype(0), node.input_shape(0)}, node, node.workers()));
+  const Type x{node.input_dtype(0), node.input_shape(0)};
+  if (const auto sizes = sizes_of(op, x, node);
+      op.layer && kernels::IntegerWinograd::suits(*op.layer, sizes)) {
+    return emit(kernels::IntegerWinograd(op.layer, sizes, node.workers(), [&](size_t bytes) {
+      return node.weight_memory().take(bytes);
+    }));
+  }
+  std::visit(emit, plan(op, x, node, node.workers()));
 }
 
 void lower(const IntegerChain& op, Lowering& node) {

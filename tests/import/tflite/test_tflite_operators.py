@@ -126,3 +126,14 @@ def test_unsigned_weights_of_four_bits_keep_their_zero_point():
     weights = graph.constant(np.uint8([0x3F]), **fields)
     graph.output(graph.add("FULLY_CONNECTED", [graph.input(x), weights]))
     assert_same(run(write(graph), [x]), np.float32([[255 * (3 - 8)]]))
+
+
+def test_quantized_transposed_convolution_to_a_size_given_at_run_time():
+    graph, fields = Graph(), {"scaling": scaling(1)}
+    size = graph.input(np.int32([1, 5, 5, 1]))
+    x = graph.input(np.ones((1, 3, 3, 1), np.int8), **fields)
+    weights = graph.constant(np.ones((1, 3, 3, 1), np.int8), **fields)
+    options = ("TransposeConv", {"stride_x": 2, "stride_y": 2})
+    graph.output(graph.add("TRANSPOSE_CONV", [size, weights, x], options, dtype="int8", **fields))
+    overlaps = [1, 2, 1, 2, 1]
+    assert_same(run(write(graph), graph.feed), np.outer(overlaps, overlaps)[None, ..., None])

@@ -79,7 +79,9 @@ Value by_phases(const Site& site) {
     return {};
   const bool dynamic_range = is_dynamic_range(weights);
   if (!dynamic_range && !as_quantized(x)) return {};
-  const WindowGeometry window = op->geometry(x.shape(), weights.shape(), site.copy()[0].shape());
+  const Shape result = site.copy()[0].shape();
+  if (!result.slice(1, 3).is_static()) return {};
+  const WindowGeometry window = op->geometry(x.shape(), weights.shape(), result);
   const WindowAxis &down = window[1], &across = window[2];
   const auto filter = suits(down) && suits(across) ? as_filter(op::Conv{}, weights) : std::nullopt;
   if (!filter) return {};

@@ -100,9 +100,12 @@ void pool_grid(Grid grid, const T* from, T* to) {
     grid.pixels.count = 1;
   }
   const hn::ScalableTag<T> wide;
+  const hn::CappedTag<T, 32 / sizeof(T)> middling;
   const hn::CappedTag<T, 16 / sizeof(T)> narrow;
   if (grid.length >= static_cast<int64_t>(hn::MaxLanes(wide))) {
     pool_pixels<Sum>(wide, grid, from, to);
+  } else if (grid.length >= static_cast<int64_t>(hn::MaxLanes(middling))) {
+    pool_pixels<Sum>(middling, grid, from, to);
   } else if (grid.length >= static_cast<int64_t>(hn::MaxLanes(narrow))) {
     pool_pixels<Sum>(narrow, grid, from, to);
   } else if (grid.length > 0) {

@@ -110,6 +110,44 @@ TEST(Convolution, MatchesTheNaiveLoopOnLargerLayers) {
   }
 }
 
+// On the CPU these take Winograd's method along one axis, unless their weights come at run time.
+TEST(Convolution, MatchesTheNaiveLoopOnLongWindows) {
+  Random random(4);
+  const auto same = [](const Ints& strides, const Ints& dilations) {
+    return op::Window{strides, dilations, op::Window::same};
+  };
+  const op::Window causal{{1}, {3}, op::Window::listed, {6}, {0}};
+  for (const ConvolutionProblem& p : {
+           ConvolutionProblem{{2, 70, 72}, {3, 72, 90}, 1, causal},
+           ConvolutionProblem{{1, 61, 64}, {4, 64, 70}, 1, same({1}, {1})},
+           ConvolutionProblem{{1, 95, 48}, {11, 48, 56}, 1, same({1}, {2})},
+           ConvolutionProblem{{1, 13, 14, 27}, {5, 5, 27, 40}, 1, same({1, 1}, {1, 1})},
+           ConvolutionProblem{{2, 19, 5, 64}, {7, 1, 64, 48}, 1, same({1, 1}, {1, 1})},
+           ConvolutionProblem{{1, 9, 23, 40}, {3, 3, 40, 64}, 1, same({2, 1}, {1, 2})},
+           ConvolutionProblem{{1, 4, 8, 5, 32}, {3, 3, 3, 32, 32}, 1, same({1, 1, 1}, {1, 1, 1})},
+       }) {
+    for (int trial = 0; trial < trials(2); ++trial) check(p, random);
+  }
+}
+
+TEST(Convolution, TakesSequencesOfAnyLength) {
+  Random random(5);
+  const op::Window window{{1}, {2}, op::Window::listed, {1}, {2}};
+  const Tensor weights = random.tensor({7, 64, 64});
+  const Graph graph = build_graph(
+      {{DType::float32, Shape{Shape::free, Shape::free, 64}}}, [&](const Values& in) -> Values {
+        return {apply(op::Conv{window}, {in[0], in[0].builder().constant(weights)})};
+      });
+  const LoadedGraph loaded(graph);
+  for (const int64_t length : {10, 11, 17, 18, 50}) {
+    const Tensor x = random.tensor({2, length, 64});
+    EXPECT_TRUE(is_close(loaded.run({x})[0],
+                         convolve({x.shape(), weights.shape(), 1, window}, x, weights), 2e-5));
+  }
+  EXPECT_EQ(loaded.run({random.tensor({1, 9, 64})})[0].count(), 0);
+  EXPECT_THROW(loaded.run({random.tensor({1, 8, 64})}), Error);
+}
+
 // On the CPU these run as one pipeline of lines.
 TEST(Convolution, MatchesTheNaiveLoopInChains) {
   Random random(4);

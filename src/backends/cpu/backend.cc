@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/axis_winograd.h"
 #include "backends/cpu/compiler.h"
 #include "backends/cpu/conv_chain.h"
 #include "backends/cpu/half_weights.h"
@@ -27,6 +28,8 @@ class CpuBackend final : public Backend {
     }
     Graph prepared = keep_half_weights(use_integers(graph, resources_.weights), resources_.weights);
     prepared = merge_pixels(std::move(prepared), evaluate);
+    // The transforms would magnify the rounding to bfloat16.
+    if (precision_ == Precision::f32) prepared = use_axis_winograd(std::move(prepared), evaluate);
     return pack_weights(prepared, resources_.weights, resources_.workers, precision_);
   }
 

@@ -211,6 +211,23 @@ int winograd_side(const PackedWeights& weights, const WindowGeometry& window) {
              : kernels::Winograd::best_side(window, kernel[kernel.rank() - 2], kernel.back());
 }
 
+std::optional<op::Window> listed_window(const op::Window& window,
+                                        std::span<const WindowAxis> axes) {
+  op::Window listed;
+  for (WindowAxis axis : axes) {
+    if (window.padding != op::Window::listed && axis.input == Shape::free) {
+      if (axis.stride != 1 || window.padding != op::Window::same) return {};
+      axis.pad_before = (axis.span() - 1) / 2;
+      axis.pad_after = axis.span() / 2;
+    }
+    listed.strides.push_back(axis.stride);
+    listed.dilations.push_back(axis.dilation);
+    listed.pads_before.push_back(axis.pad_before);
+    listed.pads_after.push_back(axis.pad_after);
+  }
+  return listed;
+}
+
 Buffer padded_input(const ConvolutionSweeps& plan, Buffer x, Lowering& node, uint8_t fill) {
   if (!plan.is_padded()) return x;
   const size_t size = size_of(node.input_dtype(0));

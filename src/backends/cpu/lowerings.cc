@@ -8,6 +8,7 @@ void lower(const Op& op, Lowering& node) {
   static const std::map<std::string_view, LoweringRow> rows = [] {
     std::map<std::string_view, LoweringRow> all;
     for (const LoweringTable table : {
+             axis_winograd_lowerings(),
              convolution_lowerings(),
              elementwise_lowerings(),
              half_weight_lowerings(),

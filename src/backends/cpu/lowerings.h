@@ -20,6 +20,7 @@ inline constexpr LoweringRow row{T::name,
 
 using LoweringTable = std::span<const LoweringRow>;
 
+LoweringTable axis_winograd_lowerings();
 LoweringTable convolution_lowerings();
 LoweringTable elementwise_lowerings();
 LoweringTable half_weight_lowerings();

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/cpu/weights.h"
+#include "backends/cpu/convolution.h"
 #include "graph/arrange.h"
 #include "graph/ops/spatial.h"
 #include "graph/rewrite.h"
@@ -43,24 +43,6 @@ int64_t best_run(const op::Conv& conv, const Shape& weights, const WindowAxis& w
     }
   }
   return best;
-}
-
-// The window with its padding listed, if that does not depend on extents that are free.
-std::optional<op::Window> listed_window(const op::Window& window,
-                                        std::span<const WindowAxis> axes) {
-  op::Window listed;
-  for (WindowAxis axis : axes) {
-    if (window.padding != op::Window::listed && axis.input == Shape::free) {
-      if (axis.stride != 1 || window.padding != op::Window::same) return {};
-      axis.pad_before = (axis.span() - 1) / 2;
-      axis.pad_after = axis.span() / 2;
-    }
-    listed.strides.push_back(axis.stride);
-    listed.dilations.push_back(axis.dilation);
-    listed.pads_before.push_back(axis.pad_before);
-    listed.pads_after.push_back(axis.pad_after);
-  }
-  return listed;
 }
 
 Value repeated_bias(const Site& site, int64_t pixels) {

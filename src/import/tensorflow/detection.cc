@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "import/common/lookup.h"
+#include "import/common/soft_suppression.h"
 #include "import/tensorflow/call.h"
-#include "import/tensorflow/soft_suppression.h"
 
 namespace forerun::import::tensorflow {
 namespace {

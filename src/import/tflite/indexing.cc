@@ -4,6 +4,7 @@
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "import/common/lookup.h"
+#include "import/common/soft_suppression.h"
 #include "import/tflite/operators.h"
 #include "import/tflite/tensors.h"
 
@@ -106,19 +107,26 @@ Values set_diagonal(Operator& op) {
 }
 
 // Gives the chosen boxes' indices, with V5 their scores, and their count. Spare rows are zeros.
-template <bool soft>
+template <bool scored>
 Values suppress_boxes(Operator& op) {
-  if (soft && op.raw(5).number() != 0) unsupported("soft suppression, with a sigma other than 0");
   const Value scores = op.real(1), most = reshape(cast(op.raw(2), DType::int64), Ints{1});
-  const Values found = op.builder().add(
-      op::NonMaxSuppression{},
-      {unsqueeze(op.real(0), {0}), unsqueeze(scores, {0, 1}), op.real(3), op.real(4), most});
   const Value none = op.builder().integers({0});
   const auto padded = [&](Value x) {
     return apply(op::Pad{}, {x, {}, none, most - extent_of(x, 0)});
   };
+  if (scored && op.raw(5).number() != 0) {
+    if (!(op.raw(5).number() > 0)) unsupported("sigma must be a constant that is not negative");
+    const Values soft =
+        suppress_softly(op.real(0), scores, most, op.real(4), op.real(5), op.real(3));
+    return {padded(soft[0]), padded(soft[1]), scalar(extent_of(soft[0], 0))};
+  }
+  // An overlap that equals the limit puts a box out, so the op gets the float below.
+  const Value limit = op.real(3) * (1 - 0x1p-24) - std::numeric_limits<float>::min();
+  const Values found = op.builder().add(
+      op::NonMaxSuppression{},
+      {unsqueeze(op.real(0), {0}), unsqueeze(scores, {0, 1}), limit, op.real(4), most});
   const Value indices = pick(found[0], 1, 2);
-  if (!soft) return {padded(indices), scalar(found[1])};
+  if (!scored) return {padded(indices), scalar(found[1])};
   const Value chosen = less(count_up(extent_of(indices, 0)), found[1]);
   return {padded(indices), padded(select(chosen, gather(scores, indices), 0)), scalar(found[1])};
 }

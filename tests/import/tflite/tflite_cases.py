@@ -187,6 +187,12 @@ def indexing():
     yield Case("NON_MAX_SUPPRESSION_V4", operands, [ints(1, 2, 0), np.int32(2)])
     expected = [ints(1, 2, 0), np.float32([0.9, 0.7, 0]), np.int32(2)]
     yield Case("NON_MAX_SUPPRESSION_V5", [*operands, 0.0], expected)
+    # The second box covers a half of the first, and the third a quarter.
+    boxes = np.float32([[0, 0, 2, 2], [0, 0, 1, 2], [1, 1, 2, 2], [5, 5, 6, 6]])
+    operands = [boxes, np.float32([0.9, 0.8, 0.7, 0.68]), 4, 0.5, 0.2]
+    yield Case("NON_MAX_SUPPRESSION_V4", operands, [ints(0, 2, 3, 0), np.int32(3)])
+    expected = [ints(0, 3, 2, 0), np.float32([0.9, 0.68, 0.7 * np.exp(-1 / 16), 0]), np.int32(3)]
+    yield Case("NON_MAX_SUPPRESSION_V5", [*operands, 0.5], expected)
 
 
 def reductions():

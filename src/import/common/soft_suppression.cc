@@ -1,13 +1,14 @@
-#include "import/tensorflow/soft_suppression.h"
+#include "import/common/soft_suppression.h"
 
 #include <algorithm>
 #include <cmath>
 #include <queue>
 
+#include "core/numbers.h"
+#include "graph/arithmetic.h"
 #include "graph/ops/control.h"
-#include "import/tensorflow/call.h"
 
-namespace forerun::import::tensorflow {
+namespace forerun::import {
 namespace {
 
 // Intersection over union. A box is two opposite corners.
@@ -42,6 +43,7 @@ std::vector<Tensor> choose(std::span<const Tensor> in) {
   const int64_t most = to_integer(in[2]);
   const auto floor = static_cast<float>(to_number(in[3]));
   const auto sigma = static_cast<float>(to_number(in[4]));
+  const auto limit = static_cast<float>(to_number(in[5]));
   std::priority_queue<Candidate> queue;
   for (int64_t box = 0; box < std::ssize(scores); ++box) {
     if (scores[box] > floor) queue.push({scores[box], box});
@@ -52,10 +54,13 @@ std::vector<Tensor> choose(std::span<const Tensor> in) {
     Candidate best = queue.top();
     queue.pop();
     const float before = best.score;
-    for (; best.compared < chosen.size(); ++best.compared) {
+    bool is_out = false;
+    for (; best.compared < chosen.size() && !is_out; ++best.compared) {
       const float share = overlap(&boxes[4 * best.box], &boxes[4 * chosen[best.compared]]);
       best.score *= std::exp(-0.5F / sigma * share * share);
+      is_out = share >= limit;
     }
+    if (is_out) continue;
     if (best.score == before) {
       chosen.push_back(best.box);
       final_scores.push_back(best.score);
@@ -63,15 +68,19 @@ std::vector<Tensor> choose(std::span<const Tensor> in) {
       queue.push(best);
     }
   }
-  return {integer_tensor(chosen), Tensor::of<float>({std::ssize(chosen)}, final_scores)};
+  return {Tensor::of<int64_t>({std::ssize(chosen)}, chosen),
+          Tensor::of<float>({std::ssize(chosen)}, final_scores)};
 }
 
 }  // namespace
 
-Values suppress_softly(Value boxes, Value scores, Value most, Value floor, Value sigma) {
+Values suppress_softly(Value boxes, Value scores, Value most, Value floor, Value sigma,
+                       Value limit) {
   const Shape list{Shape::free};
-  return boxes.builder().add(op::Custom{{{DType::int64, list}, {DType::float32, list}}, choose},
-                             {as_float(boxes), as_float(scores), most, floor, sigma});
+  return boxes.builder().add(
+      op::Custom{{{DType::int64, list}, {DType::float32, list}}, choose},
+      {cast(boxes, DType::float32), cast(scores, DType::float32), most, floor, sigma,
+       limit ? limit : boxes.builder().scalar(DType::float32, INFINITY)});
 }
 
-}  // namespace forerun::import::tensorflow
+}  // namespace forerun::import

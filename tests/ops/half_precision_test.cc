@@ -3,6 +3,7 @@
 #include "graph/arithmetic.h"
 #include "graph/ops/spatial.h"
 #include "graph/recurrent.h"
+#include "support/naive_convolution.h"
 #include "support/run_graph.h"
 #include "support/tensors.h"
 
@@ -26,15 +27,19 @@ TEST(HalfPrecision, MultipliesSmallWholeNumbersExactly) {
     const int64_t inputs = random.pick({3, 16, 21, 70}),
                   outputs = groups * random.pick({16, 24, 37, 130});
     const Tensor weights = whole({taps, taps, inputs, outputs}), bias = whole({outputs});
-    const op::Conv conv{{.strides = {random.integer(1, 2), 1}, .padding = op::Window::same},
-                        groups};
-    expect_as_float32(
-        whole({1, random.pick({1, 9, 30}), random.pick({1, 11}), inputs * groups}),
-        [&](const Values& in) -> Values {
-          Builder& builder = in[0].builder();
-          return {relu(apply(conv, {in[0], builder.constant(weights), builder.constant(bias)}))};
-        },
-        0);
+    const op::Conv conv{{{random.integer(1, 2), 1}, {1, 1}, op::Window::same}, groups};
+    const Tensor x = whole({1, random.pick({1, 9, 30}), random.pick({1, 11}), inputs * groups});
+    std::vector<double> expected =
+        convolve({x.shape(), weights.shape(), groups, conv.window}, x, weights);
+    for (int64_t i = 0; i < std::ssize(expected); ++i) {
+      expected[i] = std::max(expected[i] + bias.values<float>()[i % outputs], 0.0);
+    }
+    const Graph graph = build_graph({Type::of(x)}, [&](const Values& in) -> Values {
+      Builder& builder = in[0].builder();
+      return {relu(apply(conv, {in[0], builder.constant(weights), builder.constant(bias)}))};
+    });
+    EXPECT_TRUE(
+        is_close(LoadedGraph(graph, {.precision = Precision::half}).run({x})[0], expected, 0));
   }
 }
 

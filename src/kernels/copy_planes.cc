@@ -90,6 +90,19 @@ struct RunLoop {
   }
 };
 
+// Short dense rows of 4-byte elements, several to a vector. Gives how many it has filled.
+int64_t fill_short_rows(int64_t rows, int64_t columns, const std::byte* from, std::byte* to) {
+  HWY_ALIGN int32_t sources[lanes];
+  for (int lane = 0; lane < lanes; ++lane) sources[lane] = lane / static_cast<int>(columns);
+  const auto spread = hn::SetTableIndices(floats, sources);
+  int64_t row = 0;
+  for (; row + lanes <= rows; row += lanes / columns) {
+    store(hn::TableLookupLanes(load(reinterpret_cast<const float*>(from) + row), spread),
+          reinterpret_cast<float*>(to) + row * columns);
+  }
+  return row;
+}
+
 template <class T>
 void fill_rows(CopyAxis rows, int64_t columns, const std::byte* from, std::byte* to) {
   const hn::ScalableTag<T> tag;
@@ -125,7 +138,16 @@ void copy_plane(const CopyAxis* axes, int64_t size, const std::byte* from, std::
   }
 }
 
-void fill_plane(const CopyAxis* axes, int64_t size, const std::byte* from, std::byte* to) {
+void fill_plane(const CopyAxis* given, int64_t size, const std::byte* from, std::byte* to) {
+  CopyAxis axes[] = {given[0], given[1]};
+  if (CopyAxis& rows = axes[0]; size == 4 && rows.extent >= 4 * lanes &&
+                                2 * axes[1].extent <= lanes && rows.from == size &&
+                                rows.to == axes[1].extent * size) {
+    const int64_t done = fill_short_rows(rows.extent, axes[1].extent, from, to);
+    rows.extent -= done;
+    from += done * rows.from;
+    to += done * rows.to;
+  }
   // Without masked stores, a part of a vector is written faster one element at a time.
   if (HWY_TARGET > HWY_AVX3 && axes[1].extent * size < vector_bytes) {
     return HWY_NAMESPACE::copy_plane(axes, size, from, to);

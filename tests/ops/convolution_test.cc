@@ -102,6 +102,7 @@ TEST(Convolution, MatchesTheNaiveLoopOnLargerLayers) {
            ConvolutionProblem{{1, 21, 4, 2}, {3, 5, 2, 11}, 1, halving},
            ConvolutionProblem{{1, 40, 1, 8}, {4, 1, 8, 16}, 1, same},
            ConvolutionProblem{{1, 41, 37, 3}, {3, 3, 3, 32}, 1, halving},
+           ConvolutionProblem{{1, 9, 11, 5}, {3, 3, 1, 15}, 5, same},
            ConvolutionProblem{{2, 28, 30, 72}, {3, 3, 1, 72}, 72, same},
            ConvolutionProblem{{1, 37, 28, 88}, {5, 5, 1, 88}, 88, halving},
            ConvolutionProblem{{1, 12, 12, 32}, {4, 4, 32, 16}, 1, halving, true},

@@ -102,6 +102,7 @@ Values simplify_node(const Site& site) {
   return value ? Values{value} : Values();
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): all passes have this signature.
 Graph simplify(Graph graph, Evaluator evaluator) {
   return rewrite(graph, evaluator, [](const Site& site) { return simplify_node(site); });
 }

@@ -1,0 +1,6 @@
+"""Small TensorFlow graphs, one or more for each operator, and TensorFlow's answers to them."""
+
+from . import arrays, control, elementwise, media, networks
+from .making import CASES, v1, weights
+
+__all__ = ["CASES", "arrays", "control", "elementwise", "media", "networks", "v1", "weights"]

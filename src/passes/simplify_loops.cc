@@ -276,6 +276,9 @@ Graph simplify_loops(Graph graph, Evaluator evaluator) {
   const std::vector<int> uses = graph.use_counts();
   return rewrite(graph, evaluator, [&](const Site& site) -> Values {
     if (site.op<op::While>() == nullptr) return {};
+    // A condition that may draw random numbers must be computed exactly once a turn.
+    const auto is_hosted = [](const Node& node) { return node.op.hosted(); };
+    if (std::ranges::any_of(site.node.bodies[0]->nodes, is_hosted)) return {};
     std::vector<bool> wanted;
     for (const ValueId output : site.node.outputs) wanted.push_back(uses[output] > 0);
     return simplify_loop(site, wanted);

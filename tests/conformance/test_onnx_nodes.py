@@ -20,12 +20,14 @@ KNOWN_GAPS = re.compile(
     "|".join(
         [
             "ai.onnx.preview|NegativeLogLikelihoodLoss|SoftmaxCrossEntropyLoss",
-            "Bernoulli|RandomUniformLike|dropout in training mode",
             "ImageDecoder|TfIdfVectorizer|ai.onnx.ml.TreeEnsemble |Det |Pack|Unpack",
             "unique slices|a window over 4 axes|no agreed meaning|bit cast to bool",
         ]
     )
 )
+
+# These expect the very numbers of NumPy's generator, which the format does not ask for.
+RANDOM = re.compile("test_bernoulli|test_training_dropout(?!_zero_ratio)")
 
 
 def is_plain(case):
@@ -62,6 +64,8 @@ def check(case):
             results.values(), expected_outputs(case, arrays, outputs), strict=True
         ):
             assert (got.dtype, got.shape) == (want.dtype, want.shape)
+            if RANDOM.match(case.name):
+                continue
             if got.dtype.kind == "f":
                 np.testing.assert_allclose(got, want, rtol=case.rtol, atol=case.atol)
             else:

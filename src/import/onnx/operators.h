@@ -20,6 +20,7 @@ Operators normalization_operators();
 Operators pooling_operators();
 Operators product_operators();
 Operators quantization_operators();
+Operators random_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();

@@ -21,7 +21,7 @@ struct Item {
   // The elements of a constant of strings. In what RestoreV2 gives, a checkpoint's key and slice.
   std::vector<std::string_view> texts;
 
-  // Uniform noise of this shape, with an optional addend: see dropout.cc. `value` then fails.
+  // `value` is uniform noise of this shape, with an optional addend: see dropout.cc.
   Value noise_shape;
   Value noise_addend;
 };

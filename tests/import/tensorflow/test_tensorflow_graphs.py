@@ -76,10 +76,30 @@ def test_dropout_that_is_on_is_refused(case, setting):
 
 
 @pytest.mark.parametrize(
-    ("draw", "use", "words"),
-    [("RandomUniform", "Floor", "switched off"), ("RandomStandardNormal", "Neg", "random numbers")],
+    ("draw", "use", "mean", "deviation"),
+    [
+        ("RandomStandardNormal", "Neg", -0.25, 1),
+        ("RandomUniform", "Neg", -0.75, 12**-0.5),
+        ("RandomUniform", "Floor", 0.25, 3**0.5 / 4),
+    ],
 )
-def test_noise_in_a_branch_fails_only_when_the_branch_is_taken(draw, use, words):
+def test_random_numbers(draw, use, mean, deviation):
+    file = graph(
+        placeholder("x", -1, -1),
+        node("shape", "Shape", "x"),
+        node("noise", draw, "shape"),
+        constant("keep", [], np.float32(0.25).tobytes()),
+        node("sum", "Add", "keep", "noise"),
+        node("y", use, "sum"),
+    )
+    y = forerun.load(file)(np.zeros((200, 200), np.float32))
+    np.testing.assert_allclose([y.mean(), y.std()], [mean, deviation], atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("draw", "use"), [("StatelessRandomUniform", "Floor"), ("TruncatedNormal", "Neg")]
+)
+def test_lacking_noise_in_a_branch_fails_only_when_the_branch_is_taken(draw, use):
     file = graph(
         placeholder("x", 2, 2),
         placeholder("training", code=10),
@@ -94,7 +114,7 @@ def test_noise_in_a_branch_fails_only_when_the_branch_is_taken(draw, use, words)
     )
     model = forerun.load(file)
     np.testing.assert_array_equal(model.run({"x": X, "training": np.False_})["y"], X)
-    with pytest.raises(forerun.Error, match=words):
+    with pytest.raises(forerun.Error, match="random numbers"):
         model.run({"x": X, "training": np.True_})
 
 
@@ -181,7 +201,7 @@ def doubling(level):
         ([node("y", "BiasAdd", "x", "x", data_format=field(2, "NHCW"))], [], '"NHCW"'),
         ([node("y", "Merge", "x", "x")], [], "two sides of one condition"),
         ([node("v", "VariableV2"), node("y", "Neg", "v")], [], "--weights"),
-        ([node("s", "Shape", "x"), node("y", "RandomUniform", "s")], [], "random numbers"),
+        ([node("s", "Shape", "x"), node("y", "TruncatedNormal", "s")], [], "random numbers"),
         ([node("y", "f", "x")], [function("f", "a:y:0", node("a", "f", "x"))], "deep"),
         ([node("y", "f0", "x")], [*map(doubling, range(40)), function("f40", "x")], "inlined"),
     ],

@@ -80,6 +80,18 @@ def test_loop_that_fills_a_list():
     assert_same([model(X)], np.concatenate([X[:2] ** 2, -X[2:]]))
 
 
+def test_a_random_condition_is_drawn_once_a_turn():
+    condition, body, graph = Graph(), Graph(), Graph()
+    condition.input(ZERO)
+    chance = condition.add("RANDOM_UNIFORM", [[1]])
+    condition.output(condition.add("LESS", [chance, 0.5], dtype="bool"))
+    body.output(body.add("ADD", [body.input(ZERO), 1], dtype="int32"))
+    turns = [graph.tensor("int32")]
+    graph.operator("WHILE", [graph.input(ZERO)], turns, ("While", {"condition": 1, "body": 2}))
+    model = forerun.load(write(graph.output(*turns), condition, body))
+    assert np.mean([model(ZERO) for _ in range(2000)]) == pytest.approx(1, abs=0.15)
+
+
 def test_variables_change_in_loops_and_last_between_calls():
     start, body, graph = Graph(), Graph(), Graph()
     start.operator("ASSIGN_VARIABLE", [handle(start), X], [])

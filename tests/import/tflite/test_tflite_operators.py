@@ -137,3 +137,15 @@ def test_quantized_transposed_convolution_to_a_size_given_at_run_time():
     graph.output(graph.add("TRANSPOSE_CONV", [size, weights, x], options, dtype="int8", **fields))
     overlaps = [1, 2, 1, 2, 1]
     assert_same(run(write(graph), graph.feed), np.outer(overlaps, overlaps)[None, ..., None])
+
+
+@pytest.mark.parametrize(
+    ("code", "mean", "deviation"),
+    [("RANDOM_STANDARD_NORMAL", 0, 1), ("RANDOM_UNIFORM", 0.5, 12**-0.5)],
+)
+def test_random_numbers(code, mean, deviation):
+    graph = Graph()
+    graph.output(graph.add(code, [graph.input(np.int32([200, 200]))], dtype="float32"))
+    (y,) = run(write(graph), graph.feed)
+    assert y.shape == (200, 200)
+    np.testing.assert_allclose([y.mean(), y.std()], [mean, deviation], atol=0.02)

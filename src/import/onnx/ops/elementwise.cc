@@ -134,21 +134,6 @@ Results gated(const Call& node) {
   return activation(node)[0] * node[1];
 }
 
-Results lower_dropout(const Call& node) {
-  const auto lower = [](const Call& known) -> Results {
-    const bool training = known[2] && known[2].number() != 0.0;
-    if (training && (!known[1] || known[1].number() != 0.0)) {
-      unsupported("dropout in training mode is random, and is not supported");
-    }
-    if (!known.wants(1)) return known[0];
-    const DType mask = known.version() >= 10 ? DType::boolean : known[0].dtype();
-    return {known[0], broadcast(known.builder().scalar(mask, 1), shape_of(known[0]))};
-  };
-  if (!node[2] || node[2].number() == 0.0) return lower(node);
-  return node.when(constant(1) | constant(2) | keeps_rank, lower,
-                   {node[0].dtype(), DType::boolean});
-}
-
 Results lower_bit_cast(const Call& node) {
   const DType to = dtype_from(node.integer("to"));
   if (size_of(to) != size_of(node[0].dtype()))
@@ -189,7 +174,6 @@ constexpr Operator table[] = {
     {"Cos", unary<Function::cos>},
     {"Cosh", unary<Function::cosh>},
     {"Div", binary<Function::divide>},
-    {"Dropout", lower_dropout, "ratio seed"},
     {"Elu", lower_elu, "alpha"},
     {"Equal", binary<Function::equal>},
     {"Erf", unary<Function::erf>},

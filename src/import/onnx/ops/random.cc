@@ -1,0 +1,70 @@
+// The operators that draw random numbers.
+#include "import/common/random.h"
+
+#include <bit>
+
+#include "graph/arithmetic.h"
+#include "graph/arrange.h"
+#include "import/onnx/operators.h"
+#include "import/onnx/tensors.h"
+
+namespace forerun::import::onnx {
+namespace {
+
+DType result_dtype(const Call& node) {
+  if (node.has("dtype")) return dtype_from(node.integer("dtype"));
+  return node[0] ? node[0].dtype() : DType::float32;
+}
+
+uint32_t seed_of(const Call& node) { return std::bit_cast<uint32_t>(node.real("seed", 0)); }
+
+// offset + scale * noise, in the shape of the operand if there is one.
+Value spread(const Call& node, Noise noise, double offset, double scale) {
+  const Value shape = node[0] ? shape_of(node[0]) : node.builder().integers(node.integers("shape"));
+  const DType dtype = result_dtype(node);
+  return cast(draw(noise, shape, dtype, seed_of(node)) * scale + offset, dtype);
+}
+
+Results lower_normal(const Call& node) {
+  return spread(node, Noise::normal, node.real("mean", 0), node.real("scale", 1));
+}
+
+Results lower_uniform(const Call& node) {
+  const double low = node.real("low", 0);
+  return spread(node, Noise::uniform, low, node.real("high", 1) - low);
+}
+
+Results lower_bernoulli(const Call& node) {
+  const Value u = draw(Noise::uniform, shape_of(node[0]), node[0].dtype(), seed_of(node));
+  return cast(less(u, cast(node[0], u.dtype())), result_dtype(node));
+}
+
+Results lower_dropout(const Call& node) {
+  const Value x = node[0];
+  if (!node[2] || node[2].number() == 0.0 || node[1].number() == 0.0) {
+    if (!node.wants(1)) return x;
+    const DType mask = node.version() >= 10 ? DType::boolean : x.dtype();
+    return {x, broadcast(node.builder().scalar(mask, 1), shape_of(x))};
+  }
+  const auto seed = static_cast<uint32_t>(node.integer("seed", 0));
+  const Value u = draw(Noise::uniform, shape_of(x), x.dtype(), seed);
+  const Value ratio = node[1] ? cast(node[1], u.dtype()) : node.builder().scalar(u.dtype(), 0.5);
+  const Value rate = reshape(select(node[2], ratio, 0), Ints{});
+  const Value kept = greater_equal(u, rate);
+  return {x * cast(cast(kept, u.dtype()) / (1 - rate), x.dtype()), kept};
+}
+
+constexpr Operator table[] = {
+    {"Bernoulli", lower_bernoulli, "dtype seed"},
+    {"Dropout", lower_dropout, "ratio seed"},
+    {"RandomNormal", lower_normal, "dtype mean scale seed shape"},
+    {"RandomNormalLike", lower_normal, "dtype mean scale seed"},
+    {"RandomUniform", lower_uniform, "dtype high low seed shape"},
+    {"RandomUniformLike", lower_uniform, "dtype high low seed"},
+};
+
+}  // namespace
+
+Operators random_operators() { return table; }
+
+}  // namespace forerun::import::onnx

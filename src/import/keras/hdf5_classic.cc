@@ -92,6 +92,18 @@ std::optional<Shape> shape_of(Bytes space) {
   return shape;
 }
 
+// libhdf5 copies an attribute's elements without asking whether its message holds them.
+void check_elements(Bytes type, Bytes space, Bytes elements) {
+  constexpr uint64_t null_space = 2;
+  const bool is_old = space.starts_with('\1');
+  if (!is_old && number(space, 3, 1) == null_space) return;
+  auto size = static_cast<double>(number(type, 4, 4));
+  for (uint64_t axis = 0; axis < number(space, 1, 1); ++axis) {
+    size *= static_cast<double>(number(space, (is_old ? 8 : 4) + 8 * axis));
+  }
+  if (size > static_cast<double>(elements.size())) damaged();
+}
+
 }  // namespace
 
 std::optional<ClassicObject> ClassicObject::root(Bytes file) {
@@ -107,6 +119,7 @@ std::optional<ClassicObject> ClassicObject::at(Bytes file, uint64_t address) {
   if (header[0] != 1) return std::nullopt;
   ClassicObject object;
   object.file_ = file;
+  bool is_understood = true;  // If not, the rest is still checked on libhdf5's behalf.
   // A continuation adds a block of messages, and could close a cycle.
   std::vector<Bytes> blocks = {part(file, address + 16, number(header, 8, 4))};
   for (size_t index = 0, count = 0; index < blocks.size(); ++index) {
@@ -118,12 +131,12 @@ std::optional<ClassicObject> ClassicObject::at(Bytes file, uint64_t address) {
       if (type == continuation) {
         blocks.push_back(part(file, number(body, 0), number(body, 8)));
       } else if (is_shared || !object.add_message(type, body)) {
-        return std::nullopt;
+        is_understood = false;
       }
       rest.remove_prefix(8 + body.size());
     }
   }
-  return object;
+  return is_understood ? std::optional(std::move(object)) : std::nullopt;
 }
 
 bool ClassicObject::add_message(uint64_t type, Bytes body) {
@@ -145,6 +158,7 @@ bool ClassicObject::add_message(uint64_t type, Bytes body) {
         fields[field] = part(rest, 0, number(body, 2 + 2 * field, 2));
         rest = from(rest, round_up(std::ssize(fields[field]), 8));
       }
+      check_elements(fields[1], fields[2], rest);
       attributes_.push_back(
           {fields[0].substr(0, fields[0].find('\0')), fields[1], fields[2], rest});
       return true;

@@ -174,6 +174,10 @@ std::optional<std::vector<std::string>> LibraryObject::strings(const std::string
 
   const bool in_heap = H5Tis_variable_str(type) > 0;
   const size_t step = in_heap ? sizeof(HeapReference) : width;
+  // The library keeps as many bytes as the file states, and reads as many as the type needs.
+  if (H5Aget_storage_size(attribute) < count * step) {
+    invalid(R"(the attribute "{}" of "{}" is damaged)", name, path_);
+  }
   std::string elements(count * step, '\0');
   check(H5Aread(attribute, in_heap ? file_.lease_->reference_type() : type, elements.data()));
   auto texts = decode_strings(as_text(file_.content_.bytes), elements, step, in_heap);

@@ -122,6 +122,22 @@ def test_damage_to_the_tree_of_groups_is_an_error(tmp_path):
         assert "damaged" in refusal(bytes(damaged))
 
 
+def test_an_attribute_cannot_list_more_than_it_holds(tmp_path):
+    """libhdf5 would read past the message."""
+    path = write_h5(tmp_path / "model.h5", sequential(DENSE), WEIGHTS)
+    with h5py.File(path, "r+") as file:
+        file.attrs["numbers"] = np.zeros(77)
+    extent, larger = struct.pack("<QQ", 77, 77), struct.pack("<QQ", 7700, 7700)
+    assert path.read_bytes().count(extent) == 1
+    assert "damaged" in refusal(path.read_bytes().replace(extent, larger))
+
+
+def test_a_reference_to_a_string_cannot_be_too_short(tmp_path):
+    content = write_h5(tmp_path / "model.h5", sequential(DENSE), WEIGHTS).read_bytes()
+    string_type = b"\x19\1\1\0"  # Of variable length, in UTF-8. Its size follows.
+    assert "damaged" in refusal(content.replace(string_type + b"\x10", string_type + b"\x0f"))
+
+
 def test_damage_to_the_heap_of_strings_is_an_error(tmp_path):
     content = write_h5(tmp_path / "model.h5", sequential(DENSE), WEIGHTS).read_bytes()
     heap = content.index(b"GCOL")

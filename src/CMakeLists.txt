@@ -28,6 +28,10 @@ endif()
 # The whole engine with its internals visible, for the command, the Python module and the tests.
 add_library(forerun_engine STATIC)
 target_link_libraries(forerun_engine PUBLIC forerun_headers)
+if(FORERUN_SANITIZERS)
+  # They switch on the assertions of Highway, which report through its library.
+  target_link_libraries(forerun_engine PRIVATE hwy::hwy)
+endif()
 
 file(GLOB_RECURSE parts CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(part IN LISTS parts)

@@ -19,23 +19,26 @@ ArenaLayout place(std::span<const Lifetime> blocks, const Choose& choose) {
                    [&](size_t a, size_t b) { return blocks[a].bytes > blocks[b].bytes; });
 
   // Placed blocks are listed under each stretch of steps that they touch, which keeps the search
-  // for neighbours short in a long graph.
+  // for neighbours short in a long graph. After a block's first stretch, only those that start in a
+  // stretch are new to it.
   constexpr int stretch = 64;
-  std::vector<std::vector<size_t>> placed;
+  std::vector<std::vector<size_t>> placed, starting;
   ArenaLayout layout{std::vector<size_t>(blocks.size())};
   std::vector<std::pair<int64_t, int64_t>> taken;
   for (const size_t index : order) {
     const Lifetime& block = blocks[index];
     if (block.bytes == 0) continue;
     placed.resize(std::max<size_t>(placed.size(), block.last / stretch + 1));
+    starting.resize(placed.size());
     taken.clear();
     for (int at = block.first / stretch; at <= block.last / stretch; ++at) {
-      for (const size_t other : placed[at]) {
+      for (const size_t other : at == block.first / stretch ? placed[at] : starting[at]) {
         if (blocks[other].first > block.last || blocks[other].last < block.first) continue;
         taken.emplace_back(layout.offsets[other], layout.offsets[other] + blocks[other].bytes);
       }
       placed[at].push_back(index);
     }
+    starting[block.first / stretch].push_back(index);
     std::sort(taken.begin(), taken.end());
     const auto bytes = static_cast<int64_t>(block.bytes);
     const int64_t offset = choose(bytes, taken);

@@ -114,3 +114,11 @@ def test_a_loop_of_no_turns_gives_an_empty_stack_of_its_items():
     stacking = forerun.load(with_one([node("Loop", "n - x", "last y", body=turn)], inputs))
     x = np.ones((3, 4), np.float32)
     assert [stacking(x, turns).shape for turns in (0, 2)] == [(0, 3, 4), (2, 3, 4)]
+
+
+def test_thousands_of_tensors_may_be_alive_at_once():
+    """A planner of memory that is cubic in their number takes most of a minute."""
+    parts = [f"t{index}" for index in range(5000)]
+    nodes = [node("Softmax", a, b, axis=0) for a, b in zip(["x", *parts[:-1]], parts, strict=True)]
+    wide = forerun.load(with_one([*nodes, node("Concat", " ".join(parts), "y", axis=1)]))
+    np.testing.assert_allclose(wide(np.ones((2, 4), np.float32)), np.full((2, 20000), 0.5), 1e-6)

@@ -26,7 +26,7 @@ class PooledSpace final : public gpu::AddressSpace {
     const Current current(context_.handle);
     CUdeviceptr address = 0;
     driver().borrow(&address, std::max<size_t>(bytes, 1), pool_, thread_stream());
-    return own(context_.handle, reinterpret_cast<void*>(address), [](void* memory) {
+    return own(context_.handle, memory_at(address), [](void* memory) {
       driver().give_back.unchecked(address_of(memory), CU_STREAM_LEGACY);
     });
   }

@@ -32,7 +32,7 @@ class Allocation final : public gpu::Memory {
   Allocation(const Context& context, size_t size) {
     CUdeviceptr address = 0;
     driver().allocate(&address, size);
-    memory_ = own(context.handle, reinterpret_cast<std::byte*>(address),
+    memory_ = own(context.handle, memory_at(address),
                   [](std::byte* memory) { driver().free.unchecked(address_of(memory)); });
   }
 

@@ -76,8 +76,8 @@ class Multiplication final : public Routine {
   void launch(std::span<void* const> operands, CUstream stream) const override {
     const bool adds = operands.size() > residual;
     const float one = 1, residual_scale = adds ? 1 : 0;
-    api_.check(
-        api_.set(&operation_, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &operands[bias], sizeof(void*)));
+    api_.check(api_.set(&operation_, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+                        static_cast<const void*>(&operands[bias]), sizeof(void*)));
     api_.check(api_.multiply(handle_, &operation_, &one, operands[b], &b_, operands[a], &a_,
                              &residual_scale, operands[adds ? residual : result], &c_,
                              operands[result], &c_, &choice_.algo, operands[workspace],

@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 
+#include <bit>
 #include <cstddef>
 #include <memory>
 #include <type_traits>
@@ -104,5 +105,6 @@ Owned<Handle> own(CUcontext context, Handle handle, Destroy destroy) {
 
 // The driver tells host memory from a device's by its address.
 inline CUdeviceptr address_of(const void* memory) { return reinterpret_cast<CUdeviceptr>(memory); }
+inline std::byte* memory_at(CUdeviceptr address) { return std::bit_cast<std::byte*>(address); }
 
 }  // namespace forerun::cuda

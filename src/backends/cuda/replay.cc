@@ -67,7 +67,7 @@ class Replay final : public gpu::Executable {
 
     std::vector<int32_t> parameter = step.uniforms;
     parameter.resize(step.uniforms.size() + round_up(2 * std::ssize(addresses), 4));
-    std::memcpy(&parameter[step.uniforms.size()], addresses.data(),
+    std::memcpy(&parameter[step.uniforms.size()], static_cast<const void*>(addresses.data()),
                 addresses.size() * sizeof(void*));
     void* parameters[] = {parameter.data()};
     CUlaunchAttribute overlap{CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};

@@ -33,6 +33,7 @@ __eglMustCastToProperFunctionPointerType eglGetProcAddress(const char* name) {
   if (strcmp(name, "glUnmapBuffer") == 0) return (Address)unmap;
   if (strcmp(name, "glGetError") == 0) return (Address)get_error;
   if (strcmp(name, "glGetString") == 0) return (Address)get_string;
+  if (strcmp(name, "eglQueryDevicesEXT") == 0 && is("no list of devices")) return NULL;
   return SYSTEM(eglGetProcAddress)(name);
 }
 
@@ -43,6 +44,10 @@ EGLContext eglCreateContext(EGLDisplay display, EGLConfig config, EGLContext sha
 }
 
 const char* eglQueryString(EGLDisplay display, EGLint name) {
+  if (display == EGL_NO_DISPLAY && name == EGL_EXTENSIONS && is("no list of devices")) {
+    return "EGL_EXT_client_extensions EGL_EXT_device_query EGL_EXT_platform_base "
+           "EGL_EXT_platform_device EGL_MESA_platform_surfaceless";
+  }
   return SYSTEM(eglQueryString)(display, name);
 }
 

@@ -27,6 +27,7 @@ for _ in range(2):
     ("oddity", "first", "second"),
     [
         ("needs a configuration", "right", "right"),
+        ("no list of devices", "right", "right"),
         ("lost memory", "cannot be read", "right"),
         ("two errors", "out of memory", "right"),
         ("no strings", "cannot be used", "cannot be used"),

@@ -28,10 +28,15 @@ std::vector<EGLDisplay> list_displays() {
   const Api& api = Api::get();
   const char* listed = api.query_string(EGL_NO_DISPLAY, EGL_EXTENSIONS);
   const std::string_view extensions = listed != nullptr ? listed : "";
-  if (extensions.find("EGL_EXT_platform_base") == std::string_view::npos) return {};
+  const auto has = [&](const char* name) {
+    return extensions.find(name) != std::string_view::npos;
+  };
+  if (!has("EGL_EXT_platform_base")) return {};
   const Symbol<std::remove_pointer_t<PFNEGLGETPLATFORMDISPLAYEXTPROC>> display_of{
       api, "eglGetPlatformDisplayEXT"};
-  if (extensions.find("EGL_EXT_platform_device") == std::string_view::npos) {
+  // Opening a device and listing the devices are different extensions.
+  if (!has("EGL_EXT_platform_device") ||
+      !(has("EGL_EXT_device_base") || has("EGL_EXT_device_enumeration"))) {
     return {display_of(EGL_PLATFORM_SURFACELESS_MESA, nullptr, nullptr)};
   }
   const Symbol<std::remove_pointer_t<PFNEGLQUERYDEVICESEXTPROC>> query_devices{

@@ -173,6 +173,15 @@ std::optional<std::vector<std::string>> LibraryObject::strings(const std::string
   }
 
   const bool in_heap = H5Tis_variable_str(type) > 0;
+  if (in_heap) {
+    const Hdf5Handle creation(check(H5Fget_create_plist(file_.file_)));
+    size_t address_size = 0, length_size = 0;
+    check(H5Pget_sizes(creation, &address_size, &length_size));
+    if (address_size != 8 || length_size != 8) {
+      unsupported("the HDF5 file has addresses of {} bytes and lengths of {}; only 8 are supported",
+                  address_size, length_size);
+    }
+  }
   const size_t step = in_heap ? sizeof(HeapReference) : width;
   // The library keeps as many bytes as the file states, and reads as many as the type needs.
   if (H5Aget_storage_size(attribute) < count * step) {

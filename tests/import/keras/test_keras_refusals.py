@@ -181,6 +181,16 @@ def test_external_storage_cannot_hide_behind_an_offset(tmp_path):
     assert "external" in refusal(path)
 
 
+@pytest.mark.parametrize("sizes", [(4, 4), (4, 8), (16, 8)])
+def test_addresses_of_another_size_are_not_called_damage(tmp_path, sizes):
+    creation = h5py.h5p.create(h5py.h5p.FILE_CREATE)
+    creation.set_sizes(*sizes)
+    with h5py.File(h5py.h5f.create(bytes(tmp_path / "model.h5"), fcpl=creation)) as file:
+        file.attrs["model_config"] = json.dumps(sequential(DENSE))
+        write_weights(file.create_group("model_weights"), WEIGHTS)
+    assert f"addresses of {sizes[0]} bytes" in refusal(tmp_path / "model.h5")
+
+
 def test_a_cycle_of_groups_is_refused(tmp_path):
     for name, content in archive_members(sequential(DENSE), {"layers/a/b": noise(1)}).items():
         (tmp_path / name).write_bytes(content)

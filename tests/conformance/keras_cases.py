@@ -367,7 +367,24 @@ KERAS_2 = {
             k.tf.image.extract_patches(image, [1, 2, 2, 1], [1, 2, 2, 1], [1] * 4, "VALID"),
         ],
     ),
+    "corners": (
+        [(4, 6, 4), (4, 6, 4), STEPS],
+        lambda k, image, weights, x: [
+            k.tf.image.transpose(image),
+            k.tf.image.transpose(x),
+            k.GroupNormalization(2)(image, mask=weights > 0),
+            k.GroupNormalization(2, axis=1)(image, mask=weights[:, :, :, :1] > 0),
+            k.GroupNormalization(2)(image, mask=weights > 100),
+            k.UnitNormalization()(x * 1e-8),
+            k.Dot(2, normalize=True)([x * 1e-7, x]),
+        ],
+    ),
 }
+
+
+def bytes_of(k, x, dtype="uint8"):
+    return k.ops.cast(k.ops.sigmoid(3 * x) * (256 if dtype == "uint8" else 127), dtype)
+
 
 KERAS_3_ACTIVATIONS = (
     *("celu", "glu", "hard_shrink", "hard_silu", "hard_tanh", "leaky_relu", "log_sigmoid"),
@@ -475,6 +492,30 @@ KERAS_3 = {
             k.ops.depth_to_space(image, 2),
             k.ops.image.resize(image, (5, 9)),
             k.ops.image.rgb_to_grayscale(image[..., :3]),
+        ],
+    ),
+    "narrow_integers": (
+        [(4, 6, 3)],
+        lambda k, x: [
+            k.ops.sum(bytes_of(k, x), 1),
+            k.ops.sum(bytes_of(k, x, "int8"), (1, 2)),
+            k.ops.prod(bytes_of(k, x), -1),
+            k.ops.floor(bytes_of(k, x)),
+            k.ops.ceil(bytes_of(k, x)),
+            k.ops.round(bytes_of(k, x), 1),
+            k.ops.round(bytes_of(k, x, "int32"), -1),
+            k.ops.image.resize(bytes_of(k, x), (8, 12)),
+            k.ops.image.resize(bytes_of(k, x), (7, 11), "bicubic"),
+            k.ops.image.rgb_to_grayscale(bytes_of(k, x)),
+        ],
+    ),
+    "corners": (
+        [STEPS, Tokens(6)],
+        lambda k, x, tokens: [
+            k.UnitNormalization()(x * 1e-8),
+            k.Dot(2, normalize=True)([x * 1e-7, x]),
+            k.CategoryEncoding(7, "count")(k.Reshape((2, 3))(tokens)),
+            k.CategoryEncoding(7, "multi_hot")(k.Reshape((2, 3))(tokens)),
         ],
     ),
 }

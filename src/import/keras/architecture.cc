@@ -81,7 +81,7 @@ class Reader {
       layer.kind = known ? kind : nullptr;
       layer.role = known ? SavedLayer::computing : SavedLayer::custom;
     }
-    if (!layer.is_operation) modernize_config(layer, generation_);
+    modernize_config(layer, generation_);
     if (layer.role != SavedLayer::custom) read_children(layer);
   }
 

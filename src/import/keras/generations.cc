@@ -137,6 +137,22 @@ void settle_activations(Config& config, const Generation& generation) {
   }
 }
 
+// Gives the keys that a config leaves out the values that the layer's constructor does.
+void fill_defaults(Name name, Config& config, const Generation& generation) {
+  const auto fill = [&](Name key, Config value) {
+    if (!config.has(key)) config.set(key, std::move(value));
+  };
+  const bool is_gru = name.starts_with("GRU"), convolves = name.starts_with("ConvLSTM");
+  if (is_gru || convolves || name.starts_with("LSTM") || name.starts_with("SimpleRNN")) {
+    fill("activation", Config::of_text("tanh"));
+  }
+  if (is_gru && generation.since(3)) fill("reset_after", Config::of_flag(true));
+  if (convolves && !generation.since(3)) {
+    fill("recurrent_activation", Config::of_text("hard_sigmoid"));
+  }
+  if (name == "Bidirectional") fill("merge_mode", Config::of_text("concat"));
+}
+
 // Sets the flags that generations.h lists.
 void mark_behaviour(Name name, Config& config, const Generation& generation) {
   const auto mark = [&](Name key, bool holds) {
@@ -163,6 +179,11 @@ void mark_behaviour(Name name, Config& config, const Generation& generation) {
     mark("keeps_inner_mask", !keras_3);
     mark("repeats_masked", generation.multi_backend || !generation.since(2, 2));
     mark("state_overrides", !keras_3 && !generation.multi_backend);
+  }
+  // A vector that is shorter than this is divided by it, and not by its own length.
+  if (name == "Dot" && keras_3) config.set("least_length", Config::of_number(1e-7));
+  if (name == "UnitNormalization" && generation.since(3, 6)) {
+    config.set("least_length", Config::of_number(1e-12));
   }
   mark("zeroes_masked", name == "Softmax" && generation.since(3, 10));
   mark("wide_bins", name == "Discretization" && !generation.since(3, 12));
@@ -217,6 +238,13 @@ std::string_view modern_name(const SavedLayer& layer, const Generation& generati
 
 void modernize_config(SavedLayer& layer, const Generation& generation) {
   Config& config = layer.config;
+  if (layer.is_operation) {
+    // Pictures of integers are rounded back to their type.
+    if (layer.class_name == "Resize" && generation.since(3, 6)) {
+      config.set("keeps_integers", Config::of_flag(true));
+    }
+    return;
+  }
   config.rename("batch_input_shape", "batch_shape");
   config.rename("input_dtype", "dtype");
   if (layer.role == SavedLayer::custom) return;
@@ -225,6 +253,7 @@ void modernize_config(SavedLayer& layer, const Generation& generation) {
   imply_options(layer.class_name, config);
   rename_keys(name, config);
   settle_data_format(name, config, generation);
+  fill_defaults(name, config, generation);
   settle_activations(config, generation);
   mark_behaviour(name, config, generation);
 }

@@ -265,3 +265,28 @@ def test_the_mean_of_integers_is_rounded_towards_zero(run):
 def test_an_old_name_for_the_axis_is_not_ignored(run):
     with pytest.raises(forerun.Error, match="dim"):
         run(calling("compat.v1.math.softmax", dim=0), {}, noise(3, 2))
+
+
+def test_tensorflow_does_not_turn_integers_grey_as_it_does_floats(run):
+    model = calling("image.rgb_to_grayscale", "uint8")
+    model["config"]["layers"][0]["config"]["batch_input_shape"] = [None, 2, 2, 3]
+    with pytest.raises(forerun.Error, match="rgb_to_grayscale of uint8"):
+        run(model, {}, np.ones((1, 2, 2, 3), np.uint8))
+
+
+def test_keys_that_are_left_out_take_the_constructors_defaults(run):
+    x, weights = noise(2, 5, 4), [noise(4, 9), noise(3, 9)]
+    cell = layer("GRU", "cell", units=3, use_bias=False, return_sequences=False, trainable=True)
+    both = layer("Bidirectional", "both", layer=cell, batch_shape=[None, 5, 4], trainable=True)
+    expected = np.hstack([gru(steps, *weights, 0, 0) for steps in (x, x[:, ::-1])])
+    assert_near(run(sequential(both), {"both": weights * 2}, x, version="3.5.0"), expected)
+
+
+@pytest.mark.parametrize(("version", "gate"), [("2.15.0", old_hard_sigmoid), ("3.5.0", sigmoid)])
+def test_the_default_gate_of_a_convolutional_lstm(run, version, gate):
+    x, weights = noise(2, 5, 4), [noise(4, 12), noise(3, 12), noise(12)]
+    options = {"filters": 3, "kernel_size": 1, "return_sequences": True, "trainable": True}
+    model = sequential(layer("ConvLSTM1D", "cell", batch_shape=[None, 5, 1, 4], **options))
+    stored = {"cell": [weights[0][None], weights[1][None], weights[2]]}
+    got = run(model, stored, x[:, :, None], version=version)
+    assert_near(got[:, :, 0], lstm(x, *weights, gate=gate))

@@ -106,8 +106,9 @@ Results dot(Call& call) {
   Value b = move_axis(as_float(all[1].value), axes.back(), 1);
   const bool cosine = call.config["cosine"].flag();  // Keras 1, which adds an axis.
   if (cosine || call.config["normalize"].flag()) {
-    a = unit_length(a, {-1});
-    b = unit_length(b, {1});
+    const double least = call.config["least_length"].number(1e-6);
+    a = unit_length(a, {-1}, least * least);
+    b = unit_length(b, {1}, least * least);
   }
   Value y = matmul(merge_axes(a, 1, a.rank() - 1), merge_axes(b, 2, b.rank()));
   y = reshape(y, concat({extents_of(a, 0, -1), extents_of(b, 2)}, 0));

@@ -129,6 +129,16 @@ Results rms_normalization(Call& call) {
   return x * map(Function::rsqrt, reduce(Reduction::mean, x * x, axes, true) + epsilon) * scale;
 }
 
+// The statistics count each element by its weight, and are 0 where there is no weight at all.
+Value standardize_weighted(Value x, Value weights, const Ints& axes, double epsilon) {
+  const Value total = reduce(Reduction::sum, weights, axes, true);
+  const auto mean = [&](Value terms) {
+    return select(equal(total, 0), 0, reduce(Reduction::sum, terms * weights, axes, true) / total);
+  };
+  const Value centred = x - mean(x);
+  return centred * map(Function::rsqrt, mean(centred * centred) + epsilon);
+}
+
 Results group_normalization(Call& call) {
   const Value x = call.x();
   const int axis = normalize_axis(call.config["axis"].integer(-1), x.rank());
@@ -139,13 +149,21 @@ Results group_normalization(Call& call) {
     groups.expected(fmt::format("a divisor of the channels of {}", x.type()));
   }
   const Value grouped = split_axis(x, axis, {count, -1});
-  const Value y =
-      standardize(grouped, other_axes(grouped, {0, axis}), call.config["epsilon"].number(1e-3));
+  const Ints axes = other_axes(grouped, {0, axis});
+  const double epsilon = call.config["epsilon"].number(1e-3);
+  Value y;
+  if (const Config& mask = call.option("mask")) {  // Only Keras 2 takes one.
+    const Value weights = broadcast(as_float(call.value(mask)), shape_of(x));
+    y = standardize_weighted(grouped, reshape(weights, shape_of(grouped)), axes, epsilon);
+  } else {
+    y = standardize(grouped, axes, epsilon);
+  }
   return {affine.applied_to(reshape(y, shape_of(x))), call.mask()};
 }
 
 Results unit_normalization(Call& call) {
-  return {unit_length(call.x(), call.config["axis"].integers({-1})), call.mask()};
+  const double least = call.config["least_length"].number(1e-6);
+  return {unit_length(call.x(), call.config["axis"].integers({-1}), least * least), call.mask()};
 }
 
 // The statistics are in the config if they were given, and else weights that were adapted.

@@ -1,5 +1,6 @@
 // The nodes of `keras.ops` that arrange, index, reduce and multiply tensors.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "import/common/depth_space.h"
@@ -47,7 +48,12 @@ template <Reduction How>
 Results reduction(Call& call) {
   if (call.option("initial")) call.option("initial").refuse();
   Value x = How == Reduction::mean ? call.x() : first(call);
-  if (How <= Reduction::product && x.dtype() == DType::boolean) x = cast(x, DType::int32);
+  // keras.ops adds and multiplies in 32 bits at least. TensorFlow's functions keep the type.
+  if (How <= Reduction::product && call.layer.is_operation && !is_float(x.dtype()) &&
+      size_of(x.dtype()) < 4) {
+    if (call.config["dtype"]) call.config["dtype"].refuse();
+    x = cast(x, is_unsigned(x.dtype()) ? DType::uint32 : DType::int32);
+  }
   return reduce(How, x, axes_of(call), keeps_axes(call));
 }
 
@@ -268,9 +274,25 @@ Results blocks(Call& call) {
   return call.channels_restored(Move(call.channels_last(first(call)), size, order));
 }
 
+Results resized(Call& call) {
+  const Value y = resize_images(call, call.config.at("size").counts(2));
+  const DType dtype = first(call).dtype();
+  if (!is_integer(dtype) || !call.config["keeps_integers"].flag()) return y;
+  // Cubic and Lanczos filters overshoot.
+  const double levels = std::ldexp(1.0, 8 * static_cast<int>(size_of(dtype)));
+  const double lowest = is_unsigned(dtype) ? 0 : -levels / 2;
+  const Value whole = cast(map(Function::round, y), DType::float64);
+  return cast(minimum(maximum(whole, lowest), lowest + levels - 1), dtype);
+}
+
 Results grayscale(Call& call) {
+  const DType dtype = first(call).dtype();
+  if (is_integer(dtype) && !call.layer.is_operation) {
+    unsupported("tf.image.rgb_to_grayscale of {} is not supported; cast it to float", dtype);
+  }
   const Value shares = call.builder().constant(Tensor::of({3, 1}, {0.2989F, 0.5870F, 0.1140F}));
-  return call.channels_restored(matmul(call.channels_last(call.x()), shares));
+  const Value y = call.channels_restored(matmul(call.channels_last(call.x()), shares));
+  return is_integer(dtype) ? cast(y, dtype) : y;
 }
 
 }  // namespace
@@ -371,8 +393,7 @@ LayerKinds array_operations() {
        }},
       {"Matmul", product},
 
-      {"Resize",
-       [](Call& call) -> Results { return resize_images(call, call.config.at("size").counts(2)); }},
+      {"Resize", resized},
       {"RGBToGrayscale", grayscale, 4},
   };
   return kinds;

@@ -28,6 +28,11 @@ Results unary(Call& call) {
   return map(Kind, Function{Kind}.needs_float() ? call.x() : call.input().value);
 }
 
+template <Function::Kind Kind>
+Results float_unary(Call& call) {
+  return map(Kind, call.x());
+}
+
 template <Function::Kind Kind, bool Swapped = false>
 Results binary(Call& call) {
   const Values in = pair_of(call);
@@ -77,8 +82,11 @@ Results clip(Call& call) {
 
 Results rounded(Call& call) {
   const double scale = std::pow(10.0, call.config["decimals"].number(0));
-  if (scale == 1) return map(Function::round, call.input().value);
-  return map(Function::round, call.x() * scale) / scale;
+  const Value x = call.input().value;
+  if (is_integer(x.dtype()) && scale >= 1) return x;
+  if (scale == 1) return map(Function::round, x);
+  const Value y = map(Function::round, call.x() * scale) / scale;
+  return is_integer(x.dtype()) ? cast(y, x.dtype()) : y;
 }
 
 Results convert(Call& call) {
@@ -136,13 +144,13 @@ LayerKinds elementwise_operations() {
       {"Arcsinh", unary<F::asinh>},
       {"Arctan", unary<F::atan>},
       {"Arctanh", unary<F::atanh>},
-      {"Ceil", unary<F::ceil>},
+      {"Ceil", float_unary<F::ceil>},
       {"Cos", unary<F::cos>},
       {"Cosh", unary<F::cosh>},
       {"Erf", unary<F::erf>},
       {"Exp", unary<F::exp>},
       {"Expm1", unary<F::expm1>},
-      {"Floor", unary<F::floor>},
+      {"Floor", float_unary<F::floor>},
       {"Log", unary<F::log>},
       {"Log1p", unary<F::log1p>},
       {"Negative", unary<F::negate>},

@@ -24,9 +24,11 @@ Value encode(const Call& call, Value indices, int64_t depth, std::string_view de
       one_hot(indices, builder.scalar(DType::int32, static_cast<double>(depth)),
               builder.scalar(DType::float32, 1), builder.scalar(DType::float32, 0), -1);
   if (mode == "one_hot") return hot;
-  if (mode == "count") return reduce(Reduction::sum, hot, {-2});
+  // The tokens of a sample lie along the axis after the batch, however many axes follow.
+  const int64_t axis = hot.has_rank() && hot.rank() > 3 ? 1 : -2;
+  if (mode == "count") return reduce(Reduction::sum, hot, {axis});
   if (mode != "multi_hot" && mode != "binary") output_mode.refuse();
-  return reduce(Reduction::max, hot, {-2});
+  return reduce(Reduction::max, hot, {axis});
 }
 
 Results category_encoding(Call& call) {

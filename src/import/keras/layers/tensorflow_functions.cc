@@ -237,6 +237,9 @@ Values resized(const Call& call) {
                  call.option("method").text("bilinear"), call.option("antialias").flag())};
 }
 
+// Swaps the rows and the columns of pictures.
+Values transposed_pictures(const Call& call) { return {move_axis(first(call), -2, -3)}; }
+
 Values activated(const Call& call, Name name) {
   Config options(Config::dict);
   for (const Config& given : call.keywords()) options.set(given.key(), given);
@@ -304,6 +307,7 @@ constexpr Composite composites[] = {
      [](const Call& call) -> Values {
        return {index_with(call, first(call), call.option("slice_spec"))};
      }},
+    {"image.transpose", transposed_pictures},
     {"l2_normalize", normalized},
     {"log_sigmoid", [](const Call& call) { return activated(call, "log_sigmoid"); }},
     {"log_softmax", [](const Call& call) { return activated(call, "log_softmax"); }},
@@ -324,6 +328,7 @@ constexpr Composite composites[] = {
 
 // "compat.v1.nn.softmax" is "softmax". Other modules have other functions under the same names.
 Name short_name(Name function) {
+  if (function == "image.transpose") return function;
   for (const Name module : {"compat.v1.", "__operators__.", "math.", "nn.", "linalg.", "image."}) {
     if (function.starts_with(module)) function.remove_prefix(module.size());
   }

@@ -84,7 +84,7 @@ std::vector<std::string> operator_names() {
 }
 
 void check_attributes(const Operator& op, const Attributes& attributes) {
-  // Hints in early opsets, which change no result of inference.
+  // Hints in early opsets. The operators that have `is_test` refuse a 0.
   constexpr std::string_view idle = "consumed_inputs is_test output_sequence";
   for (const Attribute& attribute : attributes) {
     if (lists(idle, attribute.name)) continue;

@@ -121,6 +121,10 @@ Values scan_once(const Call& node, const Values& inputs) {
     if (entry(node, node.version() < 9 ? "directions" : "scan_input_directions", index) != 0) {
       x = reverse(x, 0);
     }
+    const int64_t first = scanned[0].extent(0), own = x.extent(0);
+    if (first != Shape::free && own != Shape::free && own != first) {
+      invalid("the scanned inputs have {} and {} steps", first, own);
+    }
   }
   Values results = scan(part(inputs, 0, carried), scanned, stacked_count(node, carried),
                         [&](const Values& in) { return node.run("body", in); });

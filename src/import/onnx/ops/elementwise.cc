@@ -51,6 +51,7 @@ Results lower_mod(const Call& node) {
 }
 
 Results lower_bit_shift(const Call& node) {
+  if (!node.has("direction")) invalid("the attribute direction is missing");
   const bool left = node.choice("direction", {"LEFT", "RIGHT"}) == 0;
   return map(left ? Function::shift_left : Function::shift_right, node[0], node[1]);
 }
@@ -90,8 +91,9 @@ Results lower_leaky_relu(const Call& node) {
 Results lower_elu(const Call& node) { return map({Function::elu, node.real("alpha", 1)}, node[0]); }
 
 Results lower_selu(const Call& node) {
-  return map({Function::elu, node.real("alpha", 1.67326319F)}, node[0]) *
-         node.real("gamma", 1.05070102F);
+  const bool coarse = node.version() < 6;
+  return map({Function::elu, node.real("alpha", coarse ? 1.6732F : 1.67326319F)}, node[0]) *
+         node.real("gamma", coarse ? 1.0507F : 1.05070102F);
 }
 
 Results lower_celu(const Call& node) {

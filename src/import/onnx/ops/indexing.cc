@@ -56,11 +56,12 @@ Results lower_tensor_scatter(const Call& node) {
 }
 
 Results lower_one_hot(const Call& node) {
-  const Value indices = cast(node[0], DType::int64);
+  Value indices = cast(node[0], DType::int64);
   const Value depth = reshape(cast(node[1], DType::int64), Ints{});
   const Value values = reshape(node[2], Ints{2});
-  return one_hot(select(less(indices, 0), indices + depth, indices), depth, pick(values, 0, 1),
-                 pick(values, 0, 0), node.integer("axis", -1));
+  // Before opset 11 a negative index selects nothing.
+  if (node.version() >= 11) indices = select(less(indices, 0), indices + depth, indices);
+  return one_hot(indices, depth, pick(values, 0, 1), pick(values, 0, 0), node.integer("axis", -1));
 }
 
 Results lower_non_zero(const Call& node) { return transpose(nonzero(node[0]), {1, 0}); }

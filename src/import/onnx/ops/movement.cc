@@ -68,6 +68,24 @@ Results lower_expand(const Call& node) { return broadcast(node[0], node[1]); }
 Results lower_tile(const Call& node) { return apply(op::Tile{}, {node[0], node[1]}); }
 Results lower_concat(const Call& node) { return concat(node.inputs(), node.integer("axis")); }
 
+// A backward slice that starts before the front takes the first element, where NumPy takes none.
+Value raise_starts(Value x, Value starts, const op::Slice& op) {
+  const int64_t count = std::ssize(op.steps);
+  const bool forward =
+      std::all_of(op.steps.begin(), op.steps.end(), [](int64_t step) { return step >= 0; });
+  if (forward || !starts.has_rank() || starts.shape() != Shape{count} ||
+      std::ssize(op.axes) != count)
+    return starts;
+  Values raised;
+  for (int64_t at = 0; at < count; ++at) {
+    const Value start = slice(starts, 0, at, at + 1);
+    const bool stays = op.steps[at] >= 0 || start.number() >= -1.0;
+    raised.push_back(stays ? start
+                           : maximum(start, cast(-extent_of(x, op.axes[at]), start.dtype())));
+  }
+  return concat(raised, 0);
+}
+
 Results slice_axes(const Call& node) {
   Builder& builder = node.builder();
   const bool listed = node.has("starts");
@@ -76,7 +94,7 @@ Results slice_axes(const Call& node) {
   op::Slice op{node.integers("axes", 3), node.integers("steps", 4)};
   if (op.axes.empty()) op.axes = axes_between(0, starts.extent(0));
   if (op.steps.empty()) op.steps.assign(op.axes.size(), 1);
-  return apply(op, {node[0], starts, ends});
+  return apply(op, {node[0], raise_starts(node[0], starts, op), ends});
 }
 
 Results lower_slice(const Call& node) {

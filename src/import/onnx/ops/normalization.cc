@@ -23,6 +23,7 @@ Value variance_of(Value x, const Ints& axes) {
 }
 
 Results lower_batch_normalization(const Call& node) {
+  if (node.integer("is_test", 1) == 0) unsupported("training with is_test = 0 is not supported");
   const Value x = node[0];
   const auto normalized = [&](Value mean, Value variance) {
     return normalize(x, mean, variance, epsilon_of(node), per_channel(node[1], x),
@@ -60,7 +61,16 @@ Value normalize_groups(Value x, int64_t groups, float epsilon, Value scale, Valu
 }
 
 Results lower_group_normalization(const Call& node) {
-  return normalize_groups(node[0], node.integer("num_groups"), epsilon_of(node), node[1], node[2]);
+  const int64_t groups = node.integer("num_groups"), channels = node[0].extent(1);
+  for (const Value parameter : {node[1], node[2]}) {
+    const int64_t length = parameter.extent(0);
+    if (length != Shape::free && channels != Shape::free && length != groups &&
+        length != channels) {
+      invalid("a scale or bias of {} fits neither {} groups nor {} channels", length, groups,
+              channels);
+    }
+  }
+  return normalize_groups(node[0], groups, epsilon_of(node), node[1], node[2]);
 }
 
 // PyTorch exports group normalisation as instance normalisation of a reshape to [0, groups, -1].

@@ -40,6 +40,7 @@ Results lower_bernoulli(const Call& node) {
 }
 
 Results lower_dropout(const Call& node) {
+  if (node.integer("is_test", 1) == 0) unsupported("training with is_test = 0 is not supported");
   const Value x = node[0];
   if (!node[2] || node[2].number() == 0.0 || node[1].number() == 0.0) {
     if (!node.wants(1)) return x;

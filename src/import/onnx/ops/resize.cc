@@ -51,6 +51,13 @@ op::Resize read_resize(const Call& node) {
           node.flag("antialias")};
 }
 
+// Whether an axis that keeps its size would be moved by half a pixel that does not round away.
+bool moves_idle_axes(const op::Resize& op) {
+  const bool rounds_down = op.rounding == op::Resize::floor || op.rounding == op::Resize::half_down;
+  return op.coordinates == op::Resize::pixel_center &&
+         !(op.method == op::Resize::nearest && rounds_down);
+}
+
 void keep_aspect_ratio(std::vector<Stretch>& stretches, Value x, bool not_larger) {
   std::vector<double> ratios;
   for (const Stretch& stretch : stretches) {
@@ -133,7 +140,8 @@ Value resize_axes(const Call& node, Value x) {
   };
   const int spatial = x.rank() - 2;
   if (stretches.empty()) return x;
-  if (spatial >= 1 && spatial <= 3 && all(rounds_down)) {
+  const bool moves_others = moves_idle_axes(op) && std::ssize(stretches) < spatial;
+  if (spatial >= 1 && spatial <= 3 && all(rounds_down) && !moves_others) {
     if (all([](const Stretch& s) { return s.axis >= 2; })) {
       return channels_first(resize_inner(op, channels_last(x, spatial), stretches, 2), spatial);
     }
@@ -206,7 +214,8 @@ Results resize_known(const Call& node) {
 bool keeps_channels(const Call& node) {
   const Value x = node[data];
   if (!node[sizes] || !x.has_rank() || x.rank() < 3 || x.rank() > 5 || node.has("axes") ||
-      crops(node) || node.text("keep_aspect_ratio_policy", "stretch") != "stretch") {
+      crops(node) || moves_idle_axes(read_resize(node)) ||
+      node.text("keep_aspect_ratio_policy", "stretch") != "stretch") {
     return false;
   }
   const Ints known =

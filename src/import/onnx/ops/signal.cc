@@ -31,6 +31,7 @@ Results lower_dft(const Call& node) {
   const int64_t fallback = node.version() < 20 ? node.integer("axis", 1) : -2;
   const int axis =
       normalize_axis(node[2] ? to_integer(node[2].tensor()) : fallback, node[0].rank());
+  if (axis == node[0].rank() - 1) invalid("axis {} holds the real and imaginary parts", axis);
   const bool onesided = node.flag("onesided");
   const bool inverse = node.flag("inverse");
   const int64_t extent = node[0].extent(axis);

@@ -13,6 +13,25 @@ namespace {
 // The body of a loop is translated several times, so a small file could ask for any amount of work.
 constexpr int64_t most_layers = 1'000'000;
 
+// Attributes that the specification requires of current layers, and for which the lowerings have a
+// default that is meant for legacy files.
+void check_required(const IrLayer& layer) {
+  constexpr std::pair<std::string_view, const char*> required[] = {{"concat", "axis"},
+                                                                   {"elu", "alpha"},
+                                                                   {"lrn", "bias"},
+                                                                   {"mvn", "eps"},
+                                                                   {"mvn", "normalize_variance"},
+                                                                   {"onehot", "axis"},
+                                                                   {"priorboxclustered", "offset"},
+                                                                   {"regionyolo", "axis"},
+                                                                   {"regionyolo", "end_axis"},
+                                                                   {"topk", "axis"},
+                                                                   {"topk", "mode"}};
+  for (const auto& [key, name] : required) {
+    if (layer.key == key && !layer.data.has(name)) invalid(R"(attribute "{}" is missing)", name);
+  }
+}
+
 // OpenVINO's name for an output that has none in the file.
 std::string default_name(const IrLayer& layer, size_t output) {
   return layer.outputs.size() == 1 ? layer.name : fmt::format("{}.{}", layer.name, output);
@@ -84,6 +103,7 @@ void Scope::translate(size_t index) {
     if (custom != nullptr) {
       return apply_custom(*custom, describe(call), call.builder(), operands, count);
     }
+    if (!network_.legacy) check_required(layer);
     Values results = known->lower(call);
     for (size_t output = 0; output < count; ++output) {
       if (output >= results.size()) {

@@ -3,6 +3,7 @@
 import io
 import tarfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -52,3 +53,73 @@ def test_state_starts_over(tmp_path):
     model(inputs["x0"])
     model.reset_state()
     np.testing.assert_array_equal(model(inputs["x0"]), first)
+
+
+def run_edited(name, kind, changes, folder):
+    """Runs a case with other attributes in its layers of one kind. None takes one away."""
+    root = ElementTree.fromstring(FILES[f"{name}.xml"])
+    for data in root.findall(f".//layer[@type='{kind}']/data"):
+        merged = data.attrib | changes
+        data.attrib = {key: value for key, value in merged.items() if value is not None}
+    _, inputs, _ = load(name, folder)
+    return forerun.load(ElementTree.tostring(root), weights=folder / "weights")(*inputs.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "attribute", "default"),
+    [
+        ("avg-pool", "AvgPool", "exclude-pad", "true"),
+        ("conv-1d", "Convolution", "pads_end", "0"),
+        ("prior-box", "PriorBox", "offset", "0"),
+        ("prior-box-clustered", "PriorBoxClustered", "clip", "true"),
+        ("detection-refined", "DetectionOutput", "confidence_threshold", "0"),
+    ],
+)
+def test_an_absent_attribute_has_the_default_of_openvino(name, kind, attribute, default, tmp_path):
+    # A long table shows the boxes that score 0.
+    room = {"top_k": "-1", "keep_top_k": "200"} if kind == "DetectionOutput" else {}
+    np.testing.assert_equal(
+        run_edited(name, kind, room | {attribute: None}, tmp_path),
+        run_edited(name, kind, room | {attribute: default}, tmp_path),
+    )
+
+
+DENSE = {"min_size": "", "max_size": "", "scale_all_sizes": "true", "density": "2"}
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "changes", "cause"),
+    [
+        ("activations", "Elu", {"alpha": None}, '"alpha" is missing'),
+        ("concat", "Concat", {"axis": None}, '"axis" is missing'),
+        ("lrn", "LRN", {"bias": None}, '"bias" is missing'),
+        ("mvn", "MVN", {"normalize_variance": None}, '"normalize_variance" is missing'),
+        ("top-k", "TopK", {"axis": None}, '"axis" is missing'),
+        ("detection", "DetectionOutput", {"top_k": "0"}, "top_k is 0"),
+        ("detection", "DetectionOutput", {"decrease_label_id": "true"}, "background_label_id"),
+        ("max-pool", "MaxPool", {"strides": "4,4"}, "stride above the kernel"),
+        ("prior-box", "PriorBox", {"scale_all_sizes": "false"}, "without scale_all_sizes"),
+        ("prior-box", "PriorBox", {"min_size": "6", "max_size": "7,8"}, "2 max_size for 1"),
+        ("prior-box", "PriorBox", {"fixed_size": "9", "density": "1"}, "with min_size"),
+        ("prior-box", "PriorBox", DENSE | {"fixed_size": "9.5"}, "not whole"),
+        ("prior-box", "PriorBox", DENSE | {"fixed_size": "9", "fixed_ratio": "2,3"}, "fixed_ratio"),
+        ("prior-box-clustered", "PriorBoxClustered", {"step_h": "0"}, "only one of step_w"),
+        ("resize-1", "Interpolate", {"axes": "3,2"}, "do not ascend"),
+        ("resize-1", "Interpolate", {"axes": "3,3"}, "do not ascend"),
+        ("mvn-2", "MVN", {"reduction_axes": "1,3"}, "contradict across_channels"),
+        ("proposal", "Proposal", {"box_size_scale": "0"}, "must be above 0"),
+        ("region-yolo", "RegionYolo", {"mask": None}, "lists 0 regions"),
+        ("roi-max", "ROIPooling", {"output_size": "3,3"}, "contradicts pooled_h"),
+    ],
+)
+def test_attributes_without_an_agreed_meaning_are_refused(name, kind, changes, cause, tmp_path):
+    with pytest.raises(forerun.Error, match=cause):
+        run_edited(name, kind, changes, tmp_path)
+
+
+def test_a_broadcast_does_not_transpose(tmp_path):
+    _, inputs, _ = load("broadcast", tmp_path)
+    weights = FILES["broadcast.bin"].replace(np.int64([0, 2]).tobytes(), np.int64([2, 0]).tobytes())
+    (tmp_path / "other").write_bytes(weights)
+    with pytest.raises(forerun.Error, match="do not ascend"):
+        forerun.load(FILES["broadcast.xml"], weights=tmp_path / "other")(*inputs.values())

@@ -21,7 +21,7 @@ struct Detector {
         top_k(call.integer("top_k", -1)),
         keep_top_k(call.integer("keep_top_k", -1)),
         overlap(call.real("nms_threshold")),
-        least_score(call.real("confidence_threshold", lowest)),
+        least_score(call.real("confidence_threshold", call.legacy() ? lowest : 0)),
         least_objectness(call.real("objectness_score", 0)),
         image_width(call.real("input_width", 1)),
         image_height(call.real("input_height", 1)),
@@ -32,7 +32,16 @@ struct Detector {
         normalized(call.flag("normalized", call.legacy())),
         clips_before(call.flag(call.either("clip_before_nms", "clip"))),
         clips_after(call.flag("clip_after_nms")),
-        one_class_each(call.flag("decrease_label_id")) {}
+        one_class_each(call.flag("decrease_label_id")) {
+    if (one_class_each && background != 0) {
+      invalid("decrease_label_id needs a background_label_id of 0, not {}", background);
+    }
+    // With these OpenVINO keeps no box.
+    if (top_k == 0 || top_k < -1 || keep_top_k == 0) {
+      unsupported("top_k is {} and keep_top_k is {}, expected -1 or more than 0", top_k,
+                  keep_top_k);
+    }
+  }
 
   // All are [priors, 1 or classes, 4].
   Value decode(Value priors, Value variances, Value offsets) const {
@@ -200,6 +209,12 @@ Value region_yolo(const Call& call) {
   if (coordinates < 2 || classes < 0)
     invalid("it has {} coords and {} classes", coordinates, classes);
   const int64_t channels = checked_add(checked_add(coordinates, classes), 1);
+  if (const int64_t masked = std::ssize(call.integers("mask"));
+      !with_softmax && !call.legacy() && x.extent(1) != Shape::free &&
+      x.extent(1) != checked_multiply(masked, channels)) {
+    invalid("its mask lists {} regions of {} channels, and the input has {}", masked, channels,
+            x.extent(1));
+  }
   const Value anchors = split_axis(to_channels_last(x), -1, {-1, channels});
   const Value place = count_up(call.builder().integers({channels}));
   const Value is_linear = greater_equal(place, 2) & less(place, static_cast<double>(coordinates));

@@ -59,6 +59,13 @@ Value rectify(const Call& call) {
 // The bounds of integers are rounded inwards.
 Value bound(const Call& call) {
   const float low = call.real("min"), high = call.real("max");
+  if (is_integer(call[0].dtype()) && size_of(call[0].dtype()) >= 4) {
+    // A float cannot hold every bound of these.
+    const auto exact = [&](const char* name) {
+      return parse_numbers(call.text(name)).value_or(std::vector<double>()).at(0);
+    };
+    return minimum(maximum(call[0], std::ceil(exact("min"))), std::floor(exact("max")));
+  }
   return is_float(call[0].dtype()) ? clamp(call[0], low, high)
                                    : clamp(call[0], std::ceil(low), std::floor(high));
 }

@@ -64,7 +64,10 @@ Value broadcast_to(const Call& call) {
   const Value shape = call.vector(1);
   if (call.choice("mode", {"numpy", "bidirectional", "explicit", "none"}) >= 2) {
     const int rank = Shape::filled(std::max<int64_t>(shape.extent(0), 0), 1).rank();
-    const unsigned mapped = axis_mask(call[2].integers(), rank);
+    const Ints axes = call[2].integers();
+    if (!std::is_sorted(axes.begin(), axes.end()))
+      invalid("its axes {} do not ascend", list_text(axes));
+    const unsigned mapped = axis_mask(axes, rank);
     Ints added = axes_from(0, rank);
     std::erase_if(added, [&](int64_t axis) { return (mapped >> axis & 1) != 0; });
     x = unsqueeze(x, added);
@@ -103,11 +106,26 @@ Value pad_sides(const Call& call) {
   return defer({x, fill}, {call.vector(1), call.vector(2)}, like_x, expand)[0];
 }
 
+// A backward slice that starts before the front takes the first element, where NumPy takes none.
+Value raise_starts(Value x, Value starts, const Ints& axes, const Ints& steps) {
+  const int64_t count = std::ssize(steps);
+  if (starts.extent(0) != count || std::ssize(axes) != count) return starts;
+  Values raised;
+  bool changed = false;
+  for (int64_t at = 0; at < count; ++at) {
+    raised.push_back(slice(starts, 0, at, at + 1));
+    if (steps[at] >= 0 || raised.back().number() >= -1.0) continue;
+    raised.back() = maximum(raised.back(), -extent_of(x, axes[at]));
+    changed = true;
+  }
+  return changed ? concat(raised, 0) : starts;
+}
+
 Value slice_axes(const Call& call) {
   const auto cut = [](const Values& in) {
     const Ints steps = in[3].integers();
-    return apply(op::Slice{in[4] ? in[4].integers() : axes_from(0, std::ssize(steps)), steps},
-                 {in[0], in[1], in[2]});
+    const Ints axes = in[4] ? in[4].integers() : axes_from(0, std::ssize(steps));
+    return apply(op::Slice{axes, steps}, {in[0], raise_starts(in[0], in[1], axes, steps), in[2]});
   };
   const Values in{call[0], call.vector(1), call.vector(2), call[3], call.optional(4)};
   if (in[3].is_constant() && (!in[4] || in[4].is_constant())) return cut(in);
@@ -124,15 +142,47 @@ Value slice_strided(const Call& call) {
     }
     return bits;
   };
-  return strided_slice(call[0], call.vector(1), call.vector(2), call.optional(3),
-                       {mask("begin_mask", call.legacy()), mask("end_mask", call.legacy()),
-                        mask("ellipsis_mask"), mask("new_axis_mask"), mask("shrink_axis_mask")});
+  const SliceMasks masks{mask("begin_mask", call.legacy()), mask("end_mask", call.legacy()),
+                         mask("ellipsis_mask"), mask("new_axis_mask"), mask("shrink_axis_mask")};
+  Value starts = call.vector(1);
+  if (call.optional(3) && call[3].is_constant() && call[3].shape().count() <= 32) {
+    Ints steps = call[3].integers(), axes;
+    const auto has = [](int64_t bits, size_t at) { return (bits >> at & 1) != 0; };
+    int64_t axis = 0;
+    for (size_t at = 0; at < steps.size(); ++at) {
+      axes.push_back(axis);
+      if (has(masks.begin | masks.ellipsis | masks.new_axis | masks.shrink, at)) steps[at] = 1;
+      if (!has(masks.new_axis, at)) ++axis;
+      if (!has(masks.ellipsis, at)) continue;
+      // The axes after an ellipsis count from the back.
+      axis = 0;
+      for (size_t later = at + 1; later < steps.size(); ++later)
+        axis -= has(masks.new_axis, later) ? 0 : 1;
+    }
+    starts = raise_starts(call[0], starts, axes, steps);
+  }
+  // An axis that is dropped and has an open start gives its first element.
+  if (const int64_t first = masks.begin & masks.shrink; first != 0 && !call.legacy()) {
+    if (starts.extent(0) == Shape::free) unsupported("the number of its bounds is open");
+    Ints is_first(std::min<int64_t>(starts.extent(0), 32));
+    for (size_t at = 0; at < is_first.size(); ++at) is_first[at] = first >> at & 1;
+    starts = select(equal(call.builder().integers(is_first), 1), 0, starts);
+  }
+  return strided_slice(call[0], starts, call.vector(2), call.optional(3), masks);
 }
 
 Value range(const Call& call) {
   const DType dtype = call.type("output_type", call[0].dtype());
   const auto bound = [&](size_t index) { return reshape(cast(call[index], dtype), Ints{}); };
-  return apply(op::Range{}, {bound(0), bound(1), bound(2)});
+  const bool has_fractions = std::any_of(call.operands().begin(), call.operands().end(),
+                                         [](Value given) { return is_float(given.dtype()); });
+  if (is_float(dtype) || !has_fractions) return apply(op::Range{}, {bound(0), bound(1), bound(2)});
+  // The elements are counted before the bounds are cut to integers.
+  const auto real = [&](size_t index) {
+    return reshape(cast(call[index], DType::float64), Ints{});
+  };
+  const Value count = maximum(map(Function::ceil, (real(1) - real(0)) / real(2)), 0);
+  return bound(0) + count_up(cast(count, dtype)) * bound(2);
 }
 
 Value reverse_axes(const Call& call) {

@@ -20,7 +20,16 @@ enum Rounding : uint8_t { down, up, up_as_torch };
 
 Rounding read_rounding(const Call& call, const op::Pool& op) {
   const int rounding = call.choice("rounding_type", {"floor", "ceil", "ceil_torch"});
-  return op.window.padding == op::Window::listed ? static_cast<Rounding>(rounding) : down;
+  if (op.window.padding == op::Window::listed) return static_cast<Rounding>(rounding);
+  // Where the windows leave gaps, OpenVINO may add one that lies wholly outside the input.
+  for (size_t axis = 0; rounding == up && axis < op.taps.size(); ++axis) {
+    if (checked_multiply(op.taps[axis] - 1, op.window.dilations[axis]) <
+        op.window.strides[axis] - 1) {
+      unsupported(
+          "rounding up with automatic padding and a stride above the kernel is not supported");
+    }
+  }
+  return down;
 }
 
 op::Pool rounded_up(op::Pool op) {
@@ -50,7 +59,8 @@ Value pool(const Call& call, bool average) {
   const Ints none(op.taps.size(), 0);
   const bool is_padded = op.window.padding != op::Window::listed || op.window.pads_before != none ||
                          op.window.pads_after != none;
-  if (average && is_padded && !call.flag("exclude-pad")) op.kind = op::Pool::padded_average;
+  if (average && is_padded && !call.flag("exclude-pad", !call.legacy()))
+    op.kind = op::Pool::padded_average;
 
   const Value x = to_channels_last(call[0]);
   const Value pooled = (call.legacy() ? pool_as_declared : pool_rounded)(call, op, x);

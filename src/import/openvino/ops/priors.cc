@@ -36,7 +36,7 @@ Value table_of(Builder& builder, const std::vector<float>& values) {
 // [2, cells * boxes * 4]: corners as shares of `image`, and then their variances. Box sizes are in
 // units of `unit` pixels.
 Value lay_out(const Call& call, const std::vector<Box>& boxes, const Operand& unit,
-              const Cells& cells, Value image) {
+              const Cells& cells, Value image, bool clips) {
   Builder& builder = call.builder();
   constexpr float open = 1e30F;
   std::vector<float> corners, lowest, highest;
@@ -56,7 +56,7 @@ Value lay_out(const Call& call, const std::vector<Box>& boxes, const Operand& un
                        centers(1, cells.step_x, {1, 0, 1, 0}) + table_of(builder, corners) * unit;
   Value shares = pixels / gather(image, builder.integers({1, 0, 1, 0}));
   shares = minimum(maximum(shares, table_of(builder, lowest)), table_of(builder, highest));
-  if (call.flag("clip")) shares = clamp(shares, 0, 1);
+  if (clips) shares = clamp(shares, 0, 1);
 
   std::vector<float> variances = call.reals("variance");
   if (variances.size() <= 1) variances.assign(4, variances.empty() ? 0.1F : float{variances[0]});
@@ -126,12 +126,30 @@ std::vector<Box> dense_boxes(const Call& call) {
   return boxes;
 }
 
+// For these lists OpenVINO counts other boxes than it lays out.
+void check_sizes(const Call& call, bool scales_all) {
+  const size_t small = call.reals("min_size").size(), large = call.reals("max_size").size();
+  if (large > small) invalid("it has {} max_size for {} min_size", large, small);
+  if (!scales_all && (large > 0 || call.has("fixed_size"))) {
+    unsupported("max_size and fixed_size are not supported without scale_all_sizes");
+  }
+  if (call.has("fixed_size") && small > 0) unsupported("fixed_size with min_size is not supported");
+  const size_t fixed_ratios = call.reals("fixed_ratio").size();
+  for (const float size : call.reals("fixed_size")) {
+    if (size != std::floor(size)) unsupported("the fixed_size {} is not whole", size);
+    if (fixed_ratios > 0 && fixed_ratios != 1 + other_ratios(call).size()) {
+      unsupported("fixed_ratio lists another number of ratios than aspect_ratio gives");
+    }
+  }
+}
+
 // Unless all sizes are scaled, only the first is stretched, after all the squares, as in MXNet.
 Value prior_box(const Call& call) {
   const bool scales_all = call.flag("scale_all_sizes", true);
   const bool large_first = call.flag("min_max_aspect_ratios_order", true);
   const std::vector<float> small = call.reals("min_size"), large = call.reals("max_size");
   const std::vector<float> ratios = other_ratios(call);
+  if (!call.legacy()) check_sizes(call, scales_all);
   std::vector<Box> boxes = dense_boxes(call);
   for (size_t at = 0; at < small.size(); ++at) {
     boxes.push_back(stretched(small[at], 1));
@@ -149,15 +167,16 @@ Value prior_box(const Call& call) {
 
   const Value image = size_of_input(call, 1);
   const float step = call.real("step", 0);
-  Cells cells = cells_of(call, image, step, step, step == 0 ? 0.5F : call.real("offset", 0.5F));
-  if (scales_all || call.legacy()) return lay_out(call, boxes, 1, cells, image);
+  Cells cells = cells_of(call, image, step, step,
+                         step == 0 ? 0.5F : call.real("offset", call.legacy() ? 0.5F : 0));
+  if (scales_all || call.legacy()) return lay_out(call, boxes, 1, cells, image, call.flag("clip"));
   // Current files then give the sizes and the step as shares of the image's height.
   const Value height = pick(image, 0, 0);
   if (step != 0) {
     cells.step_x = cells.step_y =
         step == -1 ? height / pick(size_of_input(call, 0), 0, 0) : height * step;
   }
-  return lay_out(call, boxes, height, cells, image);
+  return lay_out(call, boxes, height, cells, image, call.flag("clip"));
 }
 
 Value prior_box_clustered(const Call& call) {
@@ -175,9 +194,12 @@ Value prior_box_clustered(const Call& call) {
   const auto step = [&](const char* name) {
     return call.real(name, 0) != 0 ? call.real(name) : call.real("step", 0);
   };
+  if ((step("step_w") == 0) != (step("step_h") == 0)) {
+    unsupported("only one of step_w and step_h is given");
+  }
   const Cells cells =
       cells_of(call, image, step("step_w"), step("step_h"), call.real("offset", 0.5F));
-  return lay_out(call, boxes, 1, cells, image);
+  return lay_out(call, boxes, 1, cells, image, call.flag("clip", !call.legacy()));
 }
 
 constexpr Operator table[] = {{"PriorBox", prior_box}, {"PriorBoxClustered", prior_box_clustered}};

@@ -64,8 +64,13 @@ Value cumulative_sum(const Call& call) {
 Value normalize_mean_and_variance(const Call& call) {
   const Value x = call[0];
   Ints axes = call.optional(1) ? call[1].integers() : call.integers("reduction_axes");
-  if (!call.optional(1) && axes.empty())
-    axes = axes_from(call.flag("across_channels") ? 1 : 2, x.rank());
+  if (!call.optional(1) && (axes.empty() || call.has("across_channels"))) {
+    const Ints implied = axes_from(call.flag("across_channels") ? 1 : 2, x.rank());
+    if (!axes.empty() && axis_mask(axes, x.rank()) != axis_mask(implied, x.rank())) {
+      invalid("its reduction_axes {} contradict across_channels", list_text(axes));
+    }
+    axes = implied;
+  }
   const Value centered = x - reduce(Reduction::mean, x, axes, true);
   if (!call.flag("normalize_variance")) return centered;
   const float epsilon = call.real("eps", 1e-9F);
@@ -104,8 +109,9 @@ Value normalize_locally(const Call& call) {
                     : across         ? Ints{1}
                                      : axes_from(2, x.rank());
   const double cells = std::pow(static_cast<double>(size), static_cast<double>(axes.size()));
+  // A window of even size loses a cell, so that it has a centre.
   return normalize_local_response(
-      x, {axes, (size - 1) / 2, size / 2, call.real(call.either("bias", "k"), 1),
+      x, {axes, (size - 1) / 2, (size - 1) / 2, call.real(call.either("bias", "k"), 1),
           call.real("alpha") / cells, call.real("beta")});
 }
 

@@ -37,6 +37,8 @@ struct Proposer {
     const float base = call.real("base_size"), center = tensorflow ? 0 : (base - 1) / 2;
     const auto whole = [&](float size) { return tensorflow ? size : std::round(size); };
     const std::vector<float> ratios = call.reals("ratio"), scales = call.reals("scale");
+    if (move_scale <= 0 || size_scale <= 0)
+      invalid("box_coordinate_scale and box_size_scale must be above 0");
     if (ratios.size() * scales.size() > 1 << 16)
       fail(Error::Kind::limit, "it has too many anchors");
     for (const float ratio : ratios) {
@@ -186,6 +188,9 @@ Value roi_pooling(const Call& call) {
                         : Ints{call.integer("pooled_h"), call.integer("pooled_w")};
   if (size.size() != 2) invalid("its output_size is {}", list_text(size));
   const Bins bins{size[0], size[1]};
+  if (bins != Bins{call.integer("pooled_h", bins[0]), call.integer("pooled_w", bins[1])}) {
+    invalid("its output_size {} contradicts pooled_h and pooled_w", list_text(size));
+  }
   if (call.choice("method", {"max", "bilinear"}) == 1) {
     return to_channels_first(crop_and_resize(x, regions, bins));
   }

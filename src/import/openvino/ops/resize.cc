@@ -1,5 +1,6 @@
 // Interpolate in its three versions, and the legacy Interp and Resample.
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "graph/control_flow.h"
@@ -48,6 +49,13 @@ Value resize_inner(Resize op, bool simple, Value x, const Targets& targets, int6
   return defer({x}, {in[1], in[2]}, {result.type()}, expand)[0];
 }
 
+// Whether an axis that keeps its size would be moved by half a pixel that does not round away.
+bool moves_idle_axes(const Resize& op, bool simple) {
+  const bool rounds_down =
+      !simple && (op.rounding == Resize::floor || op.rounding == Resize::half_down);
+  return op.coordinates == Resize::pixel_center && !(op.method == Resize::nearest && rounds_down);
+}
+
 Value resize(const Resize& op, bool simple, Value x, Targets targets) {
   std::erase_if(targets, [](const auto& entry) { return entry.second.scale.number() == 1.0; });
   // An axis that is not spatial in either layout is resized alone.
@@ -59,7 +67,8 @@ Value resize(const Resize& op, bool simple, Value x, Targets targets) {
     targets.erase(axis);
   };
   if (targets.contains(0)) resize_alone(0);
-  while (!targets.empty() && (x.rank() < 3 || x.rank() > 5)) resize_alone(targets.begin()->first);
+  const bool one_by_one = x.rank() < 3 || x.rank() > 5 || moves_idle_axes(op, simple);
+  while (!targets.empty() && one_by_one) resize_alone(targets.begin()->first);
   if (targets.contains(1) && targets.contains(x.rank() - 1)) resize_alone(1);
   if (targets.empty()) return x;
   if (targets.contains(1)) return resize_inner(op, simple, x, targets, 1);
@@ -83,9 +92,15 @@ Targets read_targets(Value x, const Ints& axes, Value amounts, bool are_scales) 
     const int axis = normalize_axis(axes[at], x.rank());
     const Value amount = gather(amounts, x.builder().integers({at}));
     if (are_scales) {
-      const Value scale = cast(amount, DType::float32);
-      const Value size = cast(extent_of(x, axis), DType::float32) * scale + 1e-6;
-      targets[axis] = {cast(size, DType::int64), scale};
+      Value scale = cast(amount, DType::float32);
+      const Value extent = extent_of(x, axis);
+      const Value size = cast(cast(extent, DType::float32) * scale + 1e-6, DType::int64);
+      // A scale that is too small to add a cell leaves the axis as it is.
+      if (const std::optional<double> known = scale.number();
+          !known || (*known > 1 && *known < 2)) {
+        scale = select(equal(size, extent), 1, scale);
+      }
+      targets[axis] = {size, scale};
     } else {
       targets[axis] = target_of_size(x, axis, cast(amount, DType::int64));
     }
@@ -95,13 +110,30 @@ Targets read_targets(Value x, const Ints& axes, Value amounts, bool are_scales) 
 
 Value interpolate_by_sizes(const Call& call) {
   const Value x = padded_input(call);
-  const auto method =
-      static_cast<Resize::Method>(call.choice("mode", {"nearest", "linear", "cubic"}));
-  const Resize op{
-      .method = method,
-      .coordinates = call.flag("align_corners", true) ? Resize::align_corners : Resize::asymmetric};
-  return resize(op, method == Resize::nearest, x,
-                read_targets(x, call.integers("axes"), call.vector(1), false));
+  constexpr Resize::Method methods[] = {Resize::nearest, Resize::linear, Resize::cubic,
+                                        Resize::linear};
+  Resize op{.method = methods[call.choice("mode", {"nearest", "linear", "cubic", "linear_onnx"})],
+            .coordinates = Resize::asymmetric};
+  const Ints axes = call.integers("axes");
+  // The specification pairs the sizes with the axes as listed, and OpenVINO with the sorted axes.
+  if (std::adjacent_find(axes.begin(), axes.end(), std::greater_equal()) != axes.end()) {
+    unsupported("the axes {} do not ascend, so their sizes are ambiguous", list_text(axes));
+  }
+  if (call.flag("antialias") && op.method == Resize::linear && x.rank() == 5) {
+    unsupported("antialias on volumes is not supported before opset 4");
+  }
+  const auto is_padded = [&](const char* side) {
+    const Ints pads = call.integers(side);
+    return pads != Ints(pads.size(), 0);
+  };
+  if (call.flag("align_corners", true)) {
+    op.coordinates = Resize::align_corners;
+  } else if (op.method == Resize::linear && !is_padded("pads_begin") && !is_padded("pads_end") &&
+             (x.rank() != 4 || axes != Ints{2, 3})) {
+    // OpenVINO keeps the origins together only for the two axes of a picture, or with pads.
+    op.coordinates = Resize::half_pixel;
+  }
+  return resize(op, op.method == Resize::nearest, x, read_targets(x, axes, call.vector(1), false));
 }
 
 Value interpolate(const Call& call) {
@@ -133,9 +165,21 @@ Value interpolate(const Call& call) {
   const bool are_scales = call.choice("shape_calculation_mode", {"sizes", "scales"}) == 1;
   const bool has_both = call.opset() < 11;
   const Value x = padded_input(call), axes = call.optional(has_both ? 3 : 2);
-  return resize(op, mode == nearest && rounding == 4, x,
-                read_targets(x, axes ? axes.integers() : axes_from(0, x.rank()),
-                             call[has_both && are_scales ? 2 : 1], are_scales));
+  const Value amounts = call[has_both && are_scales ? 2 : 1];
+  const bool simple = mode == nearest && rounding == 4;
+  const auto expand = [op, simple, pillow, are_scales,
+                       listed = axes ? axes.integers() : axes_from(0, x.rank())](const Values& in) {
+    Targets targets = read_targets(in[0], listed, in[1], are_scales);
+    // Pillow's filters know only the sizes.
+    for (auto& [axis, target] : targets) {
+      if (pillow && target.scale.number() != 1.0) target = target_of_size(in[0], axis, target.size);
+    }
+    return Values{resize(op, simple, in[0], targets)};
+  };
+  if (!moves_idle_axes(op, simple)) return expand({x, amounts})[0];
+  // Only the shapes tell which axes to leave out.
+  return defer({x}, {amounts}, {{x.dtype(), Shape::filled(x.rank(), Shape::free)}}, expand,
+               op::Deferred::shapes)[0];
 }
 
 // The legacy runtime takes the size of the result from the file.

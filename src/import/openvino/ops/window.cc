@@ -25,7 +25,8 @@ op::Window read_window(const Call& call, size_t axes) {
       .strides = spatial_list(call, "strides", "stride-y", "stride-x", Ints(axes, 1)),
       .dilations = spatial_list(call, "dilations", "dilation-y", "dilation-x", Ints(axes, 1)),
       .pads_before = spatial_list(call, "pads_begin", "pad-y", "pad-x", Ints(axes, 0))};
-  window.pads_after = spatial_list(call, "pads_end", "pad-b", "pad-r", window.pads_before);
+  window.pads_after = spatial_list(call, "pads_end", "pad-b", "pad-r",
+                                   call.legacy() ? window.pads_before : Ints(axes, 0));
   // The legacy runtime reads a stride of 0 as 1.
   if (call.legacy()) std::replace(window.strides.begin(), window.strides.end(), 0, 1);
   const int padding =

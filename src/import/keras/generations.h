@@ -18,6 +18,8 @@
 //   repeats_masked    Bidirectional repeats the last output on masked steps, and gives no zeros.
 //   states_hide_mask  A recurrent layer that is given states reads only a mask that is named too.
 //   state_overrides   A stateful layer's state, unless it is zero, comes before `initial_state`.
+//   least_length      What a vector that is shorter than this is divided by, to normalise it.
+//   keeps_integers    A resized picture of integers is rounded back to its type.
 #pragma once
 
 #include <string>

@@ -71,6 +71,14 @@ Value clip(const Call& in) {
   return maximum(minimum(in[0], in[2]), in[1]);
 }
 
+Value convert(const Call& in) {
+  const DType from = in[0].dtype(), to = in.dtype("DstT");
+  if (in.flag("Truncate") && is_float(from) && is_float(to) && size_of(to) < size_of(from)) {
+    unsupported("it truncates {} to {}; only rounding is supported", from, to);
+  }
+  return cast(in[0], to);
+}
+
 constexpr Operator operators[] = {
     {"Abs", unary<Function::abs>},
     {"Acos", unary<Function::acos>},
@@ -79,7 +87,7 @@ constexpr Operator operators[] = {
     {"Asinh", unary<Function::asinh>},
     {"Atan", unary<Function::atan>},
     {"Atanh", unary<Function::atanh>},
-    {"Cast", [](const Call& in) { return cast(in[0], in.dtype("DstT")); }},
+    {"Cast", convert},
     {"Ceil", unary<Function::ceil>},
     {"Cos", unary<Function::cos>},
     {"Cosh", unary<Function::cosh>},

@@ -13,6 +13,11 @@ namespace {
 Items declare(Session& session, const NodeDef& node, const Items& /*inputs*/) {
   const std::string_view shared = node.attribute("shared_name").text(attribute_field::s);
   Resource& resource = session.resource(shared.empty() ? node.name : shared);
+  const std::string_view container = node.attribute("container").text(attribute_field::s);
+  if (resource.container.value_or(container) != container) {
+    unsupported(R"(two containers each have a variable or table named "{}")", resource.name);
+  }
+  resource.container = container;
   return {{.resource = &resource, .is_reference = node.op.starts_with("Variable")}};
 }
 

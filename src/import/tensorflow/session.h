@@ -24,6 +24,7 @@ struct Resource {
   Value keys;                              // Of a table.
   std::optional<size_t> state;             // Its index in the model's state.
   bool is_assigned = false;
+  std::optional<std::string_view> container;
 };
 
 // A function of the graph's library.

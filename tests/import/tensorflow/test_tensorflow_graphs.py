@@ -162,6 +162,17 @@ def test_an_unknown_name_lists_the_nearest():
     assert '"decoded"' in refusal(TRAINING, inputs=["decode"])
 
 
+def test_attributes_that_would_change_the_answer_are_refused():
+    x = placeholder("x", 2)
+    truncating = node("y", "Cast", "x", DstT=field(6, 19), Truncate=field(5, 1))
+    assert "truncates" in refusal(graph(x, truncating))
+    twins = (
+        node(name, "VariableV2", container=field(2, name), shared_name=field(2, "v"))
+        for name in "ab"
+    )
+    assert "two containers" in refusal(graph(*twins, node("y", "Add", "a", "b")))
+
+
 def test_the_outputs_are_the_nodes_that_nothing_reads():
     nodes = node("b", "Neg", "x"), node("a", "Abs", "x"), node("init", "NoOp")
     model = forerun.load(graph(placeholder("x", 2, 2), placeholder("unused", 1), *nodes))

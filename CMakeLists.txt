@@ -6,6 +6,7 @@ option(FORERUN_PYTHON "Build the Python package" ${FORERUN_TESTS})
 
 include(cmake/compiler.cmake)
 include(cmake/sanitizers.cmake)
+include(cmake/precompiled_headers.cmake)
 include(cmake/parts.cmake)
 
 add_subdirectory(src)

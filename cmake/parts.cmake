@@ -1,11 +1,15 @@
-# forerun_part(NAME [COLD] [FOLDERS subfolders...] [LINK libraries...])
+# forerun_part(NAME [COLD] [SHALLOW] [LINK libraries...])
 #
-# Makes the object library forerun_NAME from this folder's sources, and adds it to `forerun_engine`.
+# Makes the object library forerun_NAME from the sources in this folder and, unless SHALLOW, below
+# it, and adds it to `forerun_engine`.
 # COLD marks code that runs once a load, which is optimised less so that it builds sooner.
 function(forerun_part name)
-  cmake_parse_arguments(PARSE_ARGV 1 part "COLD" "" "FOLDERS;LINK")
-  list(TRANSFORM part_FOLDERS APPEND /*.cc)
-  file(GLOB sources CONFIGURE_DEPENDS *.cc ${part_FOLDERS})
+  cmake_parse_arguments(PARSE_ARGV 1 part "COLD;SHALLOW" "" "LINK")
+  if(part_SHALLOW)
+    file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  else()
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  endif()
   add_library(forerun_${name} OBJECT ${sources})
   target_link_libraries(forerun_${name} PRIVATE forerun_headers ${part_LINK})
   if(part_COLD)

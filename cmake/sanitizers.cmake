@@ -1,5 +1,4 @@
-# Builds with Clang's sanitizers. They are made to compile quickly: only the kernels are optimised,
-# and the headers that most sources include are precompiled.
+# Builds with Clang's sanitizers. They are made to compile quickly: only the kernels are optimised.
 set(FORERUN_SANITIZERS "" CACHE STRING "What to give to Clang's -fsanitize")
 
 if(FORERUN_SANITIZERS)
@@ -11,18 +10,4 @@ if(FORERUN_SANITIZERS)
     # Its operator new would displace the one with which a test counts allocations.
     add_link_options(-fno-sanitize-link-c++-runtime)
   endif()
-
-  file(CONFIGURE OUTPUT empty.cc CONTENT "")
-  add_library(precompiled_headers OBJECT ${PROJECT_BINARY_DIR}/empty.cc)
-  target_include_directories(precompiled_headers PRIVATE include src)
-  target_precompile_headers(precompiled_headers PRIVATE <algorithm> <cmath> <cstring> <functional>
-    <map> <memory> <mutex> <numeric> <optional> <set> <span> <string> <unordered_map>
-    <unordered_set> <variant> <vector> src/graph/builder.h)
 endif()
-
-function(reuse_precompiled_headers target)
-  # The kernels have flags of their own, and the tensor API has names that the builder has too.
-  if(FORERUN_SANITIZERS AND NOT target MATCHES "kernels|eager")
-    target_precompile_headers(${target} REUSE_FROM precompiled_headers)
-  endif()
-endfunction()

@@ -10,6 +10,7 @@ ROOT = Path(__file__).parent.parent
 ALLOWED = {
     "include/forerun": [],
     "src/core": [],
+    "src/platform": ["core"],
     "src/io": ["core"],
     "src/kernels": ["core"],
     "src/eager": ["core", "kernels"],
@@ -19,7 +20,9 @@ ALLOWED = {
     "src/import/onnx": ["core", "io", "graph", "import/common"],
     "src/import/openvino": ["core", "io", "graph", "import/common"],
     "src/import/tensorflow": ["core", "io", "graph", "import/common"],
-    "src/import/tflite": ["core", "io", "graph", "import/common"],
+    "src/import/tfjs": ["core", "io", "graph", "import"],
+    "src/import/tflite": ["core", "io", "graph", "import/common", "import/tensorflow"],
+    "src/import/torch": ["core", "io", "graph", "import/common"],
     "src/passes": ["core", "graph"],
     "src/backends": ["core", "graph", "kernels"],
     "src/runtime": ["core", "io", "kernels", "eager", "graph", "import", "passes", "backends"],
@@ -36,6 +39,8 @@ def is_allowed(folder: str, bracket: str, header: str) -> bool:
         return False
     is_internal = (ROOT / "src" / header).is_file()
     prefixes = [folder.removeprefix("src/"), *ALLOWED[folder]]
+    if "core" in prefixes:
+        prefixes.append("platform")  # The part of the core that a port replaces.
     return not is_internal or any(header.startswith(f"{prefix}/") for prefix in prefixes)
 
 

@@ -1,4 +1,3 @@
-find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 
 add_library(forerun_headers INTERFACE)

@@ -7,9 +7,7 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cc)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC forerun_engine GTest::gtest_main)
-if(FORERUN_SANITIZERS)
-  target_precompile_headers(test_support PRIVATE support/tensors.h)
-endif()
+target_precompile_headers(test_support PRIVATE ${common_headers} <random> <gtest/gtest.h>)
 
 # The tests of these folders reach the SIMD kernels, and run once for each instruction set. A cap
 # above what the machine has changes nothing.
@@ -30,12 +28,10 @@ foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_executable(tests_${folder} ${sources})
   target_link_libraries(tests_${folder} PRIVATE test_support)
-  if(FORERUN_SANITIZERS)
-    target_precompile_headers(tests_${folder} REUSE_FROM test_support)
-    # The header was compiled for a library, and does not fit -fPIE.
-    set_target_properties(tests_${folder} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-    target_compile_options(tests_${folder} PRIVATE -fPIC)
-  endif()
+  target_precompile_headers(tests_${folder} REUSE_FROM test_support)
+  # The header was compiled for a library, and does not fit -fPIE.
+  set_target_properties(tests_${folder} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(tests_${folder} PRIVATE -fPIC)
   if(folder IN_LIST simd_folders)
     foreach(isa IN LISTS instruction_sets)
       add_test(NAME ${folder}.${isa} COMMAND tests_${folder})

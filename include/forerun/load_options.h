@@ -2,9 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "forerun/shape.h"
 
 namespace forerun {
 
@@ -13,6 +17,11 @@ struct CustomOperator;
 enum class Precision {
   f32,   // The model's own precision.
   half,  // The 16-bit float that the device computes fastest.
+};
+
+struct NamedShape {
+  std::string name;  // May be empty where the model has one input.
+  Shape shape;
 };
 
 struct LoadOptions {
@@ -35,6 +44,10 @@ struct LoadOptions {
   size_t memory_limit = 0;
   // Operators that the program itself supplies. See forerun/custom_operator.h.
   std::vector<std::shared_ptr<const CustomOperator>> operators;
+  // Shapes for inputs, in place of those that the file states. An extent may be `Shape::free`.
+  std::vector<NamedShape> shapes;
+  // Makes random operators draw the same numbers on every load. Without it they are seeded afresh.
+  std::optional<uint64_t> seed;
 };
 
 }  // namespace forerun

@@ -12,10 +12,10 @@
 
 namespace forerun {
 
-// Up to eight extents, held in place. In a model's inputs and outputs an extent may be `free`.
+// Up to twelve extents, held in place. In a model's inputs and outputs an extent may be `free`.
 class FORERUN_API Shape {
  public:
-  static constexpr int max_rank = 8;
+  static constexpr int max_rank = 12;
   static constexpr int64_t free = -1;
 
   Shape() = default;

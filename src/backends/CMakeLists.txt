@@ -1,1 +1,1 @@
-forerun_part(backends)
+forerun_part(backends SHALLOW)

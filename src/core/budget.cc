@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "core/memory.h"
+#include "platform/memory.h"
 
 namespace forerun {
 namespace {

@@ -1,6 +1,7 @@
 #include "forerun/dtype.h"
 
 #include <bit>
+#include <cmath>
 
 namespace forerun {
 
@@ -14,11 +15,11 @@ Half::Half(float value) : bits(std::bit_cast<uint16_t>(static_cast<NativeHalf>(v
 
 Half::operator float() const { return static_cast<float>(std::bit_cast<NativeHalf>(bits)); }
 
-std::string_view to_string(DType type) {
-  constexpr std::string_view names[] = {"float16", "float32", "float64", "int8",
-                                        "int16",   "int32",   "int64",   "uint8",
-                                        "uint16",  "uint32",  "uint64",  "bool"};
-  return names[static_cast<size_t>(type)];
+BFloat16::BFloat16(float value) {
+  const auto word = std::bit_cast<uint32_t>(value);
+  // Rounding could carry a NaN into an infinity, so a NaN is cut and made quiet.
+  bits = static_cast<uint16_t>(std::isnan(value) ? (word >> 16) | 0x40
+                                                 : (word + 0x7fff + ((word >> 16) & 1)) >> 16);
 }
 
 }  // namespace forerun

@@ -1,10 +1,11 @@
 #include "forerun/tensor.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/fail.h"
-#include "core/memory.h"
 #include "core/sizes.h"
+#include "platform/memory.h"
 
 namespace forerun {
 namespace {
@@ -21,6 +22,14 @@ Strides strides_for(const Shape& shape, Layout layout) {
   return {stored[0], stored[3], stored[1], stored[2]};
 }
 
+// The same memory, in which `count` empty strings live for as long as it does.
+std::shared_ptr<std::byte> with_strings(const std::shared_ptr<std::byte>& memory, int64_t count) {
+  std::uninitialized_default_construct_n(reinterpret_cast<std::string*>(memory.get()), count);
+  return {memory.get(), [memory, count](std::byte* first) {
+            std::destroy_n(reinterpret_cast<std::string*>(first), count);
+          }};
+}
+
 }  // namespace
 
 Tensor::Tensor(DType dtype, const Shape& shape, Layout layout)
@@ -31,12 +40,13 @@ Tensor::Tensor(DType dtype, const Shape& shape, Layout layout)
       layout_(layout),
       owned_(true) {
   storage_ = forerun::allocate(storage_bytes_);
+  if (dtype == DType::string) storage_ = with_strings(storage_, count());
   data_ = storage_.get();
 }
 
 Tensor Tensor::zeros(DType dtype, const Shape& shape, Layout layout) {
   Tensor tensor(dtype, shape, layout);
-  std::memset(tensor.data_, 0, tensor.storage_bytes_);
+  if (dtype != DType::string) std::memset(tensor.data_, 0, tensor.storage_bytes_);
   return tensor;
 }
 
@@ -62,7 +72,12 @@ Tensor Tensor::copy_of(DType dtype, const Shape& shape, std::span<const std::byt
     misuse("{} {} takes {} bytes, and {} were given", dtype, shape, needed, bytes.size());
   }
   Tensor tensor(dtype, shape);
-  if (!bytes.empty()) std::memcpy(tensor.data_, bytes.data(), bytes.size());
+  if (dtype == DType::string) {
+    std::copy_n(reinterpret_cast<const std::string*>(bytes.data()), shape.count(),
+                tensor.values<std::string>().data());
+  } else if (!bytes.empty()) {
+    std::memcpy(tensor.data_, bytes.data(), bytes.size());
+  }
   return tensor;
 }
 
@@ -73,8 +88,9 @@ Tensor Tensor::wrap(DType dtype, const Shape& shape, std::span<const std::byte> 
     misuse("{} {} takes {} bytes, and the buffer has {}", dtype, shape, needed, memory.size());
   }
   if (memory.empty()) return {dtype, shape, layout};
-  if (reinterpret_cast<uintptr_t>(memory.data()) % size_of(dtype) != 0) {
-    misuse("a buffer of {} must be aligned to {} bytes", dtype, size_of(dtype));
+  const size_t alignment = dtype == DType::string ? alignof(std::string) : size_of(dtype);
+  if (reinterpret_cast<uintptr_t>(memory.data()) % alignment != 0) {
+    misuse("a buffer of {} must be aligned to {} bytes", dtype, alignment);
   }
   Tensor tensor = describe(dtype, shape, layout);
   tensor.data_ = const_cast<std::byte*>(memory.data());

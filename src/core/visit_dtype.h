@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "core/fail.h"
 #include "forerun/dtype.h"
 
 namespace forerun {
@@ -22,6 +23,8 @@ decltype(auto) visit_dtype(DType type, Visitor&& visitor) {
     case DType::uint16: return visitor(uint16_t{});
     case DType::uint32: return visitor(uint32_t{});
     case DType::uint64: return visitor(uint64_t{});
+    case DType::bfloat16: return visitor(BFloat16{});
+    case DType::string: unsupported("this takes numbers, and was given strings");
     case DType::boolean: break;
   }
   return visitor(bool{});

@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "eager/operands.h"
-#include "kernels/elementwise.h"
+#include "kernels/elementwise/elementwise.h"
 
 namespace forerun {
 namespace {

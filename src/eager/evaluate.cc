@@ -10,8 +10,8 @@
 #include "core/sizes.h"
 #include "core/visit_dtype.h"
 #include "eager/operands.h"
-#include "kernels/copy.h"
-#include "kernels/elementwise.h"
+#include "kernels/elementwise/elementwise.h"
+#include "kernels/movement/copy.h"
 
 namespace forerun::eager {
 namespace {
@@ -21,12 +21,14 @@ int family(DType dtype) { return is_float(dtype) ? 2 : is_integer(dtype) ? 1 : 0
 
 DType promote(DType a, DType b) {
   if (family(a) != family(b)) return family(a) > family(b) ? a : b;
-  if (is_unsigned(a) == is_unsigned(b)) return std::max(a, b);
+  if (a != b && is_short_float(a) && is_short_float(b)) return DType::float32;
+  const auto wider = [](DType x, DType y) { return size_of(x) >= size_of(y) ? x : y; };
+  if (is_unsigned(a) == is_unsigned(b)) return wider(a, b);
   if (is_unsigned(a)) std::swap(a, b);
   if (b == DType::uint64) return DType::float64;
-  return std::max(a, b == DType::uint8    ? DType::int16
-                     : b == DType::uint16 ? DType::int32
-                                          : DType::int64);
+  return wider(a, b == DType::uint8    ? DType::int16
+                  : b == DType::uint16 ? DType::int32
+                                       : DType::int64);
 }
 
 // Writes a scalar as `dtype`. Throws where an integer does not fit.

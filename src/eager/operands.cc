@@ -5,8 +5,8 @@
 #include "core/overlap.h"
 #include "core/sizes.h"
 #include "forerun/tensor/threads.h"
-#include "kernels/copy.h"
-#include "kernels/elementwise.h"
+#include "kernels/elementwise/elementwise.h"
+#include "kernels/movement/copy.h"
 
 namespace forerun {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/fail.h"
-#include "core/workers.h"
+#include "core/threads/workers.h"
 #include "forerun/tensor.h"
 
 namespace forerun::eager {

@@ -58,6 +58,7 @@ Digits shortest_digits(double value, DType dtype, bool scientific) {
     std::from_chars(text.data(), text.data() + text.size(), read);
     if (dtype != DType::float64) read = static_cast<float>(read);
     if (dtype == DType::float16) read = Half(static_cast<float>(read));
+    if (dtype == DType::bfloat16) read = BFloat16(static_cast<float>(read));
     if (read == value || decimals == most_decimals) {
       digits.decimals.erase(digits.decimals.find_last_not_of('0') + 1);
       return digits;
@@ -73,7 +74,7 @@ bool needs_exponents(const std::vector<double>& values, DType dtype) {
     least = std::min(least, std::abs(value));
     most = std::max(most, std::abs(value));
   }
-  const double large = dtype == DType::float16 ? 1e3 : dtype == DType::float32 ? 1e6 : 1e8;
+  const double large = is_short_float(dtype) ? 1e3 : dtype == DType::float32 ? 1e6 : 1e8;
   return most >= large || least < 1e-4 || most / least > 1e3;
 }
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/memory.h"
 #include "core/sizes.h"
 #include "eager/evaluate.h"
 #include "eager/operands.h"
-#include "kernels/gemm.h"
+#include "kernels/gemm/gemm.h"
+#include "platform/memory.h"
 
 namespace forerun {
 namespace {
@@ -105,7 +105,7 @@ Tensor product(const Tensor& a, const Tensor& b, const Shape& batch, const Shape
                Layout layout) {
   const TensorOrScalar both[] = {a, b};
   const DType dtype = eager::common_dtype(both);
-  const DType working = dtype == DType::float16 || dtype == DType::boolean ? DType::float32 : dtype;
+  const DType working = is_short_float(dtype) || dtype == DType::boolean ? DType::float32 : dtype;
   Tensor result(working, shape, layout);
   if (a.dtype() == working && b.dtype() == working && a.is_contiguous()) {
     multiply_batch(a, b, batch, result);

@@ -5,13 +5,13 @@
 #include <cmath>
 #include <utility>
 
-#include "core/memory.h"
 #include "eager/evaluate.h"
 #include "eager/operands.h"
 #include "forerun/tensor/create.h"
-#include "kernels/normalize.h"
-#include "kernels/ranking.h"
-#include "kernels/reduce.h"
+#include "kernels/reduce/normalize.h"
+#include "kernels/reduce/ranking.h"
+#include "kernels/reduce/reduce.h"
+#include "platform/memory.h"
 
 namespace forerun {
 namespace {
@@ -218,7 +218,8 @@ bool array_equal(const Tensor& a, const Tensor& b) {
 bool all_close(const Tensor& a, const Tensor& b, double relative, double absolute) {
   if (checked(a).shape() != checked(b).shape()) return false;
   const TensorOrScalar both[] = {a, b};
-  const bool single = eager::common_dtype(both) <= DType::float32;
+  const DType common = eager::common_dtype(both);
+  const bool single = is_float(common) && common != DType::float64;
   const Tensor wide = b.cast(single ? DType::float32 : DType::float64);
   // An infinite b leaves NaN, and is then close only to its equal.
   const Tensor excess = eager::evaluate({{{F::subtract}, {0, 1}},

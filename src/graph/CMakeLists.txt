@@ -1,1 +1,1 @@
-forerun_part(graph FOLDERS ops)
+forerun_part(graph)

@@ -132,6 +132,7 @@ NpyHeader parse_npy_header(std::span<const std::byte> file) {
 std::string npy_header(DType dtype, const Shape& shape) {
   std::string extents;
   for (const int64_t extent : shape) extents += fmt::format("{}, ", extent);
+  if (static_cast<size_t>(dtype) >= type_codes.size()) misuse("NumPy has no type {}", dtype);
   const std::string dict =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
                   size_of(dtype) == 1 ? '|' : '<', type_codes[static_cast<size_t>(dtype)], extents);

@@ -4,9 +4,9 @@
 #include "core/fail.h"
 #include "core/sizes.h"
 #include "forerun/npy.h"
-#include "io/mapped_file.h"
 #include "io/npy_header.h"
 #include "io/zip_reader.h"
+#include "platform/mapped_file.h"
 
 namespace forerun {
 namespace {

@@ -12,7 +12,7 @@
 #include "core/sizes.h"
 #include "forerun/npy.h"
 #include "io/npy_header.h"
-#include "io/system_error.h"
+#include "platform/system_error.h"
 
 namespace forerun {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "core/fail.h"
 #include "io/bitmap.h"
-#include "io/mapped_file.h"
 #include "io/resample.h"
+#include "platform/mapped_file.h"
 
 namespace forerun {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "core/fail.h"
-#include "core/memory.h"
+#include "platform/memory.h"
 
 namespace forerun::io {
 

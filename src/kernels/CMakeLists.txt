@@ -1,1 +1,1 @@
-forerun_part(kernels FOLDERS integer LINK forerun_simd)
+forerun_part(kernels LINK forerun_simd)

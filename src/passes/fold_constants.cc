@@ -2,10 +2,10 @@
 
 #include <unordered_map>
 
-#include "core/file_pages.h"
 #include "graph/ops/bitcast.h"
 #include "graph/ops/movement.h"
 #include "graph/rewrite.h"
+#include "platform/file_pages.h"
 
 namespace forerun::passes {
 namespace {

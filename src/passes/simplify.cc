@@ -6,7 +6,7 @@
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/ops/spatial.h"
-#include "passes/axis_order.h"
+#include "passes/layout/axis_order.h"
 #include "passes/match.h"
 
 namespace forerun::passes {

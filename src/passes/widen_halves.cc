@@ -14,10 +14,10 @@
 namespace forerun::passes {
 namespace {
 
-// The same lowering, with float32 for each float16 result.
+// The same lowering, with float32 for each 16-bit result.
 op::Deferred widened(op::Deferred deferred) {
   for (Type& type : deferred.results) {
-    if (type.dtype == DType::float16) type.dtype = DType::float32;
+    if (is_short_float(type.dtype)) type.dtype = DType::float32;
   }
   deferred.expand = [expand = deferred.expand, types = deferred.results](const Values& operands) {
     Values results = expand(operands);
@@ -43,8 +43,9 @@ class Widener {
         deferred != nullptr ? site.builder.add(widened(*deferred), operands) : site.copy(operands);
     for (size_t index = 0; index < site.node.outputs.size(); ++index) {
       const Value result = results[index];
-      if (graph_.type(site.node.outputs[index]).dtype != DType::float16) continue;
-      results[index] = cast(result, DType::float16);
+      const DType dtype = graph_.type(site.node.outputs[index]).dtype;
+      if (!is_short_float(dtype)) continue;
+      results[index] = cast(result, dtype);
       wide_[results[index].id()] = result;
     }
     return results;
@@ -52,14 +53,14 @@ class Widener {
 
  private:
   Value wide(Value value) {
-    if (!value || value.dtype() != DType::float16) return value;
+    if (!value || !is_short_float(value.dtype())) return value;
     Value& found = wide_[value.id()];
     if (!found) found = cast(value, DType::float32);
     return found;
   }
 
   const Graph& graph_;
-  std::unordered_map<ValueId, Value> wide_;  // By float16 value of the new graph.
+  std::unordered_map<ValueId, Value> wide_;  // By 16-bit value of the new graph.
 };
 
 }  // namespace
@@ -67,7 +68,7 @@ class Widener {
 Graph widen_halves(Graph graph, Evaluator evaluator) {
   const auto computes_half = [&](const Node& node) {
     return std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId input) {
-      return input != no_value && graph.type(input).dtype == DType::float16 &&
+      return input != no_value && is_short_float(graph.type(input).dtype) &&
              !node.op.is<op::Cast>();
     });
   };

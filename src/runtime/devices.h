@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "backends/backend.h"
-#include "core/workers.h"
+#include "core/threads/workers.h"
 #include "forerun/load_options.h"
 
 namespace forerun {

@@ -15,11 +15,15 @@ namespace forerun {
 namespace {
 
 static_assert(FORERUN_BOOL == static_cast<int>(DType::boolean) &&
-              FORERUN_MAX_RANK == Shape::max_rank && FORERUN_UNKNOWN == Shape::free);
+              FORERUN_MAX_RANK <= Shape::max_rank && FORERUN_UNKNOWN == Shape::free);
 
 using Library = std::shared_ptr<void>;
 
 ForerunTensor to_c(DType dtype, const std::optional<Shape>& shape, void* data = nullptr) {
+  if (dtype > DType::boolean || (shape && shape->rank() > FORERUN_MAX_RANK)) {
+    unsupported("an extension library takes NumPy's number types up to rank {}, and not {} {}",
+                FORERUN_MAX_RANK, dtype, shape.value_or(Shape()));
+  }
   ForerunTensor tensor{"", static_cast<int32_t>(dtype), FORERUN_UNKNOWN, {}, data};
   if (shape) {
     tensor.rank = shape->rank();

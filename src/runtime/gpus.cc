@@ -9,7 +9,7 @@
 #include "backends/gl/device.h"
 #include "backends/gpu/device.h"
 #include "core/fail.h"
-#include "core/workers.h"
+#include "core/threads/workers.h"
 #include "forerun/devices.h"
 #include "forerun/model.h"
 

@@ -1,12 +1,12 @@
 #include "runtime/importers.h"
 
 #include "core/fail.h"
-#include "import/common/encodings.h"
 #include "import/keras/importer.h"
 #include "import/onnx/importer.h"
 #include "import/openvino/importer.h"
 #include "import/tensorflow/importer.h"
 #include "import/tflite/importer.h"
+#include "io/bytes.h"
 
 namespace forerun {
 
@@ -29,7 +29,7 @@ ImportedModel import_model(const import::Source& source) {
   for (const import::Importer* importer : importers()) {
     if (importer->recognizes(source)) return importer->import(source);
   }
-  const std::string_view text = import::as_text(source.bytes);
+  const std::string_view text = as_text(source.bytes);
   if (text.starts_with("version https://git-lfs")) {
     invalid("this is a Git LFS pointer, not the model; fetch the model with `git lfs pull`");
   }

@@ -7,7 +7,7 @@
 #include "core/fail.h"
 #include "forerun/model.h"
 #include "import/common/layer_table.h"
-#include "io/mapped_file.h"
+#include "platform/mapped_file.h"
 #include "runtime/extensions.h"
 #include "runtime/importers.h"
 

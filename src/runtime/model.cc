@@ -8,7 +8,7 @@
 #include "core/overlap.h"
 #include "core/stack_memory.h"
 #include "forerun/tensor/threads.h"
-#include "io/mapped_file.h"
+#include "platform/mapped_file.h"
 #include "runtime/conform.h"
 #include "runtime/extensions.h"
 #include "runtime/gpu_run.h"

@@ -5,9 +5,9 @@
 #include <fstream>
 
 #include "backends/arena_planner.h"
-#include "core/control_group.h"
 #include "core/sizes.h"
-#include "core/workers.h"
+#include "core/threads/workers.h"
+#include "platform/control_group.h"
 #include "support/tensors.h"
 
 namespace forerun::testing {
@@ -60,8 +60,8 @@ TEST(ControlGroup, TakesTheTightestLimitAbove) {
 TEST(Sizes, RefuseWhatWouldOverflow) {
   const Shape huge{1 << 30, 1 << 30, 1 << 30};
   EXPECT_PRED_FORMAT2(::testing::IsSubstring, "too large", error_of([&] { huge.count(); }));
-  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "the limit is 8",
-                      error_of([] { Shape::filled(9, 1); }));
+  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "the limit is 12",
+                      error_of([] { Shape::filled(13, 1); }));
   EXPECT_PRED_FORMAT2(::testing::IsSubstring, "bytes of memory", error_of([] {
                         Tensor(DType::float32, {1 << 25, 1 << 25});
                       }));

@@ -17,7 +17,7 @@
 
 #include "forerun/error.h"
 #include "fuzz/exercise.h"
-#include "io/mapped_file.h"
+#include "platform/mapped_file.h"
 #include "support/tensors.h"
 
 namespace forerun::testing {

@@ -50,8 +50,8 @@ TEST(GpuDevice, RunsFromManyThreads) {
 TEST(GpuDevice, LeavesTheHostsContextCurrent) {
   if (!gpu_name().starts_with("gl")) GTEST_SKIP() << "the device has no such context";
   const gl::Api& api = gl::Api::get();
-  const gl::Symbol<decltype(eglGetPlatformDisplay)> display_of{api, "eglGetPlatformDisplay"};
-  const gl::Symbol<decltype(eglGetCurrentContext)> current{api, "eglGetCurrentContext"};
+  const Symbol<decltype(eglGetPlatformDisplay)> display_of{api, "eglGetPlatformDisplay"};
+  const Symbol<decltype(eglGetCurrentContext)> current{api, "eglGetCurrentContext"};
   EGLDisplay display = display_of(EGL_PLATFORM_SURFACELESS_MESA, nullptr, nullptr);
   ASSERT_TRUE(api.initialize(display, nullptr, nullptr));
   constexpr EGLint version[] = {EGL_CONTEXT_MAJOR_VERSION, 3, EGL_NONE};

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "backends/cuda/compiler.h"
-#include "backends/gpu/tiling.h"
+#include "backends/gpu/ops/tiling.h"
 #include "gpu/watched_device.h"
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"

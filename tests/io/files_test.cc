@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "forerun/npy.h"
-#include "io/mapped_file.h"
+#include "platform/mapped_file.h"
 
 namespace forerun {
 namespace {

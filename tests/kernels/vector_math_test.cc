@@ -4,8 +4,8 @@
 #include <cfloat>
 #include <cmath>
 
-#include "kernels/activation.h"
-#include "kernels/block.h"
+#include "kernels/elementwise/activation.h"
+#include "kernels/elementwise/block.h"
 #include "support/naive.h"
 #include "support/tensors.h"
 

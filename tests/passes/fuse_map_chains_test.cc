@@ -1,5 +1,5 @@
 // Which ops fuse. The op tests check what the chains compute.
-#include "passes/fuse_map_chains.h"
+#include "passes/fuse/fuse_map_chains.h"
 
 #include <gtest/gtest.h>
 

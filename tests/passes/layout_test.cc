@@ -4,7 +4,7 @@
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/ops/spatial.h"
-#include "import/common/depth_space.h"
+#include "import/common/ops/depth_space.h"
 #include "passes/pipeline.h"
 #include "passes/unchanged.h"
 

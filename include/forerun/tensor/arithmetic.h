@@ -21,7 +21,7 @@ class TensorOrScalar {
   TensorOrScalar(const Tensor& tensor)  // NOLINT(google-explicit-constructor)
       : tensor_(&tensor), dtype_(tensor.dtype()) {}
 
-  template <Element T>
+  template <Number T>
   TensorOrScalar(T number) {  // NOLINT(google-explicit-constructor)
     if constexpr (std::is_integral_v<T>) {
       dtype_ = std::is_signed_v<T> ? DType::int64 : DType::uint64;

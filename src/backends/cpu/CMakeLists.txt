@@ -1,1 +1,1 @@
-forerun_part(cpu FOLDERS integer)
+forerun_part(cpu)

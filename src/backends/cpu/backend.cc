@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "backends/cpu/axis_winograd.h"
 #include "backends/cpu/compiler.h"
-#include "backends/cpu/conv_chain.h"
-#include "backends/cpu/half_weights.h"
 #include "backends/cpu/integer/passes.h"
-#include "backends/cpu/keep_planes.h"
-#include "backends/cpu/merge_pixels.h"
+#include "backends/cpu/passes/axis_winograd.h"
+#include "backends/cpu/passes/conv_chain.h"
+#include "backends/cpu/passes/half_weights.h"
+#include "backends/cpu/passes/keep_planes.h"
+#include "backends/cpu/passes/merge_pixels.h"
 #include "core/budget.h"
-#include "core/file_pages.h"
 #include "graph/ops/elementwise.h"
-#include "kernels/block.h"
+#include "kernels/elementwise/block.h"
+#include "platform/file_pages.h"
 
 namespace forerun::cpu {
 namespace {

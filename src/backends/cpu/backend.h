@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "backends/backend.h"
-#include "core/workers.h"
+#include "core/threads/workers.h"
 #include "forerun/load_options.h"
 
 namespace forerun::cpu {

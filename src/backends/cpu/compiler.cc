@@ -5,8 +5,8 @@
 #include "backends/arena_planner.h"
 #include "backends/cpu/lowerings.h"
 #include "core/budget.h"
-#include "core/memory.h"
-#include "kernels/copy.h"
+#include "kernels/movement/copy.h"
+#include "platform/memory.h"
 
 namespace forerun::cpu {
 namespace {

@@ -15,7 +15,7 @@
 
 #include "core/fail.h"
 #include "core/numbers.h"
-#include "core/workers.h"
+#include "core/threads/workers.h"
 #include "graph/graph.h"
 
 namespace forerun::cpu {

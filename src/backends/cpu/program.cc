@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/memory.h"
 #include "core/stopwatch.h"
+#include "platform/memory.h"
 
 namespace forerun::cpu {
 

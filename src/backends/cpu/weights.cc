@@ -4,16 +4,16 @@
 #include <map>
 
 #include "backends/cpu/backend.h"
-#include "core/file_pages.h"
-#include "core/memory.h"
 #include "graph/ops/bitcast.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/products.h"
 #include "graph/ops/spatial.h"
 #include "graph/rewrite.h"
-#include "kernels/panel.h"
-#include "kernels/winograd.h"
+#include "kernels/conv/winograd.h"
+#include "kernels/gemm/panel.h"
+#include "platform/file_pages.h"
+#include "platform/memory.h"
 
 namespace forerun::cpu {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "backends/cpu/lowering.h"
 #include "forerun/load_options.h"
-#include "kernels/gemm.h"
+#include "kernels/gemm/gemm.h"
 
 namespace forerun::cpu {
 

@@ -6,7 +6,7 @@ if(FORERUN_CUDA)
 endif()
 
 if(FORERUN_CUDA AND CUDAToolkit_FOUND AND CUDNN_INCLUDE_DIR)
-  forerun_part(cuda COLD)
+  forerun_part(cuda COLD SHALLOW)
   target_include_directories(forerun_cuda SYSTEM
     PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})
 else()

@@ -9,13 +9,11 @@
 #include <string_view>
 
 #include "backends/gpu/prelude.h"
-#include "backends/gpu/shared_library.h"
 #include "core/fail.h"
+#include "platform/shared_library.h"
 
 namespace forerun::cuda {
 namespace {
-
-using gpu::Symbol;
 
 constexpr std::string_view dialect = R"cuda(
 #define FUNCTION __device__ __forceinline__
@@ -86,7 +84,7 @@ extern "C" __global__ void __launch_bounds__({}, {}) step(Kernel kernel) {{
 )cuda";
 
 struct Nvrtc {
-  gpu::SharedLibrary library{fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000), "NVRTC"};
+  SharedLibrary library{fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000), "NVRTC"};
   Symbol<decltype(nvrtcCreateProgram)> create{library, "nvrtcCreateProgram"};
   Symbol<decltype(nvrtcDestroyProgram)> destroy{library, "nvrtcDestroyProgram"};
   Symbol<decltype(nvrtcCompileProgram)> compile{library, "nvrtcCompileProgram"};

@@ -10,7 +10,7 @@ namespace {
 constexpr uint64_t most_workspace_bytes = 32 << 20;
 
 struct Api {
-  gpu::SharedLibrary library{fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR), "cuBLASLt"};
+  SharedLibrary library{fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR), "cuBLASLt"};
   Symbol<decltype(cublasLtGetStatusString)> error_text{library, "cublasLtGetStatusString"};
   Symbol<decltype(cublasLtCreate)> create{library, "cublasLtCreate"};
   Symbol<decltype(cublasLtMatmulDescInit_internal)> describe{library,

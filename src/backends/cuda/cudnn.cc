@@ -13,7 +13,7 @@ namespace {
 constexpr cudnnConvolutionFwdAlgo_t algorithm = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
 
 struct Api {
-  gpu::SharedLibrary library{fmt::format("libcudnn.so.{}", CUDNN_MAJOR), "cuDNN"};
+  SharedLibrary library{fmt::format("libcudnn.so.{}", CUDNN_MAJOR), "cuDNN"};
   Symbol<decltype(cudnnGetErrorString)> error_text{library, "cudnnGetErrorString"};
   Symbol<decltype(cudnnCreate)> create{library, "cudnnCreate"};
   Symbol<decltype(cudnnSetStream)> set_stream{library, "cudnnSetStream"};

@@ -10,7 +10,7 @@
 #include "backends/cuda/routines.h"
 #include "backends/gpu/kernel_cache.h"
 #include "core/fail.h"
-#include "core/workers.h"
+#include "core/threads/workers.h"
 
 namespace forerun::cuda {
 namespace {

@@ -5,8 +5,8 @@
 namespace forerun::cuda {
 namespace {
 
-gpu::SharedLibrary start_driver() {
-  gpu::SharedLibrary library("libcuda.so.1", "NVIDIA's driver");
+SharedLibrary start_driver() {
+  SharedLibrary library("libcuda.so.1", "NVIDIA's driver");
   int version = 0;
   Symbol<decltype(cuDriverGetVersion)>{library, "cuDriverGetVersion"}(&version);
   // Within a major version, a driver serves newer toolkits too.

@@ -9,11 +9,9 @@
 #include <type_traits>
 
 #include "backends/gpu/device.h"
-#include "backends/gpu/shared_library.h"
+#include "platform/shared_library.h"
 
 namespace forerun::cuda {
-
-using gpu::Symbol;
 
 // Throws a device error unless the call succeeded.
 void check(CUresult result, const char* call);
@@ -36,7 +34,7 @@ struct Driver {
   // Throws a device error that says what is missing.
   static const Driver& get();
 
-  gpu::SharedLibrary library;
+  SharedLibrary library;
   Symbol<decltype(cuGetErrorString)> error_text{library, "cuGetErrorString"};
   Call<decltype(cuDeviceGetCount)> device_count{library, "cuDeviceGetCount"};
   Call<decltype(cuDeviceGet)> get_device{library, "cuDeviceGet"};

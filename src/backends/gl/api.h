@@ -5,11 +5,9 @@
 #include <EGL/eglext.h>
 #include <GLES3/gl31.h>
 
-#include "backends/gpu/shared_library.h"
+#include "platform/shared_library.h"
 
 namespace forerun::gl {
-
-using gpu::Symbol;
 
 struct Api {
   // Throws a device error where there is no EGL.
@@ -23,7 +21,7 @@ struct Api {
   // One of the errors since the last call, all of which are cleared.
   GLenum take_error() const;
 
-  gpu::SharedLibrary library{"libEGL.so.1", "EGL"};
+  SharedLibrary library{"libEGL.so.1", "EGL"};
   Symbol<decltype(eglGetProcAddress)> address_of{library, "eglGetProcAddress"};
   Symbol<decltype(eglQueryString)> query_string{library, "eglQueryString"};
   Symbol<decltype(eglInitialize)> initialize{library, "eglInitialize"};

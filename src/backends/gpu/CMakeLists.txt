@@ -1,1 +1,1 @@
-forerun_part(gpu COLD LINK ${CMAKE_DL_LIBS})
+forerun_part(gpu COLD)

@@ -7,8 +7,8 @@
 #include <span>
 #include <string>
 
+#include "backends/gpu/ops/product.h"
 #include "backends/gpu/plan.h"
-#include "backends/gpu/product.h"
 #include "core/function.h"
 
 namespace forerun::gpu {

@@ -9,6 +9,7 @@
 #include "forerun/load_options.h"
 #include "forerun/tensor_info.h"
 #include "graph/graph.h"
+#include "io/bytes.h"
 
 namespace forerun::import {
 
@@ -21,11 +22,6 @@ struct Source {
   const LoadOptions& options;
   Evaluator evaluator;
   LayerTable* layer_table = nullptr;  // Set where the model is inspected.
-
-  // A constant over part of a file: in place if it is aligned, else a copy. `bytes` must have
-  // exactly the size of the tensor. `owner` keeps a file other than this one mapped.
-  static Tensor tensor(DType dtype, const Shape& shape, std::span<const std::byte> bytes,
-                       const std::shared_ptr<const void>& owner = nullptr);
 };
 
 struct ImportedModel {
@@ -35,6 +31,13 @@ struct ImportedModel {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   std::vector<Tensor> initial_state;
+  Metadata metadata;
+  // The entry points that `LoadOptions::signature` may name.
+  std::vector<std::string> signatures;
+  // False where the file does not record the order in which the model took its inputs.
+  bool input_order_known = true;
+  // True where the file does not say whether its state is meant to pass from one run to the next.
+  bool state_is_doubtful = false;
 };
 
 struct Importer {

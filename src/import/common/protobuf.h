@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/sizes.h"
-#include "import/common/encodings.h"
+#include "io/bytes.h"
 
 namespace forerun::import {
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "import/common/encodings.h"
 #include "import/keras/layer_table.h"
 #include "import/keras/translation.h"
 #include "import/keras/weights.h"
-#include "io/mapped_file.h"
+#include "io/bytes.h"
 #include "io/zip_reader.h"
+#include "platform/mapped_file.h"
 
 namespace forerun::import::keras {
 namespace {
@@ -32,7 +32,7 @@ struct Contents {
   std::optional<ListedWeights> listed;
   std::optional<FolderWeights> folders;
 
-  void read_weights(const Hdf5Object& root) {
+  void read_weights(const io::Hdf5Object& root) {
     if (root.contains("model_weights")) {
       listed.emplace(root.open("model_weights"));
     } else if (ListedWeights::are_in(root)) {
@@ -56,7 +56,7 @@ class Archive {
     return zip_ ? zip_->contains(name) : io::has_side_file(path_, name);
   }
 
-  FileBytes read(const std::string& name) const {
+  io::FileBytes read(const std::string& name) const {
     if (!contains(name)) invalid("the archive has no {}, so it is not a whole Keras model", name);
     if (!zip_) {
       const auto file = io::open_side_file(path_, name);
@@ -72,8 +72,8 @@ class Archive {
 };
 
 void read_hdf5(const Source& source, Contents& contents) {
-  const Hdf5File file({source.bytes});
-  const Hdf5Object root = file.root();
+  const io::Hdf5File file({source.bytes});
+  const io::Hdf5Object root = file.root();
   const std::string architecture = root.text("model_config");
   if (architecture.empty() || source.options.weights.empty()) contents.read_weights(root);
   if (architecture.empty()) {
@@ -95,7 +95,7 @@ void read_archive(const Source& source, Contents& contents) {
     contents.provenance.version = metadata["keras_version"].text("");
   }
   if (source.options.weights.empty()) {
-    contents.read_weights(Hdf5File(archive.read(weights_member)).root());
+    contents.read_weights(io::Hdf5File(archive.read(weights_member)).root());
   }
 }
 
@@ -112,15 +112,15 @@ void read_json(const Source& source, Contents& contents) {
 void read_weights_file(const std::string& path, Contents& contents) {
   const auto file = std::make_shared<const io::MappedFile>(path);
   try {
-    FileBytes content{file->bytes(), file};
+    io::FileBytes content{file->bytes(), file};
     if (io::ZipReader::recognizes(content.bytes)) {
       content = Archive(file->bytes(), path).read(weights_member);
       if (!content.owner) content.owner = file;
     }
-    if (!Hdf5File::recognizes(content.bytes)) {
+    if (!io::Hdf5File::recognizes(content.bytes)) {
       invalid("expected Keras weights, in an HDF5 file or a .keras archive");
     }
-    contents.read_weights(Hdf5File(content).root());
+    contents.read_weights(io::Hdf5File(content).root());
   } catch (const Error& error) {
     throw error.within(path);
   }
@@ -144,12 +144,12 @@ bool recognizes(const Source& source) {
     return text.substr(0, edge).find(config_member) != std::string_view::npos ||
            end.find(config_member) != std::string_view::npos;
   }
-  return Hdf5File::recognizes(source.bytes) || is_architecture_json(source.bytes);
+  return io::Hdf5File::recognizes(source.bytes) || is_architecture_json(source.bytes);
 }
 
 ImportedModel import_model(const Source& source) {
   Contents contents;
-  if (Hdf5File::recognizes(source.bytes)) {
+  if (io::Hdf5File::recognizes(source.bytes)) {
     read_hdf5(source, contents);
   } else if (source.bytes.empty() || io::ZipReader::recognizes(source.bytes)) {
     read_archive(source, contents);

@@ -8,7 +8,7 @@
 
 #include "import/keras/architecture.h"
 #include "import/keras/generations.h"
-#include "import/keras/hdf5_file.h"
+#include "io/hdf5/file.h"
 
 namespace forerun::import::keras {
 
@@ -24,8 +24,8 @@ struct WeightGroup {
 // list of weights.
 class ListedWeights {
  public:
-  static bool are_in(const Hdf5Object& group);
-  explicit ListedWeights(const Hdf5Object& group);
+  static bool are_in(const io::Hdf5Object& group);
+  explicit ListedWeights(const io::Hdf5Object& group);
 
   const Provenance& provenance() const { return provenance_; }
   void assign(SavedLayer& model) const;
@@ -39,13 +39,13 @@ class ListedWeights {
 // after its class and holds numbered arrays.
 class FolderWeights {
  public:
-  static bool are_in(const Hdf5Object& root);
-  explicit FolderWeights(const Hdf5Object& root);
+  static bool are_in(const io::Hdf5Object& root);
+  explicit FolderWeights(const io::Hdf5Object& root);
 
   void assign(SavedLayer& model, const Generation& generation) const;
 
  private:
-  void read(const Hdf5Object& group, const std::string& path, int depth, size_t& budget);
+  void read(const io::Hdf5Object& group, const std::string& path, int depth, size_t& budget);
 
   std::map<std::string, std::vector<Tensor>> folders_;
 };

@@ -117,20 +117,20 @@ class Assignment {
 
 }  // namespace
 
-bool FolderWeights::are_in(const Hdf5Object& root) {
+bool FolderWeights::are_in(const io::Hdf5Object& root) {
   const std::vector<std::string> members = root.members();
   return std::any_of(members.begin(), members.end(), [](const std::string& name) {
     return name == "vars" || canonical_folder(name).starts_with("/layers");
   });
 }
 
-FolderWeights::FolderWeights(const Hdf5Object& root) {
+FolderWeights::FolderWeights(const io::Hdf5Object& root) {
   size_t budget = size_t{1} << 18;
   read(root, "", 0, budget);
 }
 
 // Links can make a cycle, so the depth and the number of groups are bounded.
-void FolderWeights::read(const Hdf5Object& group, const std::string& path, int depth,
+void FolderWeights::read(const io::Hdf5Object& group, const std::string& path, int depth,
                          size_t& budget) {
   constexpr int deepest = 200;
   if (depth == deepest || --budget == 0) {
@@ -139,7 +139,7 @@ void FolderWeights::read(const Hdf5Object& group, const std::string& path, int d
   for (const std::string& name : group.members()) {
     const std::string folder = canonical_folder(name);
     if (depth == 0 && !folder.starts_with("/layers")) continue;  // The optimizer and metrics.
-    const Hdf5Object member = group.open(name);
+    const io::Hdf5Object member = group.open(name);
     if (!member.is_group()) continue;
     if (name != "vars") {
       read(member, path + folder, depth + 1, budget);

@@ -11,7 +11,7 @@ namespace {
 using Names = std::vector<std::string>;
 
 // A long list is split over the attributes `name`0, `name`1 and so on.
-Names read_names(const Hdf5Object& group, const std::string& name) {
+Names read_names(const io::Hdf5Object& group, const std::string& name) {
   if (auto whole = group.strings(name)) return std::move(*whole);
   Names names;
   for (int index = 0; const auto part = group.strings(name + std::to_string(index)); ++index) {
@@ -21,7 +21,7 @@ Names read_names(const Hdf5Object& group, const std::string& name) {
 }
 
 // The first files have no lists, and members called `stem`0, `stem`1 and so on.
-Names numbered_members(const Hdf5Object& group, const std::string& stem) {
+Names numbered_members(const io::Hdf5Object& group, const std::string& stem) {
   Names names;
   while (group.contains(stem + std::to_string(names.size()))) {
     names.push_back(stem + std::to_string(names.size()));
@@ -29,10 +29,10 @@ Names numbered_members(const Hdf5Object& group, const std::string& stem) {
   return names;
 }
 
-WeightGroup read_group(const Hdf5Object& parent, const std::string& layer, bool numbered) {
+WeightGroup read_group(const io::Hdf5Object& parent, const std::string& layer, bool numbered) {
   WeightGroup weights{layer};
   try {
-    const Hdf5Object group = parent.open(layer);
+    const io::Hdf5Object group = parent.open(layer);
     weights.names =
         numbered ? numbered_members(group, "param_") : read_names(group, "weight_names");
     for (const std::string& name : weights.names)
@@ -155,11 +155,11 @@ void hand_out(const WeightGroup& group, SavedLayer& layer) {
 
 }  // namespace
 
-bool ListedWeights::are_in(const Hdf5Object& group) {
+bool ListedWeights::are_in(const io::Hdf5Object& group) {
   return group.strings("layer_names") || group.strings("layer_names0") || group.contains("layer_0");
 }
 
-ListedWeights::ListedWeights(const Hdf5Object& group)
+ListedWeights::ListedWeights(const io::Hdf5Object& group)
     : provenance_{group.text("keras_version"), group.text("backend")} {
   Names layers = read_names(group, "layer_names");
   const bool numbered = layers.empty();

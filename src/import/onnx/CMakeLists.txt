@@ -1,1 +1,1 @@
-forerun_part(import_onnx COLD FOLDERS ops)
+forerun_part(import_onnx COLD)

@@ -8,8 +8,8 @@
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/ops/bitcast.h"
-#include "import/common/encodings.h"
 #include "import/common/importer.h"
+#include "io/bytes.h"
 
 namespace forerun::import::onnx {
 namespace {
@@ -113,7 +113,9 @@ Value TensorReader::dense(const Proto& message) {
   const int64_t code = message.integer(2);
   if (message.has(3)) unsupported("a tensor in segments is not supported");
   if (code == bfloat16) {
-    return builder_.constant(widen_bfloat16(stored(message, DType::uint16, shape)));
+    return cast(apply(op::Bitcast{DType::bfloat16},
+                      {builder_.constant(stored(message, DType::uint16, shape))}),
+                DType::float32);
   }
   if (const int bits = code == uint4 || code == int4 ? 4 : code == uint2 || code == int2 ? 2 : 0) {
     const Tensor bytes = stored(message, DType::uint8, {divide_up(shape.count(), 8 / bits)});
@@ -156,7 +158,7 @@ Value TensorReader::sparse(const Proto& message) {
 
 Tensor TensorReader::stored(const Proto& message, DType dtype, const Shape& shape) {
   if (message.integer(14) == 1) return from_side_file(message, dtype, shape);
-  if (message.has(9)) return Source::tensor(dtype, shape, message.bytes(9));
+  if (message.has(9)) return tensor_over(dtype, shape, message.bytes(9));
   switch (dtype) {
     case DType::float32: return Tensor::of<float>(shape, message.floats(4));
     case DType::float64: return Tensor::of<double>(shape, message.doubles(10));
@@ -189,7 +191,7 @@ Tensor TensorReader::from_side_file(const Proto& message, DType dtype, const Sha
     invalid("the side file \"{}\" is too short: it has {} bytes, and {} are needed at offset {}",
             location, bytes.size(), needed, offset);
   }
-  return Source::tensor(dtype, shape, bytes.subspan(offset, needed), file);
+  return tensor_over(dtype, shape, bytes.subspan(offset, needed), file);
 }
 
 }  // namespace forerun::import::onnx

@@ -1,2 +1,2 @@
 find_package(pugixml REQUIRED)
-forerun_part(openvino COLD FOLDERS ops LINK pugixml::pugixml)
+forerun_part(openvino COLD LINK pugixml::pugixml)

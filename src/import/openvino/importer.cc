@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "import/common/encodings.h"
 #include "import/openvino/operators.h"
 #include "import/openvino/scope.h"
+#include "io/bytes.h"
 
 namespace forerun::import::openvino {
 namespace {

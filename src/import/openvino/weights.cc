@@ -103,7 +103,7 @@ Tensor Weights::read(const Attributes& place, std::string_view type_name,
       size_of(type.held_as) * 8 != static_cast<size_t>(type.bits)) {
     return unpack(type, *shape, reinterpret_cast<const uint8_t*>(own.data()));
   }
-  return Source::tensor(type.held_as, *shape, own, file_);
+  return tensor_over(type.held_as, *shape, own, file_);
 }
 
 }  // namespace forerun::import::openvino

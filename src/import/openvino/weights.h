@@ -7,7 +7,7 @@
 
 #include "import/common/importer.h"
 #include "import/openvino/attributes.h"
-#include "io/mapped_file.h"
+#include "platform/mapped_file.h"
 
 namespace forerun::import::openvino {
 

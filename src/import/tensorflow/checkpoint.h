@@ -9,7 +9,7 @@
 
 #include "graph/builder.h"
 #include "import/common/protobuf.h"
-#include "io/mapped_file.h"
+#include "platform/mapped_file.h"
 
 namespace forerun::import::tensorflow {
 

@@ -133,11 +133,11 @@ Value read_elements(Builder& builder, int64_t code, const Shape& shape, Proto::B
                     const std::shared_ptr<const void>& owner) {
   const DType type = read_dtype(code);
   if (type == DType::boolean) {
-    return cast(builder.constant(Source::tensor(DType::uint8, shape, bytes, owner)), type);
+    return cast(builder.constant(tensor_over(DType::uint8, shape, bytes, owner)), type);
   }
-  if (code != bfloat16_code) return builder.constant(Source::tensor(type, shape, bytes, owner));
+  if (code != bfloat16_code) return builder.constant(tensor_over(type, shape, bytes, owner));
 
-  return builder.constant(widen_bfloat16(Source::tensor(DType::uint16, shape, bytes, owner)));
+  return builder.constant(tensor_over(DType::bfloat16, shape, bytes, owner).cast(DType::float32));
 }
 
 Complex read_tensor(Builder& builder, const Proto& tensor,

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "graph/builder.h"
-#include "import/common/fourier.h"
+#include "import/common/ops/fourier.h"
 #include "import/common/protobuf.h"
 
 namespace forerun::import::tensorflow {

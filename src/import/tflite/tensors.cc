@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "import/common/encodings.h"
 #include "import/common/importer.h"
+#include "io/bytes.h"
 
 namespace forerun::import::tflite {
 namespace {
@@ -33,8 +33,9 @@ Tensor read_elements(const schema::TensorRecord& record, const Shape& shape,
     case ElementType::INT2: return unpack(dtype, shape, 2, bytes);
     case ElementType::INT4:
     case ElementType::UINT4: return unpack(dtype, shape, 4, bytes);
-    case ElementType::BFLOAT16: return widen_bfloat16(Source::tensor(DType::uint16, shape, bytes));
-    default: return Source::tensor(dtype, shape, bytes);
+    case ElementType::BFLOAT16:
+      return tensor_over(DType::bfloat16, shape, bytes).cast(DType::float32);
+    default: return tensor_over(dtype, shape, bytes);
   }
 }
 

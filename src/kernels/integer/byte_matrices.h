@@ -7,9 +7,9 @@
 #include <span>
 #include <vector>
 
+#include "kernels/gemm/panel_layout.h"
 #include "kernels/integer/filter.h"
 #include "kernels/integer/tile.h"
-#include "kernels/panel_layout.h"
 
 namespace forerun::kernels {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/memory.h"
 #include "core/sizes.h"
+#include "platform/memory.h"
 
 namespace forerun::kernels {
 namespace {

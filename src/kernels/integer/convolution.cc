@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "core/memory.h"
 #include "core/sizes.h"
-#include "kernels/activation.h"
+#include "kernels/elementwise/activation.h"
 #include "kernels/integer/features.h"
+#include "platform/memory.h"
 
 namespace forerun::kernels {
 

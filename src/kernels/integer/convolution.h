@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "core/function.h"
+#include "core/threads/workers.h"
 #include "core/window.h"
-#include "core/workers.h"
 #include "kernels/integer/filter.h"
 #include "kernels/integer/operands.h"
 #include "kernels/integer/strip.h"

@@ -11,8 +11,8 @@
 #include <variant>
 #include <vector>
 
+#include "core/threads/workers.h"
 #include "core/window.h"
-#include "core/workers.h"
 #include "kernels/integer/filter.h"
 #include "kernels/integer/operands.h"
 #include "kernels/integer/strip.h"

@@ -4,9 +4,9 @@
 #include <cstring>
 
 #include "core/sizes.h"
-#include "kernels/copy.h"
 #include "kernels/integer/features.h"
 #include "kernels/integer/tile.h"
+#include "kernels/movement/copy.h"
 
 namespace forerun::kernels {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/memory.h"
 #include "core/sizes.h"
+#include "platform/memory.h"
 
 #define HWY_TARGET_INCLUDE "kernels/integer/lone_row.cc"
 #include <hwy/foreach_target.h>

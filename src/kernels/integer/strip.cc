@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/memory.h"
 #include "core/sizes.h"
+#include "platform/memory.h"
 
 #define HWY_TARGET_INCLUDE "kernels/integer/strip.cc"
 #include <hwy/foreach_target.h>

@@ -4,9 +4,9 @@
 #include <cstring>
 #include <utility>
 
-#include "core/memory.h"
 #include "core/sizes.h"
-#include "kernels/activation.h"
+#include "kernels/elementwise/activation.h"
+#include "platform/memory.h"
 
 #define HWY_TARGET_INCLUDE "kernels/integer/winograd.cc"
 #include <hwy/foreach_target.h>

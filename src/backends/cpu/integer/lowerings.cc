@@ -3,8 +3,8 @@
 
 #include <bit>
 
-#include "backends/cpu/broadcast_runs.h"
 #include "backends/cpu/integer/ops.h"
+#include "backends/cpu/ops/broadcast_runs.h"
 #include "backends/cpu/weights.h"
 #include "graph/ops/reduction.h"
 #include "kernels/integer/chain.h"

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "graph/ops/products.h"
-#include "import/common/einsum.h"
-#include "import/common/lookup.h"
+#include "import/common/ops/einsum.h"
+#include "import/common/ops/lookup.h"
 #include "import/keras/call.h"
 #include "import/keras/layers/activations.h"
 

@@ -1,5 +1,5 @@
 // Dense layers, embeddings, masking, and the layers that do nothing at inference.
-#include "import/common/einsum.h"
+#include "import/common/ops/einsum.h"
 #include "import/keras/call.h"
 
 namespace forerun::import::keras {

@@ -3,11 +3,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "import/common/depth_space.h"
-#include "import/common/einsum.h"
-#include "import/common/log_sum_exp.h"
-#include "import/common/lookup.h"
-#include "import/common/slicing.h"
+#include "import/common/ops/depth_space.h"
+#include "import/common/ops/einsum.h"
+#include "import/common/ops/log_sum_exp.h"
+#include "import/common/ops/lookup.h"
+#include "import/common/ops/slicing.h"
 #include "import/keras/layers/normalization.h"
 #include "import/keras/layers/operations.h"
 #include "import/keras/layers/resizing.h"

@@ -1,5 +1,5 @@
 // Layers that turn raw numbers into features.
-#include "import/common/lookup.h"
+#include "import/common/ops/lookup.h"
 #include "import/keras/call.h"
 
 namespace forerun::import::keras {

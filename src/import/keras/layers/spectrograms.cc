@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "import/common/fourier.h"
-#include "import/common/lookup.h"
+#include "import/common/ops/fourier.h"
+#include "import/common/ops/lookup.h"
 #include "import/keras/layers/convolution.h"
 
 namespace forerun::import::keras {

@@ -2,7 +2,7 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
-#include "import/common/lookup.h"
+#include "import/common/ops/lookup.h"
 
 namespace forerun::import::onnx {
 

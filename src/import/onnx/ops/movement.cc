@@ -3,7 +3,7 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
-#include "import/common/depth_space.h"
+#include "import/common/ops/depth_space.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
 #include "import/onnx/tensors.h"

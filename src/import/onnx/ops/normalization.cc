@@ -1,7 +1,7 @@
 // Batch, instance, group and layer normalisation, and their kin.
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
-#include "import/common/local_response.h"
+#include "import/common/ops/local_response.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
 

@@ -5,7 +5,7 @@
 #include "core/function_ref.h"
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
-#include "import/common/taps.h"
+#include "import/common/ops/taps.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
 #include "import/onnx/ops/window.h"

@@ -2,7 +2,7 @@
 #include "graph/ops/products.h"
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
-#include "import/common/einsum.h"
+#include "import/common/ops/einsum.h"
 #include "import/onnx/operators.h"
 
 namespace forerun::import::onnx {

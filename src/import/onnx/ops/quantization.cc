@@ -2,7 +2,7 @@
 #include "import/onnx/ops/quantization.h"
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
-#include "import/common/lookup.h"
+#include "import/common/ops/lookup.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
 #include "import/onnx/tensors.h"

@@ -1,5 +1,5 @@
 // The operators that draw random numbers.
-#include "import/common/random.h"
+#include "import/common/ops/random.h"
 
 #include <bit>
 

@@ -1,8 +1,8 @@
 // Reductions, running sums and softmax.
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
-#include "import/common/log_sum_exp.h"
-#include "import/common/lookup.h"
+#include "import/common/ops/log_sum_exp.h"
+#include "import/common/ops/lookup.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
 

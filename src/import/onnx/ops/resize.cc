@@ -6,7 +6,7 @@
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/control_flow.h"
-#include "import/common/lookup.h"
+#include "import/common/ops/lookup.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
 #include "import/onnx/ops/window.h"

@@ -4,8 +4,8 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
-#include "import/common/fourier.h"
-#include "import/common/lookup.h"
+#include "import/common/ops/fourier.h"
+#include "import/common/ops/lookup.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
 #include "import/onnx/tensors.h"

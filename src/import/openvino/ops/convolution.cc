@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "graph/control_flow.h"
-#include "import/common/taps.h"
+#include "import/common/ops/taps.h"
 #include "import/openvino/ops/window.h"
 #include "import/openvino/scope.h"
 

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "graph/control_flow.h"
-#include "import/common/lookup.h"
+#include "import/common/ops/lookup.h"
 #include "import/openvino/operators.h"
 #include "import/openvino/ops/suppression.h"
 

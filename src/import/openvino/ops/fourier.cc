@@ -1,5 +1,5 @@
 // Fourier transforms. A complex tensor has a last axis of 2.
-#include "import/common/fourier.h"
+#include "import/common/ops/fourier.h"
 
 #include "graph/control_flow.h"
 #include "import/openvino/operators.h"

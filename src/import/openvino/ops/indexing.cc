@@ -1,5 +1,5 @@
 // The layers that read, write or find elements by index.
-#include "import/common/lookup.h"
+#include "import/common/ops/lookup.h"
 #include "import/openvino/operators.h"
 
 namespace forerun::import::openvino {

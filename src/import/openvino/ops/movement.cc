@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "graph/control_flow.h"
-#include "import/common/batch_space.h"
-#include "import/common/depth_space.h"
-#include "import/common/lookup.h"
-#include "import/common/slicing.h"
+#include "import/common/ops/batch_space.h"
+#include "import/common/ops/depth_space.h"
+#include "import/common/ops/lookup.h"
+#include "import/common/ops/slicing.h"
 #include "import/openvino/operators.h"
 #include "import/openvino/scope.h"
 

@@ -1,7 +1,7 @@
 // Pooling by windows, and to a given size.
 #include "graph/control_flow.h"
-#include "import/common/lookup.h"
-#include "import/common/taps.h"
+#include "import/common/ops/lookup.h"
+#include "import/common/ops/taps.h"
 #include "import/openvino/ops/window.h"
 
 namespace forerun::import::openvino {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "import/common/lookup.h"
+#include "import/common/ops/lookup.h"
 #include "import/openvino/operators.h"
 
 namespace forerun::import::openvino {

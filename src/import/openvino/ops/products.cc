@@ -3,8 +3,8 @@
 
 #include <limits>
 
-#include "import/common/einsum.h"
-#include "import/common/lookup.h"
+#include "import/common/ops/einsum.h"
+#include "import/common/ops/lookup.h"
 #include "import/openvino/operators.h"
 
 namespace forerun::import::openvino {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "graph/recurrent.h"
-#include "import/common/lookup.h"
+#include "import/common/ops/lookup.h"
 
 namespace forerun::import::openvino {
 namespace {

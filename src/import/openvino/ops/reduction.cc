@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "graph/control_flow.h"
-#include "import/common/local_response.h"
-#include "import/common/log_sum_exp.h"
+#include "import/common/ops/local_response.h"
+#include "import/common/ops/log_sum_exp.h"
 #include "import/openvino/operators.h"
 
 namespace forerun::import::openvino {

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "graph/control_flow.h"
-#include "import/common/sampling.h"
+#include "import/common/ops/sampling.h"
 #include "import/openvino/operators.h"
 #include "import/openvino/ops/suppression.h"
 

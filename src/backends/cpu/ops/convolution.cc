@@ -1,0 +1,245 @@
+// Lowers Conv and ConvTranspose, and chooses among their kernels.
+
+#include "backends/cpu/ops/convolution.h"
+
+#include "backends/cpu/lowerings.h"
+#include "backends/cpu/passes/conv_chain.h"
+#include "backends/cpu/weights.h"
+#include "graph/ops/spatial.h"
+#include "kernels/conv/depthwise.h"
+#include "kernels/conv/winograd.h"
+#include "kernels/elementwise/activation.h"
+#include "kernels/movement/copy.h"
+
+namespace forerun::cpu {
+namespace {
+
+using kernels::ConvolutionSweeps;
+
+// A convolution of either kind, as the kernels need to know it.
+class Convolution {
+ public:
+  template <class T>
+  Convolution(const T& op, const WindowGeometry& window, Lowering& node)
+      : node_(node),
+        op_(op),
+        window_(window),
+        activation_(op.activation),
+        groups_(op.groups),
+        batch_(node.input_shape(0)[0]),
+        channels_{node.input_shape(0).back(), node.input_shape(0).back() / op.groups,
+                  node.output_shape().back()},
+        x_(node.input(0)),
+        bias_(node.input(2)),
+        residual_(is_transposed() ? Buffer() : node.input(3)) {}
+
+  void lower() {
+    if (node_.input_dtype(0) != DType::float32) return lower_plain();
+    if (groups_ > 1 && channels_.group_inputs == 1) return lower_depthwise();
+    if (residual_) node_.overwrite(3);
+    const auto* packed = node_.producer<PackedWeights>(1);
+    const int side =
+        packed != nullptr && groups_ == 1 && !is_transposed() ? winograd_side(*packed, window_) : 0;
+    if (side > 0) return lower_winograd(side, *packed->forms);
+    lower_gemm();
+  }
+
+ private:
+  bool is_transposed() const { return op_.is<op::ConvTranspose>(); }
+
+  double flops() const {
+    const int64_t pixels = is_transposed() ? window_.input_pixels() : window_.output_pixels();
+    return 2.0 * static_cast<double>(batch_ * pixels) *
+           static_cast<double>(node_.input_shape(1).count());
+  }
+
+  // Also adds the step that pads x, if there must be one.
+  std::shared_ptr<const ConvolutionSweeps> plan_sweeps(bool all_taps = false) {
+    auto plan = std::make_shared<const ConvolutionSweeps>(
+        is_transposed() ? ConvolutionSweeps::transposed(window_, batch_, channels_)
+                        : ConvolutionSweeps::forward(window_, batch_, channels_, all_taps));
+    x_ = padded_input(*plan, x_, node_);
+    return plan;
+  }
+
+  void lower_gemm() {
+    const PackedOperand packed = packed_operand(op_, 1, node_);
+    const Buffer weights = packed.buffer;
+    const kernels::PanelLayout layout = packed.layout;
+    const auto plan = plan_sweeps(layout.needs_whole_runs());
+    const int64_t cost =
+        kernels::gemm_cost(batch_ * window_.output_pixels(), layout.depth(), layout.columns());
+    const auto run = [=, x = x_, bias = bias_, residual = residual_, y = node_.output(),
+                      groups = groups_, inputs = channels_.group_inputs,
+                      activation = activation_](const Frame& frame) {
+      const auto run_groups = [&](int64_t begin, int64_t end, Workers workers) {
+        for (int64_t group = begin; group < end; ++group) {
+          const auto columns = [&](Buffer buffer) {
+            return buffer ? frame.at<float>(buffer) + group * layout.columns() : nullptr;
+          };
+          const kernels::GemmOperands operands{frame.at<float>(x) + group * inputs,
+                                               frame.at<float>(weights) + group * layout.count(),
+                                               columns(bias),
+                                               columns(residual),
+                                               columns(y),
+                                               activation};
+          for (const kernels::Sweep& sweep : plan->sweeps) gemm(sweep, layout, operands, workers);
+        }
+      };
+      if (groups < 4 * frame.workers.count()) return run_groups(0, groups, frame.workers);
+      frame.workers.for_ranges(groups, cost, [&](int64_t begin, int64_t end, int /*part*/) {
+        run_groups(begin, end, Workers());
+      });
+    };
+    node_.emit(run, flops());
+  }
+
+  void lower_winograd(int side, PackedWeights::Forms& forms) {
+    const kernels::Winograd winograd(side, window_, batch_, channels_.inputs, channels_.outputs);
+    std::shared_ptr<std::byte>& form = forms.winograd[side];
+    if (!form) {
+      form = node_.weight_memory().take(winograd.layout().count() * sizeof(float));
+      winograd.transform_weights(reinterpret_cast<const float*>(forms.panels.get()),
+                                 reinterpret_cast<float*>(form.get()), node_.workers());
+    }
+    const Buffer weights = node_.keep(form), y = node_.output();
+    const std::vector<Buffer> scratch =
+        node_.thread_scratch(winograd.scratch_count() * sizeof(float));
+    const auto run = [=, x = x_, bias = bias_, residual = residual_,
+                      activation = activation_](const Frame& frame) {
+      winograd(
+          {frame.at<float>(x), frame.at<float>(weights), frame.at<float>(bias),
+           frame.at<float>(residual), frame.at<float>(y), activation},
+          [&](int part) { return frame.at<float>(scratch[part]); }, frame.workers);
+    };
+    node_.emit(run, flops(), "Conv (Winograd)");
+  }
+
+  // With several outputs for each input, the inputs are repeated to match.
+  void repeat_channels() {
+    const int64_t count = node_.input_shape(0).count(),
+                  times = channels_.outputs / channels_.inputs;
+    const kernels::StridedCopy copy(sizeof(float), {count, times}, {1, 0}, {times, 1});
+    const Buffer from = x_, to = x_ = node_.scratch(checked_multiply(count, times) * sizeof(float));
+    node_.emit([=](const Frame& frame) { copy(frame.at(from), frame.at(to), frame.workers); }, 0,
+               "Repeat");
+    channels_.inputs = channels_.outputs;
+  }
+
+  void lower_depthwise() {
+    const int64_t channels = channels_.outputs;
+    if (channels != channels_.inputs) {
+      repeat_channels();
+    } else if (!is_transposed() && !residual_ && kernels::slides_along_lines(window_, channels)) {
+      return lower_chain({{*op_.as<op::Conv>()}, {node_.output_shape()}}, node_);
+    }
+    const auto plan = plan_sweeps();
+    const auto run = [=, x = x_, weights = node_.input(1), bias = bias_, residual = residual_,
+                      y = node_.output(), activation = activation_](const Frame& frame) {
+      for (const kernels::Sweep& sweep : plan->sweeps) {
+        kernels::depthwise(sweep,
+                           {frame.at<float>(x), frame.at<float>(weights), frame.at<float>(bias),
+                            frame.at<float>(residual), frame.at<float>(y), channels, activation},
+                           frame.workers);
+      }
+    };
+    node_.emit(run, flops(), "Conv (depthwise)");
+  }
+
+  void lower_plain() {
+    const DType dtype = node_.input_dtype(0);
+    const auto plan = plan_sweeps();
+    const auto run = [=, x = x_, weights = node_.input(1), bias = bias_, y = node_.output(),
+                      groups = groups_, channels = channels_](const Frame& frame) {
+      const int64_t columns = channels.outputs / groups;
+      for (int64_t group = 0; group < groups; ++group) {
+        const auto at = [&](Buffer buffer, int64_t count) {
+          return buffer ? frame.at<std::byte>(buffer) + group * count * size_of(dtype) : nullptr;
+        };
+        for (const kernels::Sweep& sweep : plan->sweeps) {
+          plain_gemm(sweep, columns,
+                     {dtype, at(x, channels.group_inputs), at(weights, columns), channels.outputs,
+                      1, at(bias, columns), at(y, columns)},
+                     frame.workers);
+        }
+      }
+    };
+    node_.emit(run, flops());
+  }
+
+  Lowering& node_;
+  const Op op_;
+  const WindowGeometry window_;
+  const Function activation_;
+  const int64_t groups_, batch_;
+  ConvolutionSweeps::Channels channels_;
+  Buffer x_;
+  const Buffer bias_, residual_;
+};
+
+void lower(const op::Conv& op, Lowering& node) {
+  Convolution(op, op.geometry(node.input_shape(0), node.input_shape(1)), node).lower();
+}
+
+void lower(const op::ConvTranspose& op, Lowering& node) {
+  const WindowGeometry window =
+      op.geometry(node.input_shape(0), node.input_shape(1), node.output_shape());
+  // Each phase writes scattered pixels, so all but a clamp is quicker on the whole result.
+  op::ConvTranspose linear = op;
+  const Function later =
+      op.activation.kind == Function::clamp ? Function() : std::exchange(linear.activation, {});
+  Convolution(linear, window, node).lower();
+  if (later.kind == Function::identity) return;
+  const auto run = [=, y = node.output(), count = node.output_shape().count()](const Frame& frame) {
+    frame.workers.for_ranges(count, 2, [&](int64_t begin, int64_t end, int /*part*/) {
+      kernels::activate(later, frame.at<float>(y) + begin, 1, end - begin, 0);
+    });
+  };
+  node.emit(run, 0, to_string(later.kind));
+}
+
+constexpr LoweringRow rows[] = {row<op::Conv, lower>, row<op::ConvTranspose, lower>,
+                                row<ConvChain, lower_chain>};
+
+}  // namespace
+
+int winograd_side(const PackedWeights& weights, const WindowGeometry& window) {
+  if (!weights.forms->panels) return weights.forms->winograd.begin()->first;
+  const Shape& kernel = *weights.type.shape;
+  return weights.matrices.half
+             ? 0
+             : kernels::Winograd::best_side(window, kernel[kernel.rank() - 2], kernel.back());
+}
+
+std::optional<op::Window> listed_window(const op::Window& window,
+                                        std::span<const WindowAxis> axes) {
+  op::Window listed;
+  for (WindowAxis axis : axes) {
+    if (window.padding != op::Window::listed && axis.input == Shape::free) {
+      if (axis.stride != 1 || window.padding != op::Window::same) return {};
+      axis.pad_before = (axis.span() - 1) / 2;
+      axis.pad_after = axis.span() / 2;
+    }
+    listed.strides.push_back(axis.stride);
+    listed.dilations.push_back(axis.dilation);
+    listed.pads_before.push_back(axis.pad_before);
+    listed.pads_after.push_back(axis.pad_after);
+  }
+  return listed;
+}
+
+Buffer padded_input(const ConvolutionSweeps& plan, Buffer x, Lowering& node, uint8_t fill) {
+  if (!plan.is_padded()) return x;
+  const size_t size = size_of(node.input_dtype(0));
+  const Buffer padded = node.scratch(plan.padded_count() * size);
+  node.emit(
+      [=](const Frame& frame) {
+        plan.pad(frame.at(x), frame.at(padded), size, fill, frame.workers);
+      },
+      0, "Pad");
+  return padded;
+}
+
+LoweringTable convolution_lowerings() { return rows; }
+
+}  // namespace forerun::cpu

@@ -1,0 +1,126 @@
+// Lowers pooling and resizing.
+#include <algorithm>
+#include <utility>
+
+#include "backends/cpu/lowerings.h"
+#include "backends/resize_samples.h"
+#include "graph/ops/regions.h"
+#include "graph/ops/spatial.h"
+#include "kernels/conv/pool.h"
+#include "kernels/conv/resize.h"
+
+namespace forerun::cpu {
+namespace {
+
+// Windows as wide as the picture slide along one line of all its pixels, which is one call of the
+// kernel in place of one for each row.
+WindowGeometry as_one_line(WindowGeometry window) {
+  const WindowAxis down = window[1], across = window[2];
+  const int64_t width = across.input;
+  if (across.output == 1 && across.taps == width && across.pad_before == 0 &&
+      across.dilation == 1 && down.dilation == 1 && down.stride <= down.input &&
+      down.taps <= down.input) {
+    window[1] = {};
+    window[2] = {down.input * width,    down.output, down.taps * width,
+                 down.stride * width,   1,           down.pad_before * width,
+                 down.pad_after * width};
+  }
+  return window;
+}
+
+void lower(const op::Pool& op, Lowering& node) {
+  const DType dtype = node.input_dtype(0);
+  const bool average = op.kind != op::Pool::max;
+  if (average || (dtype != DType::int8 && dtype != DType::uint8)) node.require(DType::float32);
+  const Shape& shape = node.input_shape(0);
+  const kernels::Pooling pooling{.dtype = dtype,
+                                 .average = average,
+                                 .counts_padding = op.kind == op::Pool::padded_average,
+                                 .images = shape[0],
+                                 .window = as_one_line(op.geometry(shape)),
+                                 .channels = shape.back()};
+  const Buffer x = node.input(0), y = node.output();
+  const Buffer scratch = node.scratch(pooling.scratch_bytes(node.workers()));
+  node.emit([=](const Frame& frame) {
+    pooling(frame.at(x), frame.at(y), frame.at(scratch), frame.workers);
+  });
+}
+
+void lower(const op::PoolBoxes& op, Lowering& node) {
+  const int64_t count = node.input_shape(1).count() / 5;
+  const Buffer x = node.input(0), boxes = node.input(1), y = node.output();
+  node.emit([=, shape = node.input_shape(0)](const Frame& frame) {
+    kernels::pool_boxes(op.average, shape, frame.at<float>(x), frame.at<int32_t>(boxes), count,
+                        frame.at<float>(y), frame.workers);
+  });
+}
+
+// The passes that interpolate a tensor, each of which reads the result of the one before.
+std::vector<kernels::Interpolation> plan_passes(int64_t images, int64_t channels,
+                                                const std::array<AxisSamples, 3>& samples) {
+  const auto& [depth, height, width] = samples;
+  std::vector<kernels::Interpolation> passes;
+  if (!depth.is_identity()) {
+    passes.emplace_back(images, depth, height.input * width.input * channels);
+  }
+  const int64_t planes = images * depth.output();
+  // With few channels, blending pixels costs far more than blending rows, so it is done where there
+  // are fewer rows.
+  const bool width_first =
+      height.is_identity() || (channels < 16 && height.output() > height.input);
+  if (!width_first) {
+    passes.emplace_back(planes, height, width, channels);
+    return passes;
+  }
+  if (!width.is_identity()) passes.emplace_back(planes * height.input, width, channels);
+  if (!height.is_identity()) passes.emplace_back(planes, height, width.output() * channels);
+  return passes;
+}
+
+void lower(const op::Resize& op, Lowering& node) {
+  const Shape& shape = node.input_shape(0);
+  const std::array<AxisSamples, 3> samples =
+      resize_samples(op, shape, node.output_shape(), node.has_input(2) ? node.literal(2) : nullptr);
+  const auto all = [&](auto holds) { return std::all_of(samples.begin(), samples.end(), holds); };
+  if (all([](const AxisSamples& axis) { return axis.is_identity(); })) return node.alias(0);
+
+  Buffer from = node.input(0);
+  if (all([](const AxisSamples& axis) { return axis.taps == 1; })) {
+    const auto size = static_cast<int64_t>(size_of(node.input_dtype(0)));
+    node.emit([resize = kernels::NearestResize(shape[0], samples, shape.back() * size), from,
+               to = node.output()](const Frame& frame) {
+      resize(frame.at(from), frame.at(to), frame.workers);
+    });
+    return;
+  }
+
+  node.require(DType::float32);
+  struct Step {
+    kernels::Interpolation pass;
+    Buffer from, to, scratch;
+  };
+  std::vector<Step> steps;
+  std::vector<kernels::Interpolation> passes = plan_passes(shape[0], shape.back(), samples);
+  for (kernels::Interpolation& pass : passes) {
+    const Buffer to =
+        &pass == &passes.back() ? node.output() : node.scratch(pass.output_count() * sizeof(float));
+    const Buffer scratch = node.scratch(pass.scratch_bytes(node.workers()));
+    steps.push_back({std::move(pass), std::exchange(from, to), to, scratch});
+  }
+  node.emit([steps = std::move(steps)](const Frame& frame) {
+    for (const Step& step : steps) {
+      step.pass(frame.at<float>(step.from), frame.at<float>(step.to), frame.at(step.scratch),
+                frame.workers);
+    }
+  });
+}
+
+}  // namespace
+
+LoweringTable resampling_lowerings() {
+  static constexpr LoweringRow rows[] = {row<op::Pool, lower>, row<op::PoolBoxes, lower>,
+                                         row<op::Resize, lower>};
+  return rows;
+}
+
+}  // namespace forerun::cpu

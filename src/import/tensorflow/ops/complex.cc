@@ -1,0 +1,136 @@
+// Complex tensors, as speech graphs make them between a Fourier transform and its magnitude.
+#include <algorithm>
+
+#include "import/common/ops/fourier.h"
+#include "import/tensorflow/call.h"
+#include "import/tensorflow/messages.h"
+#include "import/tensorflow/session.h"
+
+namespace forerun::import::tensorflow {
+namespace {
+
+// The parts of an input, which may be real.
+Complex parts(Session& session, const Item& item) {
+  if (item.imaginary) return {item.value, item.imaginary};
+  const Value real = session.tensor(item);
+  return {real, full_like(real, 0)};
+}
+
+Complex product(const Complex& a, const Complex& b) {
+  return {a.real * b.real - a.imaginary * b.imaginary, a.real * b.imaginary + a.imaginary * b.real};
+}
+
+Complex conjugate(const Complex& x) { return {x.real, -x.imaginary}; }
+Value energy(const Complex& x) { return x.real * x.real + x.imaginary * x.imaginary; }
+
+// A lowering that is given the parts of the first input, and the second input if there is one.
+template <Complex (*lower)(const Complex&, Value)>
+Items on_parts(Session& session, const NodeDef& node, const Items& inputs) {
+  return session.guarded(node, inputs, [&] {
+    const Complex result = lower(parts(session, input(inputs, 0)),
+                                 inputs.size() > 1 ? session.tensor(inputs[1]) : Value());
+    return Items{{result.real, result.imaginary}};
+  });
+}
+
+Complex join(const Complex& x, Value imaginary) {
+  return {broadcast(x.real, shape_of(imaginary)), broadcast(imaginary, shape_of(x.real))};
+}
+Complex real_part(const Complex& x, Value /*none*/) { return {x.real}; }
+Complex imaginary_part(const Complex& x, Value /*none*/) { return {x.imaginary}; }
+Complex magnitude(const Complex& x, Value /*none*/) { return {map(Function::sqrt, energy(x))}; }
+Complex angle(const Complex& x, Value /*none*/) {
+  return {map(Function::atan2, x.imaginary, x.real)};
+}
+Complex mirror(const Complex& x, Value /*none*/) { return conjugate(x); }
+
+template <bool inverse>
+Complex transform(const Complex& x, Value /*none*/) {
+  const int64_t length = x.real.extent(-1);
+  if (length == Shape::free) unsupported("the length of the transform is not known");
+  return fourier(x, length, length, inverse);
+}
+
+Complex transform_real(const Complex& x, Value length) {
+  const int64_t count = to_integer(length.tensor());
+  return fourier({x.real}, count, count / 2 + 1);
+}
+
+Complex transform_to_real(const Complex& x, Value length) {
+  return {inverse_real_fourier(x, to_integer(length.tensor()))};
+}
+
+constexpr ItemOperator operators[] = {
+    {"Angle", on_parts<angle>},
+    {"Complex", on_parts<join>},
+    {"ComplexAbs", on_parts<magnitude>},
+    {"Conj", on_parts<mirror>},
+    {"FFT", on_parts<transform<false>>},
+    {"IFFT", on_parts<transform<true>>},
+    {"IRFFT", on_parts<transform_to_real>},
+    {"Imag", on_parts<imaginary_part>},
+    {"RFFT", on_parts<transform_real>},
+    {"Real", on_parts<real_part>},
+};
+
+// The operators that treat the two parts alike and apart, and those that look at the shape alone.
+constexpr std::string_view linear[] = {
+    "Add",      "AddN",  "AddV2", "BroadcastTo", "ConcatV2", "EnsureShape",  "ExpandDims",
+    "GatherV2", "Mean",  "Neg",   "Pack",        "Pad",      "Reshape",      "ReverseV2",
+    "SelectV2", "Slice", "Split", "SplitV",      "Squeeze",  "StopGradient", "StridedSlice",
+    "Sub",      "Sum",   "Tile",  "Transpose",   "Unpack",   "ZerosLike"};
+constexpr std::string_view measuring[] = {"Rank", "Shape", "Size"};
+
+bool is_among(std::span<const std::string_view> types, std::string_view type) {
+  return std::find(types.begin(), types.end(), type) != types.end();
+}
+
+Complex convert(const NodeDef& node, const Complex& x) {
+  const int64_t code = node.attribute("DstT").integer(attribute_field::type);
+  if (code != complex64_code && code != complex128_code) return {cast(x.real, read_dtype(code))};
+  const DType dtype = code == complex64_code ? DType::float32 : DType::float64;
+  return {cast(x.real, dtype), cast(x.imaginary, dtype)};
+}
+
+Complex compute(Session& session, const NodeDef& node, const Items& inputs) {
+  const Complex x = parts(session, input(inputs, 0));
+  if (node.op == "Cast") return convert(node, x);
+  if (node.op == "Square") return product(x, x);
+  if (node.op == "Exp") {
+    const Value length = map(Function::exp, x.real);
+    return {length * map(Function::cos, x.imaginary), length * map(Function::sin, x.imaginary)};
+  }
+  if (node.op == "Mul") return product(x, parts(session, input(inputs, 1)));
+  if (node.op != "RealDiv" && node.op != "Div")
+    unsupported("complex numbers are not supported here");
+  const Complex divisor = parts(session, input(inputs, 1));
+  const Complex scaled = product(x, conjugate(divisor));
+  return {scaled.real / energy(divisor), scaled.imaginary / energy(divisor)};
+}
+
+}  // namespace
+
+ItemOperators complex_operators() { return operators; }
+
+Items lower_on_complex(Session& session, const NodeDef& node, const Items& inputs) {
+  if (!is_among(linear, node.op) && !is_among(measuring, node.op)) {
+    const Complex result = compute(session, node, inputs);
+    return {{result.real, result.imaginary}};
+  }
+  const auto lower = [&](Value Item::*part) {
+    Values operands;
+    for (const Item& item : inputs)
+      operands.push_back(item.imaginary ? item.*part : session.tensor(item));
+    return lower_operator(node.op, node.attributes(), operands);
+  };
+  const Values reals = lower(&Item::value);
+  if (is_among(measuring, node.op)) return {{reals[0]}};
+  const Values imaginaries = lower(&Item::imaginary);
+  Items results;
+  for (size_t index = 0; index < reals.size(); ++index) {
+    results.push_back({reals[index], imaginaries.at(index)});
+  }
+  return results;
+}
+
+}  // namespace forerun::import::tensorflow

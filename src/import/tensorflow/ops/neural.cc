@@ -1,0 +1,253 @@
+// Matrix products, convolution, pooling and normalisation.
+#include <algorithm>
+
+#include "graph/control_flow.h"
+#include "graph/ops/products.h"
+#include "graph/ops/spatial.h"
+#include "import/common/ops/einsum.h"
+#include "import/common/ops/local_response.h"
+#include "import/common/ops/lookup.h"
+#include "import/common/ops/taps.h"
+#include "import/tensorflow/call.h"
+
+namespace forerun::import::tensorflow {
+namespace {
+
+Value multiply(const Call& in) {
+  return apply(op::MatMul{in.flag("transpose_a"), in.flag("transpose_b")}, {in[0], in[1]});
+}
+
+Value multiply_batches(const Call& in) {
+  const DType dtype = in.has("Tout") && !is_float(in[0].dtype()) ? in.dtype("Tout") : in[0].dtype();
+  return apply(op::MatMul{in.flag("adj_x"), in.flag("adj_y")},
+               {cast(in[0], dtype), cast(in[1], dtype)});
+}
+
+Value contract(const Call& in) { return einsum(in.text("equation"), in.range(0, in.size())); }
+
+// The axes of a tensor with a batch, spatial axes and channels, in the order of `data_format`.
+class Axes {
+ public:
+  Axes(const Call& in, int spatial)
+      : spatial_(spatial),
+        channels_first_(
+            in.choice("data_format", {"NHWC", "NDHWC", "CHANNELS_LAST", "NCHW", "NCDHW"})
+                .starts_with("NC")) {}
+
+  Value enter(Value x) const {
+    return channels_first_ ? to_channels_last(refine(x, Ints(spatial_ + 2, -1))) : x;
+  }
+  Value leave(Value x) const { return channels_first_ ? to_channels_first(x) : x; }
+
+  Ints all_but_channels() const {
+    Ints axes{0};
+    for (int axis = 0; axis < spatial_; ++axis) axes.push_back(first() + axis);
+    return axes;
+  }
+
+  Value spatial(Value extents) const { return slice(extents, 0, first(), first() + spatial_); }
+  // The spatial part of a list with an entry for every axis. The other entries must be `neutral`.
+  Ints spatial(std::string_view name, const Ints& list, int64_t neutral = 1) const {
+    if (list.empty()) return {};
+    if (std::ssize(list) != spatial_ + 2) invalid("{} is {}", name, list_text(list));
+    if (list[0] != neutral || list[channels_first_ ? 1 : spatial_ + 1] != neutral) {
+      unsupported("{} is {}, which reaches across the batch or the channels", name,
+                  list_text(list));
+    }
+    return {list.begin() + first(), list.begin() + first() + spatial_};
+  }
+
+  op::Window window(const Call& in, const Ints& strides,
+                    std::string_view rates = "dilations") const {
+    op::Window window{spatial("strides", strides), spatial(rates, in.integers(rates))};
+    const std::string_view padding = in.choice("padding", {"VALID", "SAME", "EXPLICIT"});
+    if (padding == "SAME") window.padding = op::Window::same;
+    if (padding != "EXPLICIT") return window;
+    std::array<Ints, 2> sides;
+    const Ints pairs = in.integers("explicit_paddings");
+    for (size_t index = 0; index < pairs.size(); ++index) sides[index % 2].push_back(pairs[index]);
+    window.pads_before = spatial("explicit_paddings", sides[0], 0);
+    window.pads_after = spatial("explicit_paddings", sides[1], 0);
+    return window;
+  }
+
+ private:
+  int first() const { return channels_first_ ? 2 : 1; }
+
+  int spatial_;
+  bool channels_first_;
+};
+
+// The groups follow from the channels. Where those are open there is one, and binding checks that.
+int64_t group_count(int64_t channels, int64_t per_group) {
+  return channels > 0 && per_group > 0 && channels % per_group == 0 ? channels / per_group : 1;
+}
+
+template <int spatial>
+Value convolve(const Call& in) {
+  const Axes axes(in, spatial);
+  // Further axes in front count as part of the batch.
+  const int64_t batch_axes = in[0].has_rank() ? in[0].rank() - spatial - 1 : 1;
+  const Value x = axes.enter(batch_axes > 1 ? merge_axes(in[0], 0, batch_axes) : in[0]);
+  const op::Conv conv{axes.window(in, in.integers("strides")),
+                      group_count(x.extent(-1), in[1].extent(-2))};
+  const Value result = axes.leave(apply(conv, {x, in[1]}));
+  if (batch_axes <= 1) return result;
+  return reshape(result, concat({extents_of(in[0], 0, batch_axes), extents_of(result, 1)}, 0));
+}
+
+int64_t depthwise_groups(Value filter) {
+  if (filter.extent(2) == Shape::free) unsupported("the filter's shape is not known");
+  return filter.extent(2);
+}
+
+Value convolve_depthwise(const Call& in) {
+  const Axes axes(in, 2);
+  const op::Conv conv{axes.window(in, in.integers("strides")), depthwise_groups(in[1])};
+  return axes.leave(apply(conv, {axes.enter(in[0]), unsqueeze(merge_axes(in[1], 2), {2})}));
+}
+
+// (the result's shape, filter [taps..., outputs, channels], x)
+template <int spatial, bool depthwise = false>
+Value convolve_backwards(const Call& in) {
+  const Axes axes(in, spatial);
+  const Value size = in[0].extent(0) == spatial ? in[0] : axes.spatial(in[0]);
+  const op::ConvTranspose conv{axes.window(in, in.integers("strides")),
+                               depthwise ? depthwise_groups(in[1]) : 1};
+  const Value weights = move_axis(refine(in[1], Ints(spatial + 2, -1)), -1, -2);
+  const Value result = axes.leave(apply(conv, {axes.enter(in[2]), weights, {}, size}));
+  // The reshape fails where the channels that are asked for would make groups.
+  return in[0].extent(0) == spatial || !in[0].is_constant() ? result : reshape(result, in[0]);
+}
+
+Value convolve_padded(const Call& in) {
+  const Value padded = lower_operator("MirrorPad", in.attributes, {in[0], in[1]})[0];
+  return convolve<2>({in.attributes, {padded, in[2]}});
+}
+
+// (x, size, paddings, filter)
+Value convolve_resized(const Call& in) {
+  const Attributes sampling{{"align_corners", in.integer("resize_align_corners", 0)}};
+  const Value resized = lower_operator("ResizeBilinear", sampling, {in[0], in[1]})[0];
+  return convolve_padded({in.attributes, {resized, in[2], in[3]}});
+}
+
+template <op::Pool::Kind kind, int spatial>
+Value pool(const Call& in) {
+  const Axes axes(in, spatial);
+  const bool by_operands = in.size() > 1;
+  const op::Pool op{kind,
+                    axes.spatial("ksize", by_operands ? in[1].integers() : in.integers("ksize")),
+                    axes.window(in, by_operands ? in[2].integers() : in.integers("strides"))};
+  return axes.leave(apply(op, {axes.enter(in[0])}));
+}
+
+// Each index counts through its picture, or with `include_batch_in_index` through all of them.
+Values pool_with_indices(const Call& in) {
+  const Axes axes(in, 2);
+  const op::Pool pool{op::Pool::max, axes.spatial("ksize", in.integers("ksize")),
+                      axes.window(in, in.integers("strides"))};
+  const Value largest = apply(pool, {in[0]});
+  const auto find = [pool](const Values& x) {
+    return Values{transpose(largest_taps(to_channels_first(x[0]), pool), {0, 2, 1})};
+  };
+  const Value pixels = defer({in[0]}, {}, {{DType::int64}}, find, op::Deferred::shapes)[0];
+  const Value channels = extent_of(in[0], 3);
+  Value places = reshape(pixels, shape_of(largest)) * channels + count_up(channels);
+  if (in.flag("include_batch_in_index")) {
+    const Value size = reduce(Reduction::product, extents_of(in[0], 1), {0});
+    places = places + unsqueeze(count_up(extent_of(in[0], 0)) * size, {1, 2, 3});
+  }
+  return {largest, cast(places, in.dtype("Targmax", DType::int64))};
+}
+
+// The result's channels are [taps, channels].
+Value extract_patches(const Call& in) {
+  const Axes axes(in, 2);
+  const op::Pool window{.taps = axes.spatial("ksizes", in.integers("ksizes")),
+                        .window = axes.window(in, in.integers("strides"), "rates")};
+  if (window.taps.empty()) invalid("the attribute ksizes is missing");
+  const auto read = [window](const Values& x) {
+    return Values{transpose(read_taps(to_channels_first(x[0]), window, 0), {0, 2, 3, 1})};
+  };
+  const Value patches = defer({in[0]}, {}, {{in[0].dtype()}}, read, op::Deferred::shapes)[0];
+  const Value places = extents_of(apply(window, {as_float(in[0])}), 0, 3);
+  const Value depth = extent_of(in[0], 3) * static_cast<double>(Shape(window.taps).count());
+  return reshape(patches, concat({places, depth}, 0));
+}
+
+// The statistics come from the batch, which is how layer and instance normalisation are spelt. x
+// keeps its layout, in which a pass can recognise those.
+Values batch_norm_in_training(const Call& in, const Ints& others) {
+  const Value x = as_float(in[0]);
+  const Value mean = reduce(Reduction::mean, x, others, true);
+  const Value centred = x - mean;
+  const Value variance = reduce(Reduction::mean, centred * centred, others, true);
+  const Value y = centred * map(Function::rsqrt, variance + in.real("epsilon", 1e-4F));
+
+  const Value extents = gather(shape_of(x), in.builder().integers(others));
+  const Value count = as_float(reduce(Reduction::product, extents, {0}));
+  Values results{y * unsqueeze(in[1], others) + unsqueeze(in[2], others), squeeze(mean, others),
+                 squeeze(variance, others) * (count / maximum(count - 1, 1))};
+  results[0] = cast(results[0], in[0].dtype());
+  if (const float share = in.real("exponential_avg_factor", 1); share != 1) {
+    for (const size_t index : {1, 2})
+      results[index] = in[index + 2] * (1 - share) + results[index] * share;
+  }
+  return results;
+}
+
+Values batch_norm(const Call& in) {
+  const bool is_3d = in.has("data_format") && in.text("data_format").size() == 5;
+  const Axes axes(in, is_3d ? 3 : 2);
+  if (in.flag("is_training", true)) return batch_norm_in_training(in, axes.all_but_channels());
+  const Value y =
+      normalize(axes.enter(as_float(in[0])), in[3], in[4], in.real("epsilon", 1e-4F), in[1], in[2]);
+  return {cast(axes.leave(y), in[0].dtype()), in[3], in[4]};
+}
+
+Value global_batch_norm(const Call& in) {
+  return normalize(in[0], in[1], in[2], in.real("variance_epsilon"),
+                   in.flag("scale_after_normalization") ? in[4] : Value(), in[3]);
+}
+
+Value local_response(const Call& in) {
+  const int64_t radius = in.integer("depth_radius", 5);
+  return normalize_local_response(
+      in[0], {{3}, radius, radius, in.real("bias", 1), in.real("alpha", 1), in.real("beta", 0.5F)});
+}
+
+constexpr Operator operators[] = {
+    {"AvgPool", pool<op::Pool::average, 2>},
+    {"AvgPool3D", pool<op::Pool::average, 3>},
+    {"BatchMatMul", multiply_batches},
+    {"BatchMatMulV2", multiply_batches},
+    {"BatchMatMulV3", multiply_batches},
+    {"BatchNormWithGlobalNormalization", global_batch_norm},
+    {"Conv2D", convolve<2>},
+    {"Conv2DBackpropInput", convolve_backwards<2>},
+    {"Conv3D", convolve<3>},
+    {"Conv3DBackpropInputV2", convolve_backwards<3>},
+    {"DepthwiseConv2dNative", convolve_depthwise},
+    {"DepthwiseConv2dNativeBackpropInput", convolve_backwards<2, true>},
+    {"Einsum", contract},
+    {"ExtractImagePatches", extract_patches},
+    {"FusedBatchNorm", batch_norm},
+    {"FusedBatchNormV2", batch_norm},
+    {"FusedBatchNormV3", batch_norm},
+    {"FusedPadConv2D", convolve_padded},
+    {"FusedResizeAndPadConv2D", convolve_resized},
+    {"LRN", local_response},
+    {"MatMul", multiply},
+    {"MaxPool", pool<op::Pool::max, 2>},
+    {"MaxPool3D", pool<op::Pool::max, 3>},
+    {"MaxPoolV2", pool<op::Pool::max, 2>, {operand(1) | operand(2)}},
+    {"MaxPoolWithArgmax", pool_with_indices},
+    {"SparseMatMul", multiply},
+};
+
+}  // namespace
+
+Operators neural_operators() { return operators; }
+
+}  // namespace forerun::import::tensorflow

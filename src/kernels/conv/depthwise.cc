@@ -1,0 +1,205 @@
+#include "kernels/conv/depthwise.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/sizes.h"
+#include "kernels/elementwise/activation.h"
+#include "kernels/gemm/panel.h"
+
+#define HWY_TARGET_INCLUDE "kernels/conv/depthwise.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace forerun::kernels::HWY_NAMESPACE {
+namespace {
+
+// One vector of channels, which is whole unless `Partial`. It clamps; other activations come after.
+template <bool Partial>
+struct Column {
+  const DepthwiseOperands& in;
+  int64_t first;
+  int64_t count;
+
+  HWY_INLINE Vector read(const float* from) const {
+    return Partial ? load_first(from, count) : load(from);
+  }
+  HWY_INLINE Vector at(const float* pixel) const { return read(pixel + first); }
+  HWY_INLINE Vector bias() const { return in.bias != nullptr ? at(in.bias) : splat(0); }
+  HWY_INLINE void finish(Vector sum, float* pixel, Vector low, Vector high) const {
+    sum = at_most(at_least(sum, low), high);
+    Partial ? store_first(sum, pixel + first, count) : store(sum, pixel + first);
+  }
+};
+
+HWY_INLINE Vector lowest(const Function& f) {
+  return splat(f.kind == f.clamp ? f.alpha : -INFINITY);
+}
+HWY_INLINE Vector highest(const Function& f) {
+  return splat(f.kind == f.clamp ? f.beta : INFINITY);
+}
+
+void activate_pixels(const DepthwiseOperands& in, float* y, int64_t pixels) {
+  if (in.activation.kind == Function::clamp || in.activation.kind == Function::identity) return;
+  activate(in.activation, y, pixels, in.channels, in.channels);
+}
+
+// `Rows` output lines from `line` on. Each vector of channels walks along them with all its weights
+// in registers, loads each input once, and carries the sums of the outputs that it has begun.
+template <int Taps, int Stride, int Rows>
+HWY_NOINLINE void slide(const WindowGeometry& window, const DepthwiseOperands& in, PictureLines x,
+                        PictureLines y, int64_t line) {
+  constexpr int height = (Rows - 1) * Stride + Taps, begun = divide_up(Taps, Stride);
+  // Masks cost nothing on AVX-512. Elsewhere the last vector overlaps the one before it.
+  constexpr bool masked = HWY_TARGET <= HWY_AVX3;
+  HWY_ALIGN static constexpr float zeros[lanes] = {};
+  const int64_t channels = in.channels, steps = window[2].output + begun - 1;
+  const auto width = static_cast<uint64_t>(window[2].input);
+  const Vector low = lowest(in.activation), high = highest(in.activation);
+
+  // A line of padding is one vector of zeros that is read again and again.
+  const float* starts[height];
+  int64_t strides[height];
+  for (int r = 0; r < height; ++r) {
+    const int64_t index = line * Stride - window[1].pad_before + r;
+    const bool inside = index >= 0 && index < window[1].input;
+    starts[r] = inside ? x[index] : nullptr;
+    strides[r] = inside ? channels : 0;
+  }
+  float* results[Rows];
+  for (int q = 0; q < Rows; ++q) results[q] = y[line + q];
+
+  for (int64_t c = 0; c < channels; c += lanes) {
+    const Column<masked> column{in, masked ? c : std::min(c, channels - lanes),
+                                std::min(lanes, channels - c)};
+    Vector weights[Taps * Taps], sums[Rows][begun];
+#pragma GCC unroll 49
+    for (int tap = 0; tap < Taps * Taps; ++tap)
+      weights[tap] = column.at(in.weights + tap * channels);
+    const Vector bias = column.bias();
+#pragma GCC unroll 16
+    for (int i = 0; i < Rows * begun; ++i) sums[i / begun][i % begun] = bias;
+    const float* pixels[height];
+#pragma GCC unroll 8
+    for (int r = 0; r < height; ++r)
+      pixels[r] = starts[r] != nullptr ? starts[r] + column.first : zeros;
+
+    int64_t at = -window[2].pad_before, offset = (1 - begun) * channels;
+    for (int64_t step = 0; step < steps; ++step, offset += channels) {
+#pragma GCC unroll 2
+      for (int j = 0; j < Stride; ++j) {
+        if (HWY_UNLIKELY(static_cast<uint64_t>(at++) >= width)) continue;
+#pragma GCC unroll 8
+        for (int r = 0; r < height; ++r) {
+          const Vector value = column.read(pixels[r]);
+          pixels[r] += strides[r];
+#pragma GCC unroll 16
+          for (int i = 0; i < Rows * begun; ++i) {
+            const int q = i / begun, age = i % begun, down = r - q * Stride,
+                      across = age * Stride + j;
+            if (down < 0 || down >= Taps || across >= Taps) continue;
+            sums[q][age] = hn::MulAdd(value, weights[down * Taps + across], sums[q][age]);
+          }
+        }
+      }
+#pragma GCC unroll 2
+      for (int q = 0; q < Rows; ++q) {
+        if (HWY_LIKELY(offset >= 0))
+          column.finish(sums[q][begun - 1], results[q] + offset, low, high);
+#pragma GCC unroll 8
+        for (int age = begun - 1; age > 0; --age) sums[q][age] = sums[q][age - 1];
+        sums[q][0] = bias;
+      }
+    }
+  }
+  for (float* result : results) activate_pixels(in, result, window[2].output);
+}
+
+template <int Taps, int Stride, int Rows>
+void slide_lines(const WindowGeometry& window, const DepthwiseOperands& in, PictureLines x,
+                 PictureLines y, int64_t first, int64_t end) {
+  for (; first + Rows <= end; first += Rows) slide<Taps, Stride, Rows>(window, in, x, y, first);
+  if (first < end) slide<Taps, Stride, 1>(window, in, x, y, first);
+}
+
+}  // namespace
+
+void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& in, PictureLines x,
+                     PictureLines y, int64_t first, int64_t end) {
+  // Two lines at once share their loads, where there are registers enough.
+  constexpr int pair = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 2 : 1;
+  const int64_t taps = window[2].taps;
+  const bool halves = window[2].stride == 2;
+  const auto kernel = taps == 3   ? (halves ? slide_lines<3, 2, pair> : slide_lines<3, 1, pair>)
+                      : taps == 5 ? (halves ? slide_lines<5, 2, 1> : slide_lines<5, 1, pair>)
+                                  : (halves ? slide_lines<7, 2, 1> : slide_lines<7, 1, pair>);
+  kernel(window, in, x, y, first, end);
+}
+
+void depthwise_rows(const Sweep& sweep, const DepthwiseOperands& in, int64_t begin, int64_t end) {
+  constexpr int tile = 8, block = 8 * tile;
+  const Vector low = lowest(in.activation), high = highest(in.activation);
+  int64_t a_rows[block + tile], c_rows[block];
+  for (; begin < end; begin += block) {
+    const int64_t count = std::min<int64_t>(block, end - begin);
+    sweep.locate(begin, count, a_rows, c_rows);
+    std::fill_n(a_rows + count, tile, a_rows[0]);
+    for (int64_t row = 0; row < count; row += tile) {
+      for (int64_t c = 0; c < in.channels; c += lanes) {
+        const Column<true> column{in, c, std::min(lanes, in.channels - c)};
+        Vector sums[tile];
+#pragma GCC unroll 8
+        for (Vector& sum : sums) sum = column.bias();
+        for (const Segment& segment : sweep.segments) {
+          const Vector weight = column.at(in.weights + segment.b * in.channels);
+#pragma GCC unroll 8
+          for (int r = 0; r < tile; ++r) {
+            sums[r] = hn::MulAdd(column.at(in.x + segment.a + a_rows[row + r]), weight, sums[r]);
+          }
+        }
+#pragma GCC unroll 8
+        for (int r = 0; r < tile; ++r) {
+          if (row + r >= count) break;
+          if (in.residual != nullptr) sums[r] += column.at(in.residual + c_rows[row + r]);
+          column.finish(sums[r], in.y + c_rows[row + r], low, high);
+        }
+      }
+    }
+    const bool dense = c_rows[count - 1] - c_rows[0] == (count - 1) * in.channels;
+    for (int64_t row = 0; row < (dense ? 1 : count); ++row) {
+      activate_pixels(in, in.y + c_rows[row], dense ? count : 1);
+    }
+  }
+}
+
+}  // namespace forerun::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace forerun::kernels {
+
+void depthwise(const Sweep& sweep, const DepthwiseOperands& operands, Workers workers) {
+  workers.for_ranges(sweep.rows(), depthwise_cost(sweep.total_depth(), operands.channels),
+                     [&](int64_t begin, int64_t end, int /*part*/) {
+                       FORERUN_DISPATCH(depthwise_rows)(sweep, operands, begin, end);
+                     });
+}
+
+bool slides_along_lines(const WindowGeometry& window, int64_t channels) {
+  const auto& [deep, down, across] = static_cast<const std::array<WindowAxis, 3>&>(window);
+  return deep.input == 1 && deep.output == 1 && deep.taps == 1 && deep.pad_before == 0 &&
+         down.taps == across.taps && down.stride == across.stride && down.dilation == 1 &&
+         across.dilation == 1 && across.stride <= 2 &&
+         (across.taps == 3 || across.taps == 5 || across.taps == 7) &&
+         (active_isa() == Isa::avx512 || channels >= panel_kernels().lanes);
+}
+
+void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& operands,
+                     PictureLines x, PictureLines y, int64_t first, int64_t end) {
+  FORERUN_DISPATCH(depthwise_lines)(window, operands, x, y, first, end);
+}
+
+}  // namespace forerun::kernels
+#endif

@@ -1,0 +1,48 @@
+// Depthwise convolution in float32, channels last. The weights are [taps..., channels].
+#pragma once
+
+#include <cstdint>
+
+#include "core/function.h"
+#include "core/threads/workers.h"
+#include "core/window.h"
+#include "kernels/gemm/sweep.h"
+
+namespace forerun::kernels {
+
+struct DepthwiseOperands {
+  const float* x = nullptr;
+  const float* weights = nullptr;
+  const float* bias = nullptr;      // Or null.
+  const float* residual = nullptr;  // Laid out as y, but not y itself. Or null.
+  float* y = nullptr;
+  int64_t channels = 0;
+  Function activation;
+};
+
+// Any window, as a sweep with one input in each group.
+void depthwise(const Sweep& sweep, const DepthwiseOperands& operands, Workers workers = Workers());
+
+// The lines of a picture, or the latest few of them in a ring.
+struct PictureLines {
+  float* data = nullptr;
+  int64_t length = 0;  // The floats in a line.
+  int64_t ring = INT64_MAX;
+
+  float* operator[](int64_t line) const {
+    return data + (line < ring ? line : line % ring) * length;
+  }
+};
+
+// The common square windows have a faster kernel, which needs no padded copy.
+bool slides_along_lines(const WindowGeometry& window, int64_t channels);
+
+// Output lines [first, end) of one picture. `x` and `y` stand for those of the operands, and there
+// is no residual.
+void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& operands,
+                     PictureLines x, PictureLines y, int64_t first, int64_t end);
+
+// What one output pixel costs, in the unit of `Workers`.
+inline int64_t depthwise_cost(int64_t taps, int64_t channels) { return (taps + 6) * channels / 6; }
+
+}  // namespace forerun::kernels

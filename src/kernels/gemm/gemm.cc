@@ -1,0 +1,231 @@
+#include "kernels/gemm/gemm.h"
+
+#include <cmath>
+#include <span>
+#include <type_traits>
+
+#include "core/sizes.h"
+#include "core/visit_dtype.h"
+#include "kernels/elementwise/activation.h"
+#include "kernels/gemm/panel.h"
+
+namespace forerun::kernels {
+namespace {
+
+// So many rows go through each panel in turn. They and their results stay in the L2 cache, and the
+// panel is read often enough to hide the fetching of the next.
+constexpr int64_t block_rows = 192;
+// Threads divide the rows in multiples of this, which suits every height of tile.
+constexpr int64_t row_group = 24;
+// Weights of more floats than this are not expected to be in the L2 cache.
+constexpr int64_t cached_floats = 32 * 1024;
+
+struct Rectangle {
+  int64_t first_row, end_row, first_panel, end_panel;
+};
+
+// Rows of A as bfloat16 take at most this many pairs of the stack.
+constexpr int64_t narrowed_pairs = 24 * most_half_depth / 2;
+
+void activate_rows(const Function& function, float* c, std::span<const int64_t> rows,
+                   int64_t columns, int64_t stride) {
+  const int64_t count = std::ssize(rows);
+  if (rows.back() - rows[0] == (count - 1) * stride) {
+    return activate(function, c + rows[0], count, columns, stride);
+  }
+  for (const int64_t row : rows) activate(function, c + row, 1, columns, stride);
+}
+
+// The error of a running sum grows with its length, so a long one is taken in stretches, each of
+// which starts from zero and is added to C.
+void multiply_in_stretches(decltype(PanelKernels::multiply) kernel, const PanelProduct& whole,
+                           int64_t rows, int64_t width) {
+  const int64_t segments = std::ssize(whole.segments);
+  if (segments * whole.depth <= longest_sum) return kernel(whole, rows);
+  const int64_t depth = round_up(divide_up(whole.depth, divide_up(whole.depth, longest_sum)), 4);
+  const int64_t run = std::max<int64_t>(longest_sum / whole.depth, 1);
+  for (int64_t first = 0; first < segments; first += run) {
+    for (int64_t k = 0; k < whole.depth; k += depth) {
+      PanelProduct part = whole;
+      part.a += k;
+      part.b += k * width;
+      part.depth = std::min(depth, whole.depth - k);
+      part.segments = whole.segments.subspan(first, std::min(run, segments - first));
+      if (first + k > 0) {
+        part.bias = nullptr;
+        part.residual = part.c;
+      }
+      part.upcoming_count = part.depth * std::ssize(part.segments) * width;
+      if (first + run < segments || k + depth < whole.depth) {
+        part.low = -INFINITY;
+        part.high = INFINITY;
+        part.upcoming = part.b + part.segments[0].b * width + part.upcoming_count;
+      }
+      kernel(part, rows);
+    }
+  }
+}
+
+// Takes blocks of rows through the panels. `prepare` may put another form of A into the product.
+void multiply_blocks(const PanelKernels& kernels, const Sweep& sweep, const PanelLayout& layout,
+                     const GemmOperands& in, Rectangle part, int64_t most_rows,
+                     FunctionRef<void(PanelProduct&, int64_t rows)> prepare) {
+  int64_t a_rows[block_rows], c_rows[block_rows];
+  const auto kernel = sweep.rows() == 1 ? kernels.multiply_row : kernels.multiply;
+  const bool clamps = in.activation.kind == Function::clamp;
+  const bool activates = !clamps && in.activation.kind != Function::identity;
+  // Narrow rows are activated whole, as one run of floats. Wide ones by panel, while in the L1
+  // cache.
+  const bool by_panel = layout.columns() % kernels.lanes == 0 || layout.columns() > 128 ||
+                        part.end_panel - part.first_panel < layout.panels();
+  const int64_t c_stride = sweep.axes[3].c_stride;
+
+  for (int64_t row = part.first_row; row < part.end_row;) {
+    // The last two blocks share what is left, so that neither is tiny.
+    const int64_t left = part.end_row - row;
+    const int64_t rows = left <= most_rows      ? left
+                         : left < 2 * most_rows ? round_up(left / 2, row_group)
+                                                : most_rows;
+    sweep.locate(row, rows, a_rows, c_rows);
+    PanelProduct product{in.a, a_rows, c_rows, sweep.segments, sweep.depth};
+    if (clamps) {
+      product.low = in.activation.alpha;
+      product.high = in.activation.beta;
+    }
+    prepare(product, rows);
+    for (int64_t index = part.first_panel; index < part.end_panel; ++index) {
+      const PanelLayout::Panel panel = layout.panel(index);
+      product.b = in.b + panel.first * layout.depth();
+      product.fold = panel.fold;
+      product.columns = panel.columns;
+      product.bias = in.bias != nullptr ? in.bias + panel.first : nullptr;
+      product.residual = in.residual != nullptr ? in.residual + panel.first : nullptr;
+      product.c = in.c + panel.first;
+      // A model's weights lie in the order of their use, so the next layer's follow the last panel.
+      const bool comes_back = index + 1 == part.end_panel && rows < left;
+      product.upcoming_count = panel.width * layout.depth();
+      product.upcoming = !comes_back ? product.b + product.upcoming_count
+                                     : in.b + layout.panel(part.first_panel).first * layout.depth();
+      if (row > part.first_row && layout.count() <= cached_floats) product.upcoming = nullptr;
+      multiply_in_stretches(kernel, product, rows, panel.width);
+      if (activates && by_panel) {
+        activate_rows(in.activation, product.c, std::span(c_rows, rows), panel.columns, c_stride);
+      }
+    }
+    if (activates && !by_panel) {
+      activate_rows(in.activation, in.c, std::span(c_rows, rows), layout.columns(), c_stride);
+    }
+    row += rows;
+  }
+}
+
+// The segments of each row are rounded into one run, with zeros for the taps that have none.
+[[gnu::noinline]] void multiply_halves(const Sweep& sweep, const PanelLayout& layout,
+                                       const GemmOperands& in, Rectangle part) {
+  const HalfKernels& kernels = *half_kernels();
+  alignas(64) uint16_t narrowed[2 * narrowed_pairs];
+  int64_t starts[block_rows];
+  const int64_t pairs = layout.depth();
+  const int64_t most_rows = std::min(block_rows, narrowed_pairs / pairs / row_group * row_group);
+  const int64_t used_rows = std::min(most_rows, part.end_row - part.first_row);
+  for (int64_t row = 0; row < used_rows; ++row) starts[row] = row * pairs;
+  if (sweep.total_depth() < 2 * pairs) std::fill_n(narrowed, used_rows * 2 * pairs, 0);
+  static constexpr Segment whole;
+  multiply_blocks(kernels, sweep, layout, in, part, most_rows,
+                  [&](PanelProduct& product, int64_t rows) {
+                    for (const Segment& segment : sweep.segments) {
+                      kernels.narrow_rows(in.a + segment.a, product.a_rows, rows, sweep.depth,
+                                          narrowed + segment.b, 2 * pairs);
+                    }
+                    product.a = reinterpret_cast<const float*>(narrowed);
+                    product.a_rows = starts;
+                    product.segments = {&whole, 1};
+                    product.depth = pairs;
+                  });
+}
+
+void multiply(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& in,
+              Rectangle part) {
+  if (layout.is_half()) return multiply_halves(sweep, layout, in, part);
+  multiply_blocks(panel_kernels(), sweep, layout, in, part, block_rows,
+                  [](PanelProduct&, int64_t) {});
+}
+
+template <class T>
+void plain_rows(const Sweep& sweep, int64_t columns, const PlainGemmOperands& in, int64_t begin,
+                int64_t end) {
+  // Unsigned arithmetic wraps, where signed would be undefined.
+  using Wide = std::conditional_t<std::is_integral_v<T>,
+                                  std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>, double>;
+  const auto* bias = static_cast<const T*>(in.bias);
+  for (int64_t row = begin; row < end; ++row) {
+    int64_t a_row = 0, c_row = 0;
+    sweep.locate(row, 1, &a_row, &c_row);
+    T* __restrict c = static_cast<T*>(in.c) + c_row;
+    for (int64_t n = 0; n < columns; ++n) c[n] = bias != nullptr ? bias[n] : T{};
+    for (const Segment& segment : sweep.segments) {
+      for (int64_t k = 0; k < sweep.depth; ++k) {
+        const auto x = static_cast<Wide>(static_cast<const T*>(in.a)[a_row + segment.a + k]);
+        const T* b = static_cast<const T*>(in.b) + (segment.b + k) * in.depth_stride;
+        for (int64_t n = 0; n < columns; ++n) {
+          c[n] = static_cast<T>(static_cast<Wide>(c[n]) +
+                                x * static_cast<Wide>(b[n * in.column_stride]));
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void gemm(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& operands,
+          Workers workers) {
+  const int64_t rows = sweep.rows(), panels = layout.panels();
+  const int parts =
+      workers.parts_for(std::max<int64_t>(rows / 6, 1) * panels,
+                        gemm_cost(rows, sweep.total_depth(), layout.columns()) /
+                            std::max<int64_t>(std::max<int64_t>(rows / 6, 1) * panels, 1));
+  if (parts == 1) return multiply(sweep, layout, operands, {0, rows, 0, panels});
+
+  // With rows divided, each thread reads all of B, which is fetched ahead, and mostly reads rows
+  // that it wrote itself. That is best unless B is much the larger.
+  const int64_t activations = rows * (sweep.depth + layout.columns());
+  if (rows >= 6 * parts && (rows >= 48 * parts || layout.count() <= 4 * activations)) {
+    const int64_t unit = rows >= 8 * row_group * parts ? row_group : 1,
+                  units = divide_up(rows, unit);
+    Workers::run_parts(parts, [&](int part) {
+      const int64_t end = std::min(rows, units * (part + 1) / parts * unit);
+      multiply(sweep, layout, operands, {units * part / parts * unit, end, 0, panels});
+    });
+    return;
+  }
+  // A share is a range of (panel, row) in that order: whole panels, with part of one at each end.
+  const int64_t unit = rows < 12 ? rows : 1, units = rows / unit * panels;
+  Workers::run_parts(parts, [&](int part) {
+    int64_t at = units * part / parts * unit;
+    for (const int64_t end = units * (part + 1) / parts * unit; at < end;) {
+      const int64_t panel = at / rows, first_row = at % rows;
+      const int64_t whole = first_row == 0 ? (end - at) / rows : 0;
+      const int64_t end_row = whole > 0 ? rows : std::min(rows, first_row + end - at);
+      multiply(sweep, layout, operands,
+               {first_row, end_row, panel, panel + std::max<int64_t>(whole, 1)});
+      at += whole > 0 ? whole * rows : end_row - first_row;
+    }
+  });
+}
+
+void gemm_rows(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& operands,
+               int64_t first_row, int64_t end_row) {
+  multiply(sweep, layout, operands, {first_row, end_row, 0, layout.panels()});
+}
+
+void plain_gemm(const Sweep& sweep, int64_t columns, const PlainGemmOperands& operands,
+                Workers workers) {
+  const auto rows = visit_dtype(operands.dtype, []<class T>(T) { return &plain_rows<T>; });
+  workers.for_ranges(sweep.rows(), 4 * sweep.total_depth() * columns,
+                     [&](int64_t begin, int64_t end, int /*part*/) {
+                       rows(sweep, columns, operands, begin, end);
+                     });
+}
+
+}  // namespace forerun::kernels

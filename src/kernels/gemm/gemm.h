@@ -1,0 +1,55 @@
+// Matrix products: C = activation(A B + bias + residual).
+#pragma once
+
+#include <cstdint>
+
+#include "core/function.h"
+#include "core/threads/workers.h"
+#include "forerun/dtype.h"
+#include "kernels/gemm/panel_layout.h"
+#include "kernels/gemm/sweep.h"
+
+namespace forerun::kernels {
+
+// The deepest product that may have a layout `of_halves`.
+inline constexpr int64_t most_half_depth = 4608;
+
+// Deeper products are taken in stretches, so they cannot have a layout `of_whole_runs`.
+inline constexpr int64_t longest_sum = 576;
+
+struct GemmOperands {
+  const float* a = nullptr;
+  const float* b = nullptr;         // Packed.
+  const float* bias = nullptr;      // One for each column, or null.
+  const float* residual = nullptr;  // Laid out as C, which it may be. Or null.
+  float* c = nullptr;
+  Function activation;
+};
+
+void gemm(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& operands,
+          Workers workers = Workers());
+
+// Rows [first_row, end_row) of that product alone, on the calling thread.
+void gemm_rows(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& operands,
+               int64_t first_row, int64_t end_row);
+
+// What a product costs, in the unit of `Workers`. With few rows, reading B is most of it.
+constexpr int64_t gemm_cost(int64_t rows, int64_t depth, int64_t columns) {
+  return (rows + 2) * (depth + 4) * columns / 8 + 1;
+}
+
+// The product in float64 or an integer type, with B as it is.
+struct PlainGemmOperands {
+  DType dtype;
+  const void* a;
+  const void* b;
+  int64_t depth_stride;
+  int64_t column_stride;
+  const void* bias;
+  void* c;
+};
+
+void plain_gemm(const Sweep& sweep, int64_t columns, const PlainGemmOperands& operands,
+                Workers workers = Workers());
+
+}  // namespace forerun::kernels

@@ -1,0 +1,181 @@
+#include "kernels/gemm/sweep.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/sizes.h"
+#include "kernels/movement/copy.h"
+
+namespace forerun::kernels {
+namespace {
+
+// A tap of the kernel along one axis, and how far from a row's own position it reads.
+struct Tap {
+  int64_t index;
+  int64_t shift;
+};
+
+// One axis of one sweep: `count` outputs from `first` on, `c_step` apart, and `a_step` apart in x.
+struct Walk {
+  int64_t first, count, a_step, c_step;
+  std::vector<Tap> taps;
+};
+
+// Joins runs of segments that follow on in both A and B, such as the taps of one row of a kernel.
+void join_segments(Sweep& sweep, int64_t run) {
+  if (run < 2 || sweep.segments.empty()) return;
+  const Segment first = sweep.segments[0], second = sweep.segments[1];
+  if (second.a - first.a != sweep.depth || second.b - first.b != sweep.depth) return;
+  const int64_t count = std::ssize(sweep.segments) / run;
+  for (int64_t i = 0; i < count; ++i) sweep.segments[i] = sweep.segments[i * run];
+  sweep.segments.resize(count);
+  sweep.depth *= run;
+}
+
+// Every combination of one walk for each axis makes a sweep.
+ConvolutionSweeps combine(const std::array<std::vector<Walk>, 3>& walks,
+                          const WindowGeometry& window, int64_t batch,
+                          ConvolutionSweeps::Channels channels) {
+  ConvolutionSweeps all{.batch = batch, .channels = channels.inputs};
+  for (int axis = 0; axis < 3; ++axis) {
+    int64_t lowest = 0, end = window[axis].input;
+    for (const Walk& walk : walks[axis]) {
+      for (const Tap& tap : walk.taps) {
+        lowest = std::min(lowest, tap.shift);
+        end = std::max(end, (walk.count - 1) * walk.a_step + tap.shift + 1);
+      }
+    }
+    all.inner[axis] = window[axis].input;
+    all.before[axis] = -lowest;
+    all.outer[axis] = end - lowest;
+  }
+
+  const Strides a =
+      row_major_strides({batch, all.outer[0], all.outer[1], all.outer[2], all.channels});
+  const Strides c = row_major_strides(
+      {batch, window[0].output, window[1].output, window[2].output, channels.outputs});
+  const auto add_sweep = [&](const std::array<const Walk*, 3>& chosen) {
+    Sweep sweep{.axes = {{{batch, a[0], c[0]}}}, .segments = {{}}, .depth = channels.group_inputs};
+    for (int axis = 0; axis < 3; ++axis) {
+      const Walk& walk = *chosen[axis];
+      sweep.axes[1 + axis] = {walk.count, walk.a_step * a[1 + axis], walk.c_step * c[1 + axis]};
+      sweep.c_offset += walk.first * c[1 + axis];
+      std::vector<Segment> finer;
+      for (const Segment& segment : sweep.segments) {
+        for (const Tap& tap : walk.taps) {
+          finer.push_back({segment.a + (all.before[axis] + tap.shift) * a[1 + axis],
+                           segment.b * window[axis].taps + tap.index * channels.group_inputs});
+        }
+      }
+      sweep.segments = std::move(finer);
+    }
+    if (channels.group_inputs == channels.inputs) join_segments(sweep, std::ssize(chosen[2]->taps));
+    all.sweeps.push_back(std::move(sweep));
+  };
+  for (const Walk& z : walks[0]) {
+    for (const Walk& y : walks[1]) {
+      for (const Walk& x : walks[2]) add_sweep({&z, &y, &x});
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+Sweep Sweep::dense(int64_t rows, int64_t depth, int64_t a_stride, int64_t c_stride) {
+  Sweep sweep{.segments = {{}}, .depth = depth};
+  sweep.axes[3] = {rows, a_stride, c_stride};
+  return sweep;
+}
+
+void Sweep::locate(int64_t first, int64_t count, int64_t* a_rows, int64_t* c_rows) const {
+  std::array<int64_t, 4> index{};
+  int64_t a = 0, c = c_offset;
+  for (int axis = 3; first != 0; first /= axes[axis--].extent) {
+    index[axis] = first % axes[axis].extent;
+    a += index[axis] * axes[axis].a_stride;
+    c += index[axis] * axes[axis].c_stride;
+  }
+  const Axis line = axes[3];
+  for (int64_t done = 0; done < count;) {
+    const int64_t end = std::min(count, done + line.extent - index[3]);
+    for (; done < end; ++done, a += line.a_stride, c += line.c_stride) {
+      a_rows[done] = a;
+      c_rows[done] = c;
+    }
+    for (int axis = 3; axis > 0; --axis) {
+      index[axis] = 0;
+      a += axes[axis - 1].a_stride - axes[axis].extent * axes[axis].a_stride;
+      c += axes[axis - 1].c_stride - axes[axis].extent * axes[axis].c_stride;
+      if (++index[axis - 1] < axes[axis - 1].extent) break;
+    }
+  }
+}
+
+ConvolutionSweeps ConvolutionSweeps::forward(const WindowGeometry& window, int64_t batch,
+                                             Channels channels, bool all_taps) {
+  std::array<std::vector<Walk>, 3> walks;
+  for (int index = 0; index < 3; ++index) {
+    const WindowAxis& axis = window[index];
+    Walk& walk = walks[index].emplace_back(Walk{0, axis.output, axis.stride, 1});
+    for (int64_t tap = 0; tap < axis.taps; ++tap) {
+      const int64_t shift = tap * axis.dilation - axis.pad_before;
+      const bool reaches = shift < axis.input && (axis.output - 1) * axis.stride + shift >= 0;
+      if (reaches || all_taps) walk.taps.push_back({tap, shift});
+    }
+  }
+  return combine(walks, window, batch, channels);
+}
+
+ConvolutionSweeps ConvolutionSweeps::transposed(const WindowGeometry& window, int64_t batch,
+                                                Channels channels) {
+  std::array<std::vector<Walk>, 3> walks;
+  for (int index = 0; index < 3; ++index) {
+    const WindowAxis& axis = window[index];
+    for (int64_t phase = 0; phase < std::min(axis.stride, axis.output); ++phase) {
+      Walk& walk = walks[index].emplace_back(
+          Walk{phase, divide_up(axis.output - phase, axis.stride), 1, axis.stride});
+      for (int64_t tap = 0; tap < axis.taps; ++tap) {
+        const int64_t reach = phase + axis.pad_before - tap * axis.dilation;
+        if (reach % axis.stride == 0) walk.taps.push_back({tap, reach / axis.stride});
+      }
+    }
+  }
+  return combine(walks, window, batch, channels);
+}
+
+int64_t ConvolutionSweeps::padded_count() const {
+  return Shape{batch, outer[0], outer[1], outer[2], channels}.count();
+}
+
+void ConvolutionSweeps::pad(const void* input, void* padded, size_t element_size, uint8_t fill,
+                            Workers workers) const {
+  const int64_t pixel = channels * static_cast<int64_t>(element_size);
+  const int64_t line = outer[2] * pixel, left = before[2] * pixel, kept = inner[2] * pixel;
+  const auto pad_lines = [&](int64_t begin, int64_t end, int /*part*/) {
+    auto* const start = static_cast<std::byte*>(padded) + begin * line;
+    // Short lines are quicker to fill all at once than by their margins.
+    const bool prefilled = line < 512;
+    if (prefilled) std::memset(start, fill, (end - begin) * line);
+    int64_t y = begin % outer[1], z = begin / outer[1] % outer[0],
+            picture = begin / outer[1] / outer[0];
+    for (std::byte* to = start; begin < end; ++begin, to += line) {
+      const int64_t row = y - before[1], slice = z - before[0];
+      const bool inside = row >= 0 && row < inner[1] && slice >= 0 && slice < inner[0];
+      if (!prefilled) std::memset(to, fill, inside ? left : line);
+      if (inside) {
+        const int64_t source = (picture * inner[0] + slice) * inner[1] + row;
+        std::memcpy(to + left, static_cast<const std::byte*>(input) + source * kept, kept);
+        if (!prefilled) std::memset(to + left + kept, fill, line - left - kept);
+      }
+      if (++y < outer[1]) continue;
+      y = 0;
+      if (++z < outer[0]) continue;
+      z = 0;
+      ++picture;
+    }
+  };
+  workers.for_ranges(batch * outer[0] * outer[1], copy_cost(line), pad_lines);
+}
+
+}  // namespace forerun::kernels

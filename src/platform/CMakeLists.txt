@@ -1,0 +1,1 @@
+forerun_part(platform LINK ${CMAKE_DL_LIBS})

@@ -6,6 +6,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 
+IMPORTER = ["core", "io", "graph", "text", "import/common"]
+
 # What each folder may include, besides itself and the public headers.
 ALLOWED = {
     "include/forerun": [],
@@ -15,18 +17,20 @@ ALLOWED = {
     "src/kernels": ["core"],
     "src/eager": ["core", "kernels"],
     "src/graph": ["core"],
-    "src/import/common": ["core", "io", "graph"],
-    "src/import/keras": ["core", "io", "graph", "import/common", "import/tensorflow"],
-    "src/import/onnx": ["core", "io", "graph", "import/common"],
-    "src/import/openvino": ["core", "io", "graph", "import/common"],
-    "src/import/tensorflow": ["core", "io", "graph", "import/common"],
-    "src/import/tfjs": ["core", "io", "graph", "import"],
-    "src/import/tflite": ["core", "io", "graph", "import/common", "import/tensorflow"],
-    "src/import/torch": ["core", "io", "graph", "import/common"],
+    "src/text": ["core", "graph"],
+    "src/import/common": IMPORTER,
+    "src/import/keras": [*IMPORTER, "import/tensorflow"],
+    "src/import/onnx": IMPORTER,
+    "src/import/openvino": IMPORTER,
+    "src/import/tensorflow": IMPORTER,
+    "src/import/tfjs": [*IMPORTER, "import/keras", "import/tensorflow"],
+    "src/import/tflite": [*IMPORTER, "import/tensorflow"],
+    "src/import/torch": IMPORTER,
     "src/passes": ["core", "graph"],
     "src/backends": ["core", "graph", "kernels"],
     "src/runtime": ["core", "io", "kernels", "eager", "graph", "import", "passes", "backends"],
     "src/analysis": ["core"],
+    "src/generate": ["core"],
     "src/cli": [],
     "python": [],
 }

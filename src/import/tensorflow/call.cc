@@ -31,7 +31,7 @@ const Table& table() {
          {array_operators(), audio_operators(), detection_operators(), elementwise_operators(),
           fused_operators(), indexing_operators(), list_operators(), neural_operators(),
           quantization_operators(), recurrent_operators(), reduction_operators(),
-          resize_operators(), sparse_operators()}) {
+          resize_operators(), sparse_operators(), ragged_operators(), string_operators()}) {
       for (const Operator& row : part) rows.emplace(row.type, &row);
     }
     return rows;

@@ -71,10 +71,12 @@ Operators indexing_operators();
 Operators list_operators();
 Operators neural_operators();
 Operators quantization_operators();
+Operators ragged_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators sparse_operators();
+Operators string_operators();
 
 // The types in all of the tables.
 std::vector<std::string> operator_types();

@@ -156,7 +156,21 @@ void Checkpoint::read_index(Bytes file) {
   shard_count_ = header.integer(num_shards);
 }
 
-Value Checkpoint::read(Builder& builder, std::string_view key, std::string_view slice) {
+Checkpoint Checkpoint::named(std::string_view path) {
+  constexpr std::string_view suffix = ".index";
+  if (path.ends_with(suffix)) path.remove_suffix(suffix.size());
+  return {fmt::format("{}{}", path, suffix), std::string(path.substr(path.rfind('/') + 1))};
+}
+
+std::vector<CheckpointObject> Checkpoint::objects() {
+  const std::string key = "_CHECKPOINTABLE_OBJECT_GRAPH";
+  if (!entries_.contains(key)) return {};
+  const Tensor graph = tensor(key);
+  if (graph.dtype() != DType::string || graph.count() != 1) invalid("{} is no string", key);
+  return read_checkpoint_objects(Proto(std::as_bytes(std::span(graph.values<std::string>()[0]))));
+}
+
+Tensor Checkpoint::tensor(std::string_view key, std::string_view slice) {
   const auto found = entries_.find(slice.empty() ? std::string(key) : slice_key(key, slice));
   if (found == entries_.end()) invalid("the checkpoint {} has no \"{}\"", prefix_, key);
   const Proto entry(found->second);
@@ -169,7 +183,8 @@ Value Checkpoint::read(Builder& builder, std::string_view key, std::string_view 
     if (!extents || !extents->is_static()) damaged();
     const Bytes bytes = part(shard->bytes(), static_cast<uint64_t>(entry.integer(offset)),
                              static_cast<uint64_t>(entry.integer(size)));
-    return read_elements(builder, entry.integer(dtype), *extents, bytes, shard);
+    constexpr size_t checksum_size = 4;  // After the lengths of strings.
+    return read_elements(entry.integer(dtype), *extents, bytes, shard, checksum_size);
   } catch (const Error& error) {
     throw error.within(name);
   }

@@ -7,8 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/builder.h"
+#include "forerun/tensor.h"
 #include "import/common/protobuf.h"
+#include "import/tensorflow/object_graph.h"
 #include "platform/mapped_file.h"
 
 namespace forerun::import::tensorflow {
@@ -17,9 +18,13 @@ class Checkpoint {
  public:
   // The prefix counts from the folder of `model_path`.
   Checkpoint(std::string model_path, std::string prefix);
+  // The checkpoint that a user names, by its index or by its prefix.
+  static Checkpoint named(std::string_view path);
 
   // `slice` is empty, or says which part of a partitioned variable is meant, as RestoreV2 does.
-  Value read(Builder& builder, std::string_view key, std::string_view slice);
+  Tensor tensor(std::string_view key, std::string_view slice = "");
+  // None in a checkpoint of TensorFlow 1, whose keys are the names of its variables.
+  std::vector<CheckpointObject> objects();
 
  private:
   void read_index(Proto::Bytes file);

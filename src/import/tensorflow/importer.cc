@@ -9,6 +9,8 @@
 namespace forerun::import::tensorflow {
 namespace {
 
+enum Field : uint32_t { meta_graphs = 2, graph_def = 2, node_name = 1, node_op = 2 };
+
 const std::string model_file = "saved_model.pb";
 constexpr std::string_view variables_prefix = "variables/variables";
 
@@ -21,7 +23,8 @@ std::string_view without_suffix(std::string_view text, std::string_view suffix) 
 // A SavedModel starts with the version of its schema, which is 1, and then its graphs. An ONNX file
 // also starts with a version, but has text in its second field.
 bool is_saved_model(Proto::Bytes bytes) {
-  return as_text(bytes).starts_with("\x08\x01\x12") && Proto(bytes).message(2).has(2);
+  return as_text(bytes).starts_with("\x08\x01\x12") &&
+         Proto(bytes).message(meta_graphs).has(graph_def);
 }
 
 // A GraphDef starts with a node, and a node with its name and its op. The rest may be cut short.
@@ -30,12 +33,12 @@ bool is_graph(Proto::Bytes bytes) {
   bytes = bytes.subspan(1);
   const uint64_t length = take_varint(bytes);
   const Proto node(bytes.first(std::min<uint64_t>(length, bytes.size())));
-  return !node.text(1).empty() && !node.text(2).empty();
+  return !node.text(node_name).empty() && !node.text(node_op).empty();
 }
 
 // The .meta file of a checkpoint has facts about its graph, and then the graph.
 bool is_meta_graph(Proto::Bytes bytes) {
-  return as_text(bytes).starts_with('\x0a') && is_graph(Proto(bytes).bytes(2));
+  return as_text(bytes).starts_with('\x0a') && is_graph(Proto(bytes).bytes(graph_def));
 }
 
 bool recognizes(const Source& source) {
@@ -52,13 +55,11 @@ bool recognizes(const Source& source) {
 // The one that the caller names, by its index or its prefix, or else the one at `own_prefix` in the
 // model's folder, if there is one.
 std::shared_ptr<Checkpoint> open_checkpoint(const Source& source, std::string_view own_prefix) {
-  const std::string suffix = ".index";
-  if (const std::string_view named = source.options.weights; !named.empty()) {
-    const std::string prefix(without_suffix(named, suffix));
-    return std::make_shared<Checkpoint>(prefix + suffix, std::string(file_name(prefix)));
+  if (const std::string& named = source.options.weights; !named.empty()) {
+    return std::make_shared<Checkpoint>(Checkpoint::named(named));
   }
   const std::string prefix(own_prefix);
-  if (prefix.empty() || !io::has_side_file(source.path, prefix + suffix)) return nullptr;
+  if (prefix.empty() || !io::has_side_file(source.path, prefix + ".index")) return nullptr;
   return std::make_shared<Checkpoint>(source.path, prefix);
 }
 
@@ -66,7 +67,9 @@ ImportedModel import_model(const Source& source) {
   const LoadOptions& options = source.options;
   if (is_graph(source.bytes)) {
     if (!options.signature.empty()) misuse("a frozen graph has no signatures");
-    const SavedModel model{.graph = Proto(source.bytes), .checkpoint = open_checkpoint(source, "")};
+    const SavedModel model{.graph = Proto(source.bytes),
+                           .path = source.path,
+                           .checkpoint = open_checkpoint(source, "")};
     return import_graph(source, model, "TensorFlow GraphDef");
   }
 
@@ -75,6 +78,7 @@ ImportedModel import_model(const Source& source) {
   const bool is_meta = is_meta_graph(source.bytes);
   SavedModel model = read_meta_graph(is_meta ? message : choose_meta_graph(message),
                                      options.signature, options.outputs.empty());
+  model.path = source.path;
   model.owner = file;
   model.checkpoint = open_checkpoint(
       source, is_meta ? without_suffix(file_name(source.path), ".meta") : variables_prefix);

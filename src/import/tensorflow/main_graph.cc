@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/spelling.h"
-#include "import/tensorflow/activation.h"
+#include "import/tensorflow/call_frame.h"
 #include "import/tensorflow/messages.h"
 
 namespace forerun::import::tensorflow {
@@ -73,6 +73,9 @@ class MainGraph {
   ImportedModel import(const std::string& format) {
     std::vector<int> roots;
     for (const std::string_view name : model_.initializers) roots.push_back(find(name).node);
+    if (const auto tables = network_.find("init_all_tables"); tables && roots.empty()) {
+      roots.push_back(tables->node);
+    }
     const std::vector<int> initializers = roots;
     for (const Port& port : outputs_) roots.push_back(port.tensor.node);
     for (const Port& port : cuts_) roots.push_back(port.tensor.node);
@@ -85,7 +88,9 @@ class MainGraph {
     for (std::set<std::string_view> stateful;;) {
       Translator translator(source_);
       Session session(translator, library_, model_);
-      Activation(session, network_, regions).run(initializers);
+      CallFrame start(session, network_, regions);
+      name_assets(translator.builder(), start);
+      start.run(initializers);
       session.begin_run(stateful);
       translate(translator, session, regions);
       const size_t known = stateful.size();
@@ -189,6 +194,13 @@ class MainGraph {
     return translator.name(port.name, like);
   }
 
+  void name_assets(Builder& builder, CallFrame& frame) const {
+    for (const auto& [tensor, file] : model_.assets) {
+      const Value name = builder.constant(Tensor::of<std::string>({}, {std::string(file)}));
+      frame.set(find(tensor).node, {{.value = name, .texts = {file}}});
+    }
+  }
+
   void translate(Translator& translator, Session& session, const Regions& regions) const {
     std::map<Endpoint, Value> fed = declare_signature(translator);
     const auto feed = [&](int node, Items& results) {
@@ -209,7 +221,7 @@ class MainGraph {
       }
     };
 
-    Activation activation(session, network_, regions, feed);
+    CallFrame frame(session, network_, regions, feed);
     for (int index = 0; index < std::ssize(network_.nodes); ++index) {
       const NodeDef& node = network_.nodes[index];
       if (!is_placeholder(node)) continue;
@@ -217,13 +229,14 @@ class MainGraph {
         const Type type = declared_type(node);
         return Items{{translator.input({std::string(node.name), type.dtype, type.shape}, false)}};
       };
-      activation.set(index, fed.contains({index}) ? Items() : session.guarded(node, {}, declare));
+      frame.set(index, fed.contains({index}) ? Items() : session.guarded(node, {}, declare));
     }
-    for (const Port& port : cuts_) activation.run({port.tensor.node});
+    name_assets(translator.builder(), frame);
+    for (const Port& port : cuts_) frame.run({port.tensor.node});
     for (const Port& port : outputs_) {
-      const Item item = activation.evaluate({port.tensor})[0];
+      const Item item = frame.evaluate({port.tensor})[0];
       if (!item.value && !item.is_reference && outputs_are_guessed_) continue;
-      if (!item.value && !item.is_reference) misuse("\"{}\" is no tensor of numbers", port.name);
+      if (!item.value && !item.is_reference) misuse("\"{}\" is no tensor", port.name);
       if (item.imaginary) unsupported("\"{}\" is complex, which an output cannot be", port.name);
       translator.output(port.name, session.tensor(item));
     }

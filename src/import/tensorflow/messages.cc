@@ -18,6 +18,7 @@ enum TensorField : uint32_t {
   float_val = 5,
   double_val = 6,
   int_val = 7,
+  string_val = 8,
   scomplex_val = 9,
   int64_val = 10,
   bool_val = 11,
@@ -58,7 +59,7 @@ Value listed_elements(Builder& builder, const Proto& tensor, int64_t code) {
   for (size_t index = 0; index < numbers.size(); ++index) {
     std::memcpy(bytes->data() + index * width, &numbers[index], width);
   }
-  return read_elements(builder, code, {std::ssize(numbers)}, *bytes, bytes);
+  return builder.constant(read_elements(code, {std::ssize(numbers)}, *bytes, bytes));
 }
 
 // `count` elements, of which the last that is given stands for all the rest.
@@ -70,6 +71,34 @@ Value repeat_last(Value given, int64_t count) {
   const Value last = length == 0 ? builder.scalar(given.dtype(), 0) : pick(given, 0, -1);
   if (length <= 1) return broadcast(last, builder.integers({count}));
   return concat({given, broadcast(last, builder.integers({count - length}))}, 0);
+}
+
+// The last of `texts` stands for all that are left out.
+Tensor string_tensor(const Shape& shape, const std::vector<std::string_view>& texts) {
+  constexpr int64_t most_repeated_bytes = 1 << 28;
+  const int64_t repeats = shape.count() - std::ssize(texts);
+  if (repeats < 0) invalid("a constant of {} elements lists {}", shape.count(), texts.size());
+  const std::string_view last = texts.empty() ? "" : texts.back();
+  if (checked_multiply(repeats, std::ssize(last) + 32) > most_repeated_bytes) {
+    fail(Error::Kind::limit, "a constant repeats a string {} times", repeats);
+  }
+  Tensor tensor(DType::string, shape);
+  const std::span<std::string> elements = tensor.values<std::string>();
+  std::fill(std::copy(texts.begin(), texts.end(), elements.begin()), elements.end(), last);
+  return tensor;
+}
+
+std::vector<std::string_view> split_strings(Proto::Bytes bytes, int64_t count, size_t gap) {
+  std::vector<uint64_t> lengths;
+  while (std::ssize(lengths) < count) lengths.push_back(take_varint(bytes));
+  std::string_view rest = as_text(bytes.subspan(std::min(gap, bytes.size())));
+  std::vector<std::string_view> texts;
+  for (const uint64_t length : lengths) {
+    if (length > rest.size()) invalid("a string of {} bytes is cut short", length);
+    texts.push_back(rest.substr(0, length));
+    rest.remove_prefix(length);
+  }
+  return texts;
 }
 
 }  // namespace
@@ -87,6 +116,7 @@ std::optional<DType> find_dtype(int64_t code) {
     case 15: return DType::int16;
     case 6:
     case 11: return DType::int8;
+    case string_code: return DType::string;
     case 9: return DType::int64;
     case 10: return DType::boolean;
     case 16:
@@ -105,7 +135,6 @@ DType read_dtype(int64_t code) {
 
 std::string type_name(int64_t code) {
   switch (code % reference_offset) {
-    case string_code: return "string";
     case complex64_code: return "complex64";
     case complex128_code: return "complex128";
     case 20: return "resource";
@@ -129,16 +158,18 @@ std::optional<Shape> read_shape(const Proto& shape) {
   return extents ? std::optional(Shape(*extents)) : std::nullopt;
 }
 
-Value read_elements(Builder& builder, int64_t code, const Shape& shape, Proto::Bytes bytes,
-                    const std::shared_ptr<const void>& owner) {
+Tensor read_elements(int64_t code, const Shape& shape, Proto::Bytes bytes,
+                     const std::shared_ptr<const void>& owner, size_t gap) {
   const DType type = read_dtype(code);
-  if (type == DType::boolean) {
-    return cast(builder.constant(tensor_over(DType::uint8, shape, bytes, owner)), type);
-  }
-  if (code != bfloat16_code) return builder.constant(tensor_over(type, shape, bytes, owner));
-
-  return builder.constant(tensor_over(DType::bfloat16, shape, bytes, owner).cast(DType::float32));
+  if (type == DType::string) return string_tensor(shape, split_strings(bytes, shape.count(), gap));
+  const DType stored = type == DType::boolean  ? DType::uint8
+                       : code == bfloat16_code ? DType::bfloat16
+                                               : type;
+  const Tensor elements = tensor_over(stored, shape, bytes, owner);
+  return stored == type ? elements : elements.cast(type);
 }
+
+std::vector<std::string_view> listed_texts(const Proto& tensor) { return tensor.texts(string_val); }
 
 Complex read_tensor(Builder& builder, const Proto& tensor,
                     const std::shared_ptr<const void>& owner) {
@@ -146,18 +177,22 @@ Complex read_tensor(Builder& builder, const Proto& tensor,
   const std::optional<Shape> shape = read_shape(tensor.message(tensor_shape));
   if (!shape || !shape->is_static()) invalid("a constant's shape is not known");
   const Proto::Bytes content = tensor.bytes(tensor_content);
+  if (code == string_code && content.empty()) {
+    return {builder.constant(string_tensor(*shape, listed_texts(tensor)))};
+  }
   const auto shaped = [&](Value elements) {
     return reshape(repeat_last(elements, shape->count()),
                    builder.integers({shape->begin(), shape->end()}));
   };
   if (code != complex64_code && code != complex128_code) {
     return {content.empty() ? shaped(listed_elements(builder, tensor, code))
-                            : read_elements(builder, code, *shape, content, owner)};
+                            : builder.constant(read_elements(code, *shape, content, owner))};
   }
   const Value pairs =
-      content.empty() ? listed_elements(builder, tensor, code)
-                      : read_elements(builder, code == complex64_code ? float_code : double_code,
-                                      {2 * shape->count()}, content, owner);
+      content.empty()
+          ? listed_elements(builder, tensor, code)
+          : builder.constant(read_elements(code == complex64_code ? float_code : double_code,
+                                           {2 * shape->count()}, content, owner));
   return {shaped(slice(pairs, 0, 0, to_end, 2)), shaped(slice(pairs, 0, 1, to_end, 2))};
 }
 

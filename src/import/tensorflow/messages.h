@@ -28,11 +28,14 @@ std::string type_name(int64_t code);
 std::optional<Ints> read_extents(const Proto& shape);
 std::optional<Shape> read_shape(const Proto& shape);
 
-// A constant of the type with that code, from the bytes of its elements.
-Value read_elements(Builder& builder, int64_t code, const Shape& shape, Proto::Bytes bytes,
-                    const std::shared_ptr<const void>& owner);
+// A tensor of the type with that code, from the bytes of its elements. Each string is the bytes
+// whose number a varint gives: all the varints come first, and then `gap` bytes to skip.
+Tensor read_elements(int64_t code, const Shape& shape, Proto::Bytes bytes,
+                     const std::shared_ptr<const void>& owner, size_t gap = 0);
+// The strings that a TensorProto lists, if any.
+std::vector<std::string_view> listed_texts(const Proto& tensor);
 
-// A TensorProto of numbers. Only a complex one has an imaginary part.
+// A TensorProto. Only a complex one has an imaginary part.
 Complex read_tensor(Builder& builder, const Proto& tensor,
                     const std::shared_ptr<const void>& owner);
 

@@ -14,7 +14,8 @@ enum MetaGraphField : uint32_t {
   graph_def,
   saver_def,
   collection_def,
-  signature_def
+  signature_def,
+  asset_file_def
 };
 enum MetaInfoField : uint32_t { tags = 4, tensorflow_version = 5 };
 enum SaverField : uint32_t { restore_op_name = 3 };
@@ -56,6 +57,19 @@ std::vector<std::string_view> find_initializers(const Proto& graph, const Map& s
   return names;
 }
 
+// TensorFlow 1 keeps them in a collection.
+void find_assets(const Proto& graph, SavedModel& model) {
+  enum : uint32_t { any_list = 5, any = 1, any_value = 2, tensor_info = 1, filename = 2, name = 1 };
+  std::vector<Proto> assets = graph.messages(asset_file_def);
+  const Proto collection(read_map(graph, collection_def)["saved_model_assets"]);
+  for (const Proto& packed : collection.message(any_list).messages(any)) {
+    assets.push_back(packed.message(any_value));
+  }
+  for (const Proto& asset : assets) {
+    model.assets.emplace_back(asset.message(tensor_info).text(name), asset.text(filename));
+  }
+}
+
 }  // namespace
 
 Proto choose_meta_graph(const Proto& file) {
@@ -73,6 +87,7 @@ SavedModel read_meta_graph(const Proto& graph, std::string_view signature, bool 
   Map signatures = read_map(graph, signature_def);
   SavedModel model{graph.message(graph_def), graph.message(meta_info_def).text(tensorflow_version),
                    find_initializers(graph, signatures)};
+  find_assets(graph, model);
   std::erase_if(signatures,
                 [](const auto& entry) { return entry.first.starts_with("__saved_model"); });
 

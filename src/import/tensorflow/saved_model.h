@@ -29,6 +29,9 @@ struct SavedModel {
   // Of the signature, each sorted by key.
   std::vector<SignatureTensor> inputs;
   std::vector<SignatureTensor> outputs;
+  // The tensors that are fed the names of assets, each with that name.
+  std::vector<std::pair<std::string_view, std::string_view>> assets;
+  std::string path;  // Of the file or the folder.
   // What keeps the graph's bytes mapped, where they are not those of the `Source`.
   std::shared_ptr<const void> owner;
   std::shared_ptr<Checkpoint> checkpoint;  // May be null.

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "import/common/custom.h"
-#include "import/tensorflow/activation.h"
 #include "import/tensorflow/call.h"
+#include "import/tensorflow/call_frame.h"
 #include "import/tensorflow/messages.h"
 
 namespace forerun::import::tensorflow {
@@ -19,8 +19,8 @@ std::vector<int> roots_of(const Network& function) {
 const std::unordered_map<std::string_view, ItemOperator::Lowering>& item_table() {
   static const auto all = [] {
     std::unordered_map<std::string_view, ItemOperator::Lowering> rows;
-    for (const ItemOperators part :
-         {control_operators(), resource_operators(), complex_operators(), noise_operators()}) {
+    for (const ItemOperators part : {control_operators(), resource_operators(), table_operators(),
+                                     complex_operators(), noise_operators()}) {
       for (const ItemOperator& row : part) rows.emplace(row.type, row.lower);
     }
     return rows;
@@ -37,11 +37,10 @@ Values values_among(const Items& items) {
 }
 
 Item constant(Builder& builder, const NodeDef& node, const std::shared_ptr<const void>& owner) {
-  enum : uint32_t { dtype = 1, string_val = 8 };
   const Proto tensor = node.attribute("value").message(attribute_field::tensor);
-  if (tensor.integer(dtype) == string_code) return {.texts = tensor.texts(string_val)};
+
   const Complex parts = read_tensor(builder, tensor, owner);
-  return {parts.real, parts.imaginary};
+  return {.value = parts.real, .imaginary = parts.imaginary, .texts = listed_texts(tensor)};
 }
 
 CustomLayer describe(const NodeDef& node) {
@@ -140,16 +139,16 @@ Items Session::call(std::string_view function, const Items& arguments) {
             arguments.size());
   }
   spend(network.nodes.size());
-  Activation activation(*this, network, regions);
+  CallFrame frame(*this, network, regions);
   for (size_t index = 0; index < arguments.size(); ++index) {
-    activation.set(static_cast<int>(index), {arguments[index]});
+    frame.set(static_cast<int>(index), {arguments[index]});
   }
   struct Deeper {
     int& depth;
     ~Deeper() { --depth; }
   } const deeper{++call_depth_};
-  activation.run(network.effects);
-  return activation.evaluate(network.results);
+  frame.run(network.effects);
+  return frame.evaluate(network.results);
 }
 
 Items Session::guarded(const NodeDef& node, const Items& inputs, FunctionRef<Items()> lower) {
@@ -165,7 +164,7 @@ Items Session::guarded(const NodeDef& node, const Items& inputs, FunctionRef<Ite
 Value Session::tensor(const Item& item) {
   if (item.is_reference) return read(*item.resource);
   if (item.imaginary) unsupported("complex numbers are not supported here");
-  if (!item.value) unsupported("strings, handles and results for training are not supported here");
+  if (!item.value) unsupported("handles and results for training are not supported here");
   return item.value;
 }
 
@@ -173,6 +172,11 @@ Values Session::tensors(const Items& items) {
   Values values;
   for (const Item& item : items) values.push_back(tensor(item));
   return values;
+}
+
+std::shared_ptr<const io::MappedFile> Session::asset(std::string_view path) const {
+  return io::open_side_file(model_.path,
+                            fmt::format("assets/{}", path.substr(path.rfind('/') + 1)));
 }
 
 void Session::spend(size_t nodes) {

@@ -13,10 +13,13 @@
 #include "import/tensorflow/network.h"
 #include "import/tensorflow/regions.h"
 #include "import/tensorflow/saved_model.h"
+#include "platform/mapped_file.h"
 
 namespace forerun::import::tensorflow {
 
-// A variable, or a table of integer keys.
+struct Table;
+
+// A variable, or a lookup table.
 struct Resource {
   std::string_view name;
   std::vector<std::string_view> saved_as;  // Its key and slice in the checkpoint.
@@ -25,6 +28,7 @@ struct Resource {
   std::optional<size_t> state;             // Its index in the model's state.
   bool is_assigned = false;
   std::optional<std::string_view> container;
+  std::shared_ptr<Table> table;
 };
 
 // A function of the graph's library.
@@ -87,6 +91,8 @@ class Session {
   Value read(Resource& variable);
   void write(Resource& variable, Value value);
   bool is_running() const { return is_running_; }
+  // The file among a SavedModel's assets that has the last part of `path` for its name.
+  std::shared_ptr<const io::MappedFile> asset(std::string_view path) const;
 
  private:
   Items lower_unknown(const NodeDef& node, const Items& inputs);
@@ -110,6 +116,7 @@ struct ItemOperator {
 using ItemOperators = std::span<const ItemOperator>;
 ItemOperators control_operators();
 ItemOperators resource_operators();
+ItemOperators table_operators();
 ItemOperators complex_operators();
 ItemOperators noise_operators();
 

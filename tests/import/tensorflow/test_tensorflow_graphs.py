@@ -153,7 +153,7 @@ def test_cuts_prune_what_is_unsupported():
 
 def test_all_unsupported_operators_are_listed():
     message = refusal(TRAINING)
-    for word in ("DecodeWav", "SoftmaxCrossEntropyWithLogits", "ReluGrad", "string", "--output"):
+    for word in ("DecodeWav", "SoftmaxCrossEntropyWithLogits", "ReluGrad", "--output"):
         assert word in message
 
 

@@ -62,7 +62,10 @@ class Cargo {
   std::optional<Items> pattern_;
 };
 
-std::string_view function_name(const Proto& function) { return function.text(1); }
+std::string_view function_name(const Proto& function) {
+  enum : uint32_t { name = 1 };
+  return function.text(name);
+}
 
 std::string_view function_name(const NodeDef& node, std::string_view attribute) {
   return function_name(node.attribute(attribute).message(attribute_field::func));

@@ -1,42 +1,10 @@
-// Variables and lookup tables. A variable is a constant, unless a run assigns to it.
-#include <functional>
-#include <unordered_map>
+// Variables. A variable is a constant, unless a run assigns to it.
+#include "import/tensorflow/ops/resources.h"
 
-#include "graph/ops/control.h"
-#include "import/tensorflow/call.h"
 #include "import/tensorflow/checkpoint.h"
-#include "import/tensorflow/session.h"
 
 namespace forerun::import::tensorflow {
 namespace {
-
-Items declare(Session& session, const NodeDef& node, const Items& /*inputs*/) {
-  const std::string_view shared = node.attribute("shared_name").text(attribute_field::s);
-  Resource& resource = session.resource(shared.empty() ? node.name : shared);
-  const std::string_view container = node.attribute("container").text(attribute_field::s);
-  if (resource.container.value_or(container) != container) {
-    unsupported(R"(two containers each have a variable or table named "{}")", resource.name);
-  }
-  resource.container = container;
-  return {{.resource = &resource, .is_reference = node.op.starts_with("Variable")}};
-}
-
-Resource& target(const Items& inputs) {
-  if (input(inputs, 0).resource == nullptr) unsupported("its variable or table is not known");
-  return *inputs[0].resource;
-}
-
-// Calls `lower` on the value of the variable that is the first input, and on the other inputs.
-Value on_variable(Session& session, const NodeDef& node, Items inputs,
-                  const std::function<Value(const Call&)>& lower) {
-  if (!Translator::is_refused(input(inputs, 0).value)) inputs[0] = {session.read(target(inputs))};
-  return session
-      .guarded(node, inputs,
-               [&] {
-                 return Items{{lower({node.attributes(), session.tensors(inputs)})}};
-               })[0]
-      .value;
-}
 
 template <Operator::One lower>
 Items use(Session& session, const NodeDef& node, const Items& inputs) {
@@ -53,7 +21,7 @@ Items update(Session& session, const NodeDef& node, const Items& inputs) {
 Items assign(Session& session, const NodeDef& node, const Items& inputs) {
   Resource& variable = target(inputs);
   const Item& given = input(inputs, 1);
-  if (!session.is_running() && given.texts.size() == 2) {
+  if (!session.is_running() && !given.value && given.texts.size() == 2) {
     variable.saved_as = given.texts;
     variable.current = {};
   } else {
@@ -85,45 +53,6 @@ Items do_nothing(Session& /*session*/, const NodeDef& /*node*/, const Items& /*i
   return {};
 }
 
-Items fill_table(Session& session, const NodeDef& node, const Items& inputs) {
-  Resource& table = target(inputs);
-  const Items filled = session.guarded(node, inputs, [&] {
-    if (session.is_running()) unsupported("a table that changes in a run is not supported");
-    const Value keys = session.tensor(input(inputs, 1));
-    const Value values = session.tensor(input(inputs, 2));
-    if (!is_integer(keys.dtype()) || keys.rank() != 1 || keys.shape() != values.shape()) {
-      unsupported("a table from {} to {} is not supported", keys.type(), values.type());
-    }
-    return Items{{values}, {keys}};
-  });
-  table.keys = filled.back().value;
-  session.write(table, filled[0].value);
-  return {};
-}
-
-// (values, queries, default) The default goes after the values.
-Value look_up(const Call& in, Value keys) {
-  const auto places = std::make_shared<std::unordered_map<int64_t, int64_t>>();
-  const Ints listed = keys.integers();
-  for (int64_t place = 0; place < std::ssize(listed); ++place)
-    places->emplace(listed[place], place);
-  const auto find = [places, missing = std::ssize(listed)](std::span<const Tensor> queries) {
-    Ints found = to_integers(queries[0].contiguous());
-    for (int64_t& query : found) {
-      const auto entry = places->find(query);
-      query = entry == places->end() ? missing : entry->second;
-    }
-    return std::vector{Tensor::of<int64_t>(queries[0].shape(), found)};
-  };
-  const Value found = apply(op::Custom{{{DType::int64, in[1].type().shape}}, find}, {in[1]});
-  return gather(concat({in[0], reshape(in[2], Ints{1})}, 0), found);
-}
-
-Items find_in_table(Session& session, const NodeDef& node, const Items& inputs) {
-  const auto lower = [&](const Call& in) { return look_up(in, target(inputs).keys); };
-  return {{on_variable(session, node, inputs, lower)}};
-}
-
 Value as_operator(std::string_view type, const Call& in) {
   return lower_operator(type, in.attributes, in.operands)[0];
 }
@@ -141,7 +70,7 @@ Value difference(const Call& in) { return in[0] - in[1]; }
 Value gather_rows(const Call& in) { return as_operator("Gather", in); }
 Value gather_at(const Call& in) { return as_operator("GatherNd", in); }
 Value measure(const Call& in) { return as_operator("Shape", in); }
-Value count_entries(const Call& in) { return as_scalar(shape_of(in[0])); }
+
 Value add_at(const Call& in) { return as_operator("TensorScatterAdd", in); }
 Value replace_at(const Call& in) { return as_operator("TensorScatterUpdate", in); }
 Value replace_slice(const Call& in) { return as_operator("TensorStridedSliceUpdate", in); }
@@ -173,14 +102,36 @@ constexpr ItemOperator operators[] = {
     {"VariableShape", use<measure>},
     {"VariableV2", declare},
 
-    {"HashTableV2", declare},
-    {"InitializeTableV2", fill_table},
-    {"LookupTableFindV2", find_in_table},
-    {"LookupTableImportV2", fill_table},
-    {"LookupTableSizeV2", use<count_entries>},
 };
 
 }  // namespace
+
+Items declare(Session& session, const NodeDef& node, const Items& /*inputs*/) {
+  const std::string_view shared = node.attribute("shared_name").text(attribute_field::s);
+  Resource& resource = session.resource(shared.empty() ? node.name : shared);
+  const std::string_view container = node.attribute("container").text(attribute_field::s);
+  if (resource.container.value_or(container) != container) {
+    unsupported(R"(two containers each have a variable or table named "{}")", resource.name);
+  }
+  resource.container = container;
+  return {{.resource = &resource, .is_reference = node.op.starts_with("Variable")}};
+}
+
+Resource& target(const Items& inputs) {
+  if (input(inputs, 0).resource == nullptr) unsupported("its variable or table is not known");
+  return *inputs[0].resource;
+}
+
+Value on_variable(Session& session, const NodeDef& node, Items inputs,
+                  FunctionRef<Value(const Call&)> lower) {
+  if (!Translator::is_refused(input(inputs, 0).value)) inputs[0] = {session.read(target(inputs))};
+  return session
+      .guarded(node, inputs,
+               [&] {
+                 return Items{{lower({node.attributes(), session.tensors(inputs)})}};
+               })[0]
+      .value;
+}
 
 ItemOperators resource_operators() { return operators; }
 
@@ -198,8 +149,9 @@ Value Session::read(Resource& variable) {
           "frozen needs its checkpoint, given with --weights");
     }
     const std::vector<std::string_view>& saved = variable.saved_as;
-    return Values{saved.empty() ? model_.checkpoint->read(builder(), variable.name, "")
-                                : model_.checkpoint->read(builder(), saved[0], saved[1])};
+    return Values{builder().constant(saved.empty()
+                                         ? model_.checkpoint->tensor(variable.name)
+                                         : model_.checkpoint->tensor(saved[0], saved[1]))};
   };
   variable.current = translator_.layer({std::string(variable.name), "variable"}, {}, 1, load)[0];
   return variable.current;

@@ -117,7 +117,10 @@ std::vector<Tensor> find_distinct(std::span<const Tensor> in) {
   Ints firsts;
   Ints kinds;
   for (int64_t index = 0; index < x.count(); ++index) {
-    const std::string_view bytes(static_cast<const char*>(x.data()) + index * width, width);
+    const std::string_view bytes =
+        x.dtype() == DType::string
+            ? x.values<std::string>()[index]
+            : std::string_view(static_cast<const char*>(x.data()) + index * width, width);
     const auto [found, is_new] = seen.emplace(bytes, std::ssize(firsts));
     if (is_new) firsts.push_back(index);
     kinds.push_back(found->second);

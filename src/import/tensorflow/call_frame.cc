@@ -1,4 +1,4 @@
-#include "import/tensorflow/activation.h"
+#include "import/tensorflow/call_frame.h"
 
 #include <algorithm>
 
@@ -6,8 +6,7 @@
 
 namespace forerun::import::tensorflow {
 
-Activation::Activation(Session& session, const Network& network, const Regions& regions,
-                       Feeding feed)
+CallFrame::CallFrame(Session& session, const Network& network, const Regions& regions, Feeding feed)
     : session_(session),
       network_(network),
       regions_(regions),
@@ -15,13 +14,13 @@ Activation::Activation(Session& session, const Network& network, const Regions& 
       results_(network.nodes.size()),
       marks_(network.nodes.size()) {}
 
-void Activation::set(int node, Items results) {
+void CallFrame::set(int node, Items results) {
   if (feed_) feed_(node, results);
   results_[node] = std::move(results);
   marks_[node] = Mark::done;
 }
 
-void Activation::run(const std::vector<int>& nodes) {
+void CallFrame::run(const std::vector<int>& nodes) {
   const auto needs = [&](int node) {
     if (regions_.closes_region(node)) return region(node).boundary;
     return regions_.is_loop_head(node) ? std::vector<int>() : network_.nodes[node].sources();
@@ -29,7 +28,7 @@ void Activation::run(const std::vector<int>& nodes) {
   walk(network_, nodes, marks_, needs, [&](int node) { visit(node); });
 }
 
-Items Activation::evaluate(const std::vector<Endpoint>& tensors) {
+Items CallFrame::evaluate(const std::vector<Endpoint>& tensors) {
   Items found;
   for (const Endpoint tensor : tensors) {
     run({tensor.node});
@@ -39,20 +38,20 @@ Items Activation::evaluate(const std::vector<Endpoint>& tensors) {
 }
 
 // A refused node has one item for all of its results.
-Item Activation::item(Endpoint tensor) const {
+Item CallFrame::item(Endpoint tensor) const {
   const Items& results = results_[tensor.node];
   if (tensor.result < std::ssize(results)) return results[tensor.result];
   return !results.empty() && Translator::is_refused(results.back().value) ? results.back() : Item();
 }
 
-Items Activation::items(const std::vector<Endpoint>& tensors) const {
+Items CallFrame::items(const std::vector<Endpoint>& tensors) const {
   Items found;
   found.reserve(tensors.size());
   for (const Endpoint tensor : tensors) found.push_back(item(tensor));
   return found;
 }
 
-const Region& Activation::region(int closer) {
+const Region& CallFrame::region(int closer) {
   const auto [found, is_new] = found_regions_.try_emplace(closer);
   if (is_new) {
     found->second = regions_.closed_by(closer);
@@ -61,7 +60,7 @@ const Region& Activation::region(int closer) {
   return found->second;
 }
 
-void Activation::visit(int node) {
+void CallFrame::visit(int node) {
   session_.spend(0);
   const NodeDef& definition = network_.nodes[node];
   if (!regions_.closes_region(node)) {
@@ -82,11 +81,11 @@ void Activation::visit(int node) {
   }
 }
 
-void Activation::forget(const Region& region) {
+void CallFrame::forget(const Region& region) {
   for (const int node : region.interior) marks_[node] = Mark::fresh;
 }
 
-Items Activation::reach(const Region& region) const {
+Items CallFrame::reach(const Region& region) const {
   Items outer;
   for (const int node : region.boundary) {
     outer.insert(outer.end(), results_[node].begin(), results_[node].end());
@@ -94,7 +93,7 @@ Items Activation::reach(const Region& region) const {
   return outer;
 }
 
-Items Activation::lower_branches(const Region& region) {
+Items CallFrame::lower_branches(const Region& region) {
   Item condition;
   std::array<std::vector<Endpoint>, 2> sides;
   Ints true_inputs;
@@ -132,7 +131,7 @@ Items Activation::lower_branches(const Region& region) {
 
 // Each variable is Enter -> Merge -> Switch -> body -> NextIteration -> Merge, and leaves the loop
 // through an Exit on the Switch.
-Items Activation::lower_loop(const Region& region) {
+Items CallFrame::lower_loop(const Region& region) {
   const int depth = regions_.depth(region.closers[0]) + 1;
   std::vector<int> heads;
   std::vector<Endpoint> entries;

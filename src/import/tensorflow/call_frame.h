@@ -9,12 +9,12 @@
 
 namespace forerun::import::tensorflow {
 
-class Activation {
+class CallFrame {
  public:
   // Replaces those of a node's results that are fed from outside.
   using Feeding = std::function<void(int node, Items& results)>;
 
-  Activation(Session& session, const Network& network, const Regions& regions, Feeding feed = {});
+  CallFrame(Session& session, const Network& network, const Regions& regions, Feeding feed = {});
 
   void set(int node, Items results);
   void run(const std::vector<int>& nodes);

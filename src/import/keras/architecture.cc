@@ -169,7 +169,9 @@ class Reader {
     const Config implied = implied_input(first);
     SavedLayer input{first.name + "_input", "InputLayer", SavedLayer::input};
     input.config = Config(Config::dict);
-    input.config.set("dtype", implied["dtype"]);
+    const bool takes_text =
+        first.class_name == "TextVectorization" || first.class_name == "StringLookup";
+    input.config.set("dtype", takes_text ? Config::of_text("string") : implied["dtype"]);
     Config shape = implied["batch_shape"];
     for (const Config* built : {&model, &implied}) {
       if (!shape && is_one_shape((*built)["build_input_shape"]))

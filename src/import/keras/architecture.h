@@ -29,6 +29,11 @@ struct Arguments {
   std::vector<Reference> sources;
 };
 
+struct StoredWeight {
+  std::string name;  // The file's, which may be a path or only a number.
+  Tensor array;      // In the file's number type.
+};
+
 struct SavedLayer {
   enum Role : uint8_t {
     computing,         // One that `kind` lowers.
@@ -54,8 +59,11 @@ struct SavedLayer {
   std::vector<Reference> inputs, outputs;
 
   // Its own weights, or why they are not to be had, which matters only if the layer is needed.
-  std::vector<Tensor> weights;
+  std::vector<StoredWeight> weights;
   std::optional<Error> weights_error;
+  // What a .keras archive keeps for a lookup layer beside its config.
+  std::optional<std::string> vocabulary;
+  Tensor idf_weights;
 };
 
 // `root` is the whole of `model_config`, of config.json, or of what `to_json` writes.

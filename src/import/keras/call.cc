@@ -153,7 +153,9 @@ const Values& Call::weights() {
   }
   if (layer.weights_error) throw Error(*layer.weights_error);
   Values values;
-  for (const Tensor& array : layer.weights) values.push_back(builder().constant(array));
+  for (const StoredWeight& stored : layer.weights) {
+    values.push_back(as_float(builder().constant(stored.array)));
+  }
   values = modernize_weights(layer, std::move(values));
   if (const int expected = layer.kind->weights(config).total(); std::ssize(values) != expected) {
     invalid("the file has {} weights for it, expected {}", layer.weights.size(), expected);
@@ -202,6 +204,7 @@ DType number_type(const Config& dtype) {
       (dtype.is(Config::dict) ? dtype["config"]["name"] : dtype).text("float32");
   if (name.find("float") != std::string_view::npos) return DType::float32;
   if (name == "int") name = "int32";
+  if (name == "string") return DType::string;
   for (auto type = static_cast<int>(DType::int8); type <= static_cast<int>(DType::boolean);
        ++type) {
     if (name == to_string(static_cast<DType>(type))) return static_cast<DType>(type);

@@ -35,8 +35,8 @@ void add_attributes(const Config& entries, const std::string& prefix, CustomLaye
 
 void add_weights(const SavedLayer& layer, CustomLayer& custom) {
   if (layer.weights_error) throw Error(*layer.weights_error);
-  for (const Tensor& weight : layer.weights) {
-    custom.weights.emplace_back(std::to_string(custom.weights.size()), weight);
+  for (const StoredWeight& weight : layer.weights) {
+    custom.weights.emplace_back(std::to_string(custom.weights.size()), weight.array);
   }
   for (const SavedLayer& child : layer.children) add_weights(child, custom);
 }

@@ -71,6 +71,19 @@ class Archive {
   std::optional<io::ZipReader> zip_;
 };
 
+// `owner` keeps the bytes of a zipped archive valid.
+void read_archived_weights(const Archive& archive, const std::shared_ptr<const void>& owner,
+                           Contents& contents) {
+  io::FileBytes content = archive.read(weights_member);
+  if (!content.owner) content.owner = owner;
+  contents.read_weights(io::Hdf5File(content).root());
+  if (!contents.folders) return;
+  contents.folders->read_asset = [archive, owner](const std::string& name) {
+    return archive.contains(name) ? std::optional(std::string(as_text(archive.read(name).bytes)))
+                                  : std::nullopt;
+  };
+}
+
 void read_hdf5(const Source& source, Contents& contents) {
   const io::Hdf5File file({source.bytes});
   const io::Hdf5Object root = file.root();
@@ -94,9 +107,7 @@ void read_archive(const Source& source, Contents& contents) {
     const Config metadata = Config::parse(as_text(archive.read(metadata_member).bytes));
     contents.provenance.version = metadata["keras_version"].text("");
   }
-  if (source.options.weights.empty()) {
-    contents.read_weights(io::Hdf5File(archive.read(weights_member)).root());
-  }
+  if (source.options.weights.empty()) read_archived_weights(archive, nullptr, contents);
 }
 
 void read_json(const Source& source, Contents& contents) {
@@ -112,10 +123,9 @@ void read_json(const Source& source, Contents& contents) {
 void read_weights_file(const std::string& path, Contents& contents) {
   const auto file = std::make_shared<const io::MappedFile>(path);
   try {
-    io::FileBytes content{file->bytes(), file};
+    const io::FileBytes content{file->bytes(), file};
     if (io::ZipReader::recognizes(content.bytes)) {
-      content = Archive(file->bytes(), path).read(weights_member);
-      if (!content.owner) content.owner = file;
+      return read_archived_weights(Archive(content.bytes, path), file, contents);
     }
     if (!io::Hdf5File::recognizes(content.bytes)) {
       invalid("expected Keras weights, in an HDF5 file or a .keras archive");
@@ -124,11 +134,6 @@ void read_weights_file(const std::string& path, Contents& contents) {
   } catch (const Error& error) {
     throw error.within(path);
   }
-}
-
-bool needs_weights(const SavedLayer& layer) {
-  return (layer.kind != nullptr && layer.kind->weights(layer.config).total() > 0) ||
-         std::any_of(layer.children.begin(), layer.children.end(), needs_weights);
 }
 
 bool recognizes(const Source& source) {
@@ -179,6 +184,22 @@ ImportedModel import_model(const Source& source) {
 }
 
 }  // namespace
+
+ImportedModel import_with_named_weights(const Source& source, Config topology,
+                                        const std::vector<StoredWeight>& weights,
+                                        const std::string& format) {
+  Provenance provenance{std::string(topology["keras_version"].text("")), "tensorflow"};
+  // The layers of TensorFlow.js itself are modelled on those of Keras 2.2.
+  if (provenance.version.starts_with("tfjs")) provenance.version = "2.2.4-tf";
+  if (topology.has("model_config")) topology = topology.take("model_config");
+
+  const Generation generation = Generation::of(topology, provenance, provenance);
+  SavedLayer model = read_architecture(std::move(topology), generation);
+  assign_by_name(weights, model);
+  Translator translator(source);
+  translate(model, translator);
+  return translator.finish(format);
+}
 
 const Importer importer = {"Keras", recognizes, import_model, layer_names};
 

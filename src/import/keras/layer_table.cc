@@ -10,7 +10,7 @@ auto layers() {
                     core_layers(),          merging_layers(),   normalization_layers(),
                     preprocessing_layers(), pooling_layers(),   recurrent_layers(),
                     reshaping_layers(),     resizing_layers(),  spectrogram_layers(),
-                    tensorflow_layers()};
+                    tensorflow_layers(),    encoding_layers(),  text_layers()};
 }
 
 auto operations() { return std::array{array_operations(), elementwise_operations()}; }

@@ -56,6 +56,8 @@ struct LayerKind {
   WeightCount (*weights)(const Config&) = weights_of<0>;
   // A key that the config must have, where users often give this name to a class of their own.
   std::string_view key;
+  // Keys of its config that change nothing at inference, with spaces between them.
+  std::string_view ignored;
 };
 
 // Null if there is none of that name.
@@ -66,7 +68,7 @@ std::vector<std::string> layer_names();
 // How Keras spells the name of a class elsewhere: "PReLU" as "p_re_lu", "Conv2D" as "conv2d".
 std::string snake_case(const std::string& name);
 
-// The table's parts, one for each file in layers/.
+// The table's parts, one for each file in layers/ and text/.
 using LayerKinds = std::span<const LayerKind>;
 LayerKinds activation_layers();
 LayerKinds attention_layers();
@@ -81,6 +83,8 @@ LayerKinds reshaping_layers();
 LayerKinds resizing_layers();
 LayerKinds spectrogram_layers();
 LayerKinds tensorflow_layers();
+LayerKinds encoding_layers();
+LayerKinds text_layers();
 LayerKinds array_operations();
 LayerKinds elementwise_operations();
 

@@ -1,6 +1,7 @@
 // Reads the weights in an HDF5 file, and hands them out to the layers of a model.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -42,12 +43,27 @@ class FolderWeights {
   static bool are_in(const io::Hdf5Object& root);
   explicit FolderWeights(const io::Hdf5Object& root);
 
+  // Gives a member of the archive that the weights lie in, if there is one of that name.
+  std::function<std::optional<std::string>(const std::string&)> read_asset;
+
   void assign(SavedLayer& model, const Generation& generation) const;
+
+  struct Folder {
+    std::vector<StoredWeight> weights;
+    Tensor idf_weights;
+  };
 
  private:
   void read(const io::Hdf5Object& group, const std::string& path, int depth, size_t& budget);
 
-  std::map<std::string, std::vector<Tensor>> folders_;
+  std::map<std::string, Folder> folders_;
 };
+
+// Gives each weight to the layer that its name is a path through: "encoder/dense/kernel".
+void assign_by_name(const std::vector<StoredWeight>& weights, SavedLayer& model);
+// Puts the weights of one of Keras's own layers into the order in which it makes them.
+void sort_by_role(std::vector<StoredWeight>& weights);
+// Whether the config of the layer, or of one within it, calls for weights.
+bool needs_weights(const SavedLayer& layer);
 
 }  // namespace forerun::import::keras

@@ -7,12 +7,14 @@
 namespace forerun::import::keras {
 namespace {
 
-using Folders = std::map<std::string, std::vector<Tensor>>;
+using Folders = std::map<std::string, FolderWeights::Folder>;
 
 // The parts of a layer whose weights count as its own, in the order of an .h5 file.
 constexpr const char* own_parts[] = {
     "", "/cell", "/query_dense", "/key_dense", "/gate_dense", "/value_dense", "/output_dense",
 };
+
+constexpr std::string_view old_layers_folder = "_layer_checkpoint_dependencies";
 
 // Windows puts backslashes into names, and some versions use an attribute's private name.
 std::string canonical_folder(std::string_view name) {
@@ -20,7 +22,7 @@ std::string canonical_folder(std::string_view name) {
   while (!name.empty()) {
     std::string_view part = name.substr(0, name.find('\\'));
     name.remove_prefix(std::min(name.size(), part.size() + 1));
-    if (part == "_layer_checkpoint_dependencies") part = "layers";
+    if (part == old_layers_folder) part = "layers";
     if (part.starts_with('_')) part.remove_prefix(1);
     path.append("/").append(part);
   }
@@ -29,8 +31,9 @@ std::string canonical_folder(std::string_view name) {
 
 class Assignment {
  public:
-  Assignment(const Folders& folders, const Generation& generation)
-      : folders_(folders),
+  Assignment(const FolderWeights& file, const Folders& folders, const Generation& generation)
+      : file_(file),
+        folders_(folders),
         counts_repeats_(generation.since(3) || !generation.since(2, 14)),
         counts_weighted_twice_(generation.since(2, 12) && !generation.since(2, 14)) {}
 
@@ -38,7 +41,11 @@ class Assignment {
     for (const char* part : own_parts) {
       const auto found = folders_.find(path + part);
       if (found == folders_.end()) continue;
-      layer.weights.insert(layer.weights.end(), found->second.begin(), found->second.end());
+      std::ranges::copy(found->second.weights, std::back_inserter(layer.weights));
+      if (*part == '\0') layer.idf_weights = found->second.idf_weights;
+    }
+    if (layer.class_name.ends_with("Lookup") || layer.class_name == "TextVectorization") {
+      layer.vocabulary = vocabulary_at(path);
     }
     if (layer.role == SavedLayer::custom) {
       // Only the archive knows the layers within it. Theirs follow its own, in the order of their
@@ -47,7 +54,7 @@ class Assignment {
       for (auto at = folders_.lower_bound(path);
            at != folders_.end() && at->first.starts_with(path); ++at) {
         if (at->first.size() > path.size() && at->first[path.size()] != '/') continue;
-        layer.weights.insert(layer.weights.end(), at->second.begin(), at->second.end());
+        std::ranges::copy(at->second.weights, std::back_inserter(layer.weights));
       }
     }
     std::map<std::string, Tally> tallies;
@@ -91,6 +98,15 @@ class Assignment {
     }
   }
 
+  std::optional<std::string> vocabulary_at(std::string path) const {
+    if (!file_.read_asset) return std::nullopt;
+    if (auto text = file_.read_asset("assets" + path + "/vocabulary.txt")) return text;
+    for (size_t at = 0; (at = path.find("/layers/", at)) != std::string::npos;) {
+      path.replace(at + 1, 6, old_layers_folder);
+    }
+    return file_.read_asset("assets" + path + "/vocabulary.txt");
+  }
+
   static bool has_weights(const SavedLayer& layer) {
     return !layer.weights.empty() ||
            std::any_of(layer.children.begin(), layer.children.end(), has_weights);
@@ -104,11 +120,14 @@ class Assignment {
 
   static void copy_weights(const SavedLayer& from, SavedLayer& to) {
     to.weights = from.weights;
+    to.vocabulary = from.vocabulary;
+    to.idf_weights = from.idf_weights;
     for (size_t index = 0; index < std::min(from.children.size(), to.children.size()); ++index) {
       copy_weights(from.children[index], to.children[index]);
     }
   }
 
+  const FolderWeights& file_;
   const Folders& folders_;
   bool counts_repeats_;
   bool counts_weighted_twice_;
@@ -146,13 +165,17 @@ void FolderWeights::read(const io::Hdf5Object& group, const std::string& path, i
       continue;
     }
     for (size_t index = 0; member.contains(std::to_string(index)); ++index) {
-      folders_[path].push_back(member.open(std::to_string(index)).floats());
+      const std::string number = std::to_string(index);
+      folders_[path].weights.push_back({number, member.open(number).floats()});
+    }
+    if (member.contains("idf_weights")) {
+      folders_[path].idf_weights = member.open("idf_weights").floats();
     }
   }
 }
 
 void FolderWeights::assign(SavedLayer& model, const Generation& generation) const {
-  Assignment(folders_, generation).fill(model, "");
+  Assignment(*this, folders_, generation).fill(model, "");
 }
 
 }  // namespace forerun::import::keras

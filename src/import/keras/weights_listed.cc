@@ -133,7 +133,9 @@ std::vector<std::pair<SavedLayer*, SavedLayer*>> remove_repeats(Slots& slots) {
 void hand_out(const WeightGroup& group, SavedLayer& layer) {
   if (group.damage) return fail_weights(layer, *group.damage);
   if (layer.children.empty()) {
-    layer.weights = group.arrays;
+    for (size_t index = 0; index < group.arrays.size(); ++index) {
+      layer.weights.push_back({group.names[index], group.arrays[index]});
+    }
     return;
   }
   Slots slots;
@@ -148,7 +150,7 @@ void hand_out(const WeightGroup& group, SavedLayer& layer) {
   }
   slots = in_stored_order(slots, group.names);
   for (size_t index = 0; index < slots.size(); ++index) {
-    slots[index].layer->weights.push_back(group.arrays[index]);
+    slots[index].layer->weights.push_back({group.names[index], group.arrays[index]});
   }
   for (const auto& [original, copy] : repeats) copy->weights = original->weights;
 }

@@ -70,7 +70,7 @@ def changed(entry, **config):
         ),
         (sequential(DENSE, layer("MaxPooling2D", "pool")), WEIGHTS, ['"pool"', "expected rank 4"]),
         (sequential(DENSE, layer("Reshape", "fold", target_shape=[2, -1])), WEIGHTS, ["[2, -1]"]),
-        (sequential(changed(DENSE, dtype="string")), WEIGHTS, ['"out_input"', '"string"']),
+        (sequential(changed(DENSE, dtype="qint8")), WEIGHTS, ['"out_input"', '"qint8"']),
         (sequential(layer("TFOpLambda", "op", function="linalg.svd")), {}, ["tf.linalg.svd"]),
         (functional([None, 4], (DENSE, "nowhere")), WEIGHTS, ['no layer is named "nowhere"']),
         (functional([None, 4], (DENSE, "out")), WEIGHTS, ["depends on its own output"]),

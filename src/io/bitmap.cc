@@ -15,33 +15,17 @@
 #include <string>
 
 #include "core/fail.h"
+#include "core/sizes.h"
+#include "io/bytes.h"
 
 namespace forerun::io {
 namespace {
 
 constexpr int64_t most_pixels = int64_t{1} << 28;
-
-Tensor allocate_pixels(DType dtype, int64_t height, int64_t width) {
-  if (height * width > most_pixels) {
-    fail(Error::Kind::limit, "the picture has {} by {} pixels, and the most is {} in all", width,
-         height, most_pixels);
-  }
-  return {dtype, {height, width, 4}};
-}
+constexpr std::string_view exif_mark("Exif\0\0", 6);
 
 uint8_t* row_of(const Tensor& pixels, size_t row) {
   return static_cast<uint8_t*>(pixels.data()) + row * pixels.strides()[0] * size_of(pixels.dtype());
-}
-
-// `exif` is a JPEG file, or the content of its EXIF segment.
-int orientation_in(const void* exif, size_t size) {
-  const std::unique_ptr<ExifData, void (*)(ExifData*)> data(
-      exif_data_new_from_data(static_cast<const uint8_t*>(exif), size), exif_data_unref);
-  const ExifEntry* entry =
-      data ? exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
-  if (!entry || entry->size < 2) return 1;
-  const int orientation = exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
-  return orientation >= 1 && orientation <= 8 ? orientation : 1;
 }
 
 struct PngReader {
@@ -85,6 +69,15 @@ struct JpegReader {
   }
 };
 
+// XMP shares the segment's number with EXIF, and either may come first.
+int orientation_of(const jpeg_decompress_struct& jpeg) {
+  for (jpeg_saved_marker_ptr segment = jpeg.marker_list; segment; segment = segment->next) {
+    const std::span content = std::as_bytes(std::span(segment->data, segment->data_length));
+    if (as_text(content).starts_with(exif_mark)) return exif_orientation(content);
+  }
+  return 1;
+}
+
 // JPEG files store inks inverted, so that 255 is no ink.
 void inks_to_light(std::span<uint8_t> samples) {
   for (size_t at = 0; at < samples.size(); at += 4) {
@@ -96,6 +89,45 @@ void inks_to_light(std::span<uint8_t> samples) {
 }
 
 }  // namespace
+
+Tensor allocate_pixels(DType dtype, int64_t height, int64_t width) {
+  if (checked_multiply(height, width) > most_pixels) {
+    fail(Error::Kind::limit, "the picture has {} by {} pixels, and the most is {} in all", width,
+         height, most_pixels);
+  }
+  return {dtype, {height, width, 4}};
+}
+
+int exif_orientation(std::span<const std::byte> exif) {
+  std::string segment(as_text(exif));
+  if (!segment.starts_with(exif_mark)) segment.insert(0, exif_mark);
+  const std::unique_ptr<ExifData, void (*)(ExifData*)> data(
+      exif_data_new_from_data(reinterpret_cast<const uint8_t*>(segment.data()), segment.size()),
+      exif_data_unref);
+  const ExifEntry* entry =
+      data ? exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+  if (!entry || entry->size < 2) return 1;
+  const int orientation = exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
+  return orientation >= 1 && orientation <= 8 ? orientation : 1;
+}
+
+Tensor upright(const Bitmap& bitmap) {
+  Shape shape = bitmap.pixels.shape();
+  Strides strides = bitmap.pixels.strides();
+  if (bitmap.orientation >= 5) {
+    std::swap(shape[0], shape[1]);
+    std::swap(strides[0], strides[1]);
+  }
+  int64_t offset = 0;
+  const auto mirror = [&](int axis) {
+    offset += (shape[axis] - 1) * strides[axis];
+    strides[axis] = -strides[axis];
+  };
+  const int turn = (bitmap.orientation - 1) % 4;
+  if (turn == 1 || turn == 2) mirror(1);
+  if (turn == 2 || turn == 3) mirror(0);
+  return bitmap.pixels.view(shape, strides, offset);
+}
 
 bool is_png(std::span<const std::byte> file) {
   return file.size() >= 4 && std::memcmp(file.data(), "\x89PNG", 4) == 0;
@@ -128,8 +160,7 @@ Bitmap decode_png(std::span<const std::byte> file) {
 
   png_bytep exif = nullptr;
   if (png_uint_32 size = 0; png_get_eXIf_1(png, info, &size, &exif) != 0) {
-    const std::string segment = std::string("Exif\0\0", 6) + std::string(exif, exif + size);
-    bitmap.orientation = orientation_in(segment.data(), segment.size());
+    bitmap.orientation = exif_orientation(std::as_bytes(std::span(exif, size)));
   }
   return bitmap;
 }
@@ -138,9 +169,10 @@ Bitmap decode_jpeg(std::span<const std::byte> file) {
   JpegReader reader;
   jpeg_decompress_struct& jpeg = reader.jpeg;
   jpeg_mem_src(&jpeg, reinterpret_cast<const uint8_t*>(file.data()), file.size());
+  jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xffff);
   jpeg_read_header(&jpeg, TRUE);
   Bitmap bitmap{allocate_pixels(DType::uint8, jpeg.image_height, jpeg.image_width),
-                orientation_in(file.data(), file.size())};
+                orientation_of(jpeg)};
 
   const bool has_inks = jpeg.out_color_space == JCS_CMYK;
   if (!has_inks) jpeg.out_color_space = JCS_EXT_RGBA;

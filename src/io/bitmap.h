@@ -15,6 +15,15 @@ struct Bitmap {
   int orientation = 1;
 };
 
+// Room for a picture's pixels. Throws a limit error where it is too large.
+Tensor allocate_pixels(DType dtype, int64_t height, int64_t width);
+
+// The orientation in EXIF data, which may start with JPEG's "Exif" mark.
+int exif_orientation(std::span<const std::byte> exif);
+
+// A view of the pixels that shows them as a viewer would.
+Tensor upright(const Bitmap& bitmap);
+
 bool is_png(std::span<const std::byte> file);
 bool is_jpeg(std::span<const std::byte> file);
 

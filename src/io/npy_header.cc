@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/fail.h"
+#include "core/sizes.h"
 
 namespace forerun::io {
 namespace {
@@ -78,13 +79,21 @@ void read_type(Scanner& scanner, NpyHeader& header) {
   const std::string_view description = scanner.string();
   const std::string_view code =
       description.substr(std::min(description.find_first_not_of("<>|="), description.size()));
-  if (code.starts_with('O')) misuse("it holds pickled Python objects, expected plain numbers");
+  header.big_endian = description.starts_with('>');
+  if (code.starts_with('O')) {
+    misuse("it holds pickled Python objects; save numbers, or text as array.astype(str)");
+  }
+  if (code.starts_with('U') || code.starts_with('S')) {
+    header.dtype = DType::string;
+    header.character_size = code.starts_with('U') ? 4 : 1;
+    const char* end = std::from_chars(code.begin() + 1, code.end(), header.width).ptr;
+    if (end == code.end() && header.width > 0) return;
+  }
   const auto* found = std::find(type_codes.begin(), type_codes.end(), code);
   if (found == type_codes.end()) {
-    misuse("it holds the NumPy type \"{}\", expected floats, integers or bools", description);
+    misuse("it holds the NumPy type \"{}\", expected numbers, bools or text", description);
   }
   header.dtype = static_cast<DType>(found - type_codes.begin());
-  header.big_endian = description.starts_with('>');
 }
 
 NpyHeader parse_dict(std::string_view text) {
@@ -129,15 +138,21 @@ NpyHeader parse_npy_header(std::span<const std::byte> file) {
   return header;
 }
 
-std::string npy_header(DType dtype, const Shape& shape) {
+std::string npy_header(const NpyHeader& header) {
   std::string extents;
-  for (const int64_t extent : shape) extents += fmt::format("{}, ", extent);
-  if (static_cast<size_t>(dtype) >= type_codes.size()) misuse("NumPy has no type {}", dtype);
+  for (const int64_t extent : header.shape) extents += fmt::format("{}, ", extent);
+  const std::string type =
+      header.dtype == DType::string
+          ? fmt::format("{}{}", header.character_size == 4 ? "<U" : "|S", header.width)
+          : fmt::format("{}{}", size_of(header.dtype) == 1 ? '|' : '<',
+                        type_codes.at(static_cast<size_t>(header.dtype)));
   const std::string dict =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                  size_of(dtype) == 1 ? '|' : '<', type_codes[static_cast<size_t>(dtype)], extents);
-  constexpr size_t length = written_npy_header_size - 10;
-  const std::string version_and_length = {1, 0, static_cast<char>(length), 0};
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}", type, extents);
+  // Spaces and a newline bring the elements to a multiple of 64 bytes.
+  constexpr int64_t start = 10;
+  const int64_t length = round_up(start + std::ssize(dict) + 1, 64) - start;
+  const std::string version_and_length = {1, 0, static_cast<char>(length % 256),
+                                          static_cast<char>(length / 256)};
   return fmt::format("{}{}{:{}}\n", magic, version_and_length, dict, length - 1);
 }
 

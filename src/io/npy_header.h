@@ -13,6 +13,9 @@ namespace forerun::io {
 struct NpyHeader {
   DType dtype = DType::float32;
   Shape shape;
+  // Strings are padded with zeros to `width` characters, of 4 bytes (UTF-32) or of 1.
+  int64_t width = 0;
+  int character_size = 0;
   bool big_endian = false;
   bool fortran_order = false;
   size_t size = 0;  // The bytes before the first element.
@@ -20,9 +23,7 @@ struct NpyHeader {
 
 NpyHeader parse_npy_header(std::span<const std::byte> file);
 
-// The size of every header that Forerun writes: enough for any shape, and a multiple of 64.
-inline constexpr size_t written_npy_header_size = 256;
-
-std::string npy_header(DType dtype, const Shape& shape);
+// The bytes that start a file of `header`, in little-endian, row-major order.
+std::string npy_header(const NpyHeader& header);
 
 }  // namespace forerun::io

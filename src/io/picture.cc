@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "core/fail.h"
+#include "forerun/tensor/arithmetic.h"
 #include "io/bitmap.h"
 #include "io/resample.h"
 #include "platform/mapped_file.h"
@@ -35,32 +37,29 @@ Axes picture_axes(const TensorInfo& input) {
       input.name, shape);
 }
 
-// A view of the pixels that shows them as a viewer would.
-Tensor upright(const io::Bitmap& bitmap) {
-  Shape shape = bitmap.pixels.shape();
-  Strides strides = bitmap.pixels.strides();
-  if (bitmap.orientation >= 5) {
-    std::swap(shape[0], shape[1]);
-    std::swap(strides[0], strides[1]);
+// The sizes are rounded, and the bars coloured, as in YOLO's training.
+std::vector<io::Colour> letterbox(const Tensor& pixels, int64_t height, int64_t width,
+                                  bool bicubic) {
+  const auto own = [&](int axis) { return static_cast<double>(pixels.shape()[axis]); };
+  const double scale =
+      std::min(static_cast<double>(height) / own(0), static_cast<double>(width) / own(1));
+  const int64_t rows = std::clamp<int64_t>(std::llrint(own(0) * scale), 1, height);
+  const int64_t columns = std::clamp<int64_t>(std::llrint(own(1) * scale), 1, width);
+  const std::vector<io::Colour> inner =
+      io::resample(pixels, {rows, 0, rows}, {columns, 0, columns}, bicubic);
+  std::vector<io::Colour> boxed(height * width, {114, 114, 114, 255});
+  for (int64_t row = 0; row < rows; ++row) {
+    std::copy_n(&inner[row * columns], columns,
+                &boxed[(row + (height - rows) / 2) * width + (width - columns) / 2]);
   }
-  int64_t offset = 0;
-  const auto mirror = [&](int axis) {
-    offset += (shape[axis] - 1) * strides[axis];
-    strides[axis] = -strides[axis];
-  };
-  const int turn = (bitmap.orientation - 1) % 4;
-  if (turn == 1 || turn == 2) mirror(1);
-  if (turn == 2 || turn == 3) mirror(0);
-  return bitmap.pixels.view(shape, strides, offset);
+  return boxed;
 }
 
 std::vector<io::Colour> fit(const Tensor& pixels, int64_t height, int64_t width,
                             const PictureOptions& options) {
+  if (options.letterbox) return letterbox(pixels, height, width, options.bicubic);
   std::array<io::AxisResize, 2> axes = {{{height, 0, height}, {width, 0, width}}};
   if (options.crop) {
-    if (!(*options.crop >= 0.01F && *options.crop <= 1)) {
-      misuse("the crop is {}, expected a share from 0.01 to 1", *options.crop);
-    }
     // The sizes are rounded as torchvision's Resize and CenterCrop round them.
     const Shape& own = pixels.shape();
     const int tight = height * own[1] >= width * own[0] ? 0 : 1;
@@ -80,7 +79,9 @@ float real_value(float byte, int channel, PixelRange range) {
   // The first entries, for grey, mix the others as `sample_of` does.
   static constexpr std::array<float, 5> means = {0.459F, 0.485F, 0.456F, 0.406F, 0};
   static constexpr std::array<float, 5> deviations = {0.226F, 0.229F, 0.224F, 0.225F, 1};
+  static constexpr std::array<float, 5> caffe_means = {117.379F, 123.68F, 116.779F, 103.939F, 0};
   switch (range) {
+    case PixelRange::caffe: return byte - caffe_means[channel + 1];
     case PixelRange::bytes: return byte;
     case PixelRange::unit: return byte / 255;
     case PixelRange::signed_unit: return byte / 127.5F - 1;
@@ -95,9 +96,17 @@ float sample_of(const io::Colour& colour, int channel) {
   return colour[1] + 0.299F * (colour[0] - colour[1]) + 0.114F * (colour[2] - colour[1]);
 }
 
-float input_value(float byte, int channel, const TensorInfo& input, const PictureOptions& options) {
+float for_channel(const std::vector<float>& numbers, int index, float otherwise) {
+  return numbers.empty() ? otherwise : numbers[numbers.size() == 1 ? 0 : index];
+}
+
+// `index` is the channel's place in the input.
+float input_value(float byte, int channel, int index, const TensorInfo& input,
+                  const PictureOptions& options) {
   if (!options.pixels) return std::round(byte) - (input.dtype == DType::int8 ? 128.0F : 0.0F);
-  const float real = real_value(byte, channel, *options.pixels);
+  const float real =
+      (real_value(byte, channel, *options.pixels) - for_channel(options.mean, index, 0)) /
+      for_channel(options.deviation, index, 1);
   if (is_float(input.dtype)) return real;
   const Quantization quantization = input.quantization.value_or(Quantization{});
   const float count = size_of(input.dtype) == 1 ? 256 : 65536;
@@ -121,17 +130,58 @@ Tensor as_input(const Tensor& pixels, const TensorInfo& input, const PictureOpti
       fit(pixels, shape[axes.height], shape[axes.height + 1], options);
 
   const int count = axes.channels < 0 ? 1 : static_cast<int>(shape[axes.channels]);
+  const bool bgr = options.bgr || options.pixels == PixelRange::caffe;
   const int64_t pixel_stride = result.strides()[axes.height + 1];
   for (int index = 0; index < count; ++index) {
-    const int channel = count == 1 ? -1 : options.bgr && index < 3 ? 2 - index : index;
+    const int channel = count == 1 ? -1 : bgr && index < 3 ? 2 - index : index;
     float* plane = result.values<float>().data();
     if (index > 0) plane += index * result.strides()[axes.channels];
     for (int64_t pixel = 0; pixel < std::ssize(colours); ++pixel) {
       plane[pixel * pixel_stride] =
-          input_value(sample_of(colours[pixel], channel), channel, input, options);
+          input_value(sample_of(colours[pixel], channel), channel, index, input, options);
     }
   }
   return result.cast(input.dtype);
+}
+
+void check_request(const TensorInfo& input, const PictureOptions& options) {
+  const Axes axes = picture_axes(input);
+  if (input.dtype == DType::string) misuse("the input \"{}\" takes text", input.name);
+  if (is_float(input.dtype) && !options.pixels) {
+    misuse(
+        "the input \"{}\" takes floats, and the model does not say in what range: give "
+        "--pixels 0:255, 0:1, -1:1, imagenet or caffe",
+        input.name);
+  }
+  const int64_t channels = axes.channels < 0 ? 1 : (*input.shape)[axes.channels];
+  for (const std::vector<float>* numbers : {&options.mean, &options.deviation}) {
+    if (!numbers->empty() && !options.pixels) misuse("a mean or deviation needs --pixels");
+    if (numbers->size() > 1 && std::ssize(*numbers) != channels) {
+      misuse("a mean or deviation has {} numbers, and the input \"{}\" {} channels",
+             numbers->size(), input.name, channels);
+    }
+  }
+  if (std::ranges::count(options.deviation, 0.0F) > 0) misuse("a deviation is 0");
+  if (options.crop && options.letterbox) misuse("a picture is cropped or letterboxed, not both");
+  if (options.crop && !(*options.crop >= 0.01F && *options.crop <= 1)) {
+    misuse("the crop is {}, expected a share from 0.01 to 1", *options.crop);
+  }
+}
+
+// [height, width, 4], as a `Bitmap` has them.
+Tensor as_rgba(const Tensor& given) {
+  const Tensor pixels = given.rank() == 2 ? given.unsqueeze(2) : given;
+  const int64_t channels = pixels.rank() == 3 ? pixels.shape()[2] : 0;
+  if ((pixels.dtype() != DType::uint8 && pixels.dtype() != DType::uint16) || pixels.count() == 0 ||
+      (channels != 1 && channels != 3 && channels != 4)) {
+    misuse("the pixels are {} {}, expected uint8 or uint16 [height, width, 1, 3 or 4]",
+           given.dtype(), given.shape());
+  }
+  if (channels == 4) return pixels.contiguous();
+  Tensor rgba(pixels.dtype(), {pixels.shape()[0], pixels.shape()[1], 4});
+  std::memset(rgba.data(), 0xff, rgba.byte_count());
+  rgba.slice(2, 0, 3).fill(pixels);
+  return rgba;
 }
 
 }  // namespace
@@ -141,21 +191,24 @@ bool is_picture(const std::filesystem::path& path) {
   return io::is_png(file.bytes()) || io::is_jpeg(file.bytes());
 }
 
+Tensor picture_input(const Tensor& pixels, const TensorInfo& input, const PictureOptions& options) {
+  check_request(input, options);
+  return as_input(as_rgba(pixels), input, options);
+}
+
+Tensor load_picture(std::span<const std::byte> bytes, const TensorInfo& input,
+                    const PictureOptions& options) {
+  if (!io::is_png(bytes) && !io::is_jpeg(bytes)) misuse("it is not a PNG or JPEG picture");
+  check_request(input, options);
+  const io::Bitmap bitmap = io::is_png(bytes) ? io::decode_png(bytes) : io::decode_jpeg(bytes);
+  return as_input(io::upright(bitmap), input, options);
+}
+
 Tensor load_picture(const std::filesystem::path& path, const TensorInfo& input,
                     const PictureOptions& options) {
   const io::MappedFile file(path, Error::Kind::usage);
   try {
-    const std::span<const std::byte> bytes = file.bytes();
-    if (!io::is_png(bytes) && !io::is_jpeg(bytes)) misuse("it is not a PNG or JPEG picture");
-    picture_axes(input);
-    if (is_float(input.dtype) && !options.pixels) {
-      misuse(
-          "the input \"{}\" takes floats, and the model does not say in what range: give "
-          "--pixels 0:255, 0:1, -1:1 or imagenet",
-          input.name);
-    }
-    return as_input(upright(io::is_png(bytes) ? io::decode_png(bytes) : io::decode_jpeg(bytes)),
-                    input, options);
+    return load_picture(file.bytes(), input, options);
   } catch (const Error& error) {
     throw error.within(path);
   }

@@ -11,9 +11,6 @@
 
 #include "forerun/error.h"
 
-struct zip;
-struct zip_source;
-
 namespace forerun::io {
 
 // The content of a member. A stored member points into the archive's own bytes and has no owner.
@@ -33,17 +30,26 @@ class ZipReader {
 
   // In the archive's order. Of members that share a name, the last counts.
   const std::vector<std::string>& names() const { return names_; }
-  bool contains(const std::string& name) const { return indices_.contains(name); }
+  bool contains(const std::string& name) const { return entries_.contains(name); }
   // Throws if the member is missing or fails its checksum.
   ZipMember read(const std::string& name) const;
 
  private:
+  struct Entry {
+    uint16_t flags;
+    uint16_t method;
+    uint32_t checksum;
+    uint64_t size;
+    uint64_t packed_size;
+    uint64_t offset;  // Of its local header.
+  };
+
+  void read_directory(uint64_t offset, uint64_t size);
+
   std::span<const std::byte> bytes_;
   Error::Kind kind_;
-  zip_source* source_ = nullptr;  // Owned by `archive_`.
-  std::shared_ptr<zip> archive_;
   std::vector<std::string> names_;
-  std::map<std::string, int64_t> indices_;
+  std::map<std::string, Entry> entries_;
 };
 
 }  // namespace forerun::io

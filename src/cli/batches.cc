@@ -80,8 +80,9 @@ Tensor RowStream::next(int64_t count, int64_t padded, std::vector<std::string>* 
   return batch;
 }
 
-Batches::Batches(Model model, const std::vector<InputFile>& files, const Arguments& arguments)
-    : model_(std::move(model)), size_(arguments.batch) {
+Batches::Batches(Model model, const std::vector<InputFile>& files, const Arguments& arguments,
+                 int64_t size)
+    : model_(std::move(model)), size_(size) {
   const std::vector<TensorInfo>& inputs = model_.inputs();
   std::vector<std::vector<InputFile>> by_input(inputs.size());
   for (const InputFile& file : files) by_input[input_index(inputs, file.name)].push_back(file);

@@ -49,7 +49,8 @@ struct Batch {
 class Batches {
  public:
   // Without --batch, each file is a batch.
-  Batches(Model model, const std::vector<InputFile>& files, const Arguments& arguments);
+  Batches(Model model, const std::vector<InputFile>& files, const Arguments& arguments,
+          int64_t size);
 
   int64_t total_rows() const { return total_rows_; }
   int64_t rows_done() const { return rows_done_; }

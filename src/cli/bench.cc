@@ -11,6 +11,11 @@
 namespace forerun::cli {
 namespace {
 
+struct BenchArguments : Arguments {
+  double seconds = 1;
+  bool profile = false;
+};
+
 std::string time_text(double ms) {
   return ms < 0.1 ? fmt::format("{:.2f} us", ms * 1000) : fmt::format("{:.3f} ms", ms);
 }
@@ -48,9 +53,7 @@ void print_times(const Model& model, std::span<const Tensor> inputs, double load
   table.print();
 }
 
-}  // namespace
-
-Status bench_command(const Arguments& arguments) {
+Status bench_model(const BenchArguments& arguments) {
   using Clock = std::chrono::steady_clock;
   const std::vector<InputFile> files = find_input_files(arguments);
   const Clock::time_point start = Clock::now();
@@ -66,6 +69,22 @@ Status bench_command(const Arguments& arguments) {
   if (result.steps) print_steps(*result.steps);
   print_times(model, inputs, load_ms, result);
   return Status::done;
+}
+
+}  // namespace
+
+Action bench_command(Options& options) {
+  const auto arguments = std::make_shared<BenchArguments>();
+  options.describe("Time a model",
+                   {"digits.h5", "digits.h5 --shape 64,8,8,1 --threads 1 --profile"});
+  declare_model(options, *arguments);
+  declare_inputs(options, *arguments);
+  options.number("--seconds", arguments->seconds, 0, 3600, "How long to run; by default 1");
+  options.flag("--profile", arguments->profile, "Also time each step");
+  declare_json(options, *arguments);
+  declare_reading(options, *arguments);
+  declare_loading(options, arguments->load);
+  return [arguments] { return bench_model(*arguments); };
 }
 
 }  // namespace forerun::cli

@@ -1,14 +1,20 @@
-// The commands. Each prints its results, and throws what keeps it from them.
+// The commands, each in the source of its name.
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/options.h"
 
 namespace forerun::cli {
 
-Status run_command(const Arguments& arguments);
-Status inspect_command(const Arguments& arguments);
-Status bench_command(const Arguments& arguments);
-Status compare_command(const Arguments& arguments);
-Status devices_command(const Arguments& arguments);
+Action run_command(Options& options);
+Action inspect_command(Options& options);
+Action bench_command(Options& options);
+Action compare_command(Options& options);
+Action devices_command(Options& options);
+
+// In the order of the help.
+inline constexpr Command commands[] = {
+    {"run", run_command},         {"inspect", inspect_command}, {"bench", bench_command},
+    {"compare", compare_command}, {"devices", devices_command},
+};
 
 }  // namespace forerun::cli

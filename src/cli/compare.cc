@@ -12,10 +12,19 @@
 namespace forerun::cli {
 namespace {
 
+struct CompareArguments : Arguments {
+  std::string other;
+  std::string other_weights;
+  std::vector<std::string> other_outputs;
+  double tolerance = 1e-4;
+  int trials = 8;
+};
+
 // One file is compared with itself on the CPU at its own precision. Two get the same options.
-std::pair<ModelFile, ModelFile> choose_sides(const Arguments& arguments,
+std::pair<ModelFile, ModelFile> choose_sides(const CompareArguments& arguments,
                                              const std::vector<InputFile>& files) {
   ModelFile first{arguments.model, load_options(arguments, files)};
+  first.options.seed = arguments.load.seed.value_or(0);  // Both must draw the same numbers.
   ModelFile second{arguments.other.empty() ? arguments.model : arguments.other, first.options};
   std::error_code ignored;
   if (arguments.other.empty() || std::filesystem::equivalent(first.path, second.path, ignored)) {
@@ -24,6 +33,7 @@ std::pair<ModelFile, ModelFile> choose_sides(const Arguments& arguments,
   } else {
     second.options.weights.clear();
     second.options.inputs.clear();  // They pair up with the first model's, whatever their names.
+    second.options.shapes.clear();
   }
   if (!arguments.other_weights.empty()) second.options.weights = arguments.other_weights;
   if (!arguments.other_outputs.empty()) second.options.outputs = arguments.other_outputs;
@@ -69,9 +79,7 @@ void print_report(const std::vector<Difference>& differences,
   }
 }
 
-}  // namespace
-
-Status compare_command(const Arguments& arguments) {
+Status compare_models(const CompareArguments& arguments) {
   const std::vector<InputFile> files = find_input_files(arguments);
   const auto [first_file, second_file] = choose_sides(arguments, files);
   const Model first = Model::load(first_file.path, first_file.options);
@@ -85,8 +93,9 @@ Status compare_command(const Arguments& arguments) {
   const int trials = files.size() >= infos.size() ? 1 : arguments.trials;
   std::vector<Tensor> inputs;
   std::vector<Difference> differences;
-  Arguments seeded = arguments;
-  for (int trial = 0; trial < trials && worst(differences) <= tolerance; ++trial, ++seeded.seed) {
+  Arguments seeded = static_cast<const Arguments&>(arguments);
+  for (int trial = 0; trial < trials && worst(differences) <= tolerance; ++trial) {
+    seeded.load.seed = *first_file.options.seed + trial;
     inputs = given_or_random(infos, files, seeded, table_sizes);
     std::vector<Difference> found = compare(first, second, inputs);
     if (worst(found) >= worst(differences)) differences = std::move(found);
@@ -105,6 +114,30 @@ Status compare_command(const Arguments& arguments) {
     print_report(differences, divergence, tolerance);
   }
   return equal ? Status::done : Status::different;
+}
+
+}  // namespace
+
+Action compare_command(Options& options) {
+  const auto arguments = std::make_shared<CompareArguments>();
+  options.describe(
+      "Compare two files, or one on two devices or precisions",
+      {"digits.h5 digits.tflite", "digits.h5 digits.tflite --input seven.npy --tolerance 1e-5",
+       "digits.h5 --precision half --tolerance 0.05"});
+  declare_model(options, *arguments);
+  options.argument("OTHER", arguments->other, "Another file; or else MODEL, on --device", false);
+  declare_inputs(options, *arguments);
+  options.number("--trials", arguments->trials, 1, 1e6,
+                 "How many random inputs to try; by default 8");
+  options.number("--tolerance", arguments->tolerance, 0, 1e30,
+                 "The share of an output's largest value; by default 1e-4");
+  options.text("--other-weights", "FILE", arguments->other_weights,
+               "OTHER's separate weights file");
+  options.texts("--other-output", "NAME", arguments->other_outputs, "OTHER's name for an --output");
+  declare_json(options, *arguments);
+  declare_reading(options, *arguments);
+  declare_loading(options, arguments->load);
+  return [arguments] { return compare_models(*arguments); };
 }
 
 }  // namespace forerun::cli

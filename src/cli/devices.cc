@@ -5,14 +5,22 @@
 #include "cli/terminal.h"
 
 namespace forerun::cli {
+namespace {
 
-Status devices_command(const Arguments& /*arguments*/) {
+Status print_devices() {
   Table table("ll");
   for (const DeviceInfo& device : list_devices()) {
     table.add({device.name, (device.available ? "" : "none: ") + device.description});
   }
   table.print();
   return Status::done;
+}
+
+}  // namespace
+
+Action devices_command(Options& options) {
+  options.describe("List the devices that --device can name");
+  return print_devices;
 }
 
 }  // namespace forerun::cli

@@ -63,7 +63,7 @@ LoadOptions load_options(const Arguments& arguments, const std::vector<InputFile
     }
   };
   for (const InputFile& file : files) add(file.name);
-  for (const NamedShape& shape : arguments.shapes) add(shape.name);
+  for (const NamedShape& shape : arguments.load.shapes) add(shape.name);
   return options;
 }
 
@@ -73,7 +73,9 @@ size_t input_index(const std::vector<TensorInfo>& inputs, const std::string& nam
   std::vector<std::string> names;
   std::string listed;
   for (const TensorInfo& input : inputs) {
-    if (input.name == name) return names.size();
+    const std::vector<std::string>& aliases = input.aliases;
+    if (input.name == name || std::count(aliases.begin(), aliases.end(), name) > 0)
+      return names.size();
     listed += fmt::format("{}\"{}\"", names.empty() ? "" : ", ", input.name);
     names.push_back(input.name);
   }
@@ -97,15 +99,19 @@ std::vector<Tensor> given_or_random(const std::vector<TensorInfo>& inputs,
   };
   const auto make_up = [&](size_t index, const Shape& shape) {
     const auto table = table_sizes.find(inputs[index].name);
-    tensors[index] = sample_input(inputs[index], shape, arguments.seed * 1000 + index,
-                                  table == table_sizes.end() ? 0 : table->second);
+    tensors[index] =
+        sample_input(inputs[index], shape, arguments.load.seed.value_or(0) * 1000 + index,
+                     table == table_sizes.end() ? 0 : table->second);
   };
 
   for (const InputFile& file : files) {
     const size_t index = vacant_index(file.name);
     tensors[index] = file.read(inputs[index], arguments.picture);
   }
-  for (const auto& [name, shape] : arguments.shapes) make_up(vacant_index(name), shape);
+  for (const auto& [name, shape] : arguments.load.shapes) {
+    const size_t index = input_index(inputs, name);
+    if (!tensors[index].allocated()) make_up(index, sample_shape({.shape = shape}));
+  }
   for (size_t index = 0; index < inputs.size(); ++index) {
     const TensorInfo& input = inputs[index];
     if (tensors[index].allocated()) continue;

@@ -13,6 +13,10 @@
 namespace forerun::cli {
 namespace {
 
+struct InspectArguments : Arguments {
+  std::string draw;
+};
+
 void print_ports(const Inspection& inspection) {
   Table table("lll");
   for (const TensorInfo& input : inspection.inputs) {
@@ -63,11 +67,9 @@ void print_layers(const std::vector<LayerInfo>& layers) {
   table.print();
 }
 
-}  // namespace
-
-Status inspect_command(const Arguments& arguments) {
+Status inspect_model(const InspectArguments& arguments) {
   InputShapes shapes;
-  for (const auto& [name, shape] : arguments.shapes) shapes[name] = shape;
+  for (const auto& [name, shape] : arguments.load.shapes) shapes[name] = shape;
   const Inspection inspection = inspect(arguments.model, load_options(arguments, {}), shapes);
   if (arguments.json) {
     print_json(inspection);
@@ -83,6 +85,21 @@ Status inspect_command(const Arguments& arguments) {
   if (!arguments.draw.empty()) draw(to_dot(inspection), arguments.draw);
   if (!inspection.problem.empty()) refuse(inspection.problem);
   return Status::done;
+}
+
+}  // namespace
+
+Action inspect_command(Options& options) {
+  const auto arguments = std::make_shared<InspectArguments>();
+  options.describe(
+      "Show a model's inputs, outputs and layers",
+      {"digits.h5", "digits.h5 --shape 64,8,8,1 --json", "digits.h5 --draw graph.svg"});
+  declare_model(options, *arguments);
+  declare_json(options, *arguments);
+  options.text("--draw", "GRAPH.svg", arguments->draw,
+               "Draw the graph; also as .png, .pdf or .dot");
+  declare_loading(options, arguments->load);
+  return [arguments] { return inspect_model(*arguments); };
 }
 
 }  // namespace forerun::cli

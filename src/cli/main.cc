@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <new>
 
-#include "cli/arguments.h"
+#include "cli/commands.h"
 #include "cli/terminal.h"
 
 namespace forerun::cli {
@@ -19,8 +19,8 @@ Status report(Status status, std::string_view message) {
 
 Status run_program(int count, const char* const* words) {
   try {
-    const std::optional<Arguments> arguments = parse_arguments(count, words);
-    const Status status = arguments ? arguments->command(*arguments) : Status::done;
+    const Action action = parse_command_line(commands, count, words);
+    const Status status = action ? action() : Status::done;
     return std::fflush(stdout) == 0 ? status : report(Status::unusable, "cannot print the results");
   } catch (const UsageError& error) {
     return report(Status::wrong_usage, error.what());

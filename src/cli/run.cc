@@ -11,8 +11,15 @@
 namespace forerun::cli {
 namespace {
 
+struct RunArguments : Arguments {
+  std::string save;
+  int64_t batch = 0;
+  int top = 0;
+  std::string labels;
+};
+
 bool needs_batches(const Model& model, const std::vector<InputFile>& files,
-                   const Arguments& arguments) {
+                   const RunArguments& arguments) {
   std::set<size_t> fed;
   for (const InputFile& file : files) fed.insert(input_index(model.inputs(), file.name));
   return arguments.batch > 0 || fed.size() < files.size() ||
@@ -30,9 +37,7 @@ Batch run_whole(const Model& model, const std::vector<InputFile>& files,
   return {{outputs.begin(), outputs.end()}};
 }
 
-}  // namespace
-
-Status run_command(const Arguments& arguments) {
+Status run_model(const RunArguments& arguments) {
   const std::vector<InputFile> files = find_input_files(arguments);
   const Model model = Model::load(arguments.model, load_options(arguments, files));
   const bool saves = !arguments.save.empty();
@@ -47,7 +52,7 @@ Status run_command(const Arguments& arguments) {
   if (needs_batches(model, files, arguments)) {
     std::optional<NpzWriter> writer;
     if (saves) writer.emplace(arguments.save);
-    Batches batches(model, files, arguments);
+    Batches batches(model, files, arguments, arguments.batch);
     ProgressBar progress(batches.total_rows());
     while (batches.rows_done() < batches.total_rows()) {
       progress.show(batches.rows_done());
@@ -64,6 +69,27 @@ Status run_command(const Arguments& arguments) {
   }
   summary.print();
   return Status::done;
+}
+
+}  // namespace
+
+Action run_command(Options& options) {
+  const auto arguments = std::make_shared<RunArguments>();
+  options.describe(
+      "Run a model on arrays or pictures",
+      {"digits.h5 --input seven.npy", "digits.h5 --input images.npy --batch 16 --save scores.npz",
+       "digits.h5 --input seven.png --pixels 0:1 --top 3 --labels labels.txt",
+       "digits.h5 --input image=seven.npy --output features"});
+  declare_model(options, *arguments);
+  declare_inputs(options, *arguments);
+  options.text("--save", "OUT.npz", arguments->save, "Write the outputs, under their names");
+  options.number("--batch", arguments->batch, 1, 1e9, "Run this many rows or pictures at a time");
+  options.number("--top", arguments->top, 1, 1e9,
+                 "Print the highest scores in each row of the first output");
+  options.text("--labels", "FILE", arguments->labels, "The classes' names, one on each line");
+  declare_reading(options, *arguments);
+  declare_loading(options, arguments->load);
+  return [arguments] { return run_model(*arguments); };
 }
 
 }  // namespace forerun::cli

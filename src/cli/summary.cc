@@ -18,6 +18,7 @@ constexpr size_t most_values_shown = 12;
 std::string element_text(const Tensor& flat, int64_t index) {
   const Tensor element = flat.view({}, index);
   const DType dtype = flat.dtype();
+  if (dtype == DType::string) return '"' + printable(element.values<std::string>()[0]) + '"';
   if (dtype == DType::boolean) return element.values<bool>()[0] ? "true" : "false";
   if (dtype == DType::uint64) return std::to_string(element.values<uint64_t>()[0]);
   if (is_integer(dtype)) return std::to_string(element.cast(DType::int64).values<int64_t>()[0]);
@@ -57,6 +58,7 @@ void Summary::add(const std::vector<NamedTensor>& outputs) {
          ++at) {
       output.first_values.push_back(element_text(tensor, at));
     }
+    if (tensor.dtype() == DType::string) continue;
     const Tensor numbers = tensor.cast(DType::float64);
     for (const double value : numbers.values<double>()) {
       if (std::isnan(value)) {

@@ -9,8 +9,9 @@ if(NOT nanobind_DIR)
 endif()
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(forerun_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE arrays.cc module.cc
-  gpu_arrays.cc operators.cc)
+file(GLOB bindings CONFIGURE_DEPENDS *.cc)
+nanobind_add_module(forerun_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE ${bindings})
+target_precompile_headers(forerun_python PRIVATE <nanobind/nanobind.h> ${common_headers})
 target_link_libraries(forerun_python PRIVATE forerun_engine Python::NumPy)
 # The module exports nothing but its entry point, so it cannot clash with another in the process.
 target_link_options(forerun_python PRIVATE LINKER:--exclude-libs,ALL)

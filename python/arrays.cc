@@ -3,13 +3,14 @@
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
+#include <optional>
 #include <string>
 
 #include "forerun/error.h"
-
-namespace nb = nanobind;
+#include "values.h"
 
 namespace forerun::python {
 namespace {
@@ -31,7 +32,7 @@ nb::object checked(PyObject* created) {
   return nb::steal(created);
 }
 
-DType dtype_of_array(nb::handle array) {
+std::optional<DType> number_type(nb::handle array) {
   // C's long and long long have different numbers, even where both have 64 bits.
   int type = PyArray_TYPE(numpy_view(array));
   if (type == NPY_LONGLONG) type = NPY_INT64;
@@ -39,9 +40,65 @@ DType dtype_of_array(nb::handle array) {
   for (size_t index = 0; index < numpy_types.size(); ++index) {
     if (numpy_types[index] == type) return static_cast<DType>(index);
   }
-  const std::string name = nb::str("{}").format(array.attr("dtype")).c_str();
-  throw Error(Error::Kind::usage,
-              "an input has the NumPy type " + name + ", expected floats, integers or bools");
+  return std::nullopt;
+}
+
+Shape shape_of(nb::handle array) {
+  PyArrayObject* view = numpy_view(array);
+  return Shape(std::span<const int64_t>(PyArray_DIMS(view), PyArray_NDIM(view)));
+}
+
+Tensor wrap(nb::handle array, DType dtype) {
+  const Shape shape = shape_of(array);
+  const auto* first = static_cast<const std::byte*>(PyArray_DATA(numpy_view(array)));
+  return Tensor::wrap(dtype, shape, {first, static_cast<size_t>(shape.count()) * size_of(dtype)});
+}
+
+// NumPy takes any byte but 0 as true, and Pillow's is 255.
+Tensor copy_truths(nb::handle array) {
+  const Tensor bytes = wrap(array, DType::uint8);
+  Tensor truths(DType::boolean, bytes.shape());
+  std::ranges::copy(bytes.values<uint8_t>(), truths.values<bool>().begin());
+  return truths;
+}
+
+std::optional<std::string> text_of(PyObject* cell) {
+  Py_ssize_t size = 0;
+  if (PyBytes_Check(cell)) return std::string(PyBytes_AS_STRING(cell), PyBytes_GET_SIZE(cell));
+  const char* first = PyUnicode_Check(cell) ? PyUnicode_AsUTF8AndSize(cell, &size) : nullptr;
+  if (first != nullptr) return std::string(first, size);
+  PyErr_Clear();
+  return std::nullopt;
+}
+
+Tensor copy_strings(nb::handle array) {
+  const nb::object objects = as_objects(array);
+  const auto* cells = static_cast<PyObject* const*>(PyArray_DATA(numpy_view(objects)));
+  Tensor tensor(DType::string, shape_of(objects));
+  const std::span strings = tensor.values<std::string>();
+  for (int64_t index = 0; index < tensor.count(); ++index) {
+    std::optional<std::string> text = text_of(cells[index]);
+    if (!text) {
+      const int64_t row_size = tensor.rank() > 1 ? tensor.shape().count(1, tensor.rank()) : 1;
+      const char* form = row_size > 1 ? "row {0}, column {1} holds {2!a:.60}, expected UTF-8 text"
+                                      : "row {0} holds {2!a:.60}, expected UTF-8 text";
+      throw Error(Error::Kind::usage,
+                  nb::str(form)
+                      .format(index / row_size, index % row_size, nb::handle(cells[index]))
+                      .c_str());
+    }
+    strings[index] = std::move(*text);
+  }
+  return tensor;
+}
+
+nb::object to_text_array(const Tensor& tensor) {
+  nb::list texts;
+  for (const std::string& text : tensor.values<std::string>()) texts.append(to_text(text));
+  const nb::object flat = checked(PyArray_FROM_OT(texts.ptr(), NPY_UNICODE));
+  Shape shape = tensor.shape();
+  PyArray_Dims extents{shape.begin(), shape.rank()};
+  return checked(PyArray_Newshape(numpy_view(flat), &extents, NPY_CORDER));
 }
 
 }  // namespace
@@ -54,22 +111,38 @@ nb::object as_array(nb::handle value) {
   nb::object source = nb::borrow(value);
   if (PyArray_Check(value.ptr())) {
     if (PyArray_ISCARRAY_RO(numpy_view(value))) return source;
-  } else if (nb::hasattr(value, "__dlpack__")) {
+  } else if (nb::hasattr(value, "__dlpack__") && !nb::hasattr(value, "to_pandas")) {
+    // Arrow's arrays offer DLPack too, but only for numbers of which none is missing.
     source = nb::module_::import_("numpy").attr("from_dlpack")(value);
   }
   return checked(PyArray_FROM_OF(source.ptr(), NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED));
 }
 
+bool is_array(nb::handle value) { return PyArray_Check(value.ptr()); }
+
+nb::object as_objects(nb::handle value) {
+  return checked(PyArray_FROM_OTF(value.ptr(), NPY_OBJECT, NPY_ARRAY_CARRAY_RO));
+}
+
+bool holds_numbers(nb::handle array) { return number_type(array).has_value(); }
+
 Tensor borrow_tensor(nb::handle array) {
-  PyArrayObject* view = numpy_view(array);
-  const DType dtype = dtype_of_array(array);
-  const Shape shape(std::span<const int64_t>(PyArray_DIMS(view), PyArray_NDIM(view)));
-  const size_t size = static_cast<size_t>(shape.count()) * size_of(dtype);
-  return Tensor::wrap(dtype, shape, {static_cast<const std::byte*>(PyArray_DATA(view)), size});
+  const std::optional<DType> dtype = number_type(array);
+  if (!dtype) return copy_strings(array);
+  return dtype == DType::boolean ? copy_truths(array) : wrap(array, *dtype);
+}
+
+Tensor borrow_buffer(nb::handle value) {
+  if (!is_array(value) || !PyArray_ISCARRAY(numpy_view(value)) || !holds_numbers(value)) {
+    throw Error(Error::Kind::usage, "out takes writable, contiguous NumPy arrays of numbers");
+  }
+  return wrap(value, *number_type(value));
 }
 
 nb::object to_array(const Tensor& tensor) {
   if (!tensor.is_contiguous()) return to_array(tensor.contiguous());
+  if (tensor.dtype() == DType::string) return to_text_array(tensor);
+  if (tensor.dtype() == DType::bfloat16) return to_array(tensor.cast(DType::float32));
   const size_t size = tensor.byte_count();
   const bool copy = size <= most_bytes_to_copy || tensor.is_shared();
   nb::object array = checked(PyArray_NewFromDescr(

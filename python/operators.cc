@@ -1,7 +1,10 @@
 #include "operators.h"
 
+#include <cxxabi.h>
+
 #include "arrays.h"
 #include "forerun/error.h"
+#include "gil.h"
 #include "values.h"
 
 namespace forerun::python {
@@ -9,22 +12,24 @@ namespace {
 
 // A Python object that any thread may copy and drop.
 std::shared_ptr<nb::object> shared(nb::handle object) {
-  return {new nb::object(nb::borrow(object)), [](nb::object* held) {
-            const nb::gil_scoped_acquire acquired;
-            delete held;
+  return {new nb::object(nb::borrow(object)), [](nb::object* kept) {
+            const GilHeld held;
+            delete kept;
           }};
 }
 
 // Runs `work` with the GIL. A Python exception becomes an `Error`.
 template <class Work>
 auto with_gil(const Work& work) {
-  const nb::gil_scoped_acquire acquired;
+  const GilHeld held;
   try {
     return work();
   } catch (const nb::python_error& error) {
     if (error.matches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();
     throw Error(Error::Kind::usage, from_text(error.type().attr("__name__")) + ": " +
                                         from_text(nb::str(error.value())));
+  } catch (const abi::__forced_unwind&) {
+    park_thread();
   }
 }
 
@@ -36,17 +41,6 @@ nb::list to_arrays(std::span<const Tensor> tensors) {
     arrays.append(tensor.allocated() ? to_array(Tensor(tensor)) : nb::none());
   }
   return arrays;
-}
-
-// From (a NumPy type, a shape with -1 for free extents or None).
-TensorInfo to_info(nb::handle row) {
-  const nb::object sample = nb::module_::import_("numpy").attr("empty")(0, row[0]);
-  TensorInfo info{.dtype = borrow_tensor(sample).dtype()};
-  if (const nb::object extents = row[1]; !extents.is_none()) {
-    info.shape.emplace();
-    for (const nb::handle extent : extents) info.shape->push_back(nb::cast<int64_t>(extent));
-  }
-  return info;
 }
 
 CustomKernel make_kernel(nb::handle make, const CustomLayer& layer) {

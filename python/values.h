@@ -26,26 +26,15 @@ inline std::string from_text(nb::handle text) {
   return {bytes.c_str(), bytes.size()};
 }
 
-// Rows of (name, type, shape, quantisation).
-inline nb::list describe(const std::vector<TensorInfo>& tensors) {
-  nb::list rows;
-  for (const TensorInfo& tensor : tensors) {
-    nb::object shape = nb::none();
-    if (tensor.shape) {
-      nb::list extents;
-      for (const int64_t extent : *tensor.shape) {
-        extents.append(extent == Shape::free ? nb::none() : nb::cast(extent));
-      }
-      shape = nb::tuple(extents);
-    }
-    nb::object quantization = nb::none();
-    if (const auto& given = tensor.quantization) {
-      quantization = nb::make_tuple(given->scale, given->zero_point);
-    }
-    rows.append(nb::make_tuple(to_text(tensor.name), to_text(to_string(tensor.dtype)), shape,
-                               quantization));
-  }
-  return rows;
-}
+std::vector<std::string> from_texts(nb::handle texts);
+nb::list to_texts(const std::vector<std::string>& texts);
+
+// None is a free extent.
+Shape to_shape(nb::handle extents);
+
+// Rows of (name, NumPy type, shape, quantisation, aliases, labels).
+nb::list describe(const std::vector<TensorInfo>& tensors);
+// From the first four of such a row.
+TensorInfo to_info(nb::handle row);
 
 }  // namespace forerun::python

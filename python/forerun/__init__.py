@@ -9,6 +9,7 @@ from forerun._extensions import Operator
 from forerun._model import Model, Quantization, Step, TensorInfo, load
 from forerun._native import isa
 from forerun._native import version as __version__
+from forerun._pictures import load_picture
 
 __all__ = [
     "Error",
@@ -20,4 +21,5 @@ __all__ = [
     "__version__",
     "isa",
     "load",
+    "load_picture",
 ]

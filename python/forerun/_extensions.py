@@ -60,11 +60,7 @@ class Maker:
             pairs = zip(results, types, strict=True)
             return [x.astype(dtype, casting="same_kind", copy=False) for x, dtype in pairs]
 
-        rows = [
-            (dtype, shape and [-1 if extent is None else extent for extent in shape])
-            for dtype, shape in outputs
-        ]
-        return rows, compute
+        return [("", dtype, shape, None) for dtype, shape in outputs], compute
 
 
 def separate(
@@ -100,14 +96,14 @@ def _value(text: str, numbers: list[float]) -> Any:
 
 def _discover(call: Function, inputs: Rows, constants: list[Any], declared: Rows) -> list[Output]:
     """The outputs' types and ranks: as the file has them, or else as a trial on ones shows."""
-    found = [(dtype, None if shape is None else len(shape)) for _, dtype, shape, _ in declared]
+    found = [(dtype, None if shape is None else len(shape)) for _, dtype, shape, *_ in declared]
     if any(rank is None for _, rank in found) and all(row[2] is not None for row in inputs):
-        has_doubles = any(dtype == "float64" for _, dtype, _, _ in inputs)
+        has_doubles = any(dtype == "float64" for _, dtype, *_ in inputs)
         # Ones may well be inputs that the function refuses, and its ranks then stay open.
         with contextlib.suppress(Exception), np.errstate(all="ignore"):
             ones = [
                 np.ones([1 if n is None else n for n in shape], dtype) if known is None else known
-                for (_, dtype, shape, _), known in zip(inputs, constants, strict=True)
+                for (_, dtype, shape, *_), known in zip(inputs, constants, strict=True)
             ]
             found = [
                 (np.float32 if x.dtype == np.float64 and not has_doubles else x.dtype, x.ndim)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from forerun._extensions import Extension, separate
 from forerun._origin import Bundle, Files
 
 Path = str | os.PathLike[str]
+Shapes = Mapping[str, Sequence[int | None]] | Sequence[int | None]
 
 
 class Quantization(NamedTuple):
@@ -24,13 +25,20 @@ class Quantization(NamedTuple):
     zero_point: int
 
 
-class TensorInfo(NamedTuple):
-    """An input or output. A free extent is None, and so is a shape whose rank is open."""
-
+class _Tensor(NamedTuple):
     name: str
     dtype: np.dtype[Any]
     shape: tuple[int | None, ...] | None
     quantization: Quantization | None
+
+
+class TensorInfo(_Tensor):
+    """An input or output. A free extent is None, and so is a shape whose rank is open."""
+
+    aliases: tuple[str, ...] = ()
+    """Other names that the file gives it."""
+    labels: tuple[str, ...] = ()
+    """What each index of its last axis stands for, where the file says."""
 
 
 class Step(NamedTuple):
@@ -47,6 +55,7 @@ class Model(_native.Model):
     """A loaded model, as `load` gives it. Any number of threads may run it at once.
 
     `model(x, y)` runs it on inputs given by position, and gives one array or a tuple of several.
+    It also takes them as one list, dict or DataFrame, and writes to the arrays given as `out=`.
     It can be pickled. The pickle holds the content of its files, and not its state.
     """
 
@@ -101,6 +110,8 @@ def load(
     precision: Literal["f32", "half"] = "f32",
     extensions: Extension | Iterable[Extension] | None = None,
     memory_limit: int | None = None,
+    shapes: Shapes | None = None,
+    seed: int | None = None,
 ) -> Model:
     """Loads a model. Its format is read from its content.
 
@@ -115,6 +126,9 @@ def load(
         precision: "f32" is the model's own; "half" the 16-bit float that the device is fastest in.
         extensions: Shared libraries that supply operators, and dicts of functions on arrays.
         memory_limit: The most bytes that the tensors of the load, and of each run, may take.
+        shapes: Shapes for inputs, by name, in place of those that the file states. None is a free
+            extent. A model with one input takes the shape alone.
+        seed: Makes random operators draw the same numbers on every load.
 
     Raises:
         Error: The file, an option or the device cannot be used.
@@ -133,6 +147,8 @@ def load(
         "extensions": libraries,
         "operators": operators,
         "memory_limit": _count("memory_limit", memory_limit, bits=63),
+        "shapes": _shapes(shapes),
+        "seed": None if seed is None else _count("seed", seed, bits=64),
     }
     source: str | bytes = (
         bytes(model) if isinstance(model, bytes | bytearray | memoryview) else os.fsdecode(model)
@@ -144,7 +160,8 @@ def load(
 
 def _unpickle(bundle: Bundle) -> Model:
     with bundle.unpacked() as (source, options):
-        model = Model(source, options)
+        # The first version of the pickle lacks these options.
+        model = Model(source, {"shapes": [], "seed": None} | options)
     model._origin = bundle
     return model
 
@@ -164,8 +181,22 @@ def _count(name: str, given: int | None, bits: int) -> int:
     return count
 
 
-def _tensor_infos(rows: list[tuple[Any, ...]]) -> list[TensorInfo]:
+def _shapes(given: Shapes | None) -> list[tuple[str, list[int | None]]]:
+    if given is None:
+        return []
+    named = given if isinstance(given, Mapping) else {"": given}
     return [
-        TensorInfo(name, np.dtype(dtype), shape, quantization and Quantization(*quantization))
-        for name, dtype, shape, quantization in rows
+        (name, [None if n is None or n == -1 else _count("an extent", n, bits=63) for n in shape])
+        for name, shape in named.items()
     ]
+
+
+def _tensor_infos(rows: list[tuple[Any, ...]]) -> list[TensorInfo]:
+    infos = []
+    for name, dtype, shape, quantization, aliases, labels in rows:
+        info = TensorInfo(
+            name, np.dtype(dtype), shape, quantization and Quantization(*quantization)
+        )
+        info.aliases, info.labels = tuple(aliases), tuple(labels)
+        infos.append(info)
+    return infos

@@ -89,7 +89,7 @@ def test_threads_share_a_model(model):
     [
         (lambda m: m(), "usage", '"image"'),
         (lambda m: m(IMAGES[0]), "usage", "[?, 8, 8, 1]"),
-        (lambda m: m(np.array(["a"])), "usage", "<U1"),
+        (lambda m: m(np.array(["1", "a"])), "usage", "row 1 holds 'a'"),
         (lambda m: m(None), "usage", "object"),
         (lambda m: m(image=IMAGES), "usage", "by position"),
         (lambda m: m.run(IMAGES), "usage", "dict"),

@@ -1,0 +1,198 @@
+#include "calls.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "arrays.h"
+#include "forerun/error.h"
+#include "gil.h"
+#include "gpu_arrays.h"
+#include "values.h"
+
+namespace forerun::python {
+namespace {
+
+// One for each input or output. They are held, as another thread may change a dict meanwhile.
+using Objects = std::vector<nb::object>;
+
+[[noreturn]] void refuse(const std::string& message) { throw Error(Error::Kind::usage, message); }
+
+bool is_sequence(nb::handle value) {
+  return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr());
+}
+
+bool is_table(nb::handle value) { return nb::hasattr(value, "columns"); }
+
+// A pandas column has `items` too.
+bool is_mapping(nb::handle value) {
+  return PyDict_Check(value.ptr()) ||
+         (nb::hasattr(value, "items") && !nb::hasattr(value, "__array__"));
+}
+
+bool has_names(nb::handle value) {
+  return !is_array(value) && !is_sequence(value) && (is_mapping(value) || is_table(value));
+}
+
+Objects elements_of(nb::handle values) {
+  Objects objects;
+  for (const nb::handle value : values) objects.push_back(nb::borrow(value));
+  return objects;
+}
+
+Objects by_name(const Model& model, nb::handle inputs) {
+  if (!has_names(inputs)) {
+    refuse("the inputs must be a dict from names to arrays; model(...) takes them by position");
+  }
+  if (!is_mapping(inputs)) {
+    return elements_of(
+        nb::module_::import_("forerun._tables").attr("columns")(inputs, describe(model.inputs())));
+  }
+  // Numbers stand in for the values, so that the engine alone matches and checks names.
+  const Objects items = elements_of(inputs.attr("items")());
+  std::vector<size_t> numbers(items.size());
+  std::vector<NamedTensor> places;
+  for (size_t index = 0; index < items.size(); ++index) {
+    numbers[index] = index;
+    places.push_back({from_text(items[index][0]), Tensor::wrap({}, std::span(&numbers[index], 1))});
+  }
+  Objects values;
+  for (const Tensor& place : model.arrange(places)) {
+    values.push_back(items[place.values<size_t>()[0]][1]);
+  }
+  return values;
+}
+
+// Whether the only argument is a list of the inputs, and not itself an array.
+bool lists_inputs(const Model& model, nb::handle argument) {
+  const std::vector<TensorInfo>& inputs = model.inputs();
+  if (!is_sequence(argument)) return false;
+  if (inputs.size() != 1) return true;
+  if (nb::len(argument) != 1 || !inputs[0].shape) return false;
+  const nb::object only = argument[0];
+  return is_array(only) && nb::cast<int>(only.attr("ndim")) == inputs[0].shape->rank();
+}
+
+// Replaces `value` by the array that the tensor lies in.
+Tensor input_tensor(nb::object& value, const TensorInfo& input) {
+  const bool takes_text = input.dtype == DType::string;
+  value = takes_text ? as_objects(value) : as_array(value);
+  if (!takes_text && !holds_numbers(value)) {
+    const nb::object convert = nb::module_::import_("forerun._tables").attr("numbers");
+    value = as_array(convert(value, to_text(input.name)));
+  }
+  try {
+    const Tensor tensor = borrow_tensor(value);
+    // A table's column feeds an input of one value a row, as it does in Keras.
+    const bool is_column =
+        tensor.rank() == 1 && input.shape && input.shape->rank() == 2 && input.shape->back() == 1;
+    return is_column ? tensor.unsqueeze(1) : tensor;
+  } catch (const Error& error) {
+    throw error.within("input \"" + input.name + "\"");
+  }
+}
+
+// Where there are too many values, the run says so.
+void add_inputs(const Model& model, Objects& values, std::vector<Tensor>& tensors) {
+  const std::vector<TensorInfo>& inputs = model.inputs();
+  for (size_t index = 0; index < values.size(); ++index) {
+    tensors.push_back(index < inputs.size() ? input_tensor(values[index], inputs[index])
+                                            : Tensor());
+  }
+}
+
+// An output that has no buffer is None.
+Objects output_buffers(const Model& model, nb::handle buffers) {
+  const std::vector<TensorInfo>& outputs = model.outputs();
+  Objects arrays(outputs.size(), nb::none());
+  if (buffers.is_none()) return arrays;
+  if (!is_mapping(buffers)) {
+    arrays = is_sequence(buffers) ? elements_of(buffers) : Objects{nb::borrow(buffers)};
+    if (arrays.size() == outputs.size()) return arrays;
+    refuse("out has " + std::to_string(arrays.size()) +
+           " arrays, expected one or None for each of " + std::to_string(outputs.size()) +
+           " outputs");
+  }
+  for (const nb::handle item : buffers.attr("items")()) {
+    const std::string name = from_text(item[0]);
+    const auto found = std::find_if(outputs.begin(), outputs.end(),
+                                    [&](const TensorInfo& output) { return output.name == name; });
+    if (found == outputs.end()) refuse("out names \"" + name + "\", which is no output");
+    arrays[found - outputs.begin()] = item[1];
+  }
+  return arrays;
+}
+
+Objects run_on_gpu(const Model& model, const Objects& values) {
+  std::vector<GpuTensor> inputs;
+  for (const nb::handle value : values) inputs.push_back(borrow_gpu_tensor(value));
+  Objects arrays;
+  for (const GpuTensor& output : without_gil([&] { return model.run_on_gpu(inputs); })) {
+    arrays.push_back(to_gpu_array(output));
+  }
+  return arrays;
+}
+
+Objects run_in_order(const Model& model, Objects values, nb::handle buffers) {
+  if (model.device() != "cpu" && std::any_of(values.begin(), values.end(), is_on_gpu)) {
+    if (!buffers.is_none()) refuse("out is for arrays on the CPU, and the inputs are on the GPU");
+    return run_on_gpu(model, values);
+  }
+  Objects arrays = output_buffers(model, buffers);
+  std::vector<Tensor> tensors;
+  tensors.reserve(values.size() + arrays.size());
+  add_inputs(model, values, tensors);
+  for (const nb::handle array : arrays) {
+    tensors.push_back(array.is_none() ? Tensor() : borrow_buffer(array));
+  }
+  const std::span inputs = std::span(tensors).first(values.size());
+  const std::span outputs = std::span(tensors).subspan(values.size());
+  without_gil([&] { model.run(inputs, outputs); });
+  for (size_t index = 0; index < arrays.size(); ++index) {
+    if (arrays[index].is_none()) arrays[index] = to_array(outputs[index]);
+  }
+  return arrays;
+}
+
+}  // namespace
+
+nb::object call(const Model& model, const nb::tuple& arguments, nb::handle buffers) {
+  Objects values;
+  values.reserve(arguments.size());
+  for (const nb::handle argument : arguments) values.push_back(nb::borrow(argument));
+  if (values.size() == 1 && has_names(values[0])) {
+    values = by_name(model, values[0]);
+  } else if (values.size() == 1 && lists_inputs(model, values[0])) {
+    values = elements_of(values[0]);
+  }
+  Objects arrays = run_in_order(model, std::move(values), buffers);
+  if (arrays.size() == 1) return arrays[0];
+  nb::object tuple = nb::steal(PyTuple_New(std::ssize(arrays)));
+  for (Py_ssize_t index = 0; index < std::ssize(arrays); ++index) {
+    PyTuple_SET_ITEM(tuple.ptr(), index, arrays[index].release().ptr());
+  }
+  return tuple;
+}
+
+nb::dict run(const Model& model, nb::handle inputs, nb::handle buffers) {
+  const Objects arrays = run_in_order(model, by_name(model, inputs), buffers);
+  nb::dict named;
+  for (size_t index = 0; index < arrays.size(); ++index) {
+    named[to_text(model.outputs()[index].name)] = arrays[index];
+  }
+  return named;
+}
+
+nb::list profile(const Model& model, nb::handle inputs) {
+  Objects values = by_name(model, inputs);
+  std::vector<Tensor> tensors;
+  add_inputs(model, values, tensors);
+  nb::list rows;
+  for (const StepTime& step : without_gil([&] { return model.profile(tensors); })) {
+    rows.append(nb::make_tuple(to_text(step.name), to_text(step.op), to_text(step.device), step.ms,
+                               step.flops));
+  }
+  return rows;
+}
+
+}  // namespace forerun::python

@@ -33,6 +33,27 @@ const CustomOperator* find_custom(const LoadOptions& options,
   return nullptr;
 }
 
+std::vector<CustomLayer::Attribute> custom_attributes(const Attributes& attributes) {
+  std::vector<CustomLayer::Attribute> listed;
+  for (const auto& [name, content] : attributes.entries()) {
+    if (std::holds_alternative<Attributes::Object>(content)) continue;
+    CustomLayer::Attribute& attribute = listed.emplace_back(CustomLayer::Attribute{name});
+    if (const auto* spelled = std::get_if<Attributes::Spelled>(&content)) {
+      attribute.text = spelled->text;
+      attribute.numbers = parse_numbers(spelled->text).value_or(std::vector<double>());
+    } else if (const auto* dtype = std::get_if<DType>(&content)) {
+      attribute.text = to_string(*dtype);
+    } else if (const auto* text = std::get_if<std::string>(&content)) {
+      attribute.text = *text;
+    } else if (const auto* texts = std::get_if<std::vector<std::string>>(&content)) {
+      attribute.text = joined(*texts, ",");
+    } else {
+      attribute.numbers = attributes.numbers(name);
+    }
+  }
+  return listed;
+}
+
 Values apply_custom(const CustomOperator& custom, CustomLayer layer, Builder& builder,
                     const Values& operands, size_t result_count) {
   layer.name = builder.layer()->name;

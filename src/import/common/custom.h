@@ -7,6 +7,7 @@
 #include "forerun/custom_operator.h"
 #include "forerun/load_options.h"
 #include "graph/builder.h"
+#include "import/common/attributes.h"
 
 namespace forerun::import {
 
@@ -14,6 +15,9 @@ namespace forerun::import {
 // name the later counts.
 const CustomOperator* find_custom(const LoadOptions& options,
                                   std::initializer_list<std::string_view> names);
+
+// The attributes that hold numbers or texts. A list of texts is joined with commas.
+std::vector<CustomLayer::Attribute> custom_attributes(const Attributes& attributes);
 
 // Adds the operator, inside `Translator::layer`. The importer fills in the layer's attributes and
 // weights, and lists the outputs that its file declares. If `result_count` is more than these, the

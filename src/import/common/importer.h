@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,9 +12,14 @@
 #include "graph/graph.h"
 #include "io/bytes.h"
 
+namespace forerun::io {
+class ModelFiles;
+}
+
 namespace forerun::import {
 
 class LayerTable;
+struct Specializer;
 
 // A model to import. The bytes stay valid until loading ends, so constants may point into them.
 struct Source {
@@ -22,6 +28,7 @@ struct Source {
   const LoadOptions& options;
   Evaluator evaluator;
   LayerTable* layer_table = nullptr;  // Set where the model is inspected.
+  io::ModelFiles* files = nullptr;    // Opens and records the files beside the model.
 };
 
 struct ImportedModel {
@@ -31,6 +38,10 @@ struct ImportedModel {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   std::vector<Tensor> initial_state;
+  std::vector<std::string> state_names;  // One for each of `initial_state`. May be empty.
+  // The names of inputs that the file declares and the outputs do not need. Feeding one is no
+  // error.
+  std::vector<std::string> ignored_inputs;
   Metadata metadata;
   // The entry points that `LoadOptions::signature` may name.
   std::vector<std::string> signatures;
@@ -38,6 +49,9 @@ struct ImportedModel {
   bool input_order_known = true;
   // True where the file does not say whether its state is meant to pass from one run to the next.
   bool state_is_doubtful = false;
+  // Set where the graph depends on the inputs of a run, as TorchScript's does. The stated shapes
+  // are then only examples, and `graph` is the one for them, or has no outputs if there are none.
+  std::shared_ptr<const Specializer> specializer;
 };
 
 struct Importer {

@@ -1,13 +1,14 @@
 #include "import/common/translator.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 #include <unordered_set>
 
 #include "core/spelling.h"
 #include "graph/ops/control.h"
+#include "import/common/labels.h"
 #include "import/common/layer_table.h"
+#include "import/common/refusals.h"
 
 namespace forerun::import {
 namespace {
@@ -33,36 +34,6 @@ std::vector<ValueId> upstream(const Builder& builder, Values pending) {
   return found;
 }
 
-// Throws if any of `values` is refused: for the first broken layer, or else for all that is
-// unsupported at once.
-void report_refusals(Builder& builder, const std::vector<ValueId>& values) {
-  constexpr size_t most_causes = 8;
-  std::map<std::string, std::vector<const Layer*>> unknown;
-  std::vector<std::string> causes;
-  const Node* previous = nullptr;
-  for (const ValueId id : values) {
-    const Node* node = Value(builder, id).producer();
-    const op::Refused* refused = node != nullptr ? node->op.as<op::Refused>() : nullptr;
-    if (refused == nullptr || std::exchange(previous, node) == node) continue;
-    if (refused->unknown_kind) unknown[node->layer->kind].push_back(node->layer.get());
-    if (!refused->cause) continue;
-    if (refused->cause->kind() != Error::Kind::unsupported) throw Error(*refused->cause);
-    if (causes.size() < most_causes) causes.emplace_back(refused->cause->what());
-  }
-
-  std::string message;
-  for (const auto& [kind, layers] : unknown) {
-    message += message.empty() ? "unsupported operators: " : ", ";
-    message += fmt::format(R"({} ({}, {} "{}"))", kind, layers.size(),
-                           layers.size() == 1 ? "named" : "the first named", layers[0]->name);
-  }
-  if (!unknown.empty()) {
-    message += "; to supply one, pass an extension that defines it (--extension LIB)";
-  }
-  for (const std::string& cause : causes) message += (message.empty() ? "" : "; ") + cause;
-  if (!message.empty()) unsupported("{}", message);
-}
-
 // Outputs that share a name get "_1", "_2" and so on, so that each can be asked for.
 template <class Port>
 void number_repeated_names(std::vector<Port>& outputs) {
@@ -78,31 +49,127 @@ void number_repeated_names(std::vector<Port>& outputs) {
   }
 }
 
+// An alias that stands for two tensors, or is another's name, names none.
+void drop_ambiguous_aliases(std::vector<TensorInfo>& tensors) {
+  std::unordered_map<std::string, int> uses;
+  for (TensorInfo& tensor : tensors) {
+    std::erase(tensor.aliases, tensor.name);
+    std::ranges::sort(tensor.aliases);
+    tensor.aliases.erase(std::unique(tensor.aliases.begin(), tensor.aliases.end()),
+                         tensor.aliases.end());
+    ++uses[tensor.name];
+    for (const std::string& alias : tensor.aliases) ++uses[alias];
+  }
+  for (TensorInfo& tensor : tensors) {
+    std::erase_if(tensor.aliases, [&](const std::string& alias) { return uses[alias] > 1; });
+  }
+}
+
+// Puts the ports that `names` lists into that order, among the places that they hold.
+template <class Port>
+void order_as_listed(std::vector<Port>& ports, const std::vector<std::string>& names) {
+  const auto place = [&](const Port& port) { return std::ranges::find(names, port.name); };
+  std::vector<Port> listed;
+  std::ranges::copy_if(ports, std::back_inserter(listed),
+                       [&](const Port& port) { return place(port) != names.end(); });
+  std::ranges::stable_sort(listed, {}, place);
+  auto next = listed.begin();
+  for (Port& port : ports) {
+    if (place(port) != names.end()) port = *next++;
+  }
+}
+
 }  // namespace
+
+bool Translator::Port::is_named(const std::string& wanted) const {
+  return name == wanted || std::ranges::find(aliases, wanted) != aliases.end();
+}
+
+void Translator::Port::rename(const std::string& wanted) {
+  if (name != wanted) aliases.push_back(std::exchange(name, wanted));
+}
 
 Translator::Translator(const Source& source)
     : options_(source.options), layer_table_(source.layer_table), builder_(source.evaluator) {
   if (layer_table_ != nullptr) layer_table_->start();
 }
 
+bool Translator::is_fed(const std::string& name) const {
+  return std::ranges::find(options_.inputs, name) != options_.inputs.end();
+}
+
+// Which input a shape without a name is meant for shows only at the end, so each that may be the
+// only one takes it. `check_shapes` reports what does not fit.
+std::optional<Shape> Translator::shape_for(const Port& input, const std::optional<Shape>& stated) {
+  for (const auto& [name, shape] : options_.shapes) {
+    const bool meant =
+        name.empty() ? options_.inputs.empty() || is_fed(input.name) : input.is_named(name);
+    if (!meant || (stated && stated->rank() != shape.rank())) continue;
+    is_reshaped_ = is_reshaped_ || (stated && !stated->admits(shape));
+    return shape;
+  }
+  return stated;
+}
+
+void Translator::check_shapes(const std::vector<Port>& taken) const {
+  for (const NamedShape& given : options_.shapes) {
+    if (given.name.empty() && taken.size() != 1) {
+      misuse("the model has {} inputs, so the shape {} needs the name of one", taken.size(),
+             given.shape);
+    }
+    const auto input = std::ranges::find_if(inputs_, [&](const Port& port) {
+      return given.name.empty() ? port.value == taken[0].value : port.is_named(given.name);
+    });
+    if (input == inputs_.end()) {
+      std::vector<std::string_view> known;
+      for (const Port& port : inputs_) known.emplace_back(port.name);
+      misuse(R"(a shape is given for "{}", which is no input; the nearest names are {})",
+             given.name, nearest_names(given.name, known));
+    }
+    if (std::ranges::any_of(given.shape, [](int64_t extent) { return extent < Shape::free; })) {
+      misuse(R"(the shape for "{}" has a negative extent)", input->name);
+    }
+    if (input->value.has_rank() && input->value.rank() != given.shape.rank()) {
+      misuse(R"(input "{}" has {} axes, and the shape {} has {})", input->name, input->value.rank(),
+             given.shape, given.shape.rank());
+    }
+  }
+}
+
 Value Translator::input(const TensorInfo& info, bool required) {
-  const auto shape = layer_table_ != nullptr ? layer_table_->shape_of(info) : info.shape;
-  const Port port{info.name, builder_.input({info.dtype, shape}), info.quantization, required};
+  Port port{info.name, {}, info.quantization, info.aliases, info.labels, required};
+  if (const auto fed = std::ranges::find_first_of(info.aliases, options_.inputs);
+      fed != info.aliases.end() && !is_fed(info.name)) {
+    port.rename(*fed);
+  }
+  std::optional<Shape> shape = shape_for(port, info.shape);
+  if (layer_table_ != nullptr) shape = layer_table_->shape_of({.name = port.name, .shape = shape});
+  port.value = builder_.input({info.dtype, shape});
   inputs_.push_back(port);
-  named_.emplace(info.name, port);
+  named_.emplace(port.name, port);
+  for (const std::string& alias : port.aliases) named_.emplace(alias, port);
   return port.value;
+}
+
+Value Translator::try_input(const std::string& name, FunctionRef<TensorInfo()> describe,
+                            bool required) {
+  const Value value =
+      layer({name, "input"}, {}, 1, [&] { return Values{input(describe(), required)}; })[0];
+  if (is_refused(value)) {
+    refused_inputs_.push_back(name);
+    named_.emplace(name, Port{name, value});
+  }
+  return value;
 }
 
 Value Translator::name(const std::string& name, Value value,
                        const std::optional<Quantization>& quantization) {
   if (builder_.nesting > 0 || !value || named_.contains(name)) return value;
-  const auto& fed = options_.inputs;
-  if (std::find(fed.begin(), fed.end(), name) != fed.end()) {
+  if (is_fed(name)) {
     // A second name for one of the model's own inputs is no cut.
-    const auto same = std::find_if(inputs_.begin(), inputs_.end(),
-                                   [&](const Port& port) { return port.value == value; });
-    if (same != inputs_.end() && std::find(fed.begin(), fed.end(), same->name) == fed.end()) {
-      same->name = name;
+    const auto same = std::ranges::find(inputs_, value, &Port::value);
+    if (same != inputs_.end() && !is_fed(same->name)) {
+      same->rename(name);
     } else {
       has_cuts_ = true;
       return input({name, value.dtype(), value.type().shape, quantization});
@@ -146,21 +213,30 @@ Values Translator::unknown_layer(const Layer& layer, const Values& operands, siz
   });
 }
 
-size_t Translator::add_state(const Tensor& initial, const std::optional<Type>& type) {
+size_t Translator::add_state(const Tensor& initial, const std::optional<Type>& type,
+                             std::string name) {
   const Value value = builder_.input(type.value_or(Type::of(initial)));
-  states_.push_back({initial, value, value});
+  states_.push_back({initial, value, value, std::move(name)});
   return states_.size() - 1;
 }
 
 void Translator::output(const std::string& name, Value value,
-                        const std::optional<Quantization>& quantization) {
-  outputs_.push_back({name, value, quantization});
+                        const std::optional<Quantization>& quantization,
+                        std::vector<std::string> aliases, std::vector<std::string> labels) {
+  outputs_.push_back({name, value, quantization, std::move(aliases), std::move(labels)});
   named_.emplace(name, outputs_.back());
+}
+
+void Translator::label(Value value, std::vector<std::string> labels) {
+  labels_[value.id()] = std::move(labels);
 }
 
 const Translator::Port& Translator::find(const std::string& name) const {
   for (const Port& output : outputs_) {
     if (output.name == name) return output;
+  }
+  for (const Port& output : outputs_) {
+    if (output.is_named(name)) return output;
   }
   if (const auto found = named_.find(name); found != named_.end()) return found->second;
   std::vector<std::string_view> known;
@@ -169,7 +245,8 @@ const Translator::Port& Translator::find(const std::string& name) const {
 }
 
 TensorInfo Translator::describe(const Port& port) {
-  return {port.name, port.value.dtype(), port.value.type().shape, port.quantization};
+  return {port.name,         port.value.dtype(), port.value.type().shape,
+          port.quantization, port.aliases,       port.labels};
 }
 
 void Translator::fill_layer_table(const std::string& format, const std::vector<Port>& inputs,
@@ -182,18 +259,38 @@ void Translator::fill_layer_table(const std::string& format, const std::vector<P
   layer_table_->finish(format, fed, given, named, needed);
 }
 
-ImportedModel Translator::finish(const std::string& format) {
+std::vector<Translator::Port> Translator::wanted_outputs() const {
+  std::vector<Port> wanted = options_.outputs.empty() ? outputs_ : std::vector<Port>();
+  for (const std::string& name : options_.outputs) wanted.emplace_back(find(name)).rename(name);
+  if (wanted.empty()) invalid("the model has no outputs");
+  return wanted;
+}
+
+// The shortest name of each. Empty unless all have one.
+std::vector<std::string> Translator::names_of(const Values& values) const {
+  std::vector<std::string> names(values.size());
+  for (const auto& [name, port] : named_) {
+    const auto found = std::ranges::find(values, port.value);
+    if (found == values.end()) continue;
+    std::string& best = names[found - values.begin()];
+    if (best.empty() || std::pair(name.size(), name) < std::pair(best.size(), best)) best = name;
+  }
+  return std::ranges::count(names, "") == 0 ? names : std::vector<std::string>();
+}
+
+ImportedModel Translator::finish(const std::string& format, std::string_view advice) {
   number_repeated_names(outputs_);
   for (const std::string& name : options_.inputs) find(name);
-  std::vector<Port> wanted = options_.outputs.empty() ? outputs_ : std::vector<Port>();
-  for (const std::string& name : options_.outputs) wanted.push_back(find(name));
-  if (wanted.empty()) invalid("the model has no outputs");
+  const std::vector<Port> wanted = wanted_outputs();
 
   ImportedModel model{.format = format};
   Values inputs, outputs;
   for (const Port& port : wanted) {
     model.outputs.push_back(describe(port));
     outputs.push_back(port.value);
+    if (const auto labels = labels_.find(port.value.id()); labels != labels_.end()) {
+      model.outputs.back().labels = labels->second;
+    }
   }
 
   // State is kept if the outputs read it, or if other state that is kept does.
@@ -201,13 +298,18 @@ ImportedModel Translator::finish(const std::string& format) {
   const auto is_needed = [&](Value value) {
     return std::ranges::binary_search(needed, value.id());
   };
+  const bool whole_model = !has_cuts_ && options_.outputs.empty();
+  const auto is_kept = [&](const State& state) {
+    const bool changes = state.current != state.first && !is_refused(state.current);
+    return is_needed(state.first) || (whole_model && changes && !state.name.empty());
+  };
   Values state_inputs;
   for (std::vector<State> rest = states_; !rest.empty();) {
-    const auto unread = std::stable_partition(
-        rest.begin(), rest.end(), [&](const State& state) { return is_needed(state.first); });
+    const auto unread = std::stable_partition(rest.begin(), rest.end(), is_kept);
     if (unread == rest.begin()) break;
     for (const State& state : std::span(rest.begin(), unread)) {
       model.initial_state.push_back(state.initial);
+      model.state_names.push_back(state.name);
       state_inputs.push_back(state.first);
       outputs.push_back(state.current);
     }
@@ -215,20 +317,30 @@ ImportedModel Translator::finish(const std::string& format) {
     needed = upstream(builder_, outputs);
   }
 
-  const bool whole_model = !has_cuts_ && options_.outputs.empty();
-  const auto& fed = options_.inputs;
   std::vector<Port> taken;
+  model.ignored_inputs = refused_inputs_;
   for (const Port& port : inputs_) {
-    if (is_needed(port.value) || (port.required && whole_model) ||
-        std::find(fed.begin(), fed.end(), port.name) != fed.end()) {
-      model.inputs.push_back(describe(port));
-      inputs.push_back(port.value);
+    if (is_needed(port.value) || (port.required && whole_model) || is_fed(port.name)) {
       taken.push_back(port);
+    } else {
+      model.ignored_inputs.push_back(port.name);
+      std::ranges::copy(port.aliases, std::back_inserter(model.ignored_inputs));
     }
   }
+  order_as_listed(taken, options_.inputs);
+  check_shapes(taken);
+  for (const Port& port : taken) {
+    model.inputs.push_back(describe(port));
+    inputs.push_back(port.value);
+  }
+  drop_ambiguous_aliases(model.inputs);
+  drop_ambiguous_aliases(model.outputs);
+  add_labels(metadata_, model.outputs);
+  model.metadata = metadata_;
+
   if (layer_table_ != nullptr)
     fill_layer_table(format, taken, wanted, {needed.begin(), needed.end()});
-  report_refusals(builder_, needed);
+  report_refusals(builder_, needed, advice, [&](const Values& cut) { return names_of(cut); });
   inputs.insert(inputs.end(), state_inputs.begin(), state_inputs.end());
   model.graph = std::move(builder_).finish(inputs, outputs);
   return model;

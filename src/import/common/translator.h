@@ -23,8 +23,15 @@ class Translator {
   const LoadOptions& options() const { return options_; }
 
   // Declares and names an input. The model takes it if an output needs it or if it is `required`,
-  // unless the user's cuts leave it unused.
+  // unless the user's cuts leave it unused. It has the shape in `LoadOptions::shapes`, if any.
   Value input(const TensorInfo& info, bool required = true);
+  // The same where `describe` may throw, as on a type that Forerun lacks. That is reported only if
+  // an output needs the input.
+  Value try_input(const std::string& name, FunctionRef<TensorInfo()> describe,
+                  bool required = true);
+  // Whether an input so far has been given a shape that the file does not admit. The shapes that
+  // the file declares for other tensors then no longer hold.
+  bool is_reshaped() const { return is_reshaped_; }
 
   // Makes `value` known to users by `name`, and gives the value to go on with: a new input if the
   // user feeds that name. A value may have several names. Names within bodies are not offered.
@@ -42,32 +49,53 @@ class Translator {
 
   // Declares state that is kept from run to run, and gives its index. `state` is its value at this
   // point of the graph, and what it is at the end is what the next run starts with.
-  // State whose shape changes has a looser `type` than its initial value.
-  size_t add_state(const Tensor& initial, const std::optional<Type>& type = {});
+  // State whose shape changes has a looser `type` than its initial value. State with a `name`
+  // may be read by another signature, so the whole model keeps it wherever it is changed.
+  size_t add_state(const Tensor& initial, const std::optional<Type>& type = {},
+                   std::string name = {});
   Value& state(size_t index) { return states_[index].current; }
 
   // Declares the next of the model's own outputs.
   void output(const std::string& name, Value value,
-              const std::optional<Quantization>& quantization = {});
+              const std::optional<Quantization>& quantization = {},
+              std::vector<std::string> aliases = {}, std::vector<std::string> labels = {});
+
+  // Names the places along the last axis of any output that is `value`.
+  void label(Value value, std::vector<std::string> labels);
+  // What the file says of itself. Class names under the usual keys become the outputs' labels.
+  void set_metadata(Metadata metadata) { metadata_ = std::move(metadata); }
 
   // Throws if the outputs need a refused layer, with all unknown kinds listed in one message.
-  ImportedModel finish(const std::string& format);
+  // `advice` is the best way round an unknown kind in this format, as a clause: "save it with ...".
+  ImportedModel finish(const std::string& format, std::string_view advice = {});
 
  private:
   struct Port {
     std::string name;
     Value value;
     std::optional<Quantization> quantization;
+    std::vector<std::string> aliases;
+    std::vector<std::string> labels;
     bool required = false;
+
+    bool is_named(const std::string& wanted) const;
+    // Makes `wanted` its name, and the name so far an alias.
+    void rename(const std::string& wanted);
   };
   struct State {
     Tensor initial;
     Value first;
     Value current;
+    std::string name;
   };
 
   static TensorInfo describe(const Port& port);
   const Port& find(const std::string& name) const;
+  bool is_fed(const std::string& name) const;
+  std::optional<Shape> shape_for(const Port& input, const std::optional<Shape>& stated);
+  void check_shapes(const std::vector<Port>& taken) const;
+  std::vector<Port> wanted_outputs() const;
+  std::vector<std::string> names_of(const Values& values) const;
   void fill_layer_table(const std::string& format, const std::vector<Port>& inputs,
                         const std::vector<Port>& outputs, const std::set<ValueId>& needed) const;
 
@@ -78,7 +106,11 @@ class Translator {
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   std::vector<State> states_;
+  std::vector<std::string> refused_inputs_;
+  std::unordered_map<ValueId, std::vector<std::string>> labels_;
+  Metadata metadata_;
   bool has_cuts_ = false;
+  bool is_reshaped_ = false;
 };
 
 }  // namespace forerun::import

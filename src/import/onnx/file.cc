@@ -1,4 +1,3 @@
-// The numbers here are those of the fields in onnx.proto.
 #include "import/onnx/file.h"
 
 #include <algorithm>
@@ -6,6 +5,7 @@
 #include <unordered_set>
 
 #include "core/fail.h"
+#include "import/onnx/fields.h"
 
 namespace forerun::import::onnx {
 namespace {
@@ -16,33 +16,41 @@ GraphDef parse_graph(const Proto& message, int depth);
 
 std::string_view domain_of(std::string_view text) { return text == "ai.onnx" ? "" : text; }
 
-Attribute parse_attribute(const Proto& message, int depth) {
-  Attribute attribute{.name = std::string(message.text(1)),
-                      .kind = message.integer(20),
-                      .reference = std::string(message.text(21))};
-  switch (attribute.kind) {
-    case Attribute::real: attribute.real_values = {static_cast<float>(message.real(2))}; break;
-    case Attribute::integer: attribute.integer_values = {message.integer(3)}; break;
-    case Attribute::text: attribute.text_values.emplace_back(message.text(4)); break;
-    case Attribute::tensor: attribute.tensor_message = message.bytes(5); break;
-    case Attribute::sparse: attribute.tensor_message = message.bytes(22); break;
-    case Attribute::graph:
-      attribute.body = std::make_shared<GraphDef>(parse_graph(message.message(6), depth + 1));
-      break;
-    case Attribute::reals: attribute.real_values = message.floats(7); break;
-    case Attribute::integers: attribute.integer_values = message.integers(8); break;
-    case Attribute::texts:
-      for (const std::string_view text : message.texts(9)) attribute.text_values.emplace_back(text);
-      break;
-    default: break;  // An operator that asks for it refuses it.
+Attributes::Content parse_content(const Proto& message, int depth) {
+  namespace field = attribute_field;
+  using Object = Attributes::Object;
+  if (const std::string_view reference = message.text(field::reference); !reference.empty()) {
+    return Object{Reference{std::string(reference)}};
   }
-  return attribute;
+  switch (message.integer(field::type)) {
+    case attribute_type::real: return message.real(field::real);
+    case attribute_type::integer: return message.integer(field::integer);
+    case attribute_type::text: return std::string(message.text(field::text));
+    case attribute_type::tensor: return Object{TensorDef{message.bytes(field::tensor)}};
+    case attribute_type::sparse_tensor:
+      return Object{TensorDef{message.bytes(field::sparse_tensor), true}};
+    case attribute_type::graph:
+      return Object{
+          std::make_shared<const GraphDef>(parse_graph(message.message(field::graph), depth + 1))};
+    case attribute_type::reals: {
+      const std::vector<float> reals = message.floats(field::reals);
+      return std::vector<double>(reals.begin(), reals.end());
+    }
+    case attribute_type::integers: return message.integers(field::integers);
+    case attribute_type::texts: {
+      const Names texts = message.texts(field::texts);
+      return std::vector<std::string>(texts.begin(), texts.end());
+    }
+    default: return Object{};  // An operator that asks for it refuses it.
+  }
 }
 
-Attributes parse_attributes(const Proto& message, uint32_t field, int depth) {
-  Attributes attributes;
+AttributeDefs parse_attributes(const Proto& message, uint32_t field, int depth) {
+  AttributeDefs attributes;
   for (const Proto::Bytes bytes : message.chunks(field)) {
-    attributes.push_back(parse_attribute(Proto(bytes), depth));
+    const Proto attribute(bytes);
+    attributes.push_back(
+        {std::string(attribute.text(attribute_field::name)), parse_content(attribute, depth)});
   }
   return attributes;
 }
@@ -51,13 +59,13 @@ std::vector<NodeDef> parse_nodes(const Proto& message, uint32_t field, int depth
   std::vector<NodeDef> nodes;
   for (const Proto::Bytes bytes : message.chunks(field)) {
     const Proto node(bytes);
-    nodes.push_back({.name = node.text(3),
-                     .domain = domain_of(node.text(7)),
-                     .op_type = node.text(4),
-                     .overload = node.text(8),
-                     .inputs = node.texts(1),
-                     .outputs = node.texts(2),
-                     .attributes = parse_attributes(node, 5, depth)});
+    nodes.push_back({.name = node.text(node_field::name),
+                     .domain = domain_of(node.text(node_field::domain)),
+                     .op_type = node.text(node_field::op_type),
+                     .overload = node.text(node_field::overload),
+                     .inputs = node.texts(node_field::input),
+                     .outputs = node.texts(node_field::output),
+                     .attributes = parse_attributes(node, node_field::attribute, depth)});
     NodeDef& last = nodes.back();
     if (last.name.empty() && !last.outputs.empty()) last.name = last.outputs[0];
   }
@@ -66,9 +74,9 @@ std::vector<NodeDef> parse_nodes(const Proto& message, uint32_t field, int depth
 
 Names names_read_by(const NodeDef& node) {
   Names names = node.inputs;
-  for (const Attribute& attribute : node.attributes) {
-    if (attribute.body) {
-      names.insert(names.end(), attribute.body->captures.begin(), attribute.body->captures.end());
+  for (const Attributes::Entry& attribute : node.attributes) {
+    if (const Body* body = attribute.object<Body>()) {
+      names.insert(names.end(), (*body)->captures.begin(), (*body)->captures.end());
     }
   }
   return names;
@@ -122,17 +130,21 @@ GraphDef parse_graph(const Proto& message, int depth) {
   if (depth > deepest_graph) {
     fail(Error::Kind::limit, "subgraphs are nested more than {} deep", deepest_graph);
   }
-  GraphDef graph{.nodes = parse_nodes(message, 1, depth)};
-  for (const Proto& input : message.messages(11)) {
-    graph.inputs.push_back({input.text(1), input.bytes(2)});
+  GraphDef graph{.nodes = parse_nodes(message, graph_field::node, depth)};
+  for (const Proto& input : message.messages(graph_field::input)) {
+    graph.inputs.push_back(
+        {input.text(value_info_field::name), input.bytes(value_info_field::type)});
   }
-  for (const Proto::Bytes tensor : message.chunks(5)) {
-    graph.initializers.push_back({Proto(tensor).text(8), tensor});
+  for (const Proto::Bytes tensor : message.chunks(graph_field::initializer)) {
+    graph.initializers.push_back({Proto(tensor).text(tensor_field::name), {tensor}});
   }
-  for (const Proto::Bytes sparse : message.chunks(15)) {
-    graph.initializers.push_back({Proto(sparse).message(1).text(8), sparse, true});
+  for (const Proto::Bytes sparse : message.chunks(graph_field::sparse_initializer)) {
+    const Proto values = Proto(sparse).message(sparse_tensor_field::values);
+    graph.initializers.push_back({values.text(tensor_field::name), {sparse, true}});
   }
-  for (const Proto& output : message.messages(12)) graph.outputs.push_back(output.text(1));
+  for (const Proto& output : message.messages(graph_field::output)) {
+    graph.outputs.push_back(output.text(value_info_field::name));
+  }
   link(graph);
   return graph;
 }
@@ -140,22 +152,39 @@ GraphDef parse_graph(const Proto& message, int depth) {
 Opsets parse_opsets(const Proto& message, uint32_t field) {
   Opsets opsets;
   for (const Proto& opset : message.messages(field)) {
-    int64_t& version = opsets[domain_of(opset.text(1))];
-    version = std::max(version, opset.integer(2));
+    int64_t& version = opsets[domain_of(opset.text(opset_field::domain))];
+    version = std::max(version, opset.integer(opset_field::version));
   }
   return opsets;
 }
 
 FunctionDef parse_function(const Proto& message, const Opsets& of_model) {
   FunctionDef function;
-  function.body.nodes = parse_nodes(message, 7, 0);
-  function.body.outputs = message.texts(5);
-  function.defaults = parse_attributes(message, 11, 0);
-  function.opsets = parse_opsets(message, 9);
+  function.body.nodes = parse_nodes(message, function_field::node, 0);
+  function.body.outputs = message.texts(function_field::output);
+  function.defaults = parse_attributes(message, function_field::attribute_proto, 0);
+  function.opsets = parse_opsets(message, function_field::opset_import);
   function.opsets.insert(of_model.begin(), of_model.end());
-  for (const std::string_view name : message.texts(4)) function.body.inputs.push_back({name});
+  for (const std::string_view name : message.texts(function_field::input)) {
+    function.body.inputs.push_back({name});
+  }
   link(function.body);
   return function;
+}
+
+Metadata parse_metadata(const Proto& message) {
+  Metadata metadata;
+  for (const Proto& entry : message.messages(model_field::metadata_props)) {
+    metadata.emplace_back(entry.text(entry_field::key), entry.text(entry_field::value));
+  }
+  constexpr std::pair<const char*, uint32_t> notes[] = {
+      {"producer_name", model_field::producer_name},
+      {"producer_version", model_field::producer_version},
+      {"doc_string", model_field::doc_string}};
+  for (const auto& [key, field] : notes) {
+    if (!message.text(field).empty()) metadata.emplace_back(key, message.text(field));
+  }
+  return metadata;
 }
 
 }  // namespace
@@ -167,13 +196,16 @@ std::string function_key(std::string_view domain, std::string_view name,
 
 ModelDef parse_model(Proto::Bytes bytes) {
   const Proto message(bytes);
-  if (!message.has(7)) invalid("the ONNX model has no graph");
-  ModelDef model{parse_opsets(message, 8), parse_graph(message.message(7), 0)};
-  for (const Proto& function : message.messages(25)) {
+  if (!message.has(model_field::graph)) invalid("the ONNX model has no graph");
+  ModelDef model{parse_opsets(message, model_field::opset_import),
+                 parse_graph(message.message(model_field::graph), 0)};
+  for (const Proto& function : message.messages(model_field::functions)) {
     model.functions.emplace(
-        function_key(domain_of(function.text(10)), function.text(1), function.text(13)),
+        function_key(domain_of(function.text(function_field::domain)),
+                     function.text(function_field::name), function.text(function_field::overload)),
         parse_function(function, model.opsets));
   }
+  model.metadata = parse_metadata(message);
   return model;
 }
 

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "forerun/tensor_info.h"
+#include "import/common/attributes.h"
 #include "import/common/protobuf.h"
 
 namespace forerun::import::onnx {
@@ -15,34 +17,18 @@ using Names = std::vector<std::string_view>;
 
 struct GraphDef;
 
-struct Attribute {
-  // As in the format, where a list's kind is 5 more than its elements'.
-  enum Kind : uint8_t {
-    real = 1,
-    integer,
-    text,
-    tensor,
-    graph,
-    reals,
-    integers,
-    texts,
-    sparse = 11
-  };
-
+// What an attribute's `Object` may hold. The first two are valid only during the import.
+struct TensorDef {
+  Proto::Bytes message;
+  bool sparse = false;
+};
+using Body = std::shared_ptr<const GraphDef>;
+// Within a function, stands for the caller's attribute of that name.
+struct Reference {
   std::string name;
-  int64_t kind = 0;
-  // A single number or text is a list of one.
-  std::vector<float> real_values;
-  Ints integer_values;
-  std::vector<std::string> text_values;
-  // These two are valid only during the import.
-  Proto::Bytes tensor_message;
-  std::shared_ptr<const GraphDef> body;
-  // Within a function, the attribute of the caller that stands here.
-  std::string reference;
 };
 
-using Attributes = std::vector<Attribute>;
+using AttributeDefs = std::vector<Attributes::Entry>;
 
 struct NodeDef {
   std::string_view name;
@@ -51,7 +37,7 @@ struct NodeDef {
   std::string_view overload;
   Names inputs;  // An empty name leaves one out.
   Names outputs;
-  Attributes attributes;
+  AttributeDefs attributes;
 };
 
 struct InputDef {
@@ -61,8 +47,7 @@ struct InputDef {
 
 struct InitializerDef {
   std::string_view name;
-  Proto::Bytes message;
-  bool sparse = false;
+  TensorDef tensor;
 };
 
 struct GraphDef {
@@ -78,7 +63,7 @@ using Opsets = std::map<std::string_view, int64_t>;
 
 struct FunctionDef {
   GraphDef body;
-  Attributes defaults;
+  AttributeDefs defaults;
   Opsets opsets;
 };
 
@@ -86,6 +71,7 @@ struct ModelDef {
   Opsets opsets;
   GraphDef graph;
   std::map<std::string, FunctionDef> functions;  // By `function_key`.
+  Metadata metadata;
 };
 
 std::string function_key(std::string_view domain, std::string_view name, std::string_view overload);

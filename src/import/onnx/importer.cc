@@ -1,5 +1,6 @@
 #include "import/onnx/importer.h"
 
+#include "import/onnx/fields.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/scope.h"
 
@@ -14,7 +15,8 @@ bool recognizes(const Source& source) {
   if (bytes[0] == std::byte{0x08}) return bytes[1] >= std::byte{3} && bytes[1] < std::byte{64};
   try {
     const Proto message(bytes);
-    return message.integer(1) >= 3 && message.has(7) && message.has(8);
+    return message.integer(model_field::ir_version) >= 3 && message.has(model_field::graph) &&
+           message.has(model_field::opset_import);
   } catch (const Error&) {
     return false;
   }
@@ -26,6 +28,7 @@ ImportedModel import_model(const Source& source) {
   Scope::Import import{model, translator, {translator.builder(), source.path}};
   Scope(import).run_model();
   const auto opset = model.opsets.find("");
+  translator.set_metadata(model.metadata);
   return translator.finish(
       opset == model.opsets.end() ? "ONNX" : fmt::format("ONNX opset {}", opset->second));
 }

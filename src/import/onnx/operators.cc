@@ -1,6 +1,5 @@
 #include "import/onnx/operators.h"
 
-#include <algorithm>
 #include <map>
 
 namespace forerun::import::onnx {
@@ -8,13 +7,7 @@ namespace {
 
 struct Domain {
   int64_t last_opset;
-  std::map<std::string_view, const Operator*> operators;
-
-  Domain(int64_t last, std::initializer_list<Operators> tables) : last_opset(last) {
-    for (const Operators table : tables) {
-      for (const Operator& op : table) operators.emplace(op.name, &op);
-    }
-  }
+  OperatorTable<Operator> operators;
 };
 
 const std::map<std::string_view, Domain>& domains() {
@@ -35,22 +28,11 @@ const std::map<std::string_view, Domain>& domains() {
   return all;
 }
 
-bool lists(std::string_view words, std::string_view word) {
-  while (!words.empty()) {
-    const size_t length = std::min(words.find(' '), words.size());
-    if (words.substr(0, length) == word) return true;
-    words.remove_prefix(std::min(length + 1, words.size()));
-  }
-  return false;
-}
-
 }  // namespace
 
 const Operator* find_operator(std::string_view domain, std::string_view name) {
   const auto within = domains().find(domain);
-  if (within == domains().end()) return nullptr;
-  const auto found = within->second.operators.find(name);
-  return found != within->second.operators.end() ? found->second : nullptr;
+  return within != domains().end() ? within->second.operators.find(name) : nullptr;
 }
 
 const Operator& in_opset(std::string_view domain, std::string_view name, int64_t version) {
@@ -66,7 +48,8 @@ const Operator& in_opset(std::string_view domain, std::string_view name, int64_t
 }
 
 Results lower_as(std::string_view name, const Call& call) {
-  const Operator& op = *domains().at("").operators.at(name);
+  const Operator& op = *find_operator("", name);
+  call.ignore(op.ignored);
   return call.when(op.needs, op.lower);
 }
 
@@ -77,22 +60,9 @@ std::string qualified_name(std::string_view domain, std::string_view name) {
 std::vector<std::string> operator_names() {
   std::vector<std::string> names;
   for (const auto& [domain, contents] : domains()) {
-    for (const auto& entry : contents.operators)
-      names.push_back(qualified_name(domain, entry.first));
+    contents.operators.append_names(names, qualified_name(domain, ""));
   }
   return names;
-}
-
-void check_attributes(const Operator& op, const Attributes& attributes) {
-  // Hints in early opsets. The operators that have `is_test` refuse a 0.
-  constexpr std::string_view idle = "consumed_inputs is_test output_sequence";
-  for (const Attribute& attribute : attributes) {
-    if (lists(idle, attribute.name)) continue;
-    // The format keeps names that start with two underscores for the private notes of tools.
-    if (!lists(op.attributes, attribute.name) && !attribute.name.starts_with("__")) {
-      unsupported("the attribute {} is not supported", attribute.name);
-    }
-  }
 }
 
 }  // namespace forerun::import::onnx

@@ -49,7 +49,4 @@ Results lower_as(std::string_view name, const Call& call);
 std::string qualified_name(std::string_view domain, std::string_view name);
 std::vector<std::string> operator_names();
 
-// Throws, as unsupported, on an attribute whose meaning Forerun does not know.
-void check_attributes(const Operator& op, const Attributes& attributes);
-
 }  // namespace forerun::import::onnx

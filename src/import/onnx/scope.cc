@@ -22,23 +22,13 @@ const CustomOperator* find_custom(const Translator& translator, const NodeDef& n
                              {domain + "." + type, domain + "::" + type, type});
 }
 
-// Attributes that hold tensors are the weights, and texts are joined with commas.
+// Attributes that hold tensors are the weights.
 CustomLayer describe(const Attributes& attributes, TensorReader& tensors) {
-  CustomLayer layer;
-  for (const Attribute& given : attributes) {
-    if (given.kind == Attribute::tensor) {
-      layer.weights.emplace_back(
-          given.name, expect_tensor(tensors.dense(Proto(given.tensor_message))).tensor());
-      continue;
+  CustomLayer layer{.attributes = custom_attributes(attributes)};
+  for (const Attributes::Entry& given : attributes.entries()) {
+    if (const auto* tensor = given.object<TensorDef>()) {
+      layer.weights.emplace_back(given.name, expect_tensor(tensors.read(*tensor)).tensor());
     }
-    CustomLayer::Attribute attribute{
-        given.name, "", {given.real_values.begin(), given.real_values.end()}};
-    attribute.numbers.insert(attribute.numbers.end(), given.integer_values.begin(),
-                             given.integer_values.end());
-    for (const std::string& text : given.text_values) {
-      attribute.text += (&text == given.text_values.data() ? "" : ",") + text;
-    }
-    layer.attributes.push_back(attribute);
   }
   return layer;
 }
@@ -81,9 +71,9 @@ void Scope::run_model() {
   add_initializers(graph);
   for (const InputDef& input : graph.inputs) {
     if (values_.contains(input.name)) continue;
-    values_[input.name] = attempt(input.name, "input", [&] {
+    values_[input.name] = import_.translator.try_input(std::string(input.name), [&] {
       const Type type = type_from(Proto(input.type_message));
-      return import_.translator.input({std::string(input.name), type.dtype, type.shape});
+      return TensorInfo{std::string(input.name), type.dtype, type.shape};
     });
   }
   add_nodes(graph);
@@ -115,7 +105,7 @@ Values Scope::run_function(const NodeDef& node, const FunctionDef& function, con
   if (inputs.size() > body.inputs.size() || node.outputs.size() > body.outputs.size()) {
     invalid("the function {} is called with too many inputs or outputs", node.op_type);
   }
-  Attributes arguments = resolve(node.attributes);
+  AttributeDefs arguments = resolve(node.attributes);
   arguments.insert(arguments.end(), function.defaults.begin(), function.defaults.end());
   Scope scope = inner();
   scope.opsets_ = &function.opsets;
@@ -131,10 +121,8 @@ Values Scope::run_function(const NodeDef& node, const FunctionDef& function, con
 
 void Scope::add_initializers(const GraphDef& graph) {
   for (const InitializerDef& initializer : graph.initializers) {
-    define(initializer.name, attempt(initializer.name, "initializer", [&] {
-             const Proto message(initializer.message);
-             return initializer.sparse ? tensors().sparse(message) : tensors().dense(message);
-           }));
+    define(initializer.name, attempt(initializer.name, "initializer",
+                                     [&] { return tensors().read(initializer.tensor); }));
   }
 }
 
@@ -175,7 +163,7 @@ Values Scope::run_node(const NodeDef& node, const Values& inputs) {
   if (const CustomOperator* custom = find_custom(translator, node)) {
     return translator.layer(layer_of(node), inputs, node.outputs.size(), [&] {
       std::for_each(inputs.begin(), inputs.end(), expect_tensor);
-      return apply_custom(*custom, describe(resolve(node.attributes), tensors()),
+      return apply_custom(*custom, describe(Attributes(resolve(node.attributes)), tensors()),
                           translator.builder(), inputs, node.outputs.size());
     });
   }
@@ -195,18 +183,16 @@ Values Scope::run_node(const NodeDef& node, const Values& inputs) {
     const auto opset = opsets_->find(node.domain);
     if (opset == opsets_->end()) invalid("the model imports no opset of the operator's domain");
     const Operator& op = in_opset(node.domain, node.op_type, opset->second);
-    Attributes attributes = resolve(node.attributes);
-    check_attributes(op, attributes);
     if ((op.needs & opens_wrapped) == 0) std::for_each(inputs.begin(), inputs.end(), expect_tensor);
-    const Call call(*this, node, opset->second, inputs, std::move(attributes));
-    return call.complete(call.when(op.needs, op.lower));
+    return Call(*this, node, opset->second, inputs, resolve(node.attributes)).lower(op);
   });
 }
 
 void Scope::add_unknown_within(const NodeDef& node, Values& refusals) const {
-  for (const Attribute& attribute : node.attributes) {
-    if (!attribute.body) continue;
-    for (const NodeDef& within : attribute.body->nodes) {
+  for (const Attributes::Entry& attribute : node.attributes) {
+    const Body* body = attribute.object<Body>();
+    if (body == nullptr) continue;
+    for (const NodeDef& within : (*body)->nodes) {
       if (find_operator(within.domain, within.op_type) == nullptr && !find_function(within) &&
           find_custom(import_.translator, within) == nullptr) {
         refusals.push_back(import_.translator.unknown_layer(layer_of(within), {}, 1)[0]);
@@ -217,19 +203,19 @@ void Scope::add_unknown_within(const NodeDef& node, Values& refusals) const {
 }
 
 // An attribute that refers to one which the caller left out is left out too.
-Attributes Scope::resolve(const Attributes& attributes) const {
-  Attributes resolved;
-  for (const Attribute& attribute : attributes) {
-    if (attribute.reference.empty()) {
+AttributeDefs Scope::resolve(const AttributeDefs& attributes) const {
+  AttributeDefs resolved;
+  for (const Attributes::Entry& attribute : attributes) {
+    const auto* reference = attribute.object<Reference>();
+    if (reference == nullptr) {
       resolved.push_back(attribute);
       continue;
     }
-    if (arguments_ == nullptr)
+    if (arguments_ == nullptr) {
       invalid("{} refers to an attribute outside a function", attribute.name);
-    const auto given =
-        std::find_if(arguments_->begin(), arguments_->end(),
-                     [&](const Attribute& a) { return a.name == attribute.reference; });
-    if (given != arguments_->end()) resolved.emplace_back(*given).name = attribute.name;
+    }
+    const auto given = std::ranges::find(*arguments_, reference->name, &Attributes::Entry::name);
+    if (given != arguments_->end()) resolved.push_back({attribute.name, given->content});
   }
   return resolved;
 }

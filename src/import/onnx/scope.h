@@ -22,6 +22,7 @@ class Scope {
   // The scope of the model's own graph.
   explicit Scope(Import& import) : import_(import), opsets_(&import.model.opsets) {}
 
+  Translator& translator() const { return import_.translator; }
   Builder& builder() const { return import_.translator.builder(); }
   TensorReader& tensors() const { return import_.tensors; }
 
@@ -42,14 +43,14 @@ class Scope {
   Values tensor_outputs(const GraphDef& graph) const;
   Values run_node(const NodeDef& node, const Values& inputs);
   Values run_function(const NodeDef& node, const FunctionDef& function, const Values& inputs);
-  Attributes resolve(const Attributes& attributes) const;
+  AttributeDefs resolve(const AttributeDefs& attributes) const;
   const FunctionDef* find_function(const NodeDef& node) const;
   void add_unknown_within(const NodeDef& node, Values& refusals) const;
 
   Import& import_;
   const Opsets* opsets_;
-  const Scope* outer_ = nullptr;           // Of a subgraph.
-  const Attributes* arguments_ = nullptr;  // The attributes of the function that this is in.
+  const Scope* outer_ = nullptr;              // Of a subgraph.
+  const AttributeDefs* arguments_ = nullptr;  // The attributes of the function that this is in.
   int depth_ = 0;
   std::unordered_map<std::string_view, Value> values_;
 };

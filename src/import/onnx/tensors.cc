@@ -1,4 +1,3 @@
-// The numbers here are those of the fields in onnx.proto.
 #include "import/onnx/tensors.h"
 
 #include <algorithm>
@@ -9,14 +8,13 @@
 #include "graph/arrange.h"
 #include "graph/ops/bitcast.h"
 #include "import/common/importer.h"
+#include "import/onnx/fields.h"
 #include "io/bytes.h"
 
 namespace forerun::import::onnx {
 namespace {
 
 constexpr size_t small_bytes = 1 << 16;
-
-enum Code : uint8_t { bfloat16 = 16, uint4 = 21, int4 = 22, uint2 = 25, int2 = 26 };
 
 Shape shape_from(const Ints& extents) {
   if (std::any_of(extents.begin(), extents.end(), [](int64_t extent) { return extent < 0; })) {
@@ -48,30 +46,29 @@ Tensor from_varints(const Ints& numbers, DType dtype, const Shape& shape) {
   return tensor;
 }
 
+Tensor from_texts(const Proto& message, const Shape& shape) {
+  const std::vector<std::string_view> texts = message.texts(tensor_field::string_data);
+  if (std::ssize(texts) != shape.count()) {
+    invalid("a tensor of shape {} lists {} strings", shape, texts.size());
+  }
+  Tensor tensor(DType::string, shape);
+  std::ranges::copy(texts, static_cast<std::string*>(tensor.data()));
+  return tensor;
+}
+
 }  // namespace
 
 DType dtype_from(int64_t code) {
+  if (code >= 1 && code <= std::ssize(dtypes_by_code)) return dtypes_by_code[code - 1];
   switch (code) {
-    case 1: return DType::float32;
-    case 2: return DType::uint8;
-    case 3: return DType::int8;
-    case 4: return DType::uint16;
-    case 5: return DType::int16;
-    case 6: return DType::int32;
-    case 7: return DType::int64;
-    case 8: unsupported("strings are not supported");
-    case 9: return DType::boolean;
-    case 10: return DType::float16;
-    case 11: return DType::float64;
-    case 12: return DType::uint32;
-    case 13: return DType::uint64;
-    case 14:
-    case 15: unsupported("complex numbers are not supported");
-    case bfloat16: unsupported("bfloat16 is supported only in weights");
-    case uint4:
-    case int4:
-    case uint2:
-    case int2: unsupported("integers of fewer than 8 bits are supported only in weights");
+    case data_type::complex64:
+    case data_type::complex128: unsupported("complex numbers are not supported");
+    case data_type::bfloat16: unsupported("bfloat16 is supported only in weights");
+    case data_type::uint4:
+    case data_type::int4:
+    case data_type::uint2:
+    case data_type::int2:
+      unsupported("integers of fewer than 8 bits are supported only in weights");
     default: break;
   }
   if (code <= 0) invalid("the number type {} is undefined", code);
@@ -80,13 +77,17 @@ DType dtype_from(int64_t code) {
 }
 
 Type type_from(const Proto& message) {
-  if (!message.has(1)) unsupported("only tensors can be inputs, not sequences, maps or optionals");
-  const Proto tensor = message.message(1);
-  Type type{dtype_from(tensor.integer(1))};
-  if (!tensor.has(2)) return type;
+  if (!message.has(type_field::tensor_type)) {
+    unsupported("only tensors can be inputs, not sequences, maps or optionals");
+  }
+  const Proto tensor = message.message(type_field::tensor_type);
+  Type type{dtype_from(tensor.integer(tensor_type_field::elem_type))};
+  if (!tensor.has(tensor_type_field::shape)) return type;
   type.shape.emplace();
-  for (const Proto& axis : tensor.message(2).messages(1)) {
-    type.shape->push_back(axis.has(1) ? std::max(axis.integer(1), Shape::free) : Shape::free);
+  for (const Proto& axis : tensor.message(tensor_type_field::shape).messages(shape_field::dim)) {
+    type.shape->push_back(axis.has(dimension_field::value)
+                              ? std::max(axis.integer(dimension_field::value), Shape::free)
+                              : Shape::free);
   }
   return type;
 }
@@ -108,15 +109,21 @@ Value unpack_bits(Value bytes, int bits) {
   return merge_axes(stack(fields, -1), -2);
 }
 
+Value TensorReader::read(const TensorDef& tensor) {
+  const Proto message(tensor.message);
+  return tensor.sparse ? sparse(message) : dense(message);
+}
+
 Value TensorReader::dense(const Proto& message) {
-  const Shape shape = shape_from(message.integers(1));
-  const int64_t code = message.integer(2);
-  if (message.has(3)) unsupported("a tensor in segments is not supported");
-  if (code == bfloat16) {
+  const Shape shape = shape_from(message.integers(tensor_field::dims));
+  const int64_t code = message.integer(tensor_field::data_type);
+  if (message.has(tensor_field::segment)) unsupported("a tensor in segments is not supported");
+  if (code == data_type::bfloat16) {
     return cast(apply(op::Bitcast{DType::bfloat16},
                       {builder_.constant(stored(message, DType::uint16, shape))}),
                 DType::float32);
   }
+  using data_type::int2, data_type::int4, data_type::uint2, data_type::uint4;
   if (const int bits = code == uint4 || code == int4 ? 4 : code == uint2 || code == int2 ? 2 : 0) {
     const Tensor bytes = stored(message, DType::uint8, {divide_up(shape.count(), 8 / bits)});
     Value x = slice(unpack_bits(builder_.constant(bytes), bits), 0, 0, shape.count());
@@ -127,12 +134,13 @@ Value TensorReader::dense(const Proto& message) {
                  {reshape(x, builder_.integers({shape.begin(), shape.end()}))});
   }
   const DType dtype = dtype_from(code);
+  if (dtype == DType::string) return builder_.constant(from_texts(message, shape));
   if (dtype == DType::boolean) {
     return cast(builder_.constant(stored(message, DType::uint8, shape)), dtype);
   }
   // Protocol buffers align nothing. A Bitcast copies large weights only when they are packed, so
   // that the copies never exist all at once.
-  const Proto::Bytes raw = message.bytes(9);
+  const Proto::Bytes raw = message.bytes(tensor_field::raw_data);
   if (raw.size() > small_bytes && raw.size() == Type{dtype, shape}.byte_count() &&
       shape.rank() < Shape::max_rank &&
       reinterpret_cast<uintptr_t>(raw.data()) % size_of(dtype) != 0) {
@@ -145,9 +153,9 @@ Value TensorReader::dense(const Proto& message) {
 }
 
 Value TensorReader::sparse(const Proto& message) {
-  const Value values = expect_tensor(dense(message.message(1)));
-  const Value indices = expect_tensor(dense(message.message(2)));
-  const Ints extents = message.integers(3);
+  const Value values = expect_tensor(dense(message.message(sparse_tensor_field::values)));
+  const Value indices = expect_tensor(dense(message.message(sparse_tensor_field::indices)));
+  const Ints extents = message.integers(sparse_tensor_field::dims);
   const Value shape = builder_.integers(extents);
   const Value zeros = builder_.scalar(values.dtype(), 0);
   if (indices.rank() == 2)
@@ -157,15 +165,22 @@ Value TensorReader::sparse(const Proto& message) {
 }
 
 Tensor TensorReader::stored(const Proto& message, DType dtype, const Shape& shape) {
-  if (message.integer(14) == 1) return from_side_file(message, dtype, shape);
-  if (message.has(9)) return tensor_over(dtype, shape, message.bytes(9));
+  if (message.integer(tensor_field::data_location) == external_location) {
+    return from_side_file(message, dtype, shape);
+  }
+  if (message.has(tensor_field::raw_data)) {
+    return tensor_over(dtype, shape, message.bytes(tensor_field::raw_data));
+  }
   switch (dtype) {
-    case DType::float32: return Tensor::of<float>(shape, message.floats(4));
-    case DType::float64: return Tensor::of<double>(shape, message.doubles(10));
-    case DType::int64: return from_varints(message.integers(7), dtype, shape);
+    case DType::float32: return Tensor::of<float>(shape, message.floats(tensor_field::float_data));
+    case DType::float64:
+      return Tensor::of<double>(shape, message.doubles(tensor_field::double_data));
+    case DType::int64:
+      return from_varints(message.integers(tensor_field::int64_data), dtype, shape);
     case DType::uint32:
-    case DType::uint64: return from_varints(message.integers(11), dtype, shape);
-    default: return from_varints(message.integers(5), dtype, shape);
+    case DType::uint64:
+      return from_varints(message.integers(tensor_field::uint64_data), dtype, shape);
+    default: return from_varints(message.integers(tensor_field::int32_data), dtype, shape);
   }
 }
 
@@ -174,11 +189,12 @@ Tensor TensorReader::from_side_file(const Proto& message, DType dtype, const Sha
   std::string location;
   uint64_t offset = 0;
   uint64_t length = 0;
-  for (const Proto& entry : message.messages(13)) {
-    const std::string_view key = entry.text(1);
-    if (key == "location") location = entry.text(2);
-    if (key == "offset") offset = parse_size(key, entry.text(2));
-    if (key == "length") length = parse_size(key, entry.text(2));
+  for (const Proto& entry : message.messages(tensor_field::external_data)) {
+    const std::string_view key = entry.text(entry_field::key),
+                           value = entry.text(entry_field::value);
+    if (key == "location") location = value;
+    if (key == "offset") offset = parse_size(key, value);
+    if (key == "length") length = parse_size(key, value);
   }
   if (length != 0 && length != needed) {
     invalid("{} {} takes {} bytes, and its part of the side file \"{}\" has {}", dtype, shape,

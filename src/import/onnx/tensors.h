@@ -6,7 +6,7 @@
 #include <string>
 
 #include "graph/builder.h"
-#include "import/common/protobuf.h"
+#include "import/onnx/file.h"
 #include "platform/mapped_file.h"
 
 namespace forerun::import::onnx {
@@ -39,12 +39,12 @@ class TensorReader {
   TensorReader(Builder& builder, std::string model_path)
       : builder_(builder), model_path_(std::move(model_path)) {}
 
-  // From a TensorProto. bfloat16 becomes float32, and narrow integers are `Wrapped`.
-  Value dense(const Proto& message);
-  // From a SparseTensorProto.
-  Value sparse(const Proto& message);
+  // bfloat16 becomes float32, and narrow integers are `Wrapped`.
+  Value read(const TensorDef& tensor);
 
  private:
+  Value dense(const Proto& message);
+  Value sparse(const Proto& message);
   Tensor stored(const Proto& message, DType dtype, const Shape& shape);
   Tensor from_side_file(const Proto& message, DType dtype, const Shape& shape);
 

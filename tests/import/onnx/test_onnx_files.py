@@ -160,9 +160,9 @@ FOREVER = [function("F", [node("local.F", "a", "b")], "a", "b")]
         (single(node("Relu", "x", "y"), 99), "unsupported", "opset 99"),
         (single(node("Relu", "x", "y", slope=1.0)), "unsupported", "attribute slope"),
         (single(node("Gelu", "x", "y", approximate="fast"), 20), "unsupported", '"fast"'),
-        (single(node("Cast", "x", "y", to=8)), "unsupported", "strings"),
+        (single(node("Cast", "x", "y", to=14)), "unsupported", "complex"),
         (single(node("SequenceConstruct", "x", "y")), "unsupported", "sequence"),
-        (single(node("Elu", "x", "y", alpha=1)), "invalid_model", "attribute alpha"),
+        (single(node("Elu", "x", "y", alpha="1")), "invalid_model", 'attribute "alpha"'),
         (single(node("Concat", "x x", "y", axis=3)), "invalid_model", 'layer "y" (Concat)'),
         (single(node("Add", "x", "y")), "invalid_model", "missing"),
         (single(node("Add", "x z", "y")), "invalid_model", '"z"'),
@@ -199,5 +199,5 @@ def test_damaged_files_run_or_are_refused(name):
 
 def test_refuses_a_flag_that_is_neither_0_nor_1():
     total = graph([node("ReduceSum", "x", "y", keepdims=2)], [port("x", np.float32, [2])], "y")
-    with pytest.raises(forerun.Error, match="keepdims is 2"):
+    with pytest.raises(forerun.Error, match='"keepdims" is 2'):
         forerun.load(model(total))

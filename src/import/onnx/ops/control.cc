@@ -18,7 +18,7 @@ Values part(const Values& values, size_t first, size_t end = SIZE_MAX) {
   return {at(first), at(end)};
 }
 
-Values joined(Values a, const Values& b) {
+Values followed_by(Values a, const Values& b) {
   a.insert(a.end(), b.begin(), b.end());
   return a;
 }
@@ -48,7 +48,7 @@ Values repeat(Builder& builder, const Values& initial, size_t stacked_count,
     }
     return results;
   };
-  Values variables = joined({builder.scalar(DType::int64, 0)}, initial);
+  Values variables = followed_by({builder.scalar(DType::int64, 0)}, initial);
   if (stacked_count > 0) {
     // A trial turn on placeholders finds the types of the items. Its nodes go unused.
     Values placeholders;
@@ -62,7 +62,7 @@ Values repeat(Builder& builder, const Values& initial, size_t stacked_count,
     return go_on(now[0], part(now, 1, 1 + carried));
   };
   const auto body = [&](const Values& now) {
-    Values next = joined({now[0] + 1}, checked_turn(now[0], part(now, 1, 1 + carried)));
+    Values next = followed_by({now[0] + 1}, checked_turn(now[0], part(now, 1, 1 + carried)));
     next.resize(now.size());
     for (size_t index = 1 + carried; index < now.size(); ++index) {
       if (next[index].op<op::Refused>() != nullptr) continue;
@@ -86,15 +86,15 @@ Results lower_if(const Call& node) {
 // The condition is carried as the first value. With a count and no condition it is ignored.
 Results lower_loop(const Call& node) {
   Builder& builder = node.builder();
-  const Values initial = joined({node[1] ? as_scalar(node[1]) : builder.scalar(DType::boolean, 1)},
-                                part(node.inputs(), 2));
+  const Values initial = followed_by(
+      {node[1] ? as_scalar(node[1]) : builder.scalar(DType::boolean, 1)}, part(node.inputs(), 2));
   const auto go_on = [&](Value number, const Values& carried) {
     if (!node[0]) return carried[0];
     const Value in_range = less(number, as_scalar(node[0]));
     return node[1] ? in_range & carried[0] : in_range;
   };
   const auto turn = [&](Value number, const Values& carried) {
-    Values results = node.run("body", joined({number}, carried));
+    Values results = node.run("body", followed_by({number}, carried));
     if (!results.empty() && results[0].op<op::Refused>() == nullptr)
       results[0] = as_scalar(results[0]);
     return results;
@@ -148,9 +148,7 @@ Results lower_scan(const Call& node) {
 constexpr Operator table[] = {
     {"If", lower_if, "else_branch then_branch"},
     {"Loop", lower_loop, "body"},
-    {"Scan", lower_scan,
-     "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "
-     "scan_output_directions"},
+    {"Scan", lower_scan, "scan_output_axes scan_output_directions"},
 };
 
 }  // namespace

@@ -124,12 +124,10 @@ Results lower_col2im(const Call& node) {
 }
 
 constexpr Operator table[] = {
-    {"CausalConvWithState", lower_causal_conv_with_state, "activation dilation",
-     shapes | keeps_rank},
-    {"Col2Im", lower_col2im, "dilations pads strides", shapes | constant(1) | constant(2)},
-    {"Conv", lower_conv, "auto_pad dilations group kernel_shape pads strides"},
-    {"ConvTranspose", lower_conv_transpose,
-     "auto_pad dilations group kernel_shape output_padding output_shape pads strides"},
+    {"CausalConvWithState", lower_causal_conv_with_state, "activation", shapes | keeps_rank},
+    {"Col2Im", lower_col2im, "", shapes | constant(1) | constant(2)},
+    {"Conv", lower_conv},
+    {"ConvTranspose", lower_conv_transpose},
 };
 
 }  // namespace

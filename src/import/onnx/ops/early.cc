@@ -108,37 +108,35 @@ Results lower_constant_fill(const Call& node) {
                    concat({leading, builder.integers(node.integers("extra_shape"))}, 0));
 }
 
-constexpr std::string_view of_binary = "axis broadcast";
-
 constexpr Operator early[] = {
-    {"Add", binary<Function::add>, of_binary, ranks},
-    {"And", binary<Function::bit_and>, of_binary, ranks},
-    {"Concat", lower_concat, "axis"},
-    {"Div", binary<Function::divide>, of_binary, ranks},
-    {"Equal", comparison<Function::equal>, of_binary},
-    {"Gemm", lower_gemm, "alpha beta broadcast transA transB", ranks},
-    {"Greater", comparison<Function::less, true>, of_binary},
-    {"Less", comparison<Function::less>, of_binary},
-    {"Mul", binary<Function::multiply>, of_binary, ranks},
-    {"Or", binary<Function::bit_or>, of_binary, ranks},
+    {"Add", binary<Function::add>, "axis", ranks},
+    {"And", binary<Function::bit_and>, "axis", ranks},
+    {"Concat", lower_concat},
+    {"Div", binary<Function::divide>, "axis", ranks},
+    {"Equal", comparison<Function::equal>, "axis"},
+    {"Gemm", lower_gemm, "broadcast", ranks},
+    {"Greater", comparison<Function::less, true>, "axis"},
+    {"Less", comparison<Function::less>, "axis"},
+    {"Mul", binary<Function::multiply>, "axis", ranks},
+    {"Or", binary<Function::bit_or>, "axis", ranks},
     {"PRelu", lower_prelu, "", ranks},
-    {"Pow", binary<Function::power>, of_binary, ranks},
-    {"Reshape", lower_reshape, "shape"},
-    {"Sub", binary<Function::subtract>, of_binary, ranks},
+    {"Pow", binary<Function::power>, "axis", ranks},
+    {"Reshape", lower_reshape},
+    {"Sub", binary<Function::subtract>, "axis", ranks},
     {"Tile", lower_tile},
-    {"Upsample", lower_upsample, "height_scale mode scales width_scale"},
-    {"Xor", binary<Function::bit_xor>, of_binary, ranks},
+    {"Upsample", lower_upsample},
+    {"Xor", binary<Function::bit_xor>, "axis", ranks},
 };
 
 constexpr Operator experimental[] = {
-    {"Affine", lower_affine, "alpha beta"},
-    {"ConstantFill", lower_constant_fill, "dtype extra_shape input_as_shape shape value"},
-    {"Crop", lower_crop, "border scale", shapes | keeps_rank},
+    {"Affine", lower_affine},
+    {"ConstantFill", lower_constant_fill, "input_as_shape shape"},
+    {"Crop", lower_crop, "", shapes | keeps_rank},
     {"DynamicSlice", [](const Call& node) { return lower_as("Slice", node); }},
-    {"ImageScaler", lower_image_scaler, "bias scale"},
-    {"ParametricSoftplus", stretched<Function::softplus>, "alpha beta"},
-    {"Scale", lower_scale, "scale"},
-    {"ScaledTanh", stretched<Function::tanh>, "alpha beta"},
+    {"ImageScaler", lower_image_scaler},
+    {"ParametricSoftplus", stretched<Function::softplus>},
+    {"Scale", lower_scale},
+    {"ScaledTanh", stretched<Function::tanh>},
 };
 
 }  // namespace

@@ -109,20 +109,20 @@ Results lower_non_max_suppression(const Call& node) {
 }
 
 constexpr Operator table[] = {
-    {"Compress", lower_compress, "axis"},
-    {"Gather", lower_gather, "axis"},
-    {"GatherElements", lower_gather_elements, "axis"},
-    {"GatherND", lower_gather_nd, "batch_dims"},
-    {"NonMaxSuppression", lower_non_max_suppression, "center_point_box"},
+    {"Compress", lower_compress},
+    {"Gather", lower_gather},
+    {"GatherElements", lower_gather_elements},
+    {"GatherND", lower_gather_nd},
+    {"NonMaxSuppression", lower_non_max_suppression},
     {"NonZero", lower_non_zero},
-    {"OneHot", lower_one_hot, "axis"},
-    {"ReverseSequence", lower_reverse_sequence, "batch_axis time_axis"},
-    {"Scatter", lower_scatter_elements, "axis"},
-    {"ScatterElements", lower_scatter_elements, "axis reduction"},
-    {"ScatterND", lower_scatter_nd, "reduction"},
-    {"TensorScatter", lower_tensor_scatter, "axis mode", ranks},
-    {"TopK", lower_top_k, "axis k largest sorted"},
-    {"Unique", lower_unique, "axis sorted"},
+    {"OneHot", lower_one_hot},
+    {"ReverseSequence", lower_reverse_sequence},
+    {"Scatter", lower_scatter_elements},
+    {"ScatterElements", lower_scatter_elements},
+    {"ScatterND", lower_scatter_nd},
+    {"TensorScatter", lower_tensor_scatter, "", ranks},
+    {"TopK", lower_top_k, "sorted"},
+    {"Unique", lower_unique},
 };
 
 }  // namespace

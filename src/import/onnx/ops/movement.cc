@@ -18,6 +18,12 @@ Results lower_constant(const Call& node) {
   if (node.has("value_floats")) return real_vector(builder, node.reals("value_floats"));
   if (node.has("value_int")) return squeeze(builder.integers({node.integer("value_int")}), {0});
   if (node.has("value_ints")) return builder.integers(node.integers("value_ints"));
+  if (const bool one = node.has("value_string"); one || node.has("value_strings")) {
+    const std::vector<std::string> texts = node.texts(one ? "value_string" : "value_strings");
+    const Tensor tensor(DType::string, {std::ssize(texts)});
+    std::ranges::copy(texts, static_cast<std::string*>(tensor.data()));
+    return one ? squeeze(builder.constant(tensor), {0}) : builder.constant(tensor);
+  }
   return node.tensor("value");
 }
 
@@ -197,29 +203,28 @@ Results lower_trilu(const Call& node) {
 }
 
 constexpr Operator table[] = {
-    {"CenterCropPad", lower_center_crop_pad, "axes", shapes | constant(1) | keeps_rank},
-    {"Concat", lower_concat, "axis"},
-    {"Constant", lower_constant,
-     "value sparse_value value_float value_floats value_int value_ints"},
-    {"ConstantOfShape", lower_constant_of_shape, "value"},
-    {"DepthToSpace", lower_blocks<depth_to_space>, "blocksize mode"},
+    {"CenterCropPad", lower_center_crop_pad, "", shapes | constant(1) | keeps_rank},
+    {"Concat", lower_concat},
+    {"Constant", lower_constant},
+    {"ConstantOfShape", lower_constant_of_shape},
+    {"DepthToSpace", lower_blocks<depth_to_space>},
     {"Expand", lower_expand},
-    {"EyeLike", lower_eye_like, "dtype k"},
-    {"Flatten", lower_flatten, "axis"},
+    {"EyeLike", lower_eye_like},
+    {"Flatten", lower_flatten},
     {"Identity", lower_identity, "", opens_wrapped},
-    {"Pad", lower_pad, "mode pads value", ranks | constant(1) | constant(3) | keeps_rank},
+    {"Pad", lower_pad, "", ranks | constant(1) | constant(3) | keeps_rank},
     {"Range", lower_range, "stash_type"},
-    {"Reshape", lower_reshape, "allowzero"},
-    {"Shape", lower_shape, "start end"},
+    {"Reshape", lower_reshape},
+    {"Shape", lower_shape},
     {"Size", lower_size},
-    {"Slice", lower_slice, "starts ends axes"},
-    {"SpaceToDepth", lower_blocks<space_to_depth>, "blocksize mode"},
-    {"Split", lower_split, "axis split num_outputs"},
-    {"Squeeze", lower_squeeze, "axes", constant(1)},
+    {"Slice", lower_slice},
+    {"SpaceToDepth", lower_blocks<space_to_depth>},
+    {"Split", lower_split, "num_outputs"},
+    {"Squeeze", lower_squeeze, "", constant(1)},
     {"Tile", lower_tile},
-    {"Transpose", lower_transpose, "perm"},
-    {"Trilu", lower_trilu, "upper"},
-    {"Unsqueeze", lower_unsqueeze, "axes", constant(1)},
+    {"Transpose", lower_transpose},
+    {"Trilu", lower_trilu},
+    {"Unsqueeze", lower_unsqueeze, "", constant(1)},
 };
 
 }  // namespace

@@ -165,18 +165,16 @@ Results lower_lrn(const Call& node) {
 
 // Statistics are always taken in at least float32, whatever `stash_type` allows.
 constexpr Operator table[] = {
-    {"BatchNormalization", lower_batch_normalization, "epsilon momentum spatial training_mode",
-     ranks},
-    {"GroupNormalization", lower_group_normalization, "epsilon num_groups stash_type", ranks},
-    {"InstanceNormalization", lower_instance_normalization, "epsilon", ranks},
-    {"LRN", lower_lrn, "alpha beta bias size"},
-    {"LayerNormalization", lower_layer_normalization, "axis epsilon stash_type"},
-    {"LpNormalization", lower_lp_normalization, "axis p"},
-    {"MeanVarianceNormalization", lower_mean_variance_normalization,
-     "across_channels axes epsilon normalize_variance", ranks},
-    {"RMSNormalization", lower_rms_normalization, "axis epsilon stash_type"},
+    {"BatchNormalization", lower_batch_normalization, "momentum spatial", ranks},
+    {"GroupNormalization", lower_group_normalization, "stash_type", ranks},
+    {"InstanceNormalization", lower_instance_normalization, "", ranks},
+    {"LRN", lower_lrn},
+    {"LayerNormalization", lower_layer_normalization, "stash_type"},
+    {"LpNormalization", lower_lp_normalization},
+    {"MeanVarianceNormalization", lower_mean_variance_normalization, "epsilon", ranks},
+    {"RMSNormalization", lower_rms_normalization, "stash_type"},
     // ONNX Runtime's optimiser writes this one into the default domain.
-    {"SimplifiedLayerNormalization", lower_rms_normalization, "axis epsilon stash_type"},
+    {"SimplifiedLayerNormalization", lower_rms_normalization, "stash_type"},
 };
 
 }  // namespace

@@ -116,16 +116,13 @@ Results lower_global_lp_pool(const Call& node) {
 }
 
 constexpr Operator table[] = {
-    {"AveragePool", lower_average_pool,
-     "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
+    {"AveragePool", lower_average_pool},
     {"GlobalAveragePool", lower_global_pool<Reduction::mean>, "", ranks},
-    {"GlobalLpPool", lower_global_lp_pool, "p", ranks},
+    {"GlobalLpPool", lower_global_lp_pool, "", ranks},
     {"GlobalMaxPool", lower_global_pool<Reduction::max>, "", ranks},
-    {"LpPool", lower_lp_pool, "auto_pad ceil_mode dilations kernel_shape p pads strides",
-     shapes | keeps_rank},
-    {"MaxPool", lower_max_pool,
-     "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
-    {"MaxUnpool", lower_max_unpool, "kernel_shape pads strides", ranks | constant(2)},
+    {"LpPool", lower_lp_pool, "", shapes | keeps_rank},
+    {"MaxPool", lower_max_pool, "storage_order"},
+    {"MaxUnpool", lower_max_unpool, "", ranks | constant(2)},
 };
 
 }  // namespace

@@ -40,9 +40,9 @@ Results lower_grouped_matmul(const Call& node) {
 }
 
 constexpr Operator table[] = {
-    {"Einsum", lower_einsum, "equation"},
-    {"Gemm", lower_gemm, "alpha beta transA transB"},
-    {"GroupedMatMul", lower_grouped_matmul, "transB"},
+    {"Einsum", lower_einsum},
+    {"Gemm", lower_gemm},
+    {"GroupedMatMul", lower_grouped_matmul},
     {"MatMul", lower_matmul},
 };
 

@@ -110,17 +110,15 @@ Results lower_matmul_integer(const Call& node) {
   return integer_matmul(node[0], node[1], node[2], node[3]);
 }
 
-constexpr std::string_view of_conv = "auto_pad dilations group kernel_shape pads strides";
-
 // The division is always done in float32, whatever `precision` allows.
 constexpr Operator table[] = {
-    {"ConvInteger", lower_conv_integer, of_conv},
-    {"DequantizeLinear", lower_dequantize_linear, "axis block_size output_dtype", opens_wrapped},
+    {"ConvInteger", lower_conv_integer},
+    {"DequantizeLinear", lower_dequantize_linear, "", opens_wrapped},
     {"DynamicQuantizeLinear", lower_dynamic_quantize_linear},
     {"MatMulInteger", lower_matmul_integer},
-    {"QLinearConv", lower_qlinear_conv, of_conv},
+    {"QLinearConv", lower_qlinear_conv},
     {"QLinearMatMul", lower_qlinear_matmul},
-    {"QuantizeLinear", lower_quantize_linear, "axis block_size output_dtype precision saturate"},
+    {"QuantizeLinear", lower_quantize_linear, "output_dtype precision saturate"},
 };
 
 }  // namespace

@@ -56,12 +56,9 @@ Results lower_dropout(const Call& node) {
 }
 
 constexpr Operator table[] = {
-    {"Bernoulli", lower_bernoulli, "dtype seed"},
-    {"Dropout", lower_dropout, "ratio seed"},
-    {"RandomNormal", lower_normal, "dtype mean scale seed shape"},
-    {"RandomNormalLike", lower_normal, "dtype mean scale seed"},
-    {"RandomUniform", lower_uniform, "dtype high low seed shape"},
-    {"RandomUniformLike", lower_uniform, "dtype high low seed"},
+    {"Bernoulli", lower_bernoulli},   {"Dropout", lower_dropout, "ratio seed"},
+    {"RandomNormal", lower_normal},   {"RandomNormalLike", lower_normal},
+    {"RandomUniform", lower_uniform}, {"RandomUniformLike", lower_uniform},
 };
 
 }  // namespace

@@ -109,13 +109,9 @@ Results lower_recurrent(const Call& node) {
 
 // The weights' shapes say what `hidden_size` says.
 constexpr Operator table[] = {
-    {"GRU", lower_recurrent<RecurrentCell::gru>,
-     "activation_alpha activation_beta activations clip direction hidden_size layout "
-     "linear_before_reset"},
-    {"LSTM", lower_recurrent<RecurrentCell::lstm>,
-     "activation_alpha activation_beta activations clip direction hidden_size input_forget layout"},
-    {"RNN", lower_recurrent<RecurrentCell::simple>,
-     "activation_alpha activation_beta activations clip direction hidden_size layout"},
+    {"GRU", lower_recurrent<RecurrentCell::gru>, "hidden_size"},
+    {"LSTM", lower_recurrent<RecurrentCell::lstm>, "hidden_size"},
+    {"RNN", lower_recurrent<RecurrentCell::simple>, "hidden_size"},
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ using Reducer = Value (*)(Value, const Axes&);
 template <Reducer reducer>
 Results reduce_axes(const Call& node) {
   Axes over{node.integers("axes", 1), node.flag("keepdims", true)};
-  if (!over.axes.empty() || node.flag("noop_with_empty_axes")) return reducer(node[0], over);
+  if (node.flag("noop_with_empty_axes") || !over.axes.empty()) return reducer(node[0], over);
   if (!node[0].has_rank()) return node.when(ranks, reduce_axes<reducer>);
   over.axes = axes_between(0, node[0].rank());
   return reducer(node[0], over);
@@ -89,28 +89,25 @@ Results along_axis(const Call& node) {
   return reshape(function(merge_axes(x, axis), -1), shape_of(x));
 }
 
-constexpr std::string_view of_reduce = "axes keepdims noop_with_empty_axes";
-
 constexpr Operator table[] = {
-    {"ArgMax", lower_arg<true>, "axis keepdims select_last_index"},
-    {"ArgMin", lower_arg<false>, "axis keepdims select_last_index"},
-    {"CumProd", lower_accumulate<Reduction::product>, "exclusive reverse",
-     constant(1) | keeps_rank},
-    {"CumSum", lower_accumulate<Reduction::sum>, "exclusive reverse", constant(1) | keeps_rank},
-    {"Hardmax", along_axis<hardmax>, "axis"},
-    {"LogCumSumExp", lower_log_cum_sum_exp, "axis", shapes | keeps_rank},
-    {"LogSoftmax", along_axis<log_softmax>, "axis"},
-    {"ReduceL1", reduce_axes<l1>, of_reduce, constant(1)},
-    {"ReduceL2", reduce_axes<in_reals<l2>>, of_reduce, constant(1)},
-    {"ReduceLogSum", reduce_axes<in_reals<log_sum>>, of_reduce, constant(1)},
-    {"ReduceLogSumExp", reduce_axes<in_reals<log_of_exps>>, of_reduce, constant(1)},
-    {"ReduceMax", reduce_axes<plain<Reduction::max>>, of_reduce, constant(1)},
-    {"ReduceMean", reduce_axes<plain<Reduction::mean>>, of_reduce, constant(1)},
-    {"ReduceMin", reduce_axes<plain<Reduction::min>>, of_reduce, constant(1)},
-    {"ReduceProd", reduce_axes<plain<Reduction::product>>, of_reduce, constant(1)},
-    {"ReduceSum", reduce_axes<sum>, of_reduce, constant(1)},
-    {"ReduceSumSquare", reduce_axes<sum_square>, of_reduce, constant(1)},
-    {"Softmax", along_axis<plain_softmax>, "axis"},
+    {"ArgMax", lower_arg<true>},
+    {"ArgMin", lower_arg<false>},
+    {"CumProd", lower_accumulate<Reduction::product>, "", constant(1) | keeps_rank},
+    {"CumSum", lower_accumulate<Reduction::sum>, "", constant(1) | keeps_rank},
+    {"Hardmax", along_axis<hardmax>},
+    {"LogCumSumExp", lower_log_cum_sum_exp, "", shapes | keeps_rank},
+    {"LogSoftmax", along_axis<log_softmax>},
+    {"ReduceL1", reduce_axes<l1>, "", constant(1)},
+    {"ReduceL2", reduce_axes<in_reals<l2>>, "", constant(1)},
+    {"ReduceLogSum", reduce_axes<in_reals<log_sum>>, "", constant(1)},
+    {"ReduceLogSumExp", reduce_axes<in_reals<log_of_exps>>, "", constant(1)},
+    {"ReduceMax", reduce_axes<plain<Reduction::max>>, "", constant(1)},
+    {"ReduceMean", reduce_axes<plain<Reduction::mean>>, "", constant(1)},
+    {"ReduceMin", reduce_axes<plain<Reduction::min>>, "", constant(1)},
+    {"ReduceProd", reduce_axes<plain<Reduction::product>>, "", constant(1)},
+    {"ReduceSum", reduce_axes<sum>, "", constant(1)},
+    {"ReduceSumSquare", reduce_axes<sum_square>, "", constant(1)},
+    {"Softmax", along_axis<plain_softmax>},
 };
 
 }  // namespace

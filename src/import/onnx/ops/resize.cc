@@ -251,10 +251,8 @@ Results lower_resize(const Call& given) {
 }
 
 constexpr Operator table[] = {
-    {"Resize", lower_resize,
-     "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
-     "extrapolation_value keep_aspect_ratio_policy mode nearest_mode"},
-    {"Upsample", lower_resize, "mode scales"},
+    {"Resize", lower_resize, "extrapolation_value keep_aspect_ratio_policy"},
+    {"Upsample", lower_resize},
 };
 
 }  // namespace

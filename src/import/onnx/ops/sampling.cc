@@ -64,12 +64,10 @@ Results lower_deform_conv(const Call& node) {
 }
 
 constexpr Operator table[] = {
-    {"AffineGrid", lower_affine_grid, "align_corners", constant(1)},
-    {"DeformConv", lower_deform_conv, "dilations group kernel_shape offset_group pads strides",
-     shapes | keeps_rank},
-    {"GridSample", lower_grid_sample, "align_corners mode padding_mode", ranks},
-    {"RoiAlign", lower_roi_align,
-     "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale"},
+    {"AffineGrid", lower_affine_grid, "", constant(1)},
+    {"DeformConv", lower_deform_conv, "kernel_shape", shapes | keeps_rank},
+    {"GridSample", lower_grid_sample, "", ranks},
+    {"RoiAlign", lower_roi_align},
 };
 
 }  // namespace

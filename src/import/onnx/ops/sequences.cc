@@ -89,7 +89,7 @@ Results lower_has_element(const Call& node) {
 }
 
 constexpr Operator table[] = {
-    {"ConcatFromSequence", lower_concat, "axis new_axis", opens_wrapped},
+    {"ConcatFromSequence", lower_concat, "", opens_wrapped},
     {"OptionalGetElement", [](const Call& node) { return lower_as("Identity", node); }},
     {"OptionalHasElement", lower_has_element},
     {"SequenceAt", lower_at, "", opens_wrapped},
@@ -98,7 +98,7 @@ constexpr Operator table[] = {
     {"SequenceErase", lower_erase, "", opens_wrapped},
     {"SequenceInsert", lower_insert, "", opens_wrapped},
     {"SequenceLength", lower_length, "", opens_wrapped},
-    {"SplitToSequence", lower_split, "axis keepdims"},
+    {"SplitToSequence", lower_split, "keepdims"},
 };
 
 }  // namespace

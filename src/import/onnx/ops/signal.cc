@@ -98,12 +98,12 @@ Results lower_mel_weight_matrix(const Call& node) {
 }
 
 constexpr Operator table[] = {
-    {"BlackmanWindow", lower_blackman_window, "output_datatype periodic"},
-    {"DFT", lower_dft, "axis inverse onesided", ranks | constant(1) | constant(2) | keeps_rank},
-    {"HammingWindow", lower_hamming_window, "alpha beta output_datatype periodic"},
-    {"HannWindow", lower_hann_window, "output_datatype periodic"},
-    {"MelWeightMatrix", lower_mel_weight_matrix, "output_datatype"},
-    {"STFT", lower_stft, "onesided", ranks | constant(1) | constant(3)},
+    {"BlackmanWindow", lower_blackman_window},
+    {"DFT", lower_dft, "", ranks | constant(1) | constant(2) | keeps_rank},
+    {"HammingWindow", lower_hamming_window},
+    {"HannWindow", lower_hann_window},
+    {"MelWeightMatrix", lower_mel_weight_matrix},
+    {"STFT", lower_stft, "", ranks | constant(1) | constant(3)},
 };
 
 }  // namespace

@@ -19,6 +19,7 @@ op::Window read_window(const Call& node, int64_t spatial_axes) {
   op::Window window{list("strides", spatial_axes, 1), list("dilations", spatial_axes, 1)};
   enum AutoPad : uint8_t { not_set, same_upper, same_lower, valid, blank };
   const int mode = node.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""});
+  node.ignore("pads");  // Writers leave it in beside automatic padding.
   if (mode == same_upper) window.padding = op::Window::same;
   if (mode == same_lower) window.padding = op::Window::same_before;
   const Ints pads =

@@ -1,4 +1,4 @@
-"""Forerun shares a process with libraries that bring their own HDF5 and protocol buffers."""
+"""Forerun shares a process with libraries that bring their own zlib and protocol buffers."""
 
 import os
 import subprocess

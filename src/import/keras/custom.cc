@@ -36,7 +36,7 @@ void add_attributes(const Config& entries, const std::string& prefix, CustomLaye
 void add_weights(const SavedLayer& layer, CustomLayer& custom) {
   if (layer.weights_error) throw Error(*layer.weights_error);
   for (const StoredWeight& weight : layer.weights) {
-    custom.weights.emplace_back(std::to_string(custom.weights.size()), weight.array);
+    custom.weights.emplace_back(std::to_string(custom.weights.size()), weight.array.cast(DType::float32));
   }
   for (const SavedLayer& child : layer.children) add_weights(child, custom);
 }

@@ -154,10 +154,10 @@ bool recognizes(const Source& source) {
 
 ImportedModel import_model(const Source& source) {
   Contents contents;
-  if (io::Hdf5File::recognizes(source.bytes)) {
-    read_hdf5(source, contents);
-  } else if (source.bytes.empty() || io::ZipReader::recognizes(source.bytes)) {
+  if (source.bytes.empty() || io::ZipReader::recognizes(source.bytes)) {
     read_archive(source, contents);
+  } else if (io::Hdf5File::recognizes(source.bytes)) {
+    read_hdf5(source, contents);
   } else {
     read_json(source, contents);
   }

@@ -166,10 +166,10 @@ void FolderWeights::read(const io::Hdf5Object& group, const std::string& path, i
     }
     for (size_t index = 0; member.contains(std::to_string(index)); ++index) {
       const std::string number = std::to_string(index);
-      folders_[path].weights.push_back({number, member.open(number).floats()});
+      folders_[path].weights.push_back({number, member.open(number).array()});
     }
     if (member.contains("idf_weights")) {
-      folders_[path].idf_weights = member.open("idf_weights").floats();
+      folders_[path].idf_weights = member.open("idf_weights").array().cast(DType::float32);
     }
   }
 }

@@ -36,7 +36,7 @@ WeightGroup read_group(const io::Hdf5Object& parent, const std::string& layer, b
     weights.names =
         numbered ? numbered_members(group, "param_") : read_names(group, "weight_names");
     for (const std::string& name : weights.names)
-      weights.arrays.push_back(group.open(name).floats());
+      weights.arrays.push_back(group.open(name).array());
   } catch (const Error& error) {
     weights.damage = error;
   }

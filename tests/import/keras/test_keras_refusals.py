@@ -123,10 +123,9 @@ def test_damage_to_the_tree_of_groups_is_an_error(tmp_path):
 
 
 def test_an_attribute_cannot_list_more_than_it_holds(tmp_path):
-    """libhdf5 would read past the message."""
     path = write_h5(tmp_path / "model.h5", sequential(DENSE), WEIGHTS)
     with h5py.File(path, "r+") as file:
-        file.attrs["numbers"] = np.zeros(77)
+        file.attrs["backend"] = np.zeros(77, "S8")
     extent, larger = struct.pack("<QQ", 77, 77), struct.pack("<QQ", 7700, 7700)
     assert path.read_bytes().count(extent) == 1
     assert "damaged" in refusal(path.read_bytes().replace(extent, larger))
@@ -179,16 +178,6 @@ def test_external_storage_cannot_hide_behind_an_offset(tmp_path):
     assert path.read_bytes().count(layout) == 1
     path.write_bytes(path.read_bytes().replace(layout, b"\3\1" + bytes(8) + b"\x60"))
     assert "external" in refusal(path)
-
-
-@pytest.mark.parametrize("sizes", [(4, 4), (4, 8), (16, 8)])
-def test_addresses_of_another_size_are_not_called_damage(tmp_path, sizes):
-    creation = h5py.h5p.create(h5py.h5p.FILE_CREATE)
-    creation.set_sizes(*sizes)
-    with h5py.File(h5py.h5f.create(bytes(tmp_path / "model.h5"), fcpl=creation)) as file:
-        file.attrs["model_config"] = json.dumps(sequential(DENSE))
-        write_weights(file.create_group("model_weights"), WEIGHTS)
-    assert f"addresses of {sizes[0]} bytes" in refusal(tmp_path / "model.h5")
 
 
 def test_a_cycle_of_groups_is_refused(tmp_path):

@@ -17,6 +17,8 @@ class FORERUN_API Error : public std::runtime_error {
     unsupported,    // The model is valid, but Forerun cannot compute it rightly.
     limit,          // A size or a count is past a stated limit.
     device,         // The device is missing or has failed.
+    cancelled,      // The run was asked to stop.
+    timed_out,      // The run has passed its deadline.
   };
 
   Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}

@@ -12,6 +12,7 @@
 #include "forerun/model.h"
 #include "forerun/npy.h"
 #include "forerun/picture.h"
+#include "forerun/run_options.h"
 #include "forerun/sample.h"
 #include "forerun/shape.h"
 #include "forerun/tensor.h"

@@ -19,14 +19,14 @@ struct Quantization {
 };
 
 struct TensorInfo {
-  std::string name;
+  std::string name{};
   DType dtype = DType::float32;
-  std::optional<Shape> shape;  // Empty where the file leaves even the rank open.
-  std::optional<Quantization> quantization;
+  std::optional<Shape> shape{};  // Empty where the file leaves even the rank open.
+  std::optional<Quantization> quantization{};
   // Other names that the file gives the tensor, which work wherever `name` does.
-  std::vector<std::string> aliases;
+  std::vector<std::string> aliases{};
   // What each index of the last axis stands for, where the file says: a classifier's classes.
-  std::vector<std::string> labels;
+  std::vector<std::string> labels{};
 };
 
 // What a file says of itself, as pairs of a key and a text.

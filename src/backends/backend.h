@@ -6,12 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "forerun/step_time.h"
+#include "core/run.h"
 #include "graph/graph.h"
 
 namespace forerun {
-
-using Profile = std::vector<StepTime>;
 
 // A bound graph, ready to run. Several threads may run it at once.
 class Program {
@@ -19,9 +17,9 @@ class Program {
   virtual ~Program() = default;
 
   // The pointers are to contiguous host memory of the graph's input and output types, and no output
-  // overlaps anything else. With a profile, adds a row to it for each step.
+  // overlaps anything else.
   virtual void run(std::span<const void* const> inputs, std::span<void* const> outputs,
-                   Profile* profile) const = 0;
+                   Run& run) const = 0;
 
   // Whether a GPU runs all of it, so that the host never reads through those pointers.
   virtual bool is_resident() const { return false; }

@@ -104,5 +104,6 @@ using Formula = std::vector<Term>;
 
 // How many elements become one. On booleans `min` is "all" and `max` is "any".
 enum class Reduction : uint8_t { sum, mean, product, min, max };
+constexpr std::string_view names_of(Reduction /*reduction*/) { return "sum mean product min max"; }
 
 }  // namespace forerun

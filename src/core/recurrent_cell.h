@@ -10,6 +10,7 @@ namespace forerun {
 
 // The values scale * (q - zero_point) for whole q in [lowest, highest].
 struct QuantizationGrid {
+  static constexpr std::string_view fields = "scale zero_point lowest highest";
   float scale = 1;
   float zero_point = 0;
   float lowest = -128;
@@ -23,7 +24,10 @@ struct QuantizationGrid {
 //            n = candidate(x + r (h R + recurrent_bias)) with `reset_after`,
 //            n = candidate(x + (r h) R) without.
 struct RecurrentCell {
+  static constexpr std::string_view fields =
+      "kind gate candidate output reset_after gate_clip cell_clip hidden_grid cell_grid";
   enum Kind : uint8_t { simple, lstm, gru };
+  friend constexpr std::string_view names_of(Kind) { return "simple lstm gru"; }
 
   Kind kind = lstm;
   Function gate{Function::sigmoid};

@@ -1,7 +1,7 @@
 #include "forerun/tensor/arithmetic.h"
 
+#include "core/tensor/operands.h"
 #include "eager/evaluate.h"
-#include "eager/operands.h"
 
 namespace forerun {
 namespace {
@@ -78,7 +78,7 @@ void add_scaled(Argument a, Argument beta, Argument b, const Tensor& out) {
 }
 
 void multiply_add(Argument a, Argument b, const Tensor& out, Argument beta) {
-  eager::check_output(out, eager::common_shape({a, b}));
+  check_output(out, eager::common_shape({a, b}));
   if (is_scalar_zero(beta)) return multiply(a, b, out);
   evaluate({{{F::multiply}, {2, 3}}, {{F::multiply}, {0, 1}}, {{F::add}, {4, 5}}},
            {a, b, out, beta}, out);

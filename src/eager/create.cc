@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "eager/operands.h"
+#include "core/tensor/operands.h"
 #include "kernels/elementwise/elementwise.h"
 
 namespace forerun {
@@ -64,7 +64,7 @@ void generate(const Distribution& distribution, uint64_t seed, const Tensor& res
   const int64_t pixels = interleaved ? result.shape().count(2, 4) : 1;
   T numbers[4];
   std::copy(distribution.numbers.begin(), distribution.numbers.end(), numbers);
-  eager::workers().for_ranges(result.count(), 30, [&](int64_t begin, int64_t end, int /*part*/) {
+  tensor_workers().for_ranges(result.count(), 30, [&](int64_t begin, int64_t end, int /*part*/) {
     Draws<T> draws;
     const void* data[] = {draws.u, draws.v, numbers, numbers + 1, numbers + 2, numbers + 3};
     for (int64_t first = begin; first < end; first += draws.most) {

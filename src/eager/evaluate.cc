@@ -6,12 +6,13 @@
 #include <utility>
 
 #include "core/formula_limits.h"
-#include "core/overlap.h"
 #include "core/sizes.h"
+#include "core/tensor/operands.h"
+#include "core/tensor/overlap.h"
 #include "core/visit_dtype.h"
-#include "eager/operands.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/movement/copy.h"
+#include "kernels/movement/tensor_copies.h"
 
 namespace forerun::eager {
 namespace {
@@ -69,6 +70,9 @@ void run(Terms formula, Arguments arguments, DType working, const Tensor& out, b
   for (size_t i = 0; i < arguments.size(); ++i) {
     const TensorOrScalar& argument = arguments.begin()[i];
     if (const Tensor* tensor = argument.tensor()) {
+      if (tensor->dtype() == DType::boolean && !tensor->owns_storage()) {
+        tensor = &copies.emplace_front(kernels::with_plain_truths(*tensor, tensor_workers()));
+      }
       if (given && is_hazard(*tensor, out)) tensor = &copies.emplace_front(tensor->clone());
       arrays[i] = {tensor->dtype(), &tensor->shape(), &tensor->strides(), working};
       data[i] = tensor->data();
@@ -81,7 +85,7 @@ void run(Terms formula, Arguments arguments, DType working, const Tensor& out, b
   if (selects(formula)) arrays[0].read_as = DType::boolean;
   const kernels::Elementwise pass(formula, {arrays.data(), arguments.size()},
                                   {out.dtype(), &out.shape(), &out.strides()});
-  pass(data.data(), out.data(), workers());
+  pass(data.data(), out.data(), tensor_workers());
 }
 
 DType result_dtype(Terms formula, DType working) {
@@ -110,7 +114,7 @@ DType common_dtype(std::span<const TensorOrScalar> arguments) {
   int scalar_family = 0;
   for (const TensorOrScalar& argument : arguments) {
     if (argument.tensor() != nullptr) {
-      common = promote(common, argument.dtype());
+      common = promote(common, numeric(*argument.tensor()).dtype());
     } else {
       scalar_family = std::max(scalar_family, family(argument.dtype()));
     }
@@ -154,11 +158,12 @@ void assign(const TensorOrScalar& source, const Tensor& out) {
     write_scalar(source, out.dtype(), value);
     const kernels::StridedCopy fill(size_of(out.dtype()), out.shape(), Shape::filled(out.rank(), 0),
                                     out.strides());
-    return fill(value, out.data(), workers());
+    return fill(value, out.data(), tensor_workers());
   }
   check_output(out, broadcast_shapes(checked(out).shape(), checked(*tensor).shape()));
   const Tensor safe = may_overlap(*tensor, out) ? tensor->clone() : *tensor;
-  copy(safe.view(out.shape(), broadcast_strides(safe.shape(), safe.strides(), out.shape())), out);
+  const Strides spread = broadcast_strides(safe.shape(), safe.strides(), out.shape());
+  kernels::copy_tensor(safe.view(out.shape(), spread), out, tensor_workers());
 }
 
 }  // namespace forerun::eager

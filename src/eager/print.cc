@@ -6,8 +6,9 @@
 #include <ostream>
 #include <vector>
 
+#include "core/tensor/operands.h"
 #include "core/visit_dtype.h"
-#include "eager/operands.h"
+#include "forerun/text.h"
 
 namespace forerun {
 namespace {
@@ -100,8 +101,16 @@ Words float_words(const std::vector<double>& values, DType dtype) {
   return words;
 }
 
-// The elements that are shown, all of one width.
+Words quoted_words(const Tensor& tensor) {
+  Words words;
+  collect(tensor, 0, static_cast<const std::string*>(tensor.data()), words);
+  for (std::string& word : words) word = fmt::format("'{}'", printable(word));
+  return words;
+}
+
+// The elements that are shown. Numbers are all of one width.
 Words words_of(const Tensor& tensor) {
+  if (tensor.dtype() == DType::string) return quoted_words(tensor);
   Words words = visit_dtype(tensor.dtype(), [&]<class T>(T) {
     std::vector<T> shown;
     collect(tensor, 0, static_cast<const T*>(tensor.data()), shown);

@@ -3,15 +3,13 @@
 #include <algorithm>
 
 #include "core/sizes.h"
+#include "core/tensor/operands.h"
 #include "eager/evaluate.h"
-#include "eager/operands.h"
 #include "kernels/gemm/gemm.h"
 #include "platform/memory.h"
 
 namespace forerun {
 namespace {
-
-using eager::checked;
 
 // A matrix, or the first of a batch.
 struct Matrix {
@@ -83,7 +81,7 @@ void multiply_batch(const Tensor& a, const Tensor& b, Shape batch, Tensor& c) {
   }
   const Multiplier multiply(c.dtype(), left, right);
   const int64_t count = batch.count();
-  const Workers all = eager::workers();
+  const Workers all = tensor_workers();
   const Workers across = count >= all.count() ? all : Workers();
   const auto scratch = allocate(across.count() * multiply.scratch_count() * sizeof(float));
   const size_t result_bytes = left.rows * right.columns * size_of(c.dtype());
@@ -125,18 +123,18 @@ int innermost_axis(const Tensor& x) { return x.layout() == Layout::nhwc ? 1 : x.
 // A tensor in its stored order, as a matrix.
 Tensor stored_matrix(const Tensor& x, bool transposed) {
   const int64_t columns = x.shape()[innermost_axis(x)];
-  const int64_t rows = eager::stored_shape(x.shape(), x.layout()).count(0, x.rank() - 1);
+  const int64_t rows = stored_shape(x.shape(), x.layout()).count(0, x.rank() - 1);
   const auto view = [&](const Tensor& dense) {
     return transposed ? dense.view({columns, rows}, {1, columns})
                       : dense.view({rows, columns}, {columns, 1});
   };
-  return eager::is_dense(x, x.layout()) ? view(x) : view(x.clone());
+  return is_dense(x, x.layout()) ? view(x) : view(x.clone());
 }
 
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
-  if (checked(a).rank() == 0 || checked(b).rank() == 0) mismatch(a, b);
+  if (numeric(a).rank() == 0 || numeric(b).rank() == 0) mismatch(a, b);
   if (a.shape().back() != b.shape()[std::max(b.rank() - 2, 0)]) mismatch(a, b);
   if (a.rank() == 1)
     return matmul(a.unsqueeze(0), b).squeeze({b.rank() == 1 ? -1 : -2}).contiguous();
@@ -157,7 +155,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 }
 
 Tensor dot(const Tensor& a, const Tensor& b, bool transpose_a, bool transpose_b) {
-  if (checked(a).rank() == 0 || checked(b).rank() == 0) mismatch(a, b);
+  if (numeric(a).rank() == 0 || numeric(b).rank() == 0) mismatch(a, b);
   const Tensor left = stored_matrix(a, transpose_a);
   const Tensor right = stored_matrix(b, transpose_b);
   if (left.shape()[1] != right.shape()[0]) mismatch(a, b);

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "core/tensor/operands.h"
 #include "eager/evaluate.h"
-#include "eager/operands.h"
 #include "forerun/tensor/create.h"
 #include "kernels/reduce/normalize.h"
 #include "kernels/reduce/ranking.h"
@@ -16,16 +16,15 @@
 namespace forerun {
 namespace {
 
-using eager::checked;
-using eager::stored_axis;
-using eager::stored_shape;
 using F = Function;
 
 // The elements of a tensor with no gaps, in its layout. It is copied only if it has to be.
 class Dense {
  public:
   explicit Dense(const Tensor& x) : data_(checked(x).data()) {
-    if (!eager::is_dense(x, x.layout())) data_ = copy_.emplace(x.clone()).data();
+    // A copy has true bytes of 1 alone, whatever the caller's memory holds.
+    const bool may_be_odd = x.dtype() == DType::boolean && !x.owns_storage();
+    if (may_be_odd || !is_dense(x, x.layout())) data_ = copy_.emplace(x.clone()).data();
   }
   const void* data() const { return data_; }
 
@@ -38,8 +37,8 @@ class Dense {
 class Reduced {
  public:
   Reduced(const Tensor& x, const Axes& axes)
-      : kept_(checked(x).shape()),
-        mask_(axes.list ? eager::mask_of(kept_, *axes.list) : (1U << x.rank()) - 1) {
+      : kept_(numeric(x).shape()), mask_(axes.list ? 0 : (1U << x.rank()) - 1) {
+    for (const int64_t axis : axes.list.value_or(Shape())) mask_ |= 1U << axis_of(kept_, axis);
     for (int axis = 0; axis < x.rank(); ++axis) {
       if (!has(axis)) continue;
       length_ *= std::exchange(kept_[axis], 1);
@@ -72,7 +71,7 @@ Tensor fold(Reduction reduction, const Tensor& x, const Reduced& axes, DType dty
                                axes.stored_mask(), dtype, squares);
   Tensor result(dtype, axes.kept_shape(), x.layout());
   const auto scratch = reduce.scratch_bytes() > 0 ? allocate(reduce.scratch_bytes()) : nullptr;
-  reduce(Dense(x).data(), result.data(), scratch.get(), eager::workers());
+  reduce(Dense(x).data(), result.data(), scratch.get(), tensor_workers());
   return result;
 }
 
@@ -94,7 +93,7 @@ Tensor extreme(Reduction reduction, const Tensor& x, const Axes& axes, bool keep
 
 kernels::Lines lines_of(const Tensor& x, int axis) {
   return kernels::Lines::along(stored_shape(x.shape(), x.layout()),
-                               stored_axis(eager::axis_of(checked(x).shape(), axis), x.layout()));
+                               stored_axis(axis_of(numeric(x).shape(), axis), x.layout()));
 }
 
 Tensor locate(bool largest, const Tensor& x, const Axes& axes, bool keep_axes) {
@@ -102,7 +101,7 @@ Tensor locate(bool largest, const Tensor& x, const Axes& axes, bool keep_axes) {
   const auto search = [&](const Tensor& source, kernels::Lines lines, Layout layout) {
     Tensor indices(DType::int64, reduced.kept_shape(), layout);
     kernels::arg_reduce(x.dtype(), Dense(source).data(), static_cast<int64_t*>(indices.data()),
-                        lines, largest, false, eager::workers());
+                        lines, largest, false, tensor_workers());
     return indices;
   };
   if (std::has_single_bit(reduced.mask())) {
@@ -125,7 +124,7 @@ Tensor normalize(const Tensor& x, int axis, bool logarithm) {
   const Tensor numbers = is_float(x.dtype()) ? x : x.cast(DType::float32);
   Tensor result(numbers.dtype(), x.shape(), x.layout());
   kernels::softmax(result.dtype(), Dense(numbers).data(), result.data(), lines, logarithm,
-                   eager::workers());
+                   tensor_workers());
   return result;
 }
 
@@ -201,18 +200,21 @@ Ranking top_k(const Tensor& x, int64_t k, int axis, bool largest) {
     misuse("axis {} of the shape {} does not have {} elements to pick", axis, x.shape(), k);
   }
   Shape shape = x.shape();
-  shape[eager::axis_of(shape, axis)] = k;
+  shape[axis_of(shape, axis)] = k;
   Ranking best{Tensor(x.dtype(), shape, x.layout()), Tensor(DType::int64, shape, x.layout())};
   if (shape.count() == 0) return best;
   const kernels::TopK rank{x.dtype(), lines.outer, lines.length, lines.inner, k, largest};
-  const Workers workers = eager::workers();
+  const Workers workers = tensor_workers();
   rank(Dense(x).data(), best.values.data(), static_cast<int64_t*>(best.indices.data()),
        allocate(rank.scratch_bytes(workers)).get(), workers);
   return best;
 }
 
 bool array_equal(const Tensor& a, const Tensor& b) {
-  return checked(a).shape() == checked(b).shape() && all(a == b);
+  if (checked(a).shape() != checked(b).shape()) return false;
+  if (a.dtype() != DType::string && b.dtype() != DType::string) return all(a == b);
+  return a.dtype() == b.dtype() && std::ranges::equal(a.contiguous().values<std::string>(),
+                                                      b.contiguous().values<std::string>());
 }
 
 bool all_close(const Tensor& a, const Tensor& b, double relative, double absolute) {

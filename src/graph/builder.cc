@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/run.h"
 #include "core/stack_memory.h"
 #include "graph/extract.h"
 #include "graph/known_elements.h"
@@ -61,6 +62,18 @@ bool ends_long_chain(Value constant) {
 Tensor tensor_of(const Ints& elements, const Type& type) {
   if (type.dtype == DType::int64) return Tensor::of<int64_t>(*type.shape, elements);
   return Tensor::of<int32_t>(*type.shape, std::vector<int32_t>(elements.begin(), elements.end()));
+}
+
+// The results of a hosted op that is a pure function, on constants.
+Values run_now(Builder& builder, const Op& op, const Values& operands) {
+  std::vector<Tensor> tensors;
+  for (const Value operand : operands) tensors.push_back(operand ? operand.tensor() : Tensor());
+  Run run;
+  Values results;
+  for (const Tensor& result : op.run(tensors, run)) {
+    results.push_back(builder.constant(result.contiguous()));
+  }
+  return results;
 }
 
 // The nodes that lead from `inputs` to `outputs`. `table(size)` makes one as `extract` takes it.
@@ -160,6 +173,11 @@ Values Builder::add(const Op& op, const Values& given, Bodies bodies) {
 
   const Operands in(infos);
   const Types types = op.infer(in);
+  if (op.is<op::Check>() && operands[1].number().value_or(0) != 0) return {operands[0]};
+  if (op.hosted()) {
+    if (all_constant) return run_now(*this, op, operands);
+    fold_now = false;
+  }
   if (fold_now && op.is_one_of<op::Reshape, op::Squeeze, op::Unsqueeze>()) {
     return {constant(infos[0]->literal.view(*types[0].shape))};
   }

@@ -1,8 +1,8 @@
 #include "graph/control_flow.h"
 
-#include "core/budget.h"
-
 #include <algorithm>
+
+#include "core/budget.h"
 
 namespace forerun {
 namespace {
@@ -89,7 +89,7 @@ Values while_loop(const Values& initial, FunctionRef<Value(const Values&)> condi
   const Nested nested(builder);
   std::vector<std::optional<Type>> changing(initial.size());
   for (bool first = true;; first = false) {
-    Budget::spend_loop_body();
+    if (Budget* budget = builder.evaluator().budget()) budget->spend_loop_body();
     const ValueId mark = builder.mark();
     Values current = initial;
     for (size_t index = 0; index < initial.size(); ++index) {
@@ -130,6 +130,10 @@ Values while_loop(const Values& initial, FunctionRef<Value(const Values&)> condi
     }
     return current;
   }
+}
+
+Value check(Value x, Value holds, std::string message, Error::Kind kind) {
+  return apply(op::Check{std::move(message), kind}, {x, holds});
 }
 
 Values defer(const Values& operands, const Values& parameters, const Types& results,

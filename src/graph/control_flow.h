@@ -18,6 +18,10 @@ Values if_else(Value condition, FunctionRef<Values()> if_true, FunctionRef<Value
 Values while_loop(const Values& initial, FunctionRef<Value(const Values&)> condition,
                   FunctionRef<Values(const Values&)> body);
 
+// Gives x. A run that needs it fails with the message unless `holds`, which has one element, is
+// true.
+Value check(Value x, Value holds, std::string message, Error::Kind kind = Error::Kind::usage);
+
 // Calls `expand` on `operands` followed by `parameters`, once the ranks (or whole shapes) of the
 // operands are known and the parameters are constant: now if that is so, else on binding. Any of
 // them may be absent. `results` is what is known of the results before then.

@@ -1,8 +1,10 @@
 #include "graph/graph.h"
 
+#include "core/budget.h"
 #include "core/fail.h"
 #include "core/numbers.h"
 #include "graph/extract.h"
+#include "graph/work.h"
 
 namespace forerun {
 
@@ -64,6 +66,13 @@ Graph Graph::subgraph(std::span<const int32_t> node_indices, std::span<const Val
                  std::vector<ValueId>(values.size()));
 }
 
+std::vector<Tensor> Evaluator::operator()(const Graph& graph) const {
+  if (budget_ != nullptr) {
+    for (const Node& node : graph.nodes) budget_->spend_on_constants(work_of(graph, node));
+  }
+  return compute_(graph);
+}
+
 std::string to_string(const Graph& graph) {
   const auto list = [&](const std::vector<ValueId>& ids, bool typed) {
     std::string text;
@@ -81,7 +90,7 @@ std::string to_string(const Graph& graph) {
   };
   std::string text = fmt::format("graph({})\n", list(graph.inputs, true));
   for (const Node& node : graph.nodes) {
-    text += fmt::format("  {} = {}({}){}\n", list(node.outputs, true), node.op.name(),
+    text += fmt::format("  {} = {}({}){}\n", list(node.outputs, true), node.op,
                         list(node.inputs, false), node.layer ? "  # " + node.layer->name : "");
     for (const auto& body : node.bodies) text += to_string(*body);
   }

@@ -14,6 +14,9 @@
 
 namespace forerun {
 
+class Budget;
+class NearMisses;
+
 using ValueId = int32_t;
 inline constexpr ValueId no_value = -1;  // An optional operand that is left out.
 
@@ -67,10 +70,28 @@ struct Graph {
                  std::span<const ValueId> outputs) const;
 };
 
-// One line for each node, for tests and debugging.
+// One line for each node, with its op's fields.
 std::string to_string(const Graph& graph);
 
 // Computes the outputs of a graph that has no inputs and whose types are all static.
-using Evaluator = std::vector<Tensor> (*)(const Graph&);
+class Evaluator {
+ public:
+  using Compute = std::vector<Tensor> (*)(const Graph&);
+
+  // What it computes for a load is charged to that load's budget. As every pass is given an
+  // evaluator, it also carries the list of near misses, where one is wanted.
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Evaluator(Compute compute, Budget* budget = nullptr, NearMisses* near_misses = nullptr)
+      : compute_(compute), budget_(budget), near_misses_(near_misses) {}
+
+  std::vector<Tensor> operator()(const Graph& graph) const;
+  Budget* budget() const { return budget_; }
+  NearMisses* near_misses() const { return near_misses_; }
+
+ private:
+  Compute compute_;
+  Budget* budget_;
+  NearMisses* near_misses_;
+};
 
 }  // namespace forerun

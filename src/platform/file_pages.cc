@@ -5,33 +5,42 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
-#include <mutex>
 #include <vector>
+
+#include "platform/fork.h"
 
 namespace forerun {
 namespace {
 
-constinit std::mutex mutex;
-constinit std::vector<const FilePages*> maps;
+struct Maps {
+  ForkSafeMutex mutex;
+  std::vector<const FilePages*> all;
+};
+
+// It has no destructor, as a thread may still be loading when the process ends.
+Maps& maps() {
+  static Maps& only = *new Maps;
+  return only;
+}
 
 }  // namespace
 
 FilePages::FilePages(std::span<const std::byte> mapped) : mapped_(mapped) {
-  const std::lock_guard lock(mutex);
-  maps.push_back(this);
+  const std::lock_guard lock(maps().mutex);
+  maps().all.push_back(this);
 }
 
 FilePages::~FilePages() {
-  const std::lock_guard lock(mutex);
-  std::erase(maps, this);
+  const std::lock_guard lock(maps().mutex);
+  std::erase(maps().all, this);
 }
 
 void FilePages::release(const Tensor& tensor, bool whole_file) {
   constexpr size_t least_bytes = size_t{128} << 10;
   if (!tensor.allocated() || tensor.owns_storage() || tensor.byte_count() < least_bytes) return;
   const auto first = reinterpret_cast<uintptr_t>(tensor.data());
-  const std::lock_guard lock(mutex);
-  for (const FilePages* pages : maps) {
+  const std::lock_guard lock(maps().mutex);
+  for (const FilePages* pages : maps().all) {
     const auto start = reinterpret_cast<uintptr_t>(pages->mapped_.data());
     if (first < start || first + tensor.byte_count() > start + pages->mapped_.size()) continue;
     // The system maps the pages around each one that is read, so some of those before it go too.

@@ -5,11 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <utility>
 
-#include "core/budget.h"
 #include "core/fail.h"
 #include "platform/system_error.h"
 
@@ -27,28 +25,6 @@ struct Descriptor {
   }
 };
 
-fs::path folder_of(const std::string& model_path) {
-  return is_folder(model_path) ? fs::path(model_path) : fs::path(model_path).parent_path();
-}
-
-// The path without links, or an empty one where nothing is there.
-fs::path resolved(const fs::path& path) {
-  std::error_code ignored;
-  return fs::canonical(path.empty() ? "." : path, ignored);
-}
-
-bool lies_in(const fs::path& file, const fs::path& folder) {
-  return !folder.empty() &&
-         std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
-             folder.end();
-}
-
-bool stays_below(const std::string& name) {
-  const fs::path path(name);
-  return name.find('\0') == std::string::npos && !path.is_absolute() &&
-         std::find(path.begin(), path.end(), "..") == path.end();
-}
-
 }  // namespace
 
 MappedFile::MappedFile(const std::string& path, Error::Kind kind) {
@@ -64,7 +40,6 @@ MappedFile::MappedFile(const std::string& path, Error::Kind kind) {
   if (status.st_size == 0) return;
 
   const auto size = static_cast<size_t>(status.st_size);
-  Budget::earn_for_file(size);
   const void* first = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
   if (first == MAP_FAILED) fail(kind, "{}: cannot read it: {}", path, last_system_error());
   bytes_ = {static_cast<const std::byte*>(first), size};
@@ -87,29 +62,6 @@ FileLog::~FileLog() { current_log = outer_; }
 bool is_folder(const std::string& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);
-}
-
-std::shared_ptr<const MappedFile> open_side_file(const std::string& model_path,
-                                                 const std::string& name) {
-  if (model_path.empty()) {
-    misuse("the model needs the file \"{}\", so it must be loaded from a path, not from bytes",
-           name);
-  }
-  if (!stays_below(name)) invalid("the file \"{}\" lies outside the model's folder", name);
-
-  const fs::path folder = folder_of(model_path);
-  const fs::path file = resolved(folder / name);
-  // In a download cache the model and its weights are both links into one other folder.
-  if (!file.empty() && !lies_in(file, resolved(folder)) &&
-      !lies_in(file, folder_of(resolved(model_path)))) {
-    invalid("the file \"{}\" is a link that leads outside the model's folder", name);
-  }
-  return std::make_shared<const MappedFile>(folder / name);
-}
-
-bool has_side_file(const std::string& model_path, const std::string& name) {
-  return !model_path.empty() && stays_below(name) &&
-         !resolved(folder_of(model_path) / name).empty();
 }
 
 }  // namespace forerun::io

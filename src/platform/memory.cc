@@ -10,8 +10,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <new>
+#include <utility>
 
-#include "core/budget.h"
 #include "core/fail.h"
 #include "platform/control_group.h"
 
@@ -19,6 +19,8 @@ namespace forerun {
 namespace {
 
 constexpr size_t huge_page = size_t{2} << 20;
+
+thread_local MemoryLimit* current_limit = nullptr;
 
 std::shared_ptr<std::byte> allocate_aligned(size_t bytes, size_t alignment) {
   // Rounding up by hand is several times quicker than the allocator's own aligned path.
@@ -32,18 +34,52 @@ std::shared_ptr<std::byte> allocate_aligned(size_t bytes, size_t alignment) {
   return {std::move(block), first};
 }
 
-// A block that counts against the memory limit. Smaller ones are not worth the bookkeeping.
-struct CountedBlock {
-  static constexpr size_t least_bytes = size_t{16} << 10;
+}  // namespace
 
-  CountedBlock(size_t bytes, size_t alignment)
-      : reservation(bytes), memory(allocate_aligned(bytes, alignment)) {}
+// A block that counts against the memory limit, on whichever thread it ends.
+class CountedBlock {
+ public:
+  static constexpr size_t least_bytes = size_t{16} << 10;  // Less is not worth the bookkeeping.
 
-  Budget::Reservation reservation;
-  std::shared_ptr<std::byte> memory;
+  CountedBlock(size_t bytes, size_t alignment) : bytes_(bytes) {
+    if (current_limit != nullptr) {
+      if (!current_limit->held_) current_limit->held_ = std::make_shared<std::atomic<size_t>>();
+      held_ = current_limit->held_;
+      const size_t held = *held_;
+      if (const size_t limit = memory_allowed(held + bytes, current_limit->bytes_);
+          held + bytes > limit) {
+        fail(Error::Kind::limit,
+             "{} bytes of memory are needed beside the {} in use, and the memory limit is {}",
+             bytes, held, limit);
+      }
+    }
+    memory_ = allocate_aligned(bytes, alignment);
+    if (held_) *held_ += bytes;
+  }
+  ~CountedBlock() {
+    if (held_) *held_ -= bytes_;
+  }
+  CountedBlock(const CountedBlock&) = delete;
+  CountedBlock& operator=(const CountedBlock&) = delete;
+
+  std::byte* data() const { return memory_.get(); }
+
+ private:
+  size_t bytes_;
+  std::shared_ptr<std::atomic<size_t>> held_;
+  std::shared_ptr<std::byte> memory_;
 };
 
-}  // namespace
+MemoryLimit::MemoryLimit(size_t bytes)
+    : outer_(std::exchange(current_limit, this)), bytes_(bytes) {}
+
+MemoryLimit::~MemoryLimit() { current_limit = outer_; }
+
+size_t memory_allowed(size_t bytes, size_t memory_limit) {
+  // Any machine has this much, and reading the control group would slow a small model's load.
+  constexpr size_t surely_there = size_t{16} << 20;
+  return memory_limit != 0 ? memory_limit : bytes <= surely_there ? surely_there : machine_memory();
+}
 
 size_t machine_memory() {
   static const size_t bytes =
@@ -59,15 +95,15 @@ size_t in_whole_pages(size_t bytes) {
 
 std::shared_ptr<std::byte> allocate(size_t bytes) {
   if (bytes < CountedBlock::least_bytes) return allocate_aligned(bytes, cache_line);
-  if (bytes > Budget::limit_on(bytes, 0)) {
+  if (bytes > memory_allowed(bytes, 0)) {
     fail(Error::Kind::limit, "a tensor needs {} bytes of memory, and the machine has {}", bytes,
          machine_memory());
   }
   try {
     const bool is_huge = bytes >= huge_page;
     const auto block = std::make_shared<CountedBlock>(bytes, is_huge ? huge_page : cache_line);
-    if (is_huge) madvise(block->memory.get(), bytes / huge_page * huge_page, MADV_HUGEPAGE);
-    return {block, block->memory.get()};
+    if (is_huge) madvise(block->data(), bytes / huge_page * huge_page, MADV_HUGEPAGE);
+    return {block, block->data()};
   } catch (const std::bad_alloc&) {
     fail(Error::Kind::limit, "out of memory for a tensor of {} bytes", bytes);
   }

@@ -1,6 +1,7 @@
 // Aligned blocks of memory.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 
@@ -18,5 +19,25 @@ size_t in_whole_pages(size_t bytes);
 
 // The memory of the machine, or of this process's control group if that is less.
 size_t machine_memory();
+
+// What `bytes` must not exceed, given a limit that may be 0 for the machine's memory.
+size_t memory_allowed(size_t bytes, size_t memory_limit);
+
+// While one lives, `allocate` holds the blocks of its thread to a limit in all. It goes with the
+// thread because a Tensor is made without a context, by extensions too.
+class MemoryLimit {
+ public:
+  explicit MemoryLimit(size_t bytes);
+  ~MemoryLimit();
+  MemoryLimit(const MemoryLimit&) = delete;
+  MemoryLimit& operator=(const MemoryLimit&) = delete;
+
+ private:
+  friend class CountedBlock;
+
+  MemoryLimit* outer_;
+  size_t bytes_;
+  std::shared_ptr<std::atomic<size_t>> held_;  // Null until a block is counted.
+};
 
 }  // namespace forerun

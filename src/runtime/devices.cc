@@ -3,6 +3,7 @@
 #include "backends/cpu/backend.h"
 #include "backends/gpu/backend.h"
 #include "core/fail.h"
+#include "graph/ops/control.h"
 #include "passes/fold_constants.h"
 #include "passes/pipeline.h"
 #include "runtime/gpus.h"
@@ -26,16 +27,20 @@ Devices::Devices(const LoadOptions& options)
       gpu_(options.device == "cpu" ? nullptr : &open_gpu(options.device)),
       accelerator_(gpu_ != nullptr ? gpu::make_backend(*gpu_, options.precision) : nullptr) {}
 
-Graph Devices::prepare(Graph graph) {
+Graph Devices::prepare(Graph graph, Evaluator evaluator) {
   Backend& backend = accelerator_ ? *accelerator_ : *cpu_;
-  graph = passes::optimize(std::move(graph), cpu::evaluate);
   return passes::with_bodies(std::move(graph), [&](Graph part) {
     part = backend.prepare(part);
-    return passes::fold_constants(part, cpu::evaluate);
+    return passes::fold_constants(part, evaluator);
   });
 }
 
 std::unique_ptr<Program> Devices::compile(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    // Binding has removed those that hold.
+    if (const auto* check = node.op.as<op::Check>())
+      throw node.blame(Error(check->kind, check->message));
+  }
   const std::lock_guard lock(mutex_);
   if (!accelerator_) return cpu_->compile(graph);
   for (const Node& node : graph.nodes) {

@@ -3,11 +3,11 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 
 #include "backends/backend.h"
 #include "core/threads/workers.h"
 #include "forerun/load_options.h"
+#include "platform/fork.h"
 
 namespace forerun {
 
@@ -23,8 +23,8 @@ class Devices {
 
   gpu::Device* gpu() const { return gpu_; }  // Null where the CPU is the device.
 
-  // Takes an imported graph through all that is done to it at load.
-  Graph prepare(Graph graph);
+  // Puts the weights of an optimised graph into the device's form, and computes its constants.
+  Graph prepare(Graph graph, Evaluator evaluator);
   // The program for a bound graph. It may be called from any thread.
   std::unique_ptr<Program> compile(const Graph& graph);
 
@@ -38,7 +38,7 @@ class Devices {
   std::unique_ptr<Backend> accelerator_;
   std::atomic<bool> has_gpu_work_ = false;
   std::atomic<bool> has_cpu_work_ = false;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
 };
 
 }  // namespace forerun

@@ -1,13 +1,14 @@
 // Splits a graph into stages where a shape depends on data or an op is hosted, and runs them.
 
 #include <algorithm>
-#include <cstring>
 #include <unordered_map>
 
 #include "core/fail.h"
 #include "core/stack_memory.h"
+#include "core/tensor/elements.h"
 #include "graph/ops/control.h"
 #include "graph/ops/movement.h"
+#include "kernels/movement/tensor_copies.h"
 #include "runtime/pieces.h"
 #include "runtime/stage.h"
 
@@ -21,7 +22,8 @@ std::vector<int> stage_levels(const Graph& graph) {
   std::vector<bool> from_shapes(graph.nodes.size());
   for (const Node& node : graph.nodes) {
     int level = 0;
-    bool early = node.op.folding() != Folding::never || node.op.is<op::Deferred>();
+    bool early =
+        (node.op.folding() != Folding::never && !node.op.hosted()) || node.op.is<op::Deferred>();
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       if (node.inputs[index] == no_value) continue;
       const ValueInfo& input = graph.values[node.inputs[index]];
@@ -65,7 +67,7 @@ class Executable final : public Stage {
         if (levels[index] != piece.level) continue;
         const Node& node = graph.nodes[index];
         calls_.push_back(
-            {make_hosted(node, devices), slots_of(node.inputs), slots_of(node.outputs)});
+            {make_hosted(graph, node, devices), slots_of(node.inputs), slots_of(node.outputs)});
       }
     }
     outputs_ = slots_of(graph.outputs);
@@ -82,7 +84,7 @@ class Executable final : public Stage {
     }
   }
 
-  void run(Inputs inputs, Results results, Profile* profile) const override {
+  void run(Inputs inputs, Results results, Run& run) const override {
     StackMemory<4096> memory;
     auto slots = memory.vector<Input>(literals_.size());
     auto held = memory.vector<Tensor>(literals_.size() - inputs.size());
@@ -102,11 +104,11 @@ class Executable final : public Stage {
         taken[i] = &held[call.outputs[i] - inputs.size()];
         slots[call.outputs[i]] = {taken[i], taken[i]};
       }
-      call.stage->run(given, taken, profile);
+      call.stage->run(given, taken, run);
       for (const Input& input : given) input.release();
     }
     for (size_t i = 0; i < results.size(); ++i) {
-      deliver(slots[outputs_[i]].tensor->contiguous(), *results[i]);
+      deliver(kernels::dense(*slots[outputs_[i]].tensor, run.workers), *results[i]);
     }
     for (const Input& input : inputs) input.release();
   }
@@ -131,7 +133,9 @@ std::unique_ptr<Stage> make_executable(const Graph& graph, Devices& devices) {
   const std::vector<int> levels = stage_levels(graph);
   // An input that goes unread must not be part of a plan's key if its shape may vary.
   const std::vector<int> uses = graph.use_counts();
+  const auto is_text = [&](ValueId value) { return graph.type(value).dtype == DType::string; };
   const bool plain =
+      std::ranges::none_of(graph.inputs, is_text) && std::ranges::none_of(graph.outputs, is_text) &&
       std::all_of(levels.begin(), levels.end(), [](int level) { return level == 0; }) &&
       std::all_of(graph.inputs.begin(), graph.inputs.end(),
                   [&](ValueId input) { return uses[input] > 0 || graph.type(input).is_static(); });
@@ -155,7 +159,7 @@ void deliver(Tensor tensor, Tensor& result) {
     return;
   }
   make_room(Type::of(tensor), result);
-  std::memmove(result.data(), tensor.data(), tensor.byte_count());
+  copy_elements(tensor, result);
 }
 
 }  // namespace forerun

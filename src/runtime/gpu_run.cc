@@ -30,14 +30,14 @@ Tensor unreadable_view(const GpuTensor& tensor) {
 }
 
 std::vector<GpuTensor> run_in_place(gpu::AddressSpace& space, const Stage::Resident& resident,
-                                    std::span<const GpuTensor> inputs) {
+                                    std::span<const GpuTensor> inputs, Run& run) {
   std::vector<const void*> from;
   std::vector<void*> to;
   std::vector<GpuTensor> outputs;
   for (const GpuTensor& input : inputs) from.push_back(input.data);
   for (const Type& type : resident.results)
     to.push_back(outputs.emplace_back(allocate(space, type)).data);
-  resident.program->run(from, to, nullptr);
+  resident.program->run(from, to, run);
   return outputs;
 }
 

@@ -21,7 +21,7 @@ gpu::AddressSpace& address_space_for(const Devices& devices, std::span<const Gpu
 Tensor unreadable_view(const GpuTensor& tensor);
 
 std::vector<GpuTensor> run_in_place(gpu::AddressSpace& space, const Stage::Resident& resident,
-                                    std::span<const GpuTensor> inputs);
+                                    std::span<const GpuTensor> inputs, Run& run);
 
 std::vector<GpuTensor> run_through_host(
     gpu::AddressSpace& space, std::span<const GpuTensor> inputs,

@@ -25,10 +25,15 @@ std::span<const import::Importer* const> importers() {
   return all;
 }
 
-ImportedModel import_model(const import::Source& source) {
+const import::Importer* importer_for(const import::Source& source) {
   for (const import::Importer* importer : importers()) {
-    if (importer->recognizes(source)) return importer->import(source);
+    if (importer->recognizes(source)) return importer;
   }
+  return nullptr;
+}
+
+ImportedModel import_model(const import::Source& source) {
+  if (const import::Importer* importer = importer_for(source)) return importer->import(source);
   const std::string_view text = as_text(source.bytes);
   if (text.starts_with("version https://git-lfs")) {
     invalid("this is a Git LFS pointer, not the model; fetch the model with `git lfs pull`");

@@ -12,7 +12,10 @@ using import::ImportedModel;
 // In the order in which they are asked. Formats with a signature come before those without.
 std::span<const import::Importer* const> importers();
 
-// Imports with the first importer that recognises the content.
+// The first that recognises the content, or null.
+const import::Importer* importer_for(const import::Source& source);
+
+// Imports with that importer.
 ImportedModel import_model(const import::Source& source);
 
 }  // namespace forerun

@@ -2,31 +2,25 @@
 
 #include <algorithm>
 
-#include "backends/cpu/backend.h"
-#include "core/budget.h"
 #include "core/fail.h"
 #include "forerun/model.h"
 #include "import/common/layer_table.h"
-#include "platform/mapped_file.h"
-#include "runtime/extensions.h"
-#include "runtime/importers.h"
+#include "runtime/conform.h"
+#include "runtime/loading.h"
 
 namespace forerun {
 namespace {
 
 Inspection read_layers(const std::string& path, const LoadOptions& options,
                        const InputShapes& shapes) {
-  const Budget budget(options.memory_limit);
-  std::optional<io::MappedFile> file;
-  if (!io::is_folder(path)) file.emplace(path);
+  Loading loading(path, options);
   import::LayerTable table(shapes);
   std::string problem;
   try {
-    import_model({file ? file->bytes() : std::span<const std::byte>(), path,
-                  with_extensions(options), cpu::evaluate, &table});
+    loading.import(loading.options(), &table);
   } catch (const Error& error) {
-    if (table.inspection().format.empty()) throw error.within(path);
-    problem = error.within(path).what();
+    if (table.inspection().format.empty()) throw error.within(loading.name());
+    problem = error.within(loading.name()).what();
   }
   Inspection inspection = table.inspection();
   inspection.problem = problem;
@@ -42,10 +36,8 @@ InputShapes settle_shapes(const std::vector<TensorInfo>& inputs, const InputShap
     }
   }
   for (const auto& [name, shape] : given) {
-    const auto input = std::find_if(inputs.begin(), inputs.end(), [&](const auto& info) {
-      return info.name == name || (name.empty() && inputs.size() == 1);
-    });
-    if (input == inputs.end()) misuse("a shape must name one of the {} inputs", inputs.size());
+    const TensorInfo* input = find_tensor(inputs, name);
+    if (input == nullptr) misuse("a shape must name one of the {} inputs", inputs.size());
     if (input->shape && !input->shape->admits(shape)) {
       misuse("the input \"{}\" is given the shape {}, expected {}", input->name, shape,
              *input->shape);

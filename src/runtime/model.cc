@@ -2,221 +2,147 @@
 
 #include <algorithm>
 
-#include "backends/cpu/backend.h"
-#include "core/budget.h"
 #include "core/fail.h"
-#include "core/overlap.h"
-#include "core/stack_memory.h"
-#include "forerun/tensor/threads.h"
-#include "platform/mapped_file.h"
 #include "runtime/conform.h"
-#include "runtime/extensions.h"
 #include "runtime/gpu_run.h"
-#include "runtime/importers.h"
-#include "runtime/stage.h"
+#include "runtime/loading.h"
+#include "runtime/model_run.h"
 
 namespace forerun {
 namespace {
 
-template <class Named>
-std::string quoted_names(const std::vector<Named>& items) {
-  std::string text;
-  for (const Named& item : items)
-    text += fmt::format(R"({}"{}")", text.empty() ? "" : ", ", item.name);
-  return text.empty() ? "none" : text;
+std::shared_ptr<ModelState> initial_state(const LoadedModel& model) {
+  auto state = std::make_shared<ModelState>();
+  for (const Variable& variable : model.variables) state->tensors.push_back(variable.initial);
+  return state;
+}
+
+size_t index_of(const std::vector<TensorInfo>& infos, std::string_view name, std::string_view role,
+                const LoadedModel& model) {
+  if (const TensorInfo* found = find_tensor(infos, name)) return found - infos.data();
+  misuse(R"({0}: {1} "{2}" {3}; the model's {1}s are {4})", model.name, role, name,
+         name.empty() ? "needs a name" : "is unknown", quoted_names(infos));
+}
+
+RunOptions as_arranged(RunOptions options) {
+  options.arranged = true;
+  return options;
+}
+
+// Has no program unless the tensors can be used as they are.
+Stage::Resident resident(const EntryPoint& entry, std::span<const GpuTensor> tensors,
+                         bool arranged) {
+  if (tensors.size() != entry.inputs.size() || !entry.variables.empty()) return {};
+  std::vector<Tensor> views(tensors.size());
+  std::vector<Stage::Input> given;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].dtype != entry.inputs[i].dtype) return {};
+    views[i] = unreadable_view(tensors[i]);
+    check_input_shape(entry.inputs[i], views[i]);
+    given.push_back({&views[i]});
+  }
+  if (!arranged && !entry.input_order_known) check_not_mistakable(entry.inputs, views);
+  return entry.executable->resident(given);
 }
 
 }  // namespace
 
-struct Model::State {
-  std::mutex mutex;
-  std::vector<Tensor> tensors;
-};
-
-struct Model::Loaded {
-  Loaded(const import::Source& source, std::string place, const io::FileLog& log)
-      : name(std::move(place)),
-        device(source.options.device),
-        memory_limit(source.options.memory_limit),
-        devices(source.options) {
-    const ThreadLimit limit(devices.workers().count());
-    try {
-      model = import_model(
-          {source.bytes, source.path, with_extensions(source.options), source.evaluator});
-      executable = make_executable(devices.prepare(std::exchange(model.graph, {})), devices);
-    } catch (const Error& error) {
-      throw error.within(name);
-    } catch (const std::bad_alloc&) {
-      fail(Error::Kind::limit, "{}: out of memory", name);
-    }
-    for (Tensor& tensor : model.initial_state) tensor = tensor.clone();
-    files = log.paths;
-  }
-
-  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, State& state,
-           Profile* profile) const;
-  // Has no program unless the tensors can be used as they are.
-  Stage::Resident resident(std::span<const GpuTensor> tensors) const;
-
-  std::string name;  // For messages.
-  std::string device;
-  size_t memory_limit;
-  std::vector<std::string> files;
-  Devices devices;
-  ImportedModel model;  // Without its graph.
-  std::unique_ptr<Stage> executable;
-};
-
-void Model::Loaded::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, State& state,
-                        Profile* profile) const try {
-  if (inputs.size() != model.inputs.size()) {
-    misuse("{} inputs were given, expected {}: {}", inputs.size(), model.inputs.size(),
-           quoted_names(model.inputs));
-  }
-  if (outputs.size() != model.outputs.size()) {
-    misuse("{} outputs were given, expected {}: {}", outputs.size(), model.outputs.size(),
-           quoted_names(model.outputs));
-  }
-  const ThreadLimit limit(devices.workers().count());
-  const Budget budget(memory_limit);
-  const size_t state_count = model.initial_state.size();
-  StackMemory<4096> memory;
-  auto given = memory.vector<Stage::Input>(inputs.size() + state_count);
-  auto results = memory.vector<Tensor*>(outputs.size() + state_count);
-  auto next_state = memory.vector<Tensor>(state_count);
-  std::vector<Tensor> copies;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Tensor& input = inputs[i];
-    check_input_shape(model.inputs[i], input);
-    given[i] = {&input};
-    const bool fits = input.dtype() == model.inputs[i].dtype;
-    if (fits && std::none_of(outputs.begin(), outputs.end(), [&](const Tensor& output) {
-          return output.allocated() && may_overlap(input, output);
-        })) {
-      continue;
-    }
-    copies.reserve(inputs.size());
-    given[i] = {&copies.emplace_back(fits ? input.clone() : convert_input(model.inputs[i], input))};
-  }
-
-  std::unique_lock lock(state.mutex, std::defer_lock);
-  if (state_count > 0) lock.lock();
-  for (size_t i = 0; i < state_count; ++i) {
-    given[inputs.size() + i] = {&state.tensors[i]};
-    results[outputs.size() + i] = &next_state[i];
-  }
-  auto supplied = memory.vector<char>(results.size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    results[i] = &outputs[i];
-    supplied[i] = outputs[i].allocated() ? 1 : 0;
-  }
-  {
-    const FlushDenormals flush;
-    executable->run(given, results, profile);
-  }
-  devices.require_gpu_work();
-  // A result may be an input, a constant or another result, and must not change along with it.
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (supplied[i] == 0 && results[i]->is_shared()) *results[i] = results[i]->clone();
-  }
-  std::move(next_state.begin(), next_state.end(), state.tensors.begin());
-} catch (const Error& error) {
-  throw error.within(name);
-} catch (const std::bad_alloc&) {
-  fail(Error::Kind::limit, "{}: out of memory", name);
-}
-
-Stage::Resident Model::Loaded::resident(std::span<const GpuTensor> tensors) const {
-  if (tensors.size() != model.inputs.size() || !model.initial_state.empty()) return {};
-  std::vector<Tensor> views(tensors.size());
-  std::vector<Stage::Input> given;
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    if (tensors[i].dtype != model.inputs[i].dtype) return {};
-    views[i] = unreadable_view(tensors[i]);
-    check_input_shape(model.inputs[i], views[i]);
-    given.push_back({&views[i]});
-  }
-  return executable->resident(given);
-}
-
-Model::Model(std::shared_ptr<const Loaded> loaded, std::shared_ptr<State> state)
-    : loaded_(std::move(loaded)), state_(std::move(state)) {
-  reset_state();
-}
+Model::Model(std::shared_ptr<const LoadedModel> loaded, size_t entry,
+             std::shared_ptr<ModelState> state)
+    : loaded_(std::move(loaded)),
+      entry_(entry),
+      state_(state ? std::move(state) : initial_state(*loaded_)) {}
 
 Model Model::load(const std::filesystem::path& path, const LoadOptions& options) {
-  const io::FileLog log;
-  const Budget budget(options.memory_limit);
-  std::optional<io::MappedFile> file;
-  if (!io::is_folder(path)) file.emplace(path);
-  const import::Source source{file ? file->bytes() : std::span<const std::byte>(), path, options,
-                              cpu::evaluate};
-  return {std::make_shared<Loaded>(source, path, log), std::make_shared<State>()};
+  Loading loading(path.native(), options);
+  return {std::make_shared<LoadedModel>(loading), 0, nullptr};
 }
 
 Model Model::load(std::span<const std::byte> bytes, const LoadOptions& options) {
-  const io::FileLog log;
-  const Budget budget(options.memory_limit);
-  Budget::earn_for_file(bytes.size());
-  const import::Source source{bytes, "", options, cpu::evaluate};
-  return {std::make_shared<Loaded>(source, "model", log), std::make_shared<State>()};
+  Loading loading(bytes, options);
+  return {std::make_shared<LoadedModel>(loading), 0, nullptr};
 }
 
-const std::vector<TensorInfo>& Model::inputs() const { return loaded_->model.inputs; }
-const std::vector<TensorInfo>& Model::outputs() const { return loaded_->model.outputs; }
-const std::string& Model::format() const { return loaded_->model.format; }
+const std::vector<TensorInfo>& Model::inputs() const { return loaded_->entries[entry_].inputs; }
+const std::vector<TensorInfo>& Model::outputs() const { return *loaded_->entries[entry_].outputs; }
+const std::vector<std::string>& Model::ignored_inputs() const {
+  return loaded_->entries[entry_].ignored_inputs;
+}
+bool Model::input_order_known() const { return loaded_->entries[entry_].input_order_known; }
+const Metadata& Model::metadata() const { return loaded_->metadata; }
+const std::string& Model::format() const { return loaded_->format; }
 const std::vector<std::string>& Model::files() const { return loaded_->files; }
 const std::string& Model::device() const { return loaded_->device; }
 int Model::threads() const { return loaded_->devices.workers().count(); }
+const std::vector<std::string>& Model::signatures() const { return loaded_->signatures; }
+
+size_t Model::input_index(std::string_view name) const {
+  return index_of(inputs(), name, "input", *loaded_);
+}
+size_t Model::output_index(std::string_view name) const {
+  return index_of(outputs(), name, "output", *loaded_);
+}
+
+Model Model::signature(std::string_view name) const {
+  const std::vector<EntryPoint>& entries = loaded_->entries;
+  const auto found = std::ranges::find(entries, name, &EntryPoint::name);
+  if (found != entries.end())
+    return {loaded_, static_cast<size_t>(found - entries.begin()), state_};
+  if (std::ranges::count(signatures(), name) == 0)
+    misuse(R"({}: the model has no signature "{}")", loaded_->name, name);
+  misuse(R"({}: the signature "{}" was not loaded; list it in the option `signatures`)",
+         loaded_->name, name);
+}
 
 std::vector<Tensor> Model::arrange(const std::vector<NamedTensor>& named) const {
   const std::vector<TensorInfo>& infos = inputs();
-  const auto refuse = [&](std::string_view name, std::string_view fault) {
-    misuse(R"({}: input "{}" {}; the model's inputs are {})", loaded_->name, name, fault,
-           quoted_names(infos));
+  const auto refuse = [&](size_t index, std::string_view fault) {
+    misuse(R"({}: input "{}" {}; the model's inputs are {})", loaded_->name, infos[index].name,
+           fault, quoted_names(infos));
   };
   std::vector<Tensor> tensors(infos.size());
   for (const NamedTensor& input : named) {
-    const auto found = std::find_if(infos.begin(), infos.end(), [&](const TensorInfo& info) {
-      return info.name == input.name || (input.name.empty() && infos.size() == 1);
-    });
-    if (found == infos.end())
-      refuse(input.name, input.name.empty() ? "needs a name" : "is unknown");
-    Tensor& tensor = tensors[found - infos.begin()];
-    if (tensor.allocated()) refuse(found->name, "is given twice");
-    tensor = input.tensor;
+    if (find_tensor(infos, input.name) == nullptr &&
+        std::ranges::count(ignored_inputs(), input.name) > 0)
+      continue;
+    const size_t index = input_index(input.name);
+    if (tensors[index].allocated()) refuse(index, "is given twice");
+    tensors[index] = input.tensor;
   }
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (!tensors[i].allocated()) refuse(infos[i].name, "is missing");
+    if (!tensors[i].allocated()) refuse(i, "is missing");
   }
   return tensors;
 }
 
-Outputs Model::run(const std::vector<NamedTensor>& inputs) const {
+Outputs Model::run(const std::vector<NamedTensor>& inputs, const RunOptions& options) const {
   std::vector<Tensor> tensors(outputs().size());
-  run(arrange(inputs), tensors);
+  run(arrange(inputs), tensors, as_arranged(options));
   std::vector<NamedTensor> named;
   named.reserve(tensors.size());
   for (size_t i = 0; i < tensors.size(); ++i) named.push_back({outputs()[i].name, tensors[i]});
-  return Outputs(std::move(named));
+  return Outputs(std::move(named), loaded_->entries[entry_].outputs);
 }
 
-void Model::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {
-  loaded_->run(inputs, outputs, *state_, nullptr);
+void Model::run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                const RunOptions& options) const {
+  run_model(*loaded_, loaded_->entries[entry_], *state_, inputs, outputs, options);
 }
 
-std::vector<GpuTensor> Model::run_on_gpu(std::span<const GpuTensor> tensors) const {
+std::vector<GpuTensor> Model::run_on_gpu(std::span<const GpuTensor> tensors,
+                                         const RunOptions& options) const {
   gpu::AddressSpace* space = nullptr;
   try {
     space = &address_space_for(loaded_->devices, tensors);
-    const Stage::Resident resident = loaded_->resident(tensors);
-    if (resident.program) return run_in_place(*space, resident, tensors);
+    const Stage::Resident whole = resident(loaded_->entries[entry_], tensors, options.arranged);
+    Run context(loaded_->devices.workers(), options, loaded_->seeds);
+    if (whole.program) return run_in_place(*space, whole, tensors, context);
   } catch (const Error& error) {
     throw error.within(loaded_->name);
   }
   return run_through_host(*space, tensors, [&](std::span<const Tensor> copies) {
     std::vector<Tensor> results(outputs().size());
-    run(copies, results);
+    run(copies, results, options);
     return results;
   });
 }
@@ -224,31 +150,22 @@ std::vector<GpuTensor> Model::run_on_gpu(std::span<const GpuTensor> tensors) con
 std::vector<StepTime> Model::profile(std::span<const Tensor> inputs) const {
   std::vector<Tensor> tensors(outputs().size());
   Profile profile;
-  loaded_->run(inputs, tensors, *state_, &profile);
+  run_model(*loaded_, loaded_->entries[entry_], *state_, inputs, tensors, {.arranged = true},
+            &profile);
   return profile;
 }
 
-void Model::reset_state() const {
-  const std::lock_guard lock(state_->mutex);
-  state_->tensors = loaded_->model.initial_state;  // A run replaces state, and never writes to it.
-}
-
-Model Model::clone() const {
-  Model other(loaded_, std::make_shared<State>());
-  const std::lock_guard lock(state_->mutex);
-  other.state_->tensors = state_->tensors;
-  return other;
-}
-
-const Tensor& Outputs::operator[](size_t index) const {
+const Tensor& Outputs::operator[](size_t index) const& {
   if (index >= size()) misuse("there is no output {}; the model has {}", index, size());
   return tensors_[index].tensor;
 }
 
-const Tensor& Outputs::operator[](std::string_view name) const {
+const Tensor& Outputs::operator[](std::string_view name) const& {
   for (const NamedTensor& output : tensors_) {
     if (output.name == name) return output.tensor;
   }
+  const TensorInfo* found = infos_ ? find_tensor(*infos_, name) : nullptr;
+  if (found != nullptr) return (*this)[found - infos_->data()];
   misuse(R"(there is no output "{}"; the outputs are {})", name, quoted_names(tensors_));
 }
 

@@ -20,7 +20,7 @@ class Relay final : public Program {
   }
 
   void run(std::span<const void* const> inputs, std::span<void* const> outputs,
-           Profile* profile) const override {
+           Run& run) const override {
     std::vector<const void*> addresses;
     for (const ValueInfo& value : values_) addresses.push_back(value.literal.data());
     for (size_t i = 0; i < inputs.size(); ++i) addresses[inputs_[i]] = inputs[i];
@@ -37,7 +37,7 @@ class Relay final : public Program {
                                          : held.emplace_back(type.dtype, *type.shape).data());
         addresses[output] = to.back();
       }
-      leg.program->run(from, to, profile);
+      leg.program->run(from, to, run);
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
       const void* result = addresses[outputs_[i]];

@@ -4,9 +4,9 @@
 #include <cstring>
 
 #include "backends/cpu/backend.h"
-#include "core/budget.h"
 #include "core/stack_memory.h"
 #include "graph/arrange.h"
+#include "kernels/movement/tensor_copies.h"
 #include "passes/pipeline.h"
 #include "passes/simplify.h"
 #include "runtime/stage.h"
@@ -70,8 +70,8 @@ class Segment final : public Stage {
   Segment(Graph graph, Devices& devices)
       : graph_(std::move(graph)), by_value_(inputs_bound_by_value(graph_)), devices_(devices) {}
 
-  void run(Inputs inputs, Results results, Profile* profile) const override {
-    const std::shared_ptr<const Plan> plan = plan_for(inputs);
+  void run(Inputs inputs, Results results, Run& run) const override {
+    const std::shared_ptr<const Plan> plan = plan_for(inputs, run);
     StackMemory<1024> memory;
     auto from = memory.vector<const void*>(inputs.size());
     auto to = memory.vector<void*>(results.size());
@@ -79,24 +79,26 @@ class Segment final : public Stage {
     for (size_t index = 0; index < inputs.size(); ++index) {
       const Tensor& tensor = *inputs[index].tensor;
       const bool dense = plan->assumptions[index].channels_last || tensor.is_contiguous();
-      from[index] = (dense ? tensor : compacted.emplace_back(tensor.contiguous())).data();
+      from[index] =
+          (dense ? tensor : compacted.emplace_back(kernels::dense(tensor, run.workers))).data();
     }
     for (size_t index = 0; index < results.size(); ++index) {
       make_room(plan->results[index], *results[index]);
       to[index] = results[index]->data();
     }
-    plan->program->run(from, to, profile);
+    plan->program->run(from, to, run);
   }
 
   Resident resident(Inputs inputs) const override {
     if (std::count(by_value_.begin(), by_value_.end(), true) > 0) return {};
-    const std::shared_ptr<const Plan> plan = plan_for(inputs);
+    Run run;
+    const std::shared_ptr<const Plan> plan = plan_for(inputs, run);
     if (!plan->program->is_resident()) return {};
     return {{plan, plan->program.get()}, plan->results};
   }
 
  private:
-  std::shared_ptr<const Plan> plan_for(Inputs inputs) const {
+  std::shared_ptr<const Plan> plan_for(Inputs inputs, Run& run) const {
     const auto fits = [&](const std::shared_ptr<const Plan>& plan) {
       return std::equal(
           inputs.begin(), inputs.end(), plan->assumptions.begin(),
@@ -106,6 +108,7 @@ class Segment final : public Stage {
     auto found = std::find_if(plans_.begin(), plans_.end(), fits);
     if (found == plans_.end()) {
       lock.unlock();
+      run.spend_plan();
       std::shared_ptr<const Plan> plan = bind(inputs);
       lock.lock();
       if (plans_.size() == most_plans) plans_.pop_back();
@@ -116,7 +119,6 @@ class Segment final : public Stage {
   }
 
   std::shared_ptr<const Plan> bind(Inputs inputs) const {
-    Budget::spend_plan();
     auto plan = std::make_shared<Plan>();
     Builder builder(cpu::evaluate);
     Values ports, bound;
@@ -158,7 +160,7 @@ class Segment final : public Stage {
   const Graph graph_;
   const std::vector<bool> by_value_;
   Devices& devices_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::vector<std::shared_ptr<const Plan>> plans_;  // The last used comes first.
 };
 

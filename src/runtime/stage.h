@@ -28,7 +28,7 @@ class Stage {
 
   // An input may have any strides, and an absent one is not allocated. A result is contiguous. A
   // segment writes into one that is allocated already, which must have the right type and shape.
-  virtual void run(Inputs inputs, Results results, Profile* profile) const = 0;
+  virtual void run(Inputs inputs, Results results, Run& run) const = 0;
 
   struct Resident {
     std::shared_ptr<const Program> program;
@@ -44,7 +44,7 @@ class Stage {
 std::unique_ptr<Stage> make_segment(Graph graph, Devices& devices);
 
 // The stage for a node whose op is hosted.
-std::unique_ptr<Stage> make_hosted(const Node& node, Devices& devices);
+std::unique_ptr<Stage> make_hosted(const Graph& graph, const Node& node, Devices& devices);
 
 // The stage for any prepared graph.
 std::unique_ptr<Stage> make_executable(const Graph& graph, Devices& devices);

@@ -38,7 +38,8 @@ std::vector<Tensor> WatchedDevice::run(const Graph& graph, const std::vector<Ten
   for (const ValueId output : bound.outputs) {
     to.push_back(outputs.emplace_back(bound.type(output).dtype, *bound.type(output).shape).data());
   }
-  backend_->compile(bound)->run(from, to, nullptr);
+  Run context;
+  backend_->compile(bound)->run(from, to, context);
   return outputs;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "backends/cpu/backend.h"
+#include "passes/pipeline.h"
 #include "support/tensors.h"
 
 namespace forerun::testing {
@@ -26,7 +27,8 @@ Graph build_graph(const Types& inputs, const Build& build) {
 
 LoadedGraph::LoadedGraph(const Graph& graph, const LoadOptions& options)
     : devices_(options),
-      executable_(make_executable(devices_.prepare(graph), devices_)),
+      executable_(make_executable(
+          devices_.prepare(passes::optimize(graph, cpu::evaluate), cpu::evaluate), devices_)),
       output_count_(graph.outputs.size()) {}
 
 std::vector<Tensor> LoadedGraph::run(const std::vector<Tensor>& inputs, Profile* profile) const {
@@ -35,7 +37,10 @@ std::vector<Tensor> LoadedGraph::run(const std::vector<Tensor>& inputs, Profile*
   std::vector<Tensor*> results;
   for (const Tensor& input : inputs) given.push_back({&input});
   for (Tensor& output : outputs) results.push_back(&output);
-  executable_->run(given, results, profile);
+  Run context;
+  context.workers = devices_.workers();
+  context.profile = profile;
+  executable_->run(given, results, context);
   return outputs;
 }
 

@@ -11,7 +11,7 @@
 
 namespace forerun {
 
-// One axis, a list of them, or by default all.
+// One axis, a list of them, or by default all. An axis that is named twice counts once.
 struct Axes {
   Axes() = default;
   Axes(int axis) : list(Shape{axis}) {}  // NOLINT(google-explicit-constructor)

@@ -9,7 +9,6 @@
 #include "backends/cpu/passes/half_weights.h"
 #include "backends/cpu/passes/keep_planes.h"
 #include "backends/cpu/passes/merge_pixels.h"
-#include "core/budget.h"
 #include "graph/ops/elementwise.h"
 #include "kernels/elementwise/block.h"
 #include "platform/file_pages.h"
@@ -50,16 +49,6 @@ class CpuBackend final : public Backend {
   Precision precision_;
 };
 
-// The elements that the program computes, and its floating-point operations.
-double work_of(const Graph& graph, const CpuProgram& program) {
-  double work = 0;
-  for (const ValueInfo& value : graph.values) {
-    if (value.producer >= 0) work += static_cast<double>(value.type.shape->count());
-  }
-  for (const Step& step : program.steps) work += step.flops;
-  return work;
-}
-
 // A lone function of small float arrays, vectors along their last axis and numbers, such as folding
 // batch normalisations makes by the hundred, needs no program. Gives nothing for any other graph.
 Tensor evaluate_directly(const Graph& graph) {
@@ -82,7 +71,6 @@ Tensor evaluate_directly(const Graph& graph) {
     block.sources[index] = {static_cast<const std::byte*>(operand.data()), is_whole ? row_bytes : 0,
                             is_number};
   }
-  Budget::spend_on_constants(static_cast<double>(count));
   Tensor result(type.dtype, *type.shape);
   block.result = static_cast<std::byte*>(result.data());
   kernel(block);
@@ -99,14 +87,14 @@ std::vector<Tensor> evaluate(const Graph& graph) {
   if (const Tensor result = evaluate_directly(graph); result.allocated()) return {result};
   CpuBackend backend(Workers(1), /*memory_limit=*/0, Precision::f32);
   const std::unique_ptr<Program> program = backend.compile(graph);
-  Budget::spend_on_constants(work_of(graph, static_cast<const CpuProgram&>(*program)));
   std::vector<Tensor> results;
   std::vector<void*> addresses;
   for (const ValueId output : graph.outputs) {
     const Type& type = graph.type(output);
     addresses.push_back(results.emplace_back(type.dtype, *type.shape).data());
   }
-  program->run({}, addresses, nullptr);
+  Run run;
+  program->run({}, addresses, run);
   for (const ValueInfo& value : graph.values) FilePages::release(value.literal);
   return results;
 }

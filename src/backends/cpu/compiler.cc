@@ -4,7 +4,6 @@
 
 #include "backends/arena_planner.h"
 #include "backends/cpu/lowerings.h"
-#include "core/budget.h"
 #include "kernels/movement/copy.h"
 #include "platform/memory.h"
 
@@ -12,7 +11,7 @@ namespace forerun::cpu {
 namespace {
 
 void check_memory(size_t bytes, const Resources& resources) {
-  if (const size_t limit = Budget::limit_on(bytes, resources.memory_limit); bytes > limit) {
+  if (const size_t limit = memory_allowed(bytes, resources.memory_limit); bytes > limit) {
     fail(Error::Kind::limit, "the run needs {} bytes of memory, and the memory limit is {}", bytes,
          limit);
   }

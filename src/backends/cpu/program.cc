@@ -27,7 +27,7 @@ void ArenaPool::give_back(Arena arena) {
 }
 
 void CpuProgram::run(std::span<const void* const> inputs, std::span<void* const> outputs,
-                     Profile* profile) const {
+                     Run& run) const {
   // The table of regions lies after the buffers.
   const size_t region_count = first_input + inputs.size() + outputs.size();
   const size_t bytes = arena_bytes + region_count * sizeof(uintptr_t);
@@ -47,15 +47,17 @@ void CpuProgram::run(std::span<const void* const> inputs, std::span<void* const>
   std::optional<Stopwatch> trial;
   if (turn.is_trial) trial.emplace();
   for (const Step& step : steps) {
+    run.check();
     try {
-      if (profile == nullptr) {
+      if (run.profile == nullptr) {
         step.run(frame);
         continue;
       }
       const Stopwatch stopwatch;
       step.run(frame);
       const double ms = stopwatch.ms();
-      profile->push_back({step.layer ? step.layer->name : "", step.label, "cpu", ms, step.flops});
+      run.profile->push_back(
+          {step.layer ? step.layer->name : "", step.label, "cpu", ms, step.flops});
     } catch (const Error& error) {
       throw step.layer ? error.within(to_string(*step.layer)) : error;
     }

@@ -3,13 +3,13 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "backends/backend.h"
 #include "backends/cpu/grain.h"
 #include "backends/cpu/lowering.h"
 #include "backends/cpu/weights.h"
+#include "platform/fork.h"
 
 namespace forerun::cpu {
 
@@ -25,7 +25,7 @@ class ArenaPool {
   void give_back(Arena arena);
 
  private:
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::vector<Arena> idle_;
 };
 
@@ -51,7 +51,7 @@ struct CpuProgram final : Program {
   explicit CpuProgram(Resources& shared) : resources(shared) {}
 
   void run(std::span<const void* const> inputs, std::span<void* const> outputs,
-           Profile* profile) const override;
+           Run& run) const override;
 
   Resources& resources;
   mutable Grain grain;

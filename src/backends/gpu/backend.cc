@@ -100,17 +100,18 @@ class GpuProgram final : public Program {
       : kind_(device.traits().kind), plan_(std::move(plan)), executable_(device.load(plan_)) {}
 
   void run(std::span<const void* const> inputs, std::span<void* const> outputs,
-           Profile* profile) const override {
+           Run& run) const override {
+    run.check();
     Status status;
     std::vector<void*> targets(outputs.begin(), outputs.end());
     if (plan_.status) targets.push_back(&status);
-    std::vector<double> milliseconds(profile != nullptr ? plan_.steps.size() : 0);
+    std::vector<double> milliseconds(run.profile != nullptr ? plan_.steps.size() : 0);
     executable_->run(inputs, targets, milliseconds);
     if (status.fault != 0) throw plan_.faults[status.fault - 1](status.number);
 
     for (size_t index = 0; index < milliseconds.size(); ++index) {
       const StepTime& label = plan_.steps[index].label;
-      profile->push_back({label.name, label.op, kind_, milliseconds[index], label.flops});
+      run.profile->push_back({label.name, label.op, kind_, milliseconds[index], label.flops});
     }
   }
 

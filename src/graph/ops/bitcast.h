@@ -9,6 +9,7 @@ namespace forerun::op {
 // never boolean, and it is aligned even where x is not.
 struct Bitcast {
   static constexpr std::string_view name = "Bitcast";
+  static constexpr std::string_view fields = "to";
   DType to = DType::float32;
   Types infer(const Operands& in) const;
 };

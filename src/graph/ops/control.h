@@ -16,6 +16,7 @@ namespace forerun::op {
 // take the captures.
 struct If {
   static constexpr std::string_view name = "If";
+  static constexpr std::string_view fields = "results";
   static constexpr bool hosted = true;
   Types results;
   Types infer(const Operands& in) const;
@@ -25,6 +26,7 @@ struct If {
 // gives the variables' next values. The results are their last ones.
 struct While {
   static constexpr std::string_view name = "While";
+  static constexpr std::string_view fields = "results";
   static constexpr bool hosted = true;
   Types results;
   Types infer(const Operands& in) const;
@@ -35,26 +37,39 @@ struct While {
 // (length) A list of that length whose items take their shape from the first that is set.
 struct ListReserve {
   static constexpr std::string_view name = "ListReserve";
-  static constexpr bool hosted = true;
+  static constexpr std::string_view fields = "dtype";
   DType dtype = DType::float32;
   Types infer(const Operands& in) const;
+  std::vector<Tensor> run(std::span<const Tensor> in) const;
 };
 
 // (list, index, item) The list with one item set, in place if nothing else holds the list. An index
 // past the end extends it with zeros, in amortised constant time.
 struct ListSet {
   static constexpr std::string_view name = "ListSet";
-  static constexpr bool hosted = true;
+  Types infer(const Operands& in) const;
+  static std::vector<Tensor> run(std::span<const Tensor> in);
+};
+
+// (x, condition) x, if the condition holds. If not, the run fails with the message. As the
+// condition is a parameter, binding settles it, and a check on shapes costs a run nothing.
+struct Check {
+  static constexpr std::string_view name = "Check";
+  static constexpr std::string_view fields = "message kind";
+  static constexpr size_t first_parameter = 1;
+  static constexpr Folding folding = Folding::never;
+  std::string message;
+  Error::Kind kind = Error::Kind::usage;
   Types infer(const Operands& in) const;
 };
 
 // (operands...) Code from outside the engine, whose results may have any shape.
 struct Custom {
   static constexpr std::string_view name = "Custom";
-  static constexpr bool hosted = true;
   Types results;
   std::function<std::vector<Tensor>(std::span<const Tensor>)> compute;
   Types infer(const Operands& /*in*/) const { return results; }
+  std::vector<Tensor> run(std::span<const Tensor> in, Run& run) const;
 };
 
 // (operands..., parameters...) Nodes that can be made only when more is known. Binding makes them.

@@ -9,6 +9,7 @@ namespace forerun::op {
 // (one to three operands, as the function takes). Number types are never promoted.
 struct Map {
   static constexpr std::string_view name = "Map";
+  static constexpr std::string_view fields = "function";
   Function function;
   Types infer(const Operands& in) const;
 };
@@ -16,6 +17,7 @@ struct Map {
 // (float32 operands...) Several Maps fused into one pass over memory.
 struct MapChain {
   static constexpr std::string_view name = "MapChain";
+  static constexpr std::string_view fields = "formula";
   Formula formula;
   Types infer(const Operands& in) const;
 };
@@ -23,6 +25,7 @@ struct MapChain {
 // (x) Floats become integers by cutting towards zero. Whatever is not zero is true.
 struct Cast {
   static constexpr std::string_view name = "Cast";
+  static constexpr std::string_view fields = "to";
   DType to = DType::float32;
   Types infer(const Operands& in) const;
 };
@@ -32,6 +35,7 @@ struct Cast {
 // extent 1 on every other axis.
 struct Quantize {
   static constexpr std::string_view name = "Quantize";
+  static constexpr std::string_view fields = "ties_away";
   bool ties_away = false;  // From zero, as TFLite rounds. Otherwise ties go to even.
   Types infer(const Operands& in) const;
 };
@@ -39,6 +43,7 @@ struct Quantize {
 // (q, scale, zero_point) (q - zero_point) * scale, in float32. They broadcast as in Quantize.
 struct Dequantize {
   static constexpr std::string_view name = "Dequantize";
+  static constexpr std::string_view fields = "dynamic_range";
   static constexpr Folding folding = Folding::late;
   // Marks weights whose product may round its other operand to 8 bits, as TFLite's own does.
   bool dynamic_range = false;

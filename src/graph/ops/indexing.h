@@ -10,6 +10,7 @@ namespace forerun::op {
 // (x, indices) The result's shape is x[:axis] + indices[batch_axes:] + x[axis + 1:].
 struct Gather {
   static constexpr std::string_view name = "Gather";
+  static constexpr std::string_view fields = "axis batch_axes allow_negative";
   int64_t axis = 0;
   int64_t batch_axes = 0;  // Leading axes that x and the indices share.
   bool allow_negative = true;
@@ -19,6 +20,7 @@ struct Gather {
 // (x, indices) The last axis of the indices holds coordinates into x, after the batch axes.
 struct GatherNd {
   static constexpr std::string_view name = "GatherNd";
+  static constexpr std::string_view fields = "batch_axes";
   int64_t batch_axes = 0;
   Types infer(const Operands& in) const;
 };
@@ -26,6 +28,7 @@ struct GatherNd {
 // (x, indices) result[i, j, k] = x[i, indices[i, j, k], k], for axis 1.
 struct GatherElements {
   static constexpr std::string_view name = "GatherElements";
+  static constexpr std::string_view fields = "axis";
   int64_t axis = 0;
   Types infer(const Operands& in) const;
 };
@@ -33,6 +36,7 @@ struct GatherElements {
 // (x, indices, updates) x with the places that GatherNd would read changed, in order.
 struct ScatterNd {
   static constexpr std::string_view name = "ScatterNd";
+  static constexpr std::string_view fields = "combine";
   // add, multiply, minimum or maximum of the old value and the update; identity replaces it.
   Function::Kind combine = Function::identity;
   Types infer(const Operands& in) const;
@@ -41,6 +45,7 @@ struct ScatterNd {
 // (x, indices, updates) The same for the places that GatherElements would read.
 struct ScatterElements {
   static constexpr std::string_view name = "ScatterElements";
+  static constexpr std::string_view fields = "axis combine";
   int64_t axis = 0;
   Function::Kind combine = Function::identity;
   Types infer(const Operands& in) const;
@@ -49,6 +54,7 @@ struct ScatterElements {
 // (x, k) -> (values, int64 indices) In sorted order. Of equal values the first comes first.
 struct TopK {
   static constexpr std::string_view name = "TopK";
+  static constexpr std::string_view fields = "axis largest";
   static constexpr size_t first_parameter = 1;
   int64_t axis = -1;
   bool largest = true;
@@ -71,6 +77,7 @@ struct NonZero {
 // is at most the limit.
 struct NonMaxSuppression {
   static constexpr std::string_view name = "NonMaxSuppression";
+  static constexpr std::string_view fields = "most_candidates";
   static constexpr size_t first_parameter = 4;
   int64_t most_candidates = INT64_MAX;  // Only so many of each class's best boxes take part.
   Types infer(const Operands& in) const;

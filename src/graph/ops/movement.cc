@@ -9,6 +9,22 @@
 #include "graph/ops/checks.h"
 
 namespace forerun::op {
+namespace {
+
+// The length of a range of integers, which a double would round beyond 2^53.
+int64_t count_integers(int64_t start, int64_t limit, int64_t step, bool are_unsigned) {
+  const auto exact = [&](int64_t bits) {
+    return are_unsigned ? __int128_t{static_cast<uint64_t>(bits)} : __int128_t{bits};
+  };
+  const __int128_t span = exact(limit) - exact(start), stride = exact(step);
+  const __int128_t count = stride == 0 ? 0 : (span + stride - (stride > 0 ? 1 : -1)) / stride;
+  if (stride == 0 || count > int64_t{1} << 50) {
+    invalid("there is no range from {} to {} by {}", start, limit, step);
+  }
+  return count > 0 ? static_cast<int64_t>(count) : 0;
+}
+
+}  // namespace
 
 Types ShapeOf::infer(const Operands& in) const {
   return {{DType::int64, Shape{in[0].shape ? in[0].shape->rank() : Shape::free}}};
@@ -231,6 +247,10 @@ Types Range::infer(const Operands& in) const {
     expect_one_element(in[index], "a bound of the range");
   }
   if (!in.constant(0) || !in.constant(1) || !in.constant(2)) return {{dtype, Shape{Shape::free}}};
+  if (is_integer(dtype)) {
+    return {{dtype, Shape{count_integers(to_integer(*in.constant(0)), to_integer(*in.constant(1)),
+                                         to_integer(*in.constant(2)), is_unsigned(dtype))}}};
+  }
   const double start = to_number(*in.constant(0));
   const double limit = to_number(*in.constant(1));
   const double step = to_number(*in.constant(2));

@@ -15,6 +15,7 @@ struct ShapeOf {
 // (x, shape) One extent may be -1, and is then inferred.
 struct Reshape {
   static constexpr std::string_view name = "Reshape";
+  static constexpr std::string_view fields = "zero_copies";
   static constexpr size_t first_parameter = 1;
   bool zero_copies = false;  // Whether 0 stands for x's extent on the same axis.
   Types infer(const Operands& in) const;
@@ -23,6 +24,7 @@ struct Reshape {
 // (x) Drops the given axes, which must have extent 1. With none given, drops all that have.
 struct Squeeze {
   static constexpr std::string_view name = "Squeeze";
+  static constexpr std::string_view fields = "axes";
   Ints axes;
   Types infer(const Operands& in) const;
 };
@@ -30,6 +32,7 @@ struct Squeeze {
 // (x) Inserts axes of extent 1. `axes` are their places in the result.
 struct Unsqueeze {
   static constexpr std::string_view name = "Unsqueeze";
+  static constexpr std::string_view fields = "axes";
   Ints axes;
   Types infer(const Operands& in) const;
 };
@@ -37,6 +40,7 @@ struct Unsqueeze {
 // (x) Axis i of the result is axis order[i] of x, counted from the front.
 struct Transpose {
   static constexpr std::string_view name = "Transpose";
+  static constexpr std::string_view fields = "order";
   Ints order;
   Types infer(const Operands& in) const;
 };
@@ -58,6 +62,7 @@ struct Tile {
 // (parts...)
 struct Concat {
   static constexpr std::string_view name = "Concat";
+  static constexpr std::string_view fields = "axis";
   int64_t axis = 0;
   Types infer(const Operands& in) const;
 };
@@ -66,6 +71,7 @@ struct Concat {
 // negative or out of range.
 struct Slice {
   static constexpr std::string_view name = "Slice";
+  static constexpr std::string_view fields = "axes steps";
   static constexpr size_t first_parameter = 1;
   Ints axes;
   Ints steps;
@@ -98,8 +104,12 @@ struct DynamicUpdate {
 // value has one element, and is 0 if left out.
 struct Pad {
   static constexpr std::string_view name = "Pad";
+  static constexpr std::string_view fields = "mode";
   static constexpr size_t first_parameter = 2;
   enum Mode : uint8_t { constant, edge, reflect, symmetric, wrap };  // As NumPy names them.
+  friend constexpr std::string_view names_of(Mode) {
+    return "constant edge reflect symmetric wrap";
+  }
   Mode mode = constant;
   Types infer(const Operands& in) const;
 };

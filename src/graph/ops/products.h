@@ -12,6 +12,7 @@ namespace forerun::op {
 // the activation.
 struct MatMul {
   static constexpr std::string_view name = "MatMul";
+  static constexpr std::string_view fields = "transpose_a transpose_b activation";
   bool transpose_a = false;  // Swaps the last two axes.
   bool transpose_b = false;
   Function activation;
@@ -31,6 +32,7 @@ struct MatMul {
 // [batch, heads, queries, keys]. Runs of heads / key_heads heads share a key and a value.
 struct Attention {
   static constexpr std::string_view name = "Attention";
+  static constexpr std::string_view fields = "scale";
   float scale = 1;
   Types infer(const Operands& in) const;
 };
@@ -40,6 +42,7 @@ struct Attention {
 // `RecurrentCell`. `width` is `units` unless there is a projection.
 struct Recurrent {
   static constexpr std::string_view name = "Recurrent";
+  static constexpr std::string_view fields = "cell direction zero_masked";
   enum Operand : uint8_t {
     inputs,          // [batch, steps, directions * gates * units]
     weights,         // [directions, width, gates * units]
@@ -56,6 +59,7 @@ struct Recurrent {
     final_cell,    // [directions, batch, units], from an LSTM only.
   };
   enum Direction : uint8_t { forward, backward, both };
+  friend constexpr std::string_view names_of(Direction) { return "forward backward both"; }
 
   RecurrentCell cell;
   Direction direction = forward;

@@ -9,6 +9,7 @@ namespace forerun::op {
 // (x) With no axes, nothing is reduced. Over no elements, min and max give the type's far bound.
 struct Reduce {
   static constexpr std::string_view name = "Reduce";
+  static constexpr std::string_view fields = "reduction axes keep_axes";
   Reduction reduction = Reduction::sum;
   Ints axes;
   bool keep_axes = false;
@@ -18,6 +19,7 @@ struct Reduce {
 // (x) The int64 index of the largest or smallest element.
 struct ArgReduce {
   static constexpr std::string_view name = "ArgReduce";
+  static constexpr std::string_view fields = "largest axis keep_axis last_of_equals";
   bool largest = true;
   int64_t axis = -1;
   bool keep_axis = false;
@@ -28,6 +30,7 @@ struct ArgReduce {
 // (x) Running sums or products.
 struct Accumulate {
   static constexpr std::string_view name = "Accumulate";
+  static constexpr std::string_view fields = "reduction axis exclusive reverse";
   Reduction reduction = Reduction::sum;
   int64_t axis = 0;
   bool exclusive = false;
@@ -38,6 +41,7 @@ struct Accumulate {
 // (x)
 struct Softmax {
   static constexpr std::string_view name = "Softmax";
+  static constexpr std::string_view fields = "axis logarithm";
   int64_t axis = -1;
   bool logarithm = false;
   Types infer(const Operands& in) const;
@@ -47,6 +51,7 @@ struct Softmax {
 // scale and the bias are vectors as long as that axis.
 struct LayerNorm {
   static constexpr std::string_view name = "LayerNorm";
+  static constexpr std::string_view fields = "epsilon center";
   float epsilon = 1e-5F;
   bool center = true;  // Without it the mean counts as 0, which gives RMS normalisation.
   Types infer(const Operands& in) const;

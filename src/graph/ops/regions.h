@@ -10,6 +10,7 @@ namespace forerun::op {
 // last row and column. What lies outside x is left out, and a box with no pixels gives 0.
 struct PoolBoxes {
   static constexpr std::string_view name = "PoolBoxes";
+  static constexpr std::string_view fields = "average";
   bool average = false;
   Types infer(const Operands& in) const;
 };

@@ -60,7 +60,9 @@ WindowGeometry slide(const Window& window, const Shape& x, const Shape& taps, bo
     }
     const int64_t padded = checked_add(axis.input, axis.pad_before + axis.pad_after);
     const int64_t room = padded - axis.span() + axis.stride + (ceil_mode ? axis.stride - 1 : 0);
-    if (room < 0) invalid("a window of {} does not fit into an input of shape {}", taps, x);
+    if (room < (axis.input == 0 ? 0 : axis.stride)) {
+      invalid("a window of {} does not fit into an input of shape {}", taps, x);
+    }
     axis.output = room / axis.stride;
     if (ceil_mode && (axis.output - 1) * axis.stride >= axis.input + axis.pad_before) --axis.output;
   }

@@ -9,11 +9,13 @@ namespace forerun::op {
 
 // How a window slides. Each list has one entry for each spatial axis, or none for the default.
 struct Window {
+  static constexpr std::string_view fields = "strides dilations padding pads_before pads_after";
   enum Padding : uint8_t {
     listed,       // As `pads_before` and `pads_after` say.
     same,         // The output is ceil(input / stride). An odd cell of padding goes after.
     same_before,  // The same, but it goes before.
   };
+  friend constexpr std::string_view names_of(Padding) { return "listed same same_before"; }
 
   Ints strides;
   Ints dilations;
@@ -28,6 +30,7 @@ struct Window {
 // activation.
 struct Conv {
   static constexpr std::string_view name = "Conv";
+  static constexpr std::string_view fields = "window groups activation";
   Window window;
   int64_t groups = 1;
   Function activation;
@@ -41,6 +44,7 @@ struct Conv {
 // gives the spatial extents outright, and `same` padding is then what a Conv on them would have.
 struct ConvTranspose {
   static constexpr std::string_view name = "ConvTranspose";
+  static constexpr std::string_view fields = "window groups activation";
   static constexpr size_t first_parameter = 3;
   Window window;
   int64_t groups = 1;
@@ -52,11 +56,13 @@ struct ConvTranspose {
 // (x) Pooling over all of the spatial axes is a Reduce.
 struct Pool {
   static constexpr std::string_view name = "Pool";
+  static constexpr std::string_view fields = "kind taps window ceil_mode";
   enum Kind : uint8_t {
     max,
     average,         // Of the cells inside x.
     padded_average,  // Padding counts as zeros, but what `ceil_mode` adds beyond it does not count.
   };
+  friend constexpr std::string_view names_of(Kind) { return "max average padded_average"; }
   Kind kind = max;
   Ints taps;
   Window window;
@@ -70,6 +76,8 @@ struct Pool {
 // floor(input * scale); without scales, each is size / input. Samples beyond x take its edge.
 struct Resize {
   static constexpr std::string_view name = "Resize";
+  static constexpr std::string_view fields =
+      "method coordinates rounding cubic_coefficient exclude_outside antialias";
   static constexpr size_t first_parameter = 1;
   enum Method : uint8_t { nearest, linear, cubic };
   // Where output o samples the input.
@@ -82,6 +90,12 @@ struct Resize {
     align_corners,         // o * (input - 1) / (size - 1)
   };
   enum Rounding : uint8_t { floor, ceil, half_down, half_up };  // Of `nearest`.
+  friend constexpr std::string_view names_of(Method) { return "nearest linear cubic"; }
+  friend constexpr std::string_view names_of(Coordinates) {
+    return "half_pixel half_pixel_or_first half_pixel_symmetric pixel_center asymmetric "
+           "align_corners";
+  }
+  friend constexpr std::string_view names_of(Rounding) { return "floor ceil half_down half_up"; }
 
   Method method = nearest;
   Coordinates coordinates = half_pixel;

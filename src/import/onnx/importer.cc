@@ -25,7 +25,7 @@ bool recognizes(const Source& source) {
 ImportedModel import_model(const Source& source) {
   const ModelDef model = parse_model(source.bytes);
   Translator translator(source);
-  Scope::Import import{model, translator, {translator.builder(), source.path}};
+  Scope::Import import{model, translator, {translator.builder(), *source.files}};
   Scope(import).run_model();
   const auto opset = model.opsets.find("");
   translator.set_metadata(model.metadata);

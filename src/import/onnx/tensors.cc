@@ -201,7 +201,7 @@ Tensor TensorReader::from_side_file(const Proto& message, DType dtype, const Sha
             needed, location, length);
   }
   std::shared_ptr<const io::MappedFile>& file = side_files_[location];
-  if (!file) file = io::open_side_file(model_path_, location);
+  if (!file) file = files_.open_named(location);
   const std::span<const std::byte> bytes = file->bytes();
   if (offset > bytes.size() || needed > bytes.size() - offset) {
     invalid("the side file \"{}\" is too short: it has {} bytes, and {} are needed at offset {}",

@@ -7,7 +7,7 @@
 
 #include "graph/builder.h"
 #include "import/onnx/file.h"
-#include "platform/mapped_file.h"
+#include "platform/model_files.h"
 
 namespace forerun::import::onnx {
 
@@ -36,8 +36,7 @@ Value expect_tensor(Value value);
 
 class TensorReader {
  public:
-  TensorReader(Builder& builder, std::string model_path)
-      : builder_(builder), model_path_(std::move(model_path)) {}
+  TensorReader(Builder& builder, io::ModelFiles& files) : builder_(builder), files_(files) {}
 
   // bfloat16 becomes float32, and narrow integers are `Wrapped`.
   Value read(const TensorDef& tensor);
@@ -49,7 +48,7 @@ class TensorReader {
   Tensor from_side_file(const Proto& message, DType dtype, const Shape& shape);
 
   Builder& builder_;
-  std::string model_path_;
+  io::ModelFiles& files_;
   std::map<std::string, std::shared_ptr<const io::MappedFile>> side_files_;
 };
 

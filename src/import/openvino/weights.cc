@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/fail.h"
+#include "platform/model_files.h"
 
 namespace forerun::import::openvino {
 namespace {
@@ -64,7 +65,7 @@ DType computed_type(std::string_view name) {
 
 Weights::Weights(const Source& source) : source_(source) {
   if (!source.options.weights.empty()) {
-    file_ = std::make_shared<const io::MappedFile>(source.options.weights);
+    file_ = source.files->open_given(source.options.weights);
   }
 }
 
@@ -75,10 +76,10 @@ std::span<const std::byte> Weights::bytes() {
   if (path.empty()) invalid("a model in memory needs its .bin file named as the weights");
   const std::string model = path.substr(path.rfind('/') + 1);
   const std::string name = model.substr(0, model.rfind('.')) + ".bin";
-  if (!io::has_side_file(path, name)) {
+  if (!source_.files->has(name)) {
     invalid(R"(there is no "{}" beside the model, and no other weights file is named)", name);
   }
-  file_ = io::open_side_file(path, name);
+  file_ = source_.files->open_fixed(name);
   return file_->bytes();
 }
 

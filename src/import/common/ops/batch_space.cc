@@ -46,9 +46,16 @@ Value crop_space(Value x, int64_t axes, Value amounts) {
   return apply(slice, {x, column(amounts, 0), ends});
 }
 
-// Computes a Custom node, which as a rule `batch_to_space` recognises by this type and bypasses.
+// (padded x) As a rule `batch_to_space` recognises this op and bypasses it.
 struct SpaceToBatch {
+  static constexpr std::string_view name = "SpaceToBatch";
+  static constexpr std::string_view fields = "block";
   Ints block;
+
+  Types infer(const Operands& in) const {
+    if (!in[0].shape) return {in[0]};
+    return {{in[0].dtype, result_shape(*in[0].shape)}};
+  }
 
   // Extents may be free.
   Shape result_shape(Shape shape) const {
@@ -67,8 +74,8 @@ struct SpaceToBatch {
   }
 
   // A view as [block..., batch, blocks..., rest], made contiguous.
-  std::vector<Tensor> operator()(std::span<const Tensor> in) const {
-    const Tensor x = in[0].contiguous();
+  std::vector<Tensor> run(std::span<const Tensor> in) const {
+    const Tensor& x = in[0];
     const Shape result = result_shape(x.shape());
     const int axes = static_cast<int>(block.size());
     Shape shape(block);
@@ -147,9 +154,8 @@ Unbatched start_unbatched(Value padded, const Ints& block, Value crops) {
 std::optional<Unbatched> unbatch(Value x, const Ints& block, Value crops, int depth) {
   const Node* node = x.producer();
   if (node == nullptr || !x.has_rank() || depth == 0) return {};
-  if (const auto* custom = x.op<op::Custom>()) {
-    const auto* source = custom->compute.target<SpaceToBatch>();
-    if (source == nullptr || source->block != block || x.rank() != std::ssize(block) + 2) return {};
+  if (const auto* source = x.op<SpaceToBatch>()) {
+    if (source->block != block || x.rank() != std::ssize(block) + 2) return {};
     return start_unbatched(x.operand(0), block, crops);
   }
   if (node->inputs.empty()) return {};
@@ -199,10 +205,7 @@ Value space_to_batch(Value x, const Ints& block, Value paddings) {
     return widened_column(x, std::ssize(block), cast(paddings, DType::int64), index);
   };
   const Value padded = apply(op::Pad{}, {x, {}, side(0), side(1)});
-  const SpaceToBatch move{block};
-  Type result = padded.type();
-  if (result.shape) result.shape = move.result_shape(*result.shape);
-  return apply(op::Custom{{result}, move}, {padded});
+  return apply(SpaceToBatch{block}, {padded});
 }
 
 Value batch_to_space(Value x, const Ints& block, Value crops) {

@@ -2,12 +2,17 @@
 #pragma once
 
 #include "graph/builder.h"
-#include "import/common/ops/noise.h"
+#include "graph/ops/random.h"
 
 namespace forerun::import {
 
-// A tensor with the extents in `shape`. Each node has a stream of its own, even if seeds are equal.
-// `dtype` is a float type. For float16 the result is float32, which the caller rounds at the end.
-Value draw(Noise noise, Value shape, DType dtype, uint32_t seed = 0);
+using Noise = op::Random::Distribution;
+
+// A tensor with the extents in `shape`. `dtype` is a float type. For one of 16 bits the result is
+// float32, which the caller rounds at the end. `seed` is the file's own, if it states one; nodes
+// draw different numbers even if their seeds are equal.
+inline Value draw(Noise noise, Value shape, DType dtype, std::optional<uint64_t> seed = {}) {
+  return apply(op::Random{noise, is_short_float(dtype) ? DType::float32 : dtype, seed}, {shape});
+}
 
 }  // namespace forerun::import

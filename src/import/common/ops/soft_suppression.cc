@@ -6,7 +6,6 @@
 
 #include "core/numbers.h"
 #include "graph/arithmetic.h"
-#include "graph/ops/control.h"
 
 namespace forerun::import {
 namespace {
@@ -34,8 +33,18 @@ struct Candidate {
   }
 };
 
+// (boxes, scores, most, floor, sigma, limit) -> (int64 indices, their lowered scores)
+struct SoftSuppression {
+  static constexpr std::string_view name = "SoftSuppression";
+  static Types infer(const Operands& /*in*/) {
+    const Shape list{Shape::free};
+    return {{DType::int64, list}, {DType::float32, list}};
+  }
+  static std::vector<Tensor> run(std::span<const Tensor> in);
+};
+
 // A score is brought up to date only when it is the best, so most boxes are never looked at.
-std::vector<Tensor> choose(std::span<const Tensor> in) {
+std::vector<Tensor> SoftSuppression::run(std::span<const Tensor> in) {
   if (in[1].rank() != 1 || in[0].shape() != Shape{in[1].count(), 4}) {
     misuse("the boxes {} do not fit the scores {}", in[0].shape(), in[1].shape());
   }
@@ -76,11 +85,9 @@ std::vector<Tensor> choose(std::span<const Tensor> in) {
 
 Values suppress_softly(Value boxes, Value scores, Value most, Value floor, Value sigma,
                        Value limit) {
-  const Shape list{Shape::free};
   return boxes.builder().add(
-      op::Custom{{{DType::int64, list}, {DType::float32, list}}, choose},
-      {cast(boxes, DType::float32), cast(scores, DType::float32), most, floor, sigma,
-       limit ? limit : boxes.builder().scalar(DType::float32, INFINITY)});
+      SoftSuppression{}, {cast(boxes, DType::float32), cast(scores, DType::float32), most, floor,
+                          sigma, limit ? limit : boxes.builder().scalar(DType::float32, INFINITY)});
 }
 
 }  // namespace forerun::import

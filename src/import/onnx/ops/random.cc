@@ -16,7 +16,10 @@ DType result_dtype(const Call& node) {
   return node[0] ? node[0].dtype() : DType::float32;
 }
 
-uint32_t seed_of(const Call& node) { return std::bit_cast<uint32_t>(node.real("seed", 0)); }
+std::optional<uint64_t> seed_of(const Call& node) {
+  if (!node.has("seed")) return {};
+  return std::bit_cast<uint32_t>(node.real("seed", 0));
+}
 
 // offset + scale * noise, in the shape of the operand if there is one.
 Value spread(const Call& node, Noise noise, double offset, double scale) {
@@ -47,7 +50,8 @@ Results lower_dropout(const Call& node) {
     const DType mask = node.version() >= 10 ? DType::boolean : x.dtype();
     return {x, broadcast(node.builder().scalar(mask, 1), shape_of(x))};
   }
-  const auto seed = static_cast<uint32_t>(node.integer("seed", 0));
+  std::optional<uint64_t> seed;
+  if (node.has("seed")) seed = node.integer("seed");
   const Value u = draw(Noise::uniform, shape_of(x), x.dtype(), seed);
   const Value ratio = node[1] ? cast(node[1], u.dtype()) : node.builder().scalar(u.dtype(), 0.5);
   const Value rate = reshape(select(node[2], ratio, 0), Ints{});

@@ -5,10 +5,10 @@
 #include "core/threads/workers.h"
 #include "forerun/tensor.h"
 
-namespace forerun::eager {
+namespace forerun {
 
 // The threads that the calling thread's operations may use.
-Workers workers();
+Workers tensor_workers();
 
 // Gives the tensor back, or throws if it has no storage.
 inline const Tensor& checked(const Tensor& tensor) {
@@ -18,6 +18,13 @@ inline const Tensor& checked(const Tensor& tensor) {
   return tensor;
 }
 void checked(const Tensor&& temporary) = delete;
+
+// The same, and throws if it holds strings.
+inline const Tensor& numeric(const Tensor& tensor) {
+  if (tensor.dtype() == DType::string) misuse("this takes numbers, and was given strings");
+  return checked(tensor);
+}
+void numeric(const Tensor&& temporary) = delete;
 
 // An axis counted from the front, and a bit for each of several. They throw where one is out of
 // range or named twice.
@@ -30,9 +37,6 @@ void check_output(const Tensor& out, const Shape& shape);
 // Whether the tensor has no gaps and lies in the order of `layout`.
 bool is_dense(const Tensor& tensor, Layout layout);
 
-// Copies between tensors of one shape that do not overlap, and casts if their types differ.
-void copy(const Tensor& from, const Tensor& to);
-
 // The place of an axis among the axes in their stored order, and the extents in that order.
 constexpr int stored_axis(int axis, Layout layout) {
   return layout == Layout::nchw || axis == 0 ? axis : axis == 1 ? 3 : axis - 1;
@@ -41,4 +45,4 @@ inline Shape stored_shape(const Shape& shape, Layout layout) {
   return layout == Layout::nchw ? shape : Shape{shape[0], shape[2], shape[3], shape[1]};
 }
 
-}  // namespace forerun::eager
+}  // namespace forerun

@@ -75,6 +75,9 @@ Tensor Tensor::copy_of(DType dtype, const Shape& shape, std::span<const std::byt
   if (dtype == DType::string) {
     std::copy_n(reinterpret_cast<const std::string*>(bytes.data()), shape.count(),
                 tensor.values<std::string>().data());
+  } else if (dtype == DType::boolean) {
+    std::ranges::transform(bytes, tensor.values<bool>().data(),
+                           [](std::byte byte) { return byte != std::byte{0}; });
   } else if (!bytes.empty()) {
     std::memcpy(tensor.data_, bytes.data(), bytes.size());
   }

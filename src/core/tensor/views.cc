@@ -1,21 +1,13 @@
-// A tensor's views and copies.
+// A tensor's views.
 #include <algorithm>
 #include <bit>
 
 #include "core/numbers.h"
 #include "core/sizes.h"
-#include "eager/operands.h"
+#include "core/tensor/operands.h"
 
 namespace forerun {
 namespace {
-
-using eager::checked;
-
-Tensor copy_as(const Tensor& from, DType dtype, Layout layout) {
-  Tensor to(dtype, from.shape(), layout);
-  eager::copy(from, to);
-  return to;
-}
 
 // `target` with its free extent, if any, chosen so that it has as many elements as `shape`.
 Shape settle(const Shape& shape, const Shape& target) {
@@ -41,7 +33,7 @@ double Tensor::item() const {
 
 Tensor Tensor::permute(const Shape& axes) const {
   Tensor result = checked(*this);
-  if (std::popcount(eager::mask_of(shape_, axes)) != rank()) {
+  if (std::popcount(mask_of(shape_, axes)) != rank()) {
     misuse("{} is not an order of the axes of the shape {}", list_text(axes), shape_);
   }
   bool channels_last = rank() == 4;
@@ -49,7 +41,7 @@ Tensor Tensor::permute(const Shape& axes) const {
     const int from = normalize_axis(axes[axis], rank());
     result.shape_[axis] = shape_[from];
     result.strides_[axis] = strides_[from];
-    channels_last &= eager::stored_axis(from, layout_) == eager::stored_axis(axis, Layout::nhwc);
+    channels_last &= stored_axis(from, layout_) == stored_axis(axis, Layout::nhwc);
   }
   result.layout_ = channels_last ? Layout::nhwc : Layout::nchw;
   return result;
@@ -57,7 +49,7 @@ Tensor Tensor::permute(const Shape& axes) const {
 
 Tensor Tensor::slice(int axis, int64_t begin, int64_t end, int64_t step) const {
   Tensor result = checked(*this);
-  const int at = eager::axis_of(shape_, axis);
+  const int at = axis_of(shape_, axis);
   const int64_t extent = shape_[at];
   const int64_t first = begin < 0 ? begin + extent : begin;
   const int64_t last = end < 0 ? end + extent : end;
@@ -89,7 +81,7 @@ Tensor Tensor::squeeze() const {
 }
 
 Tensor Tensor::squeeze(const Shape& axes) const {
-  return keep_axes(((1U << rank()) - 1) & ~eager::mask_of(shape_, axes));
+  return keep_axes(((1U << rank()) - 1) & ~mask_of(shape_, axes));
 }
 
 Tensor Tensor::keep_axes(unsigned mask) const {
@@ -124,21 +116,6 @@ Tensor Tensor::reshape(const Shape& shape) const {
   result.shape_ = target.shape_;
   result.strides_ = target.strides_;
   return result;
-}
-
-Tensor Tensor::clone() const { return copy_as(checked(*this), dtype_, layout_); }
-
-Tensor Tensor::contiguous() const { return to(Layout::nchw); }
-
-Tensor Tensor::to(Layout layout) const {
-  if (!eager::is_dense(checked(*this), layout)) return copy_as(*this, dtype_, layout);
-  Tensor result = *this;
-  result.layout_ = layout;
-  return result;
-}
-
-Tensor Tensor::cast(DType dtype) const {
-  return checked(*this).dtype_ == dtype ? *this : copy_as(*this, dtype, layout_);
 }
 
 }  // namespace forerun

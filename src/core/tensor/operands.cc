@@ -1,12 +1,10 @@
-#include "eager/operands.h"
+#include "core/tensor/operands.h"
 
 #include <algorithm>
 
-#include "core/overlap.h"
 #include "core/sizes.h"
+#include "core/tensor/overlap.h"
 #include "forerun/tensor/threads.h"
-#include "kernels/elementwise/elementwise.h"
-#include "kernels/movement/copy.h"
 
 namespace forerun {
 namespace {
@@ -22,9 +20,7 @@ ThreadLimit::ThreadLimit(int count) : outer_(thread_limit) {
 
 ThreadLimit::~ThreadLimit() { thread_limit = outer_; }
 
-namespace eager {
-
-Workers workers() {
+Workers tensor_workers() {
   if (thread_limit == 1) return Workers(1);
   static const int cores = Workers::all().count();
   return Workers(std::min(cores, thread_limit));
@@ -68,16 +64,4 @@ bool is_dense(const Tensor& tensor, Layout layout) {
   return true;
 }
 
-void copy(const Tensor& from, const Tensor& to) {
-  const void* source = from.data();
-  if (from.dtype() == to.dtype()) {
-    const kernels::StridedCopy move(size_of(to.dtype()), to.shape(), from.strides(), to.strides());
-    return move(source, to.data(), workers());
-  }
-  const kernels::Elementwise::Array operand{from.dtype(), &from.shape(), &from.strides()};
-  const kernels::Elementwise cast({}, {&operand, 1}, {to.dtype(), &to.shape(), &to.strides()});
-  cast(&source, to.data(), workers());
-}
-
-}  // namespace eager
 }  // namespace forerun

@@ -1,0 +1,14 @@
+// Small things that only the operating system can tell.
+#pragma once
+
+#include <cstdint>
+
+namespace forerun {
+
+// A time that only goes forward, in steps of a few milliseconds. It is read in a few nanoseconds.
+int64_t coarse_milliseconds();
+
+// Random bits that no other process has, not even the child of a fork.
+uint64_t fresh_entropy();
+
+}  // namespace forerun

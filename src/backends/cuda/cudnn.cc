@@ -79,7 +79,7 @@ class Convolution final : public Routine {
                            type == CUDNN_DATA_HALF ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH));
     api.check(api.set_activation(activation_.get(),
                                  activates ? CUDNN_ACTIVATION_RELU : CUDNN_ACTIVATION_IDENTITY,
-                                 CUDNN_NOT_PROPAGATE_NAN, 0));
+                                 CUDNN_PROPAGATE_NAN, 0));
   }
 
   bool find_workspace() {

@@ -3,20 +3,17 @@
 #pragma once
 
 #include <array>
-#include <atomic>
-
 #include <cstdint>
 
 #include "core/function_ref.h"
+#include "core/threads/workers.h"
 
 namespace forerun {
 
 class Team {
  public:
-  static constexpr int largest = 8;
-
-  // Calls body(team, member) on `size` threads of the pool, or on the caller's alone, as a team of
-  // one, if the pool is in use. The body must not throw.
+  // Calls body(team, member) on up to `size` threads: the caller's, and those of the pool that are
+  // free to join at once. The body must not throw.
   static void run(int size, FunctionRef<void(Team&, int)> body);
 
   int size() const { return size_; }
@@ -25,12 +22,12 @@ class Team {
   void meet(int member);
 
  private:
-  struct alignas(128) Arrivals {
-    std::atomic<int64_t> count{0};
+  struct alignas(Workers::separation) Arrivals {
+    int64_t count;
   };
 
   int size_ = 1;
-  std::array<Arrivals, largest> arrivals_;
+  std::array<Arrivals, Workers::most_threads> arrivals_;  // Only those of members are set.
 };
 
 }  // namespace forerun

@@ -10,6 +10,8 @@ namespace {
 
 // A GEMM on fewer pixels than this would spend much of its time on starting.
 constexpr int64_t chunk_pixels = 96;
+// Each range repeats the lines around its edges.
+constexpr int64_t least_task_lines = 56;
 
 int64_t line_length(const LinePipeline::Stage& stage) {
   return stage.window[2].output * stage.outputs;
@@ -120,12 +122,13 @@ LinePipeline::LinePipeline(std::vector<Stage> stages, int64_t batch)
 void LinePipeline::operator()(const float* x, std::span<const Operands> operands, float* y,
                               PartScratch scratch, Workers workers) const {
   const int64_t height = stages_.back().window[1].output;
-  workers.for_ranges(batch_ * height, line_cost_, [&](int64_t begin, int64_t end, int part) {
+  const auto run_lines = [&](int64_t begin, int64_t end, int part) {
     for (int64_t picture = begin / height; begin < end; begin = ++picture * height) {
       Run(*this, x, operands, y, scratch(part), picture, begin - picture * height)
           .produce(stages_.size() - 1, std::min(end - picture * height, height));
     }
-  });
+  };
+  workers.for_ranges(batch_ * height, line_cost_, run_lines, least_task_lines);
 }
 
 }  // namespace forerun::kernels

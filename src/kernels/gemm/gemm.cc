@@ -15,6 +15,8 @@ namespace {
 // So many rows go through each panel in turn. They and their results stay in the L2 cache, and the
 // panel is read often enough to hide the fetching of the next.
 constexpr int64_t block_rows = 192;
+// The usual height of a register tile.
+constexpr int64_t tile_rows = 6;
 // Threads divide the rows in multiples of this, which suits every height of tile.
 constexpr int64_t row_group = 24;
 // Weights of more floats than this are not expected to be in the L2 cache.
@@ -181,37 +183,37 @@ void plain_rows(const Sweep& sweep, int64_t columns, const PlainGemmOperands& in
 void gemm(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& operands,
           Workers workers) {
   const int64_t rows = sweep.rows(), panels = layout.panels();
-  const int parts =
-      workers.parts_for(std::max<int64_t>(rows / 6, 1) * panels,
-                        gemm_cost(rows, sweep.total_depth(), layout.columns()) /
-                            std::max<int64_t>(std::max<int64_t>(rows / 6, 1) * panels, 1));
+  const int64_t cost = gemm_cost(rows, sweep.total_depth(), layout.columns());
+  const int64_t tiles = std::max<int64_t>(rows / tile_rows, 1) * std::max<int64_t>(panels, 1);
+  const int parts = workers.parts_for(tiles, cost / tiles);
   if (parts == 1) return multiply(sweep, layout, operands, {0, rows, 0, panels});
 
   // With rows divided, each thread reads all of B, which is fetched ahead, and mostly reads rows
   // that it wrote itself. That is best unless B is much the larger.
   const int64_t activations = rows * (sweep.depth + layout.columns());
-  if (rows >= 6 * parts && (rows >= 48 * parts || layout.count() <= 4 * activations)) {
-    const int64_t unit = rows >= 8 * row_group * parts ? row_group : 1,
-                  units = divide_up(rows, unit);
-    Workers::run_parts(parts, [&](int part) {
-      const int64_t end = std::min(rows, units * (part + 1) / parts * unit);
-      multiply(sweep, layout, operands, {units * part / parts * unit, end, 0, panels});
-    });
-    return;
+  if (rows >= tile_rows * parts &&
+      (rows >= 2 * row_group * parts || layout.count() <= 4 * activations)) {
+    const int64_t unit = rows >= 8 * row_group * parts ? row_group : 1;
+    const int64_t units = divide_up(rows, unit);
+    const auto multiply_rows = [&](int64_t begin, int64_t end, int /*part*/) {
+      multiply(sweep, layout, operands, {begin * unit, std::min(rows, end * unit), 0, panels});
+    };
+    return workers.for_ranges(units, divide_up(cost, units), multiply_rows, block_rows / unit);
   }
-  // A share is a range of (panel, row) in that order: whole panels, with part of one at each end.
-  const int64_t unit = rows < 12 ? rows : 1, units = rows / unit * panels;
-  Workers::run_parts(parts, [&](int part) {
-    int64_t at = units * part / parts * unit;
-    for (const int64_t end = units * (part + 1) / parts * unit; at < end;) {
-      const int64_t panel = at / rows, first_row = at % rows;
-      const int64_t whole = first_row == 0 ? (end - at) / rows : 0;
-      const int64_t end_row = whole > 0 ? rows : std::min(rows, first_row + end - at);
+  // A range is of (panel, group of rows) in that order: whole panels, with part of one at each end.
+  const int64_t groups = tiles / panels;
+  const auto multiply_panels = [&](int64_t at, int64_t end, int /*part*/) {
+    while (at < end) {
+      const int64_t panel = at / groups, first = at % groups;
+      const int64_t whole = first == 0 ? (end - at) / groups : 0;
+      const int64_t last = std::min(groups, first + end - at);
+      const auto row_of = [&](int64_t group) { return group == groups ? rows : group * tile_rows; };
       multiply(sweep, layout, operands,
-               {first_row, end_row, panel, panel + std::max<int64_t>(whole, 1)});
-      at += whole > 0 ? whole * rows : end_row - first_row;
+               {row_of(first), row_of(last), panel, panel + std::max<int64_t>(whole, 1)});
+      at += whole > 0 ? whole * groups : last - first;
     }
-  });
+  };
+  workers.for_ranges(tiles, cost / tiles, multiply_panels, 2 * groups);
 }
 
 void gemm_rows(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& operands,

@@ -306,7 +306,7 @@ class Run {
 int64_t Recurrence::scratch_count(Workers workers) const {
   // Each member of a team rounds the factor for itself.
   const bool rounds = weights.is_half() || projection.is_half() || byte_weights || byte_projection;
-  const int copies = rounds ? std::min(workers.count(), Team::largest) : 1;
+  const int copies = rounds ? workers.count() : 1;
   return checked_multiply(copies * directions * batch, row_floats(*this));
 }
 

@@ -121,7 +121,7 @@ int64_t search_long_row(Search search, const float* x, int64_t length, Workers w
   Best bests[most_parts];
   const FoldKernel extreme = search.extreme();
   Workers(std::min(most_parts, workers.count()))
-      .for_ranges(divide_up(length, chunk), chunk / 2, [&](int64_t begin, int64_t end, int part) {
+      .for_shares(divide_up(length, chunk), chunk / 2, [&](int64_t begin, int64_t end, int part) {
         Best best;
         for (int64_t start = begin * chunk; start < end * chunk; start += chunk) {
           Best later{0, start};

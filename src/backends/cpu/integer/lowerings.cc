@@ -111,7 +111,7 @@ void lower(const IntegerChain& op, Lowering& node) {
   const std::vector<Buffer> scratch = node.thread_scratch(chain.scratch_bytes());
   node.emit(
       [=, buffers = ProductBuffers(node), chain = std::move(chain)](const Frame& frame) {
-        frame.workers.for_ranges(chain.rows(), row_cost, [&](int64_t begin, int64_t end, int part) {
+        frame.workers.for_shares(chain.rows(), row_cost, [&](int64_t begin, int64_t end, int part) {
           chain(buffers.in(frame, scratch[part]), begin, end);
         });
       },
@@ -212,7 +212,7 @@ void lower(const FitLevels& /*op*/, Lowering& node) {
         const float* from = frame.at<float>(x) + row * length;
         const std::span found(frame.at<kernels::Extremes>(scratch) + outer_part, along.count());
         std::fill(found.begin(), found.end(), kernels::Extremes());
-        along.for_ranges(length, 1, [&](int64_t begin, int64_t end, int part) {
+        along.for_shares(length, 1, [&](int64_t begin, int64_t end, int part) {
           found[part] = kernels::extremes_of(from + begin, end - begin);
         });
         kernels::Extremes all;

@@ -10,6 +10,7 @@
 #include "graph/known_elements.h"
 #include "graph/ops/control.h"
 #include "graph/ops/movement.h"
+#include "graph/strings.h"
 
 namespace forerun {
 namespace {
@@ -170,6 +171,8 @@ Values Builder::add(const Op& op, const Values& given, Bodies bodies) {
   if (const auto* deferred = op.as<op::Deferred>(); deferred && is_ready(*deferred, operands)) {
     return deferred->expand(operands);
   }
+
+  if (involves_strings(op, operands)) return add_on_strings(*this, op, operands);
 
   const Operands in(infos);
   const Types types = op.infer(in);

@@ -19,6 +19,7 @@ void lower(const Op& op, Lowering& node) {
              quantization_lowerings(),
              reduction_lowerings(),
              resampling_lowerings(),
+             tree_lowerings(),
          }) {
       for (const LoweringRow& entry : table) all.emplace(entry.op, entry);
     }

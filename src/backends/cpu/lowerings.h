@@ -31,6 +31,7 @@ LoweringTable product_lowerings();
 LoweringTable quantization_lowerings();
 LoweringTable reduction_lowerings();
 LoweringTable resampling_lowerings();
+LoweringTable tree_lowerings();
 
 // Lowers a node by the row for its op.
 void lower(const Op& op, Lowering& node);

@@ -18,12 +18,14 @@ const std::map<std::string_view, Domain>& domains() {
          elementwise_operators(), experimental_operators(), indexing_operators(),
          movement_operators(), normalization_operators(), pooling_operators(), product_operators(),
          quantization_operators(), random_operators(), recurrent_operators(), reduction_operators(),
-         resize_operators(), sampling_operators(), sequence_operators(), signal_operators()}}},
+         resize_operators(), sampling_operators(), sequence_operators(), signal_operators(),
+         text_operators()}}},
       {"com.microsoft",
        {1,
         {microsoft_attention_operators(), microsoft_fused_operators(),
-         microsoft_quantized_operators()}}},
-      {"ai.onnx.ml", {5, {classical_operators(), tree_operators()}}},
+         microsoft_quantized_operators(), microsoft_text_operators()}}},
+      {"ai.onnx.ml",
+       {5, {classical_operators(), encoder_operators(), svm_operators(), tree_operators()}}},
   };
   return all;
 }

@@ -27,14 +27,18 @@ Operators resize_operators();
 Operators sampling_operators();
 Operators sequence_operators();
 Operators signal_operators();
+Operators text_operators();
 // Those of the default domain that meant something else before opset 7.
 Operators early_operators();
 // com.microsoft
 Operators microsoft_attention_operators();
 Operators microsoft_fused_operators();
 Operators microsoft_quantized_operators();
+Operators microsoft_text_operators();
 // ai.onnx.ml
 Operators classical_operators();
+Operators encoder_operators();
+Operators svm_operators();
 Operators tree_operators();
 
 // Null if there is none.

@@ -1,22 +1,11 @@
-// The operators of ai.onnx.ml on plain tensors: scikit-learn's transformers and linear models.
-#include "import/onnx/ml/classical.h"
+// The operators of ai.onnx.ml that are plain arithmetic: transformers and linear models.
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "import/onnx/ml/scores.h"
 #include "import/onnx/operators.h"
-#include "import/onnx/ops/axes.h"
 
 namespace forerun::import::onnx {
 namespace {
-
-Value reals_of(const Call& node, std::string_view name) {
-  return real_vector(node.builder(), node.reals(name));
-}
-
-// A list whose attribute has one name for floats and another for integers.
-Value list_of(const Call& node, std::string_view floats, std::string_view integers) {
-  return node.has(floats) ? reals_of(node, floats)
-                          : node.builder().integers(node.integers(integers));
-}
 
 Results lower_array_feature_extractor(const Call& node) {
   const Value x = node[0].rank() == 1 ? unsqueeze(node[0], {0}) : node[0];
@@ -52,26 +41,10 @@ Results lower_imputer(const Call& node) {
   const double missing = is_float(x.dtype())
                              ? node.real("replaced_value_float", 0)
                              : static_cast<double>(node.integer("replaced_value_int64", 0));
-  const Value imputed = list_of(node, "imputed_value_floats", "imputed_value_int64s");
+  const Value imputed = is_float(x.dtype())
+                            ? reals_of(node, "imputed_value_floats")
+                            : node.builder().integers(node.integers("imputed_value_int64s"));
   return select(matches(x, node.builder().scalar(x.dtype(), missing)), cast(imputed, x.dtype()), x);
-}
-
-Results lower_one_hot_encoder(const Call& node) {
-  if (!node.flag("zeros", true)) unsupported("failing on an unknown category is not supported");
-  const Value categories = node.builder().integers(node.integers("cats_int64s"));
-  return cast(equal(unsqueeze(cast(node[0], DType::int64), {-1}), categories), DType::float32);
-}
-
-Results lower_label_encoder(const Call& node) {
-  Builder& builder = node.builder();
-  const Value keys = list_of(node, "keys_floats", "keys_int64s");
-  const Value values = list_of(node, "values_floats", "values_int64s");
-  const Value fallback = is_float(values.dtype())
-                             ? real_vector(builder, {node.real("default_float", 0)})
-                             : builder.integers({node.integer("default_int64", -1)});
-  // The place of the last key that matches, counted from 1.
-  const Value found = select(matches(unsqueeze(node[0], {-1}), keys), positions(keys, 0) + 1, 0);
-  return gather(concat({fallback, values}, 0), reduce(Reduction::max, found, {-1}));
 }
 
 // [rows, targets]
@@ -82,46 +55,52 @@ Value linear_scores(const Call& node, int64_t targets) {
 }
 
 Results lower_linear_regressor(const Call& node) {
-  return post_transform(node, linear_scores(node, node.integer("targets", 1)));
+  return transformed(linear_scores(node, node.integer("targets", 1)), transform_of(node));
 }
 
 Results lower_linear_classifier(const Call& node) {
-  const Ints labels = node.integers("classlabels_ints");
-  if (labels.size() != node.reals("intercepts").size()) {
-    unsupported("a classifier without one intercept for each class is not supported");
+  const Classes classes(node);
+  if (classes.count() == 2 && node.reals("intercepts").size() == 1) {
+    return classes.decide_between_two(linear_scores(node, 1), 0, 1);
   }
-  const Value scores = linear_scores(node, std::ssize(labels));
-  return {best_labels(scores, labels), post_transform(node, scores)};
+  return classes.decide(linear_scores(node, classes.count()));
 }
+
+// Each input is cut off or filled up with zeros to its stated width.
+Results lower_feature_vectorizer(const Call& node) {
+  const Ints widths = node.integers("inputdimensions");
+  if (widths.size() != node.inputs().size()) {
+    invalid("it has {} inputs and {} widths", node.inputs().size(), widths.size());
+  }
+  Values parts;
+  for (size_t index = 0; index < widths.size(); ++index) {
+    const Value x = cast(node[index], DType::float32);
+    const Value rows = x.rank() < 2 ? reshape(x, Ints{1, -1}) : merge_axes(x, 1);
+    if (widths[index] < 0) invalid("an input has the width {}", widths[index]);
+    const Value wide =
+        rows.extent(1) < widths[index] ? pad(rows, {0, 0}, {0, widths[index]}) : rows;
+    parts.push_back(slice(wide, 1, 0, widths[index]));
+  }
+  return concat(parts, 1);
+}
+
+// A sequence of maps from class to score is given as the matrix that it is made from.
+Results lower_zip_map(const Call& node) { return Classes(node).name_columns(as_rows(node[0])); }
 
 // `multi_class` only records how a classifier was trained.
 constexpr Operator table[] = {
     {"ArrayFeatureExtractor", lower_array_feature_extractor, "", ranks},
-    {"Binarizer", lower_binarizer, "threshold"},
-    {"Imputer", lower_imputer,
-     "imputed_value_floats imputed_value_int64s replaced_value_float replaced_value_int64"},
-    {"LabelEncoder", lower_label_encoder,
-     "default_float default_int64 keys_floats keys_int64s values_floats values_int64s"},
-    {"LinearClassifier", lower_linear_classifier,
-     "classlabels_ints coefficients intercepts multi_class post_transform"},
-    {"LinearRegressor", lower_linear_regressor, "coefficients intercepts post_transform targets"},
-    {"Normalizer", lower_normalizer, "norm"},
-    {"OneHotEncoder", lower_one_hot_encoder, "cats_int64s zeros"},
-    {"Scaler", lower_scaler, "offset scale"},
+    {"Binarizer", lower_binarizer},
+    {"FeatureVectorizer", lower_feature_vectorizer},
+    {"Imputer", lower_imputer, "replaced_value_float replaced_value_int64"},
+    {"LinearClassifier", lower_linear_classifier, "multi_class"},
+    {"LinearRegressor", lower_linear_regressor},
+    {"Normalizer", lower_normalizer},
+    {"Scaler", lower_scaler},
+    {"ZipMap", lower_zip_map},
 };
 
 }  // namespace
-
-Value as_rows(Value x) { return merge_axes(x, 0, -1); }
-
-Value post_transform(const Call& node, Value scores) {
-  const int transform = node.choice("post_transform", {"NONE", "SOFTMAX", "LOGISTIC"});
-  return transform == 0 ? scores : transform == 1 ? softmax(scores) : sigmoid(scores);
-}
-
-Value best_labels(Value scores, const Ints& labels) {
-  return gather(scores.builder().integers(labels), apply(op::ArgReduce{}, {scores}));
-}
 
 Operators classical_operators() { return table; }
 

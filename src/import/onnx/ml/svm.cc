@@ -1,0 +1,196 @@
+// Support vector machines, as libsvm has them: a classifier is one machine for each pair of
+// classes.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "graph/arithmetic.h"
+#include "graph/arrange.h"
+#include "graph/ops/checks.h"
+#include "graph/ops/strings.h"
+#include "import/onnx/ml/scores.h"
+#include "import/onnx/operators.h"
+
+namespace forerun::import::onnx {
+namespace {
+
+// Where the pair of classes a < b stands in the list (0, 1), (0, 2), ... (1, 2), ...
+int64_t pair_index(int64_t a, int64_t b, int64_t classes) {
+  return a * (2 * classes - a - 1) / 2 + b - a - 1;
+}
+
+// (float32 [rows, pairs]) -> [rows, classes] From the chance that each pair's first class beats its
+// second to a probability for each class. This is the second method of Wu, Lin and Weng (2004),
+// which libsvm stops so early that only the same iterations give the same digits.
+struct CouplePairs : op::PureHosted {
+  static constexpr std::string_view name = "CouplePairs";
+  int64_t classes = 2;
+
+  Types infer(const Operands& in) const {
+    const Shape pairs{Shape::free, classes * (classes - 1) / 2};
+    return {{DType::float32, Shape{op::expect_shape(in[0], pairs, "the pairs")[0], classes}}};
+  }
+
+  op::Tensors run(op::TensorSpan in) const {
+    Tensor result(DType::float32, {in[0].shape()[0], classes});
+    Tensor matrix(DType::float32, {classes, classes});
+    const std::span q = matrix.values<float>();
+    const float* wins = in[0].values<float>().data();
+    for (int64_t row = 0; row < result.shape()[0]; ++row) {
+      std::ranges::fill(q, 0.0F);
+      for (int64_t a = 0; a < classes; ++a) {
+        for (int64_t b = a + 1; b < classes; ++b, ++wins) {
+          q[a * classes + a] += (1 - *wins) * (1 - *wins);
+          q[b * classes + b] += *wins * *wins;
+          q[a * classes + b] = q[b * classes + a] = -*wins * (1 - *wins);
+        }
+      }
+      minimize(q, result.values<float>().subspan(row * classes, classes));
+    }
+    return {result};
+  }
+
+  // Finds the p that sums to 1 and has the least p' q p, one coordinate at a time.
+  void minimize(std::span<const float> q, std::span<float> p) const {
+    constexpr int most_iterations = 100;
+    const float tolerance = 0.005F / static_cast<float>(classes);
+    std::ranges::fill(p, 1 / static_cast<float>(classes));
+    std::vector<float> slopes(classes);
+    for (int iteration = 0; iteration < most_iterations; ++iteration) {
+      for (int64_t a = 0; a < classes; ++a) {
+        slopes[a] = std::inner_product(p.begin(), p.end(), &q[a * classes], 0.0F);
+      }
+      float loss = std::inner_product(p.begin(), p.end(), slopes.begin(), 0.0F);
+      if (std::ranges::all_of(slopes, [&](float s) { return std::abs(s - loss) < tolerance; }))
+        return;
+      for (int64_t a = 0; a < classes; ++a) {
+        const float diagonal = q[a * classes + a], step = (loss - slopes[a]) / diagonal;
+        p[a] += step;
+        loss = (loss + step * (step * diagonal + 2 * slopes[a])) / (1 + step) / (1 + step);
+        for (int64_t b = 0; b < classes; ++b) {
+          slopes[b] = (slopes[b] + step * q[a * classes + b]) / (1 + step);
+          p[b] /= 1 + step;
+        }
+      }
+    }
+  }
+};
+
+Value rows_of(const Call& node) { return as_rows(cast(node[0], DType::float32)); }
+
+Value times_transposed(Value a, Value b) { return matmul(a, transpose(b, {1, 0})); }
+
+// exp(-gamma |x - v|^2), by a product of matrices. The terms of the expanded square cancel, so it
+// is taken about the vectors' mean, and in float64 where they lie far from that.
+Value radial_kernel(Value x, Value vectors, double gamma) {
+  constexpr double largest_in_float32 = 16;
+  const auto lengths = [](Value rows) { return reduce(Reduction::sum, rows * rows, {1}, true); };
+  const Value mean = reduce(Reduction::mean, vectors, {0});
+  const double reach =
+      gamma * to_number(reduce_all(Reduction::max, lengths(vectors - mean)).tensor());
+  const DType dtype = reach > largest_in_float32 ? DType::float64 : DType::float32;
+  x = cast(x, dtype) - cast(mean, dtype);
+  vectors = cast(vectors, dtype) - cast(mean, dtype);
+  const Value exponents = times_transposed(x, vectors * (2 * gamma)) -
+                          squeeze(lengths(vectors), {1}) * gamma - lengths(x) * gamma;
+  return map(Function::exp, cast(exponents, DType::float32));
+}
+
+// [rows, vectors]
+Value kernel_values(const Call& node, int64_t vector_count) {
+  const Value vectors = reshape(reals_of(node, "support_vectors"), {vector_count, -1});
+  std::vector<float> parameters = node.reals("kernel_params");
+  parameters.resize(3);
+  const double gamma = parameters[0], offset = parameters[1], degree = parameters[2];
+  const std::string_view kind = node.one_of("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"});
+  if (kind == "RBF") return radial_kernel(rows_of(node), vectors, gamma);
+  const Value products = times_transposed(rows_of(node), vectors);
+  if (kind == "LINEAR") return products;
+  const Value scaled = products * gamma + offset;
+  return kind == "POLY" ? power(scaled, degree) : map(Function::tanh, scaled);
+}
+
+// The coefficients weigh the features of a machine without support vectors, and else its kernel.
+Value weighted_sums(const Call& node, Value terms, int64_t count) {
+  return times_transposed(terms, reshape(reals_of(node, "coefficients"), {count, -1})) +
+         slice(reals_of(node, "rho"), 0, 0, 1);
+}
+
+Results lower_regressor(const Call& node) {
+  const int64_t supports = node.integer("n_supports", 0);
+  const Value y =
+      weighted_sums(node, supports > 0 ? kernel_values(node, supports) : rows_of(node), 1);
+  return node.flag("one_class") ? select(greater(y, 0), 1, -1) : transformed(y, transform_of(node));
+}
+
+// [rows, pairs], positive where the first class wins. The vectors come class by class, and each has
+// a coefficient for every other class.
+Value pair_margins(const Call& node, const Ints& sizes) {
+  const int64_t classes = std::ssize(sizes);
+  const int64_t vectors = std::accumulate(sizes.begin(), sizes.end(), int64_t{0}, checked_add);
+  const Value kernel = kernel_values(node, vectors);
+  const Value coefficients = reshape(reals_of(node, "coefficients"), {classes - 1, vectors});
+  Values shares;
+  Ints of_first, of_second;
+  for (int64_t a = 0, start = 0; a < classes; start += sizes[a++]) {
+    shares.push_back(times_transposed(slice(kernel, 1, start, start + sizes[a]),
+                                      slice(coefficients, 1, start, start + sizes[a])));
+    for (int64_t b = a + 1; b < classes; ++b) {
+      of_first.push_back(a * (classes - 1) + b - 1);
+      of_second.push_back(b * (classes - 1) + a);
+    }
+  }
+  const Value all = concat(shares, 1);
+  return gather(all, node.builder().integers(of_first), 1) +
+         gather(all, node.builder().integers(of_second), 1) + reals_of(node, "rho");
+}
+
+// [rows, classes]
+Value votes_of(Value margins, int64_t classes) {
+  const Value wins = cast(greater(margins, 0), DType::float32);
+  Ints contests;  // Those of each class, among the wins and then the losses.
+  for (int64_t a = 0; a < classes; ++a) {
+    for (int64_t b = 0; b < classes; ++b) {
+      if (a < b) contests.push_back(pair_index(a, b, classes));
+      if (a > b) contests.push_back(margins.extent(1) + pair_index(b, a, classes));
+    }
+  }
+  const Value places = reshape(margins.builder().integers(contests), {classes, classes - 1});
+  return reduce(Reduction::sum, gather(concat({wins, 1 - wins}, 1), places, 1), {2});
+}
+
+Results lower_classifier(const Call& node) {
+  const Classes classes(node);
+  const int64_t count = classes.count();
+  const Ints sizes = node.integers("vectors_per_class");
+  if (std::ranges::all_of(sizes, [](int64_t size) { return size == 0; })) {
+    return classes.decide(weighted_sums(node, rows_of(node), count));
+  }
+  if (count < 2 || std::ssize(sizes) != count || std::ranges::min(sizes) < 0 ||
+      std::ssize(node.reals("rho")) != count * (count - 1) / 2) {
+    invalid("vectors_per_class and rho do not fit its {} classes", count);
+  }
+  const Value margins = pair_margins(node, sizes);
+  const Value labels = classes.best(votes_of(margins, count));
+  const Transform transform = transform_of(node);
+  if (node.reals("prob_a").empty()) {
+    return {labels, transformed(count == 2 ? concat({-margins, margins}, 1) : margins, transform)};
+  }
+  constexpr float least_chance = 1e-7F;
+  const Value chances = sigmoid(-(margins * reals_of(node, "prob_a") + reals_of(node, "prob_b")));
+  const Value coupled =
+      apply(CouplePairs{.classes = count}, {clamp(chances, least_chance, 1 - least_chance)});
+  return {labels, classes.name_columns(transformed(coupled, transform))};
+}
+
+// What a machine does not use, exporters write all the same.
+constexpr Operator table[] = {
+    {"SVMClassifier", lower_classifier, "kernel_* prob_* support_vectors"},
+    {"SVMRegressor", lower_regressor, "kernel_* post_transform support_vectors"},
+};
+
+}  // namespace
+
+Operators svm_operators() { return table; }
+
+}  // namespace forerun::import::onnx

@@ -24,7 +24,6 @@ struct Resource {
   std::string_view name;
   std::vector<std::string_view> saved_as;  // Its key and slice in the checkpoint.
   Value current;                           // Absent until it is read or set.
-  Value keys;                              // Of a table.
   std::optional<size_t> state;             // Its index in the model's state.
   bool is_assigned = false;
   std::optional<std::string_view> container;

@@ -21,6 +21,8 @@ struct RunOptions {
   // puts them. Without it they are refused where the file records no order and two could be
   // mistaken.
   bool arranged = false;
+  // Computes a language model's output "logits" [batch, steps, tokens] for the last step alone.
+  bool last_logits = false;
 };
 
 }  // namespace forerun

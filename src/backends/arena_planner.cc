@@ -7,12 +7,8 @@
 
 namespace forerun {
 
-namespace {
-
-// Places the largest block first. `choose` is given a block and those placed that it lives beside,
-// and gives its offset.
-template <class Choose>
-ArenaLayout place(std::span<const Lifetime> blocks, const Choose& choose) {
+// Places the largest block first, and each in the first gap between those that it lives beside.
+ArenaLayout plan_arena(std::span<const Lifetime> blocks, size_t alignment) {
   std::vector<size_t> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),
@@ -41,39 +37,15 @@ ArenaLayout place(std::span<const Lifetime> blocks, const Choose& choose) {
     starting[block.first / stretch].push_back(index);
     std::sort(taken.begin(), taken.end());
     const auto bytes = static_cast<int64_t>(block.bytes);
-    const int64_t offset = choose(bytes, taken);
-    layout.offsets[index] = offset;
-    layout.bytes = std::max<size_t>(layout.bytes, checked_add(offset, bytes));
-  }
-  return layout;
-}
-
-}  // namespace
-
-ArenaLayout plan_arena(std::span<const Lifetime> blocks, size_t alignment) {
-  return place(blocks, [&](int64_t bytes, const auto& taken) {
     int64_t offset = 0;
     for (const auto& [begin, end] : taken) {
       if (offset + bytes <= begin) break;
       offset = std::max(offset, round_up(end, static_cast<int64_t>(alignment)));
     }
-    return offset;
-  });
-}
-
-ArenaLayout plan_centred_arena(std::span<const Lifetime> blocks, size_t alignment) {
-  const auto unit = static_cast<int64_t>(alignment);
-  std::vector<int64_t> borders = {0};  // Of the slots, each of which holds one block at a time.
-  return place(blocks, [&](int64_t bytes, const auto& taken) {
-    size_t slot = 0;
-    for (const auto& neighbour : taken) {
-      if (neighbour.first >= borders[slot] && neighbour.first < borders[slot + 1]) ++slot;
-      if (slot + 1 == borders.size()) break;
-    }
-    if (slot + 1 == borders.size())
-      borders.push_back(checked_add(borders.back(), round_up(bytes, unit)));
-    return (borders[slot] + borders[slot + 1] - bytes) / 2 / unit * unit;
-  });
+    layout.offsets[index] = offset;
+    layout.bytes = std::max<size_t>(layout.bytes, checked_add(offset, bytes));
+  }
+  return layout;
 }
 
 }  // namespace forerun

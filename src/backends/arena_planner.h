@@ -21,9 +21,4 @@ struct ArenaLayout {
 
 ArenaLayout plan_arena(std::span<const Lifetime> blocks, size_t alignment);
 
-// The same, but blocks that share space have the same middle. Two threads that halve each tensor
-// then keep to their own cache lines, where otherwise each write would first take a line from the
-// other.
-ArenaLayout plan_centred_arena(std::span<const Lifetime> blocks, size_t alignment);
-
 }  // namespace forerun

@@ -4,6 +4,7 @@
 #include "passes/fuse/fold_padding.h"
 #include "passes/fuse/fuse_epilogues.h"
 #include "passes/fuse/fuse_map_chains.h"
+#include "passes/language/recover_caches.h"
 #include "passes/layout/layout.h"
 #include "passes/layout/sink_reshapes.h"
 #include "passes/loops/roll_cells.h"
@@ -31,6 +32,7 @@ constexpr Pass load_passes[] = {
     roll_cells,
     recover_softmax,
     recover_norms,
+    recover_caches,
     // Layout. Some norms have their axis last only then, and attention brings its own transposes.
     sink_transposes,
     recover_norms,

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "backends/backend.h"
+#include "backends/cpu/language/kv_caches.h"
 #include "core/threads/workers.h"
 #include "forerun/load_options.h"
 #include "platform/fork.h"
@@ -20,6 +21,8 @@ class Devices {
   explicit Devices(const LoadOptions& options);
 
   Workers workers() const { return workers_; }
+
+  cpu::KvCaches& caches() const { return caches_; }
 
   gpu::Device* gpu() const { return gpu_; }  // Null where the CPU is the device.
 
@@ -39,6 +42,7 @@ class Devices {
   std::atomic<bool> has_gpu_work_ = false;
   std::atomic<bool> has_cpu_work_ = false;
   ForkSafeMutex mutex_;
+  mutable cpu::KvCaches caches_;
 };
 
 }  // namespace forerun

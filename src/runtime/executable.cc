@@ -45,7 +45,8 @@ std::vector<int> stage_levels(const Graph& graph) {
 
 class Executable final : public Stage {
  public:
-  Executable(const Graph& graph, std::span<const int> levels, Devices& devices) {
+  Executable(const Graph& graph, std::span<const int> levels, Devices& devices)
+      : caches_(devices.caches()) {
     std::unordered_map<ValueId, Slot> slots;
     const auto slots_of = [&](const std::vector<ValueId>& values) {
       std::vector<Slot> found;
@@ -108,7 +109,10 @@ class Executable final : public Stage {
       for (const Input& input : given) input.release();
     }
     for (size_t i = 0; i < results.size(); ++i) {
-      deliver(kernels::dense(*slots[outputs_[i]].tensor, run.workers), *results[i]);
+      const Tensor& result = *slots[outputs_[i]].tensor;
+      const bool stays =
+          result.is_contiguous() || (!results[i]->allocated() && caches_.holds(result));
+      deliver(stays ? result : kernels::dense(result, run.workers), *results[i]);
     }
     for (const Input& input : inputs) input.release();
   }
@@ -122,6 +126,7 @@ class Executable final : public Stage {
     std::vector<bool> is_last;  // By input.
   };
 
+  const cpu::KvCaches& caches_;
   std::vector<Tensor> literals_;  // By slot. Most are not allocated.
   std::vector<Call> calls_;
   std::vector<Slot> outputs_;

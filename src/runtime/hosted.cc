@@ -8,9 +8,11 @@
 #include "core/stopwatch.h"
 #include "forerun/tensor/create.h"
 #include "forerun/tensor/threads.h"
+#include "graph/ops/cached_attention.h"
 #include "graph/ops/control.h"
 #include "graph/ops/random.h"
 #include "kernels/movement/tensor_copies.h"
+#include "runtime/decoding.h"
 #include "runtime/stage.h"
 
 namespace forerun {
@@ -129,6 +131,7 @@ class Hosted final : public Stage {
 }  // namespace
 
 std::unique_ptr<Stage> make_hosted(const Graph& graph, const Node& node, Devices& devices) {
+  if (node.op.is<op::CachedAttention>()) return make_cached_attention(node, devices);
   return std::make_unique<Hosted>(graph, node, devices);
 }
 

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "passes/pipeline.h"
 #include "runtime/costly_constants.h"
+#include "runtime/decoding.h"
 #include "runtime/loading.h"
 #include "runtime/shared_weights.h"
 
@@ -89,6 +90,8 @@ LoadedModel::LoadedModel(Loading& loading)
     });
     for (size_t index = 0; index < graphs.size(); ++index) {
       entries[index].executable = make_executable(graphs[index], devices);
+      entries[index].last_logits =
+          make_last_logits(graphs[index], *entries[index].outputs, devices);
     }
   } catch (const Error& error) {
     throw error.within(name);

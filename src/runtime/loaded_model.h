@@ -30,6 +30,7 @@ struct EntryPoint {
   bool input_order_known = true;
   std::vector<size_t> variables;  // As indices into the model's.
   std::unique_ptr<Stage> executable;
+  std::unique_ptr<Stage> last_logits;  // Null unless it is a language model.
 };
 
 struct ModelState {

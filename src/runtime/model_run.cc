@@ -35,8 +35,9 @@ void check_arguments(const EntryPoint& entry, std::span<const Tensor> inputs, si
   if (!arranged && !entry.input_order_known) check_not_mistakable(entry.inputs, inputs);
 }
 
-void execute(const LoadedModel& model, const EntryPoint& entry, ModelState& state,
-             std::span<const Tensor> inputs, std::span<Tensor> outputs, Run& run) {
+void execute(const LoadedModel& model, const EntryPoint& entry, const Stage& stage,
+             ModelState& state, std::span<const Tensor> inputs, std::span<Tensor> outputs,
+             Run& run) {
   const size_t state_count = entry.variables.size();
   StackMemory<4096> memory;
   auto given = memory.vector<Stage::Input>(inputs.size() + state_count);
@@ -68,12 +69,14 @@ void execute(const LoadedModel& model, const EntryPoint& entry, ModelState& stat
   run.check();
   {
     const FlushDenormals flush;
-    entry.executable->run(given, results, run);
+    stage.run(given, results, run);
   }
   model.devices.require_gpu_work();
-  // A result may be an input, a constant or another result, and must not change along with it.
+  // A result may be an input, a constant or another result, and must not change along with it. A
+  // cache stays shared: what it shows never changes.
   for (size_t i = 0; i < results.size(); ++i) {
-    if (supplied[i] == 0 && results[i]->is_shared()) *results[i] = copy_of(*results[i], run);
+    if (supplied[i] == 0 && results[i]->is_shared() && !model.devices.caches().holds(*results[i]))
+      *results[i] = copy_of(*results[i], run);
   }
   if (state_count == 0) return;
   const std::lock_guard commit(state.commit);
@@ -97,7 +100,9 @@ void run_model(const LoadedModel& model, const EntryPoint& entry, ModelState& st
   Run run(model.devices.workers(), completed ? *completed : options, model.seeds);
   run.profile = profile;
   const MemoryLimit limit(model.memory_limit);
-  execute(model, entry, state, inputs, outputs, run);
+  const bool narrows = options.last_logits && entry.last_logits;
+  execute(model, entry, narrows ? *entry.last_logits : *entry.executable, state, inputs, outputs,
+          run);
 } catch (const Error& error) {
   throw error.within(model.name);
 } catch (const std::bad_alloc&) {

@@ -46,6 +46,17 @@ std::vector<bool> inputs_bound_by_value(const Graph& graph) {
   return by_value;
 }
 
+// Which inputs have their elements read, and not only their shapes.
+std::vector<bool> inputs_read(const Graph& graph) {
+  std::vector<int> uses = graph.use_counts();
+  for (const Node& node : graph.nodes) {
+    if (node.op.is<op::ShapeOf>()) --uses[node.inputs[0]];
+  }
+  std::vector<bool> is_read;
+  for (const ValueId input : graph.inputs) is_read.push_back(uses[input] > 0);
+  return is_read;
+}
+
 // What a plan assumes of one input.
 struct Assumption {
   Shape shape;
@@ -68,7 +79,10 @@ struct Plan {
 class Segment final : public Stage {
  public:
   Segment(Graph graph, Devices& devices)
-      : graph_(std::move(graph)), by_value_(inputs_bound_by_value(graph_)), devices_(devices) {}
+      : graph_(std::move(graph)),
+        by_value_(inputs_bound_by_value(graph_)),
+        is_read_(inputs_read(graph_)),
+        devices_(devices) {}
 
   void run(Inputs inputs, Results results, Run& run) const override {
     const std::shared_ptr<const Plan> plan = plan_for(inputs, run);
@@ -78,7 +92,8 @@ class Segment final : public Stage {
     std::vector<Tensor> compacted;
     for (size_t index = 0; index < inputs.size(); ++index) {
       const Tensor& tensor = *inputs[index].tensor;
-      const bool dense = plan->assumptions[index].channels_last || tensor.is_contiguous();
+      const bool dense =
+          !is_read_[index] || plan->assumptions[index].channels_last || tensor.is_contiguous();
       from[index] =
           (dense ? tensor : compacted.emplace_back(kernels::dense(tensor, run.workers))).data();
     }
@@ -158,7 +173,7 @@ class Segment final : public Stage {
   }
 
   const Graph graph_;
-  const std::vector<bool> by_value_;
+  const std::vector<bool> by_value_, is_read_;
   Devices& devices_;
   mutable ForkSafeMutex mutex_;
   mutable std::vector<std::shared_ptr<const Plan>> plans_;  // The last used comes first.

@@ -26,8 +26,9 @@ class Stage {
 
   virtual ~Stage() = default;
 
-  // An input may have any strides, and an absent one is not allocated. A result is contiguous. A
-  // segment writes into one that is allocated already, which must have the right type and shape.
+  // An input may have any strides, and an absent one is not allocated. A result is contiguous,
+  // unless it is a key-value cache. A segment writes into one that is allocated already, which must
+  // have the right type and shape.
   virtual void run(Inputs inputs, Results results, Run& run) const = 0;
 
   struct Resident {

@@ -76,17 +76,15 @@ TEST(ArenaPlanner, KeepsLiveBlocksApartAndReusesTheRest) {
                       step + random.pick({1, 1, 1, 2, 5, 9, 1, 100})});
     total += blocks.back().bytes;
   }
-  for (const auto plan : {plan_arena, plan_centred_arena}) {
-    const ArenaLayout layout = plan(blocks, 64);
-    EXPECT_LT(layout.bytes, total / 4);
-    for (size_t a = 0; a < blocks.size(); ++a) {
-      ASSERT_EQ(layout.offsets[a] % 64, 0U);
-      ASSERT_LE(layout.offsets[a] + blocks[a].bytes, layout.bytes);
-      for (size_t b = 0; b < a; ++b) {
-        ASSERT_TRUE(blocks[b].last < blocks[a].first ||
-                    layout.offsets[a] + blocks[a].bytes <= layout.offsets[b] ||
-                    layout.offsets[b] + blocks[b].bytes <= layout.offsets[a]);
-      }
+  const ArenaLayout layout = plan_arena(blocks, 64);
+  EXPECT_LT(layout.bytes, total / 4);
+  for (size_t a = 0; a < blocks.size(); ++a) {
+    ASSERT_EQ(layout.offsets[a] % 64, 0U);
+    ASSERT_LE(layout.offsets[a] + blocks[a].bytes, layout.bytes);
+    for (size_t b = 0; b < a; ++b) {
+      ASSERT_TRUE(blocks[b].last < blocks[a].first ||
+                  layout.offsets[a] + blocks[a].bytes <= layout.offsets[b] ||
+                  layout.offsets[b] + blocks[b].bytes <= layout.offsets[a]);
     }
   }
 }

@@ -600,34 +600,6 @@ TEST(Integer, CandidateOfAGruMayStayInFloat) {
   EXPECT_TRUE(is_close(got, numbers, 1e-6));
 }
 
-TEST(HalfWeights, GiveWhatTheirFloatsGive) {
-  Random random(12);
-  for (const int64_t rows : {1, 2, 7}) {
-    const int64_t depth = 300 + rows, columns = 67 * rows;
-    const bool transposed = rows == 1;
-    const Tensor x = random.tensor({1, rows, depth}), bias = random.tensor({columns});
-    const Tensor weights = random.tensor({1, depth, columns}, DType::float16);
-    const Tensor stored = transposed ? weights.view({columns, depth}, {1, columns}).contiguous()
-                                     : weights.view({depth, columns});
-    Numbers expected = convolve(dense(rows, depth, columns), x, weights);
-    const Numbers biases = doubles(bias);
-    for (size_t i = 0; i < expected.size(); ++i)
-      expected[i] = std::max(expected[i] + biases[i % columns], 0.0);
-    const Graph graph =
-        build_graph({{DType::float32, Shape{Shape::free, depth}}}, [&](const Values& v) {
-          Builder& builder = v[0].builder();
-          return Values{relu(apply(
-              op::MatMul{.transpose_b = transposed},
-              {v[0], cast(builder.constant(stored), DType::float32), builder.constant(bias)}))};
-        });
-    Profile profile;
-    EXPECT_TRUE(is_close(LoadedGraph(graph).run({x.view({rows, depth})}, &profile)[0], expected));
-    if (test_options().device == "cpu" && isa() != "sse4") {
-      EXPECT_EQ(profile.at(0).op, "MatMul (float16 weights)");
-    }
-  }
-}
-
 TEST(Integer, QuantizeRoundsAndSaturates) {
   const Tensor x = Tensor::of<float>({2, 4}, {-2.5F, 0.5F, 1.5F, 1e30F, -5, 3, 0.99F, -INFINITY});
   for (const DType dtype : {DType::int8, DType::int16, DType::int32}) {

@@ -4,13 +4,14 @@
 
 #include "backends/cpu/compiler.h"
 #include "backends/cpu/integer/passes.h"
+#include "backends/cpu/language/compressed_weights.h"
 #include "backends/cpu/passes/axis_winograd.h"
 #include "backends/cpu/passes/conv_chain.h"
-#include "backends/cpu/passes/half_weights.h"
 #include "backends/cpu/passes/keep_planes.h"
 #include "backends/cpu/passes/merge_pixels.h"
 #include "graph/ops/elementwise.h"
 #include "kernels/elementwise/block.h"
+#include "kernels/gemm/panel.h"
 #include "platform/file_pages.h"
 
 namespace forerun::cpu {
@@ -25,7 +26,10 @@ class CpuBackend final : public Backend {
     for (const ValueInfo& value : graph.values) {
       if (value.literal.allocated()) resources_.weights.expect(value.literal.byte_count());
     }
-    Graph prepared = keep_half_weights(use_integers(graph, resources_.weights), resources_.weights);
+    Graph prepared = compress_weights(
+        graph, resources_.weights, resources_.workers,
+        /*floats_too=*/precision_ == Precision::f32 || kernels::half_kernels() == nullptr);
+    prepared = use_integers(prepared, resources_.weights);
     prepared = merge_pixels(std::move(prepared), evaluate);
     // The transforms would magnify the rounding to bfloat16.
     if (precision_ == Precision::f32) prepared = use_axis_winograd(std::move(prepared), evaluate);

@@ -142,9 +142,7 @@ void Compiler::place_blocks() {
       lifetimes[index] = {block.bytes, block.first, block.last};
     }
   }
-  const ArenaLayout layout =
-      (program_->resources.workers.count() == 2 ? plan_centred_arena : plan_arena)(lifetimes,
-                                                                                   cache_line);
+  const ArenaLayout layout = plan_arena(lifetimes, cache_line);
   program_->arena_bytes = round_up(static_cast<int64_t>(layout.bytes), cache_line);
 
   auto needed = static_cast<int64_t>(layout.bytes);

@@ -9,9 +9,9 @@ void lower(const Op& op, Lowering& node) {
     std::map<std::string_view, LoweringRow> all;
     for (const LoweringTable table : {
              axis_winograd_lowerings(),
+             compressed_lowerings(),
              convolution_lowerings(),
              elementwise_lowerings(),
-             half_weight_lowerings(),
              indexing_lowerings(),
              integer_lowerings(),
              movement_lowerings(),

@@ -21,9 +21,9 @@ inline constexpr LoweringRow row{T::name,
 using LoweringTable = std::span<const LoweringRow>;
 
 LoweringTable axis_winograd_lowerings();
+LoweringTable compressed_lowerings();
 LoweringTable convolution_lowerings();
 LoweringTable elementwise_lowerings();
-LoweringTable half_weight_lowerings();
 LoweringTable indexing_lowerings();
 LoweringTable integer_lowerings();
 LoweringTable movement_lowerings();

@@ -32,8 +32,11 @@ struct MatMul {
 // [batch, heads, queries, keys]. Runs of heads / key_heads heads share a key and a value.
 struct Attention {
   static constexpr std::string_view name = "Attention";
-  static constexpr std::string_view fields = "scale";
+  static constexpr std::string_view fields = "scale selects";
+  static constexpr float replacing = -1e20F;
   float scale = 1;
+  // Whether a mask of `replacing` or less takes the place of a score, so that no NaN gets through.
+  bool selects = false;
   Types infer(const Operands& in) const;
 };
 

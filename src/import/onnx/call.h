@@ -43,6 +43,8 @@ class Call : public Attributes {
   // A list that is an attribute in early opsets and a constant operand in later ones.
   Ints integers(std::string_view name, size_t operand) const;
 
+  // Whether the lowering has waited for binding, after which it can add no hosted op.
+  bool has_waited() const { return scope_ == nullptr; }
   // These four are not for a lowering that waits.
   Value tensor(std::string_view name) const;
   // As `Translator::label`.

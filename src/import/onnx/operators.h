@@ -32,6 +32,9 @@ Operators text_operators();
 Operators early_operators();
 // com.microsoft
 Operators microsoft_attention_operators();
+Operators microsoft_block_operators();
+Operators microsoft_decoder_operators();
+Operators microsoft_expert_operators();
 Operators microsoft_fused_operators();
 Operators microsoft_quantized_operators();
 Operators microsoft_text_operators();

@@ -5,9 +5,10 @@
 #include <algorithm>
 
 #include "backends/cpu/integer/ops.h"
+#include "backends/cpu/language/compressed_weights.h"
 #include "backends/cpu/lowerings.h"
 #include "backends/cpu/weights.h"
-#include "kernels/gemm/attention.h"
+#include "kernels/language/attention.h"
 #include "kernels/movement/copy.h"
 #include "kernels/recurrent/recurrence.h"
 
@@ -48,6 +49,8 @@ struct BatchIndex {
 };
 
 void lower(const op::MatMul& op, Lowering& node) {
+  if (const auto* weights = node.producer<CompressedWeights>(1))
+    return lower_compressed(op, *weights, node);
   op::MatMul::Sizes sizes = op.sizes(node.input_shape(0), node.input_shape(1));
   const DType dtype = node.input_dtype(0);
   const bool tuned = dtype == DType::float32;
@@ -103,22 +106,31 @@ void lower(const op::MatMul& op, Lowering& node) {
 void lower(const op::Attention& op, Lowering& node) {
   node.require(DType::float32);
   const Shape &query = node.input_shape(0), &value = node.input_shape(2);
-  kernels::Attention attention{query[0], query[1], value[1], query[2],
-                               value[2], query[3], value[3], op.scale};
+  const auto by_step = [](const Shape& x) {
+    return kernels::HeadVectors{nullptr, x.count(1, 4), x[3], x.count(2, 4)};
+  };
+  kernels::Attention planned{query[0], query[1], query[2], value[2],
+                             query[3], value[3], value[1], op.scale};
+  if (op.selects) planned.replacing = op::Attention::replacing;
+  planned.query = by_step(query);
+  planned.key = by_step(node.input_shape(1));
+  planned.value = by_step(value);
   const Shape scores{query[0], query[2], query[1], value[1]};
   if (node.has_input(3)) {
     const Shape& mask = node.input_shape(3);
     const Strides strides = broadcast_strides(mask, row_major_strides(mask), scores);
-    std::copy(strides.begin(), strides.end(), attention.mask_strides.begin());
+    std::copy(strides.begin(), strides.end(), planned.mask_strides.begin());
   }
-  const std::vector<Buffer> scratch =
-      node.thread_scratch(attention.scratch_count() * sizeof(float));
+  const Buffer scratch = node.scratch(planned.scratch_count(node.workers()) * sizeof(float));
   const auto run = [=, q = node.input(0), k = node.input(1), v = node.input(2),
                     mask = node.input(3), y = node.output()](const Frame& frame) {
-    attention(
-        {frame.at<float>(q), frame.at<float>(k), frame.at<float>(v), frame.at<float>(mask),
-         frame.at<float>(y)},
-        [&](int part) { return frame.at<float>(scratch[part]); }, frame.workers);
+    kernels::Attention attention = planned;
+    attention.query.data = frame.at(q);
+    attention.key.data = frame.at(k);
+    attention.value.data = frame.at(v);
+    attention.mask = frame.at<float>(mask);
+    attention.result = frame.at<float>(y);
+    attention(frame.at<float>(scratch), frame.workers);
   };
   node.emit(run,
             2.0 * static_cast<double>(scores.count()) * static_cast<double>(query[3] + value[3]));

@@ -56,7 +56,8 @@ constexpr std::string_view main_text = R"(
       float highest = peak[r];
       UNROLL for (int j = 0; j < 8; ++j) {
         int key = first_key + (j / 4 * 8 + across) * 4 + j % 4;
-        scores[r * 8 + j] = key < $keys ? scores[r * 8 + j] + $mask(row * $keys + key) : -INFINITE;
+        float term = key < $keys ? $mask(row * $keys + key) : -INFINITE;
+        scores[r * 8 + j] = key >= $keys || $replaces ? term : scores[r * 8 + j] + term;
         highest = max(highest, scores[r * 8 + j]);
       }
       partial[r * 128 + THREAD] = highest;
@@ -142,8 +143,13 @@ int choose_share(const Sizes& sizes, const Traits& traits) {
   return 0;
 }
 
-ExpressionRef attend_at_once(const Lowering& node, const Sizes& sizes, int share, float scale,
-                             const ExpressionRef& mask) {
+// The condition on which a term of the mask takes the place of its score.
+std::string replaces(const op::Attention& op, std::string_view term) {
+  return op.selects ? fmt::format("{} <= {}", term, float_text(op::Attention::replacing)) : "false";
+}
+
+ExpressionRef attend_at_once(const Lowering& node, const Sizes& sizes, int share,
+                             const op::Attention& op, const ExpressionRef& mask) {
   Planner& planner = node.planner;
   const Expressions operands{planner.often(node.input(0)), planner.often(node.input(1)),
                              planner.often(node.input(2)), planner.once(mask)};
@@ -155,7 +161,8 @@ ExpressionRef attend_at_once(const Lowering& node, const Sizes& sizes, int share
                      {"depth_quads", sizes.depth / 4},
                      {"width_quads", sizes.width / 4},
                      {"own_quads", divide_up(sizes.width, 32)},
-                     {"scale", float_text(scale)},
+                     {"scale", float_text(op.scale)},
+                     {"replaces", replaces(op, "term")},
                      {"query_tiles", kernel.extent(divide_up(sizes.queries, 16 * share))},
                      {"heads_per_key", kernel.extent(sizes.heads / sizes.key_heads)},
                      {"group_size", kernel.uniform(sizes.heads / sizes.key_heads)},
@@ -181,7 +188,7 @@ ExpressionRef attend_at_once(const Lowering& node, const Sizes& sizes, int share
 }
 
 // Two products whose strides pick the heads out, with a softmax between them.
-ExpressionRef attend_in_steps(const Lowering& node, const Sizes& sizes, float scale,
+ExpressionRef attend_in_steps(const Lowering& node, const Sizes& sizes, const op::Attention& op,
                               const ExpressionRef& mask) {
   Planner& planner = node.planner;
   const int64_t queries = sizes.queries, keys = sizes.keys, group = sizes.heads / sizes.key_heads;
@@ -199,8 +206,9 @@ ExpressionRef attend_in_steps(const Lowering& node, const Sizes& sizes, float sc
   ExpressionRef scores = tiled_product(
       planner, {batch, queries, sizes.depth, keys, by_head(sizes.depth), transposed_keys, dense},
       node.input(0), node.input(1));
-  scores = planner.formula(DType::float32, {scores, mask},
-                           "return a0 * " + float_text(scale) + " + a1;");
+  scores = planner.formula(
+      DType::float32, {scores, mask},
+      fmt::format("return {} ? a1 : a0 * {} + a1;", replaces(op, "a1"), float_text(op.scale)));
   return tiled_product(
       planner,
       {batch, queries, keys, sizes.width, dense, by_key_head(sizes.width), by_head(sizes.width)},
@@ -217,8 +225,8 @@ ExpressionRef lower(const op::Attention& op, const Lowering& node) {
       node.has_input(3) ? node.planner.broadcast(node.input(3), node.input_shape(3), sizes.scores())
                         : Planner::number(DType::float32, sizes.scores().count(), 0);
   const int share = choose_share(sizes, node.traits);
-  return share > 0 ? attend_at_once(node, sizes, share, op.scale, mask)
-                   : attend_in_steps(node, sizes, op.scale, mask);
+  return share > 0 ? attend_at_once(node, sizes, share, op, mask)
+                   : attend_in_steps(node, sizes, op, mask);
 }
 
 }  // namespace

@@ -30,13 +30,21 @@ Value unpadded_keys(Value mask, Value key) {
   return defer({mask, key}, {}, {result}, from_bounds, op::Deferred::shapes)[0];
 }
 
-// With `k` and `v` after their past.
-Value masked_attention(const Call& node, Value q, Value k, Value v, Value padding, Value bias) {
-  ScoreMask mask(q.dtype());
+ScoreMask given_mask(const Call& node, Value k, Value padding, Value bias) {
+  ScoreMask mask(k.dtype());
   if (padding) mask.allow(unpadded_keys(padding, k), node.real("mask_filter_value", -10000));
   if (bias) mask.add(bias);
+  return mask;
+}
+
+// With `k` and `v` after their past, whose steps are on the last axis but one.
+Value masked_attention(const Call& node, Value q, Value k, Value v, Value past, Value padding,
+                       Value bias) {
+  ScoreMask mask = given_mask(node, k, padding, bias);
   if (node.flag("unidirectional")) {
-    mask.allow(less_equal(key_distances(q, k, extent_of(k, 1) - extent_of(q, 1)), 0));
+    // ONNX Runtime counts from the end of the past, and hides no key from the last query.
+    const Value is_last = equal(unsqueeze(positions(q, 1), {1}), extent_of(q, 1) - 1);
+    mask.allow(less_equal(key_distances(q, k, past ? extent_of(past, -2) : past), 0) | is_last);
   }
   return merge_axes(attend(node, q, k, v, mask.sum()).result, 2);
 }
@@ -51,7 +59,7 @@ Results self_attention(const Call& node, Values qkv, Value padding, Value past, 
   for (Value& part : qkv) part = split_heads(part, node.integer("num_heads"));
   const Value k = after_past(past ? pick(past, 0, 0) : past, qkv[1]);
   const Value v = after_past(past ? pick(past, 0, 1) : past, qkv[2]);
-  return {masked_attention(node, qkv[0], k, v, padding, bias),
+  return {masked_attention(node, qkv[0], k, v, past, padding, bias),
           node.wants(1) ? stack({swap_heads(k), swap_heads(v)}, 0) : Value()};
 }
 
@@ -86,86 +94,23 @@ Results lower_multi_head_attention(const Call& node) {
     return split_heads(x, node.integer("num_heads"));
   };
   const Value q = by_head(0);
+  const bool is_fixed =
+      node[1].rank() == 4 && node[2].rank() == 4 && !node[6] && !node.flag("unidirectional");
+  if (!node.has_waited() && (node[6] || is_fixed) && (!node[4] || node[4].rank() > 1)) {
+    Values operands = is_fixed ? Values{q, {}, {}, node[1], node[2]}
+                               : Values{q, by_head(1), by_head(2), node[6], node[7]};
+    if (node.flag("unidirectional")) {  // That needs a new key for each query.
+      operands[1] =
+          reshape(operands[1], concat({extents_of(q, 0, 2), extents_of(operands[1], 2)}, 0));
+    }
+    operands.push_back(given_mask(node, q, node[4], node[5]).sum());
+    Values results = attend_with_cache(node, {.causal = node.flag("unidirectional")}, operands);
+    results[0] = merge_axes(results[0], 2);
+    return results;
+  }
   const Value k = after_past(node[6], by_head(1));
   const Value v = after_past(node[7], by_head(2));
-  return {masked_attention(node, q, k, v, node[4], node[5]), swap_heads(k), swap_heads(v)};
-}
-
-// The caches are [batch, heads, room, depth], and each row of the batch has filled its own part.
-Results lower_group_query_attention(const Call& node) {
-  enum Input : uint8_t {
-    query,
-    key,
-    value,
-    past_key,
-    past_value,
-    last_steps,
-    total,
-    cosines,
-    sines,
-    places,
-    bias
-  };
-  node.refuse_inputs({11, 12, 13, 14, 15, 16});
-  if (node.integer("smooth_softmax", 0) == 1 || !node.flag("causal", true)) {
-    unsupported("smooth_softmax, and attention that is not causal, are not supported");
-  }
-  Builder& builder = node.builder();
-  const int64_t heads = node.integer("num_heads");
-  const int64_t key_heads = node.integer("kv_num_heads");
-  Values qkv =
-      node[key]
-          ? Values{split_heads(node[query], heads), split_heads(node[key], key_heads),
-                   split_heads(node[value], key_heads)}
-          : split(split_heads(node[query], checked_add(heads, checked_multiply(key_heads, 2))), 2,
-                  builder.integers({heads, key_heads, key_heads}), 3);
-  const Value lengths = reshape(cast(node[last_steps], DType::int64), {-1, 1}) + 1;
-  const Value offset = maximum(lengths - extent_of(qkv[0], 1), 0);
-  const Value steps = offset + positions(qkv[0], 1);
-  for (size_t part = 0; node.flag("do_rotary") && part < 2; ++part) {
-    const Value angles = node[places] ? node[places] : steps;
-    qkv[part] = rotate(qkv[part], gather(node[cosines], angles), gather(node[sines], angles),
-                       node.flag("rotary_interleaved"));
-  }
-
-  const auto cached = [&](Value past, Value now) {
-    if (!past) return now;
-    const Value missing =
-        maximum(reshape(cast(node[total], DType::int64), Ints{1}) - extent_of(past, 2), 0);
-    const Value after = missing * builder.integers({0, 1, 0, 0});
-    const Value room =
-        apply(op::Pad{}, {swap_heads(past), {}, builder.integers({0, 0, 0, 0}), after});
-    return apply(op::ScatterElements{1},
-                 {room, broadcast(unsqueeze(steps, {2, 3}), shape_of(now)), now});
-  };
-  const Value k = cached(node[past_key], qkv[1]);
-  const Value v = cached(node[past_value], qkv[2]);
-  ScoreMask mask(k.dtype());
-  const Value distances = key_distances(qkv[0], k, offset);
-  mask.allow(less_equal(distances, 0));
-  if (const int64_t window = node.integer("local_window_size", -1); window >= 0) {
-    mask.allow(greater(distances, -static_cast<double>(window)));
-  }
-  if (node[bias]) mask.add(node[bias]);
-  return {merge_axes(attend(node, qkv[0], k, v, mask.sum()).result, 2), swap_heads(k),
-          swap_heads(v)};
-}
-
-Results lower_rotary_embedding(const Call& node) {
-  if (node.real("scale", 1) != 1 || node.flag("is_packed_batching")) {
-    unsupported("scale and is_packed_batching are not supported");
-  }
-  const bool packed = node[0].rank() == 3;
-  const int64_t heads = node.integer("num_heads", 0);
-  const Value x = !packed ? swap_heads(node[0])
-                  : heads > 0
-                      ? split_heads(node[0], heads)
-                      : split_axis(node[0], 2, {-1, 2 * extent_of(node[2], 1).integers()[0]});
-  // Anything but a matrix is the place of the first step.
-  const Value places = node[1].rank() == 2 ? node[1] : node[1] + positions(x, 1);
-  const Value y =
-      rotate(x, gather(node[2], places), gather(node[3], places), node.flag("interleaved"));
-  return packed ? merge_axes(y, 2) : swap_heads(y);
+  return {masked_attention(node, q, k, v, node[6], node[4], node[5]), swap_heads(k), swap_heads(v)};
 }
 
 constexpr Operator table[] = {
@@ -173,15 +118,10 @@ constexpr Operator table[] = {
      "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes scale "
      "unidirectional",
      ranks},
-    {"GroupQueryAttention", lower_group_query_attention,
-     "causal do_rotary kv_num_heads local_window_size num_heads rotary_interleaved scale "
-     "smooth_softmax softcap"},
     {"MultiHeadAttention", lower_multi_head_attention,
      "mask_filter_value num_heads scale unidirectional", ranks},
     {"QAttention", lower_quantized_attention,
      "do_rotary mask_filter_value num_heads past_present_share_buffer scale unidirectional"},
-    {"RotaryEmbedding", lower_rotary_embedding,
-     "interleaved is_packed_batching num_heads rotary_embedding_dim scale", ranks},
 };
 
 }  // namespace

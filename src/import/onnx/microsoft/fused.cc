@@ -4,6 +4,7 @@
 #include "graph/ops/products.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
+#include "import/onnx/ops/quantization.h"
 
 namespace forerun::import::onnx {
 namespace {
@@ -59,6 +60,17 @@ Results lower_embed_layer_normalization(const Call& node) {
       node[mask] ? cast(equal(node[mask], 1), DType::int32) : full_like(node[words], 0);
   return {standardize(sum, {-1}, node.real("epsilon", default_epsilon), node[scale], node[bias]),
           reduce(Reduction::sum, kept, {1}), sum};
+}
+
+// The five tables are followed by the mask, then by their scales and then by their zero points.
+Results lower_quantized_embed_layer_normalization(const Call& node) {
+  Values inputs{node[0], node[1]};
+  for (size_t table = 2; table < 7; ++table) {
+    inputs.push_back(node[table] ? dequantize(node[table], node[table + 6], node[table + 11])
+                                 : Value());
+  }
+  inputs.push_back(node[7]);
+  return lower_embed_layer_normalization(node.with(inputs));
 }
 
 Results lower_group_norm(const Call& node) {
@@ -126,6 +138,7 @@ constexpr Operator table[] = {
     {"GridSample", [](const Call& node) { return lower_as("GridSample", node); },
      "align_corners mode padding_mode"},
     {"GroupNorm", lower_group_norm, "activation channels_last epsilon groups"},
+    {"QEmbedLayerNormalization", lower_quantized_embed_layer_normalization},
     {"QuickGelu", lower_quick_gelu, "alpha"},
     {"SkipLayerNormalization", lower_skip_layer_normalization, "epsilon"},
     {"SkipSimplifiedLayerNormalization", lower_skip_rms_normalization, "epsilon"},

@@ -4,7 +4,6 @@
 #include "graph/ops/products.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/quantization.h"
-#include "import/onnx/tensors.h"
 
 namespace forerun::import::onnx {
 namespace {
@@ -88,30 +87,6 @@ Results lower_dynamic_quantize_lstm(const Call& node) {
                                      node[5], node[6], node[7]}));
 }
 
-// The weights are packed as [columns, blocks, bytes], with a scale and a zero point for each block.
-Results lower_matmul_n_bits(const Call& node) {
-  node.refuse_inputs({4});
-  const int64_t bits = node.integer("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8)
-    unsupported("weights of {} bits are not supported", bits);
-  const int64_t depth = node.integer("K");
-  const DType dtype = node[0].dtype();
-  const auto by_column = [&](Value x) { return reshape(x, {node.integer("N"), -1}); };
-  const auto unpacked = [&](Value x) {
-    return cast(x.dtype() == DType::uint8 ? unpack_bits(by_column(x), static_cast<int>(bits))
-                                          : by_column(x),
-                dtype);
-  };
-  const Value blocks = split_axis(unpacked(node[1]), 1, {-1, node.integer("block_size")});
-  const Value centered =
-      node[3] ? blocks - unsqueeze(slice(unpacked(node[3]), 1, 0, blocks.extent(1)), {2})
-              : blocks - (1 << (bits - 1));
-  const Value weights =
-      slice(merge_axes(centered * unsqueeze(by_column(node[2]), {2}), 1), 1, 0, depth);
-  return apply(op::MatMul{.transpose_b = true}, {node[0], weights, node[5]});
-}
-
-// Products are always computed in float32, whatever `accuracy_level` allows.
 constexpr Operator table[] = {
     {"DequantizeLinear", [](const Call& node) { return lower_as("DequantizeLinear", node); },
      "axis", opens_wrapped},
@@ -119,7 +94,6 @@ constexpr Operator table[] = {
      "activation_alpha activation_beta activations clip direction hidden_size input_forget"},
     {"DynamicQuantizeMatMul", lower_dynamic_quantize_matmul},
     {"MatMulIntegerToFloat", lower_matmul_integer_to_float},
-    {"MatMulNBits", lower_matmul_n_bits, "K N accuracy_level bits block_size"},
     {"QGemm", lower_gemm, "alpha transA transB"},
     {"QLinearAdd", binary<Function::add>},
     {"QLinearAveragePool", lower_average_pool,

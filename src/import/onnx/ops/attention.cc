@@ -14,13 +14,24 @@ namespace {
 
 enum Input : uint8_t { query, key, value, mask, past_key, past_value, key_lengths };
 
+Value mask_term(Value given, DType dtype) {
+  return cast(given.dtype() == DType::boolean ? select(given, 0, -INFINITY) : given, dtype);
+}
+
+// Whether the node is a step of a decoder that asks for nothing rare.
+bool only_extends_cache(const Call& node) {
+  const bool has_window = node.integer("left_window_size", -1) >= 0;
+  return !node.has_waited() && node[past_key] &&
+         node[past_key].dtype() == node[past_value].dtype() &&
+         node[past_key].dtype() != DType::float64 && !node[key_lengths] && !node.wants(3) &&
+         (node.flag("is_causal") || (!has_window && node.integer("right_window_size", -1) < 0));
+}
+
 // `offset` is the step of the first query among the keys.
 Value read_mask(const Call& node, Value q, Value k, Value offset) {
   ScoreMask terms(q.dtype());
   if (node[mask]) {
-    const bool is_boolean = node[mask].dtype() == DType::boolean;
-    const Value term = is_boolean ? cast(select(node[mask], 0, -INFINITY), q.dtype())
-                                  : cast(node[mask], q.dtype());
+    const Value term = mask_term(node[mask], q.dtype());
     // A mask that is too short hides the keys past its end.
     const Value before = node.builder().integers(Ints(term.rank()));
     const Value missing =
@@ -50,6 +61,20 @@ Results lower_attention(const Call& node) {
     return node[past] ? concat({swap_heads(node[past]), now}, 1) : now;
   };
   const Value q = by_head(query, "q_num_heads");
+  if (only_extends_cache(node)) {
+    node.ignore("qk_matmul_output_mode right_window_size");
+    const op::CachedAttention attention{
+        .causal = node.flag("is_causal"),
+        .window = checked_add(std::max<int64_t>(node.integer("left_window_size", -1), -1), 1),
+        .blind_gives_zero = true,
+        .mask_may_be_short = true};
+    Values results = attend_with_cache(
+        node, attention,
+        {q, by_head(key, "kv_num_heads"), by_head(value, "kv_num_heads"), node[past_key],
+         node[past_value], node[mask] ? mask_term(node[mask], DType::float32) : Value()});
+    results[0] = packed ? merge_axes(results[0], 2) : swap_heads(results[0]);
+    return results;
+  }
   const Value k = with_past(by_head(key, "kv_num_heads"), past_key);
   const Value v = with_past(by_head(value, "kv_num_heads"), past_value);
   const Value offset = node[past_key]      ? extent_of(node[past_key], 2)
@@ -86,15 +111,19 @@ Results lower_linear_attention(const Call& node) {
   const int rule = node.choice("update_rule", {"gated_delta", "gated", "delta", "linear"});
   const bool decays = rule < 2;
   const bool corrects = rule % 2 == 0;  // Takes off what the state already gives for the key.
-  const int64_t key_heads = node.integer("kv_num_heads");
-  const int64_t heads = std::max(node.integer("v_num_heads", 0), key_heads);
-  if (key_heads < 1) invalid("kv_num_heads is {}", key_heads);
+  const int64_t query_heads = node.integer("q_num_heads"), stated = node.integer("kv_num_heads");
+  const int64_t heads = std::max(node.integer("v_num_heads", 0), stated);
+  if (std::min(query_heads, stated) < 1) invalid("there are {} and {} heads", query_heads, stated);
+  // With fewer queries than values, com.microsoft lets the keys be as few.
+  const bool has_few_keys = query_heads < stated && node[key].extent(2) == node[query].extent(2);
+  const int64_t key_heads = has_few_keys ? query_heads : stated;
+  const int64_t groups = std::min(query_heads, key_heads);
   // All become [steps, batch, heads, 1 or the queries of a head, depth].
   const auto by_step = [](Value x, int64_t count, int64_t rows = 1) {
     return transpose(split_axis(cast(x, DType::float32), 2, {count, rows, -1}), {1, 0, 2, 3, 4});
   };
-  const int64_t queries = node.integer("q_num_heads") / key_heads;
-  const Value q = repeat_each(by_step(node[query], key_heads, queries), 2, heads / key_heads);
+  const Value q =
+      repeat_each(by_step(node[query], groups, query_heads / groups), 2, heads / groups);
   const Value k = repeat_each(by_step(node[key], key_heads), 2, heads / key_heads);
   const Value v = by_step(node[value], heads);
   const auto as_column = [](Value row) { return transpose(row, {0, 1, 3, 2}); };
@@ -179,6 +208,21 @@ Attended attend(const Call& node, Value query, Value key, Value value, Value mas
   stages.result = cap > 0 ? swap_heads(matmul(stages.weights, for_each_head(value)))
                           : apply(op::Attention{scale}, {query, key, value, mask});
   return stages;
+}
+
+Values attend_with_cache(const Call& node, op::CachedAttention attention, Values operands) {
+  using A = op::CachedAttention;
+  attention.scale = node.real("scale", 0);
+  attention.softcap = node.real("softcap", 0);
+  const DType dtype = operands[A::query].dtype();
+  operands.resize(A::positions + 1);
+  for (const A::Operand index :
+       {A::query, A::key, A::value, A::mask, A::sinks, A::cosines, A::sines}) {
+    if (operands[index]) operands[index] = cast(operands[index], DType::float32);
+  }
+  Values results = node.builder().add(attention, operands);
+  for (Value& result : results) result = cast(result, dtype);
+  return results;
 }
 
 Value rotate(Value x, Value cosines, Value sines, bool interleaved) {

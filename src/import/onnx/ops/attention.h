@@ -2,6 +2,7 @@
 // are [batch, steps, heads, depth] here.
 #pragma once
 
+#include "graph/ops/cached_attention.h"
 #include "import/onnx/call.h"
 
 namespace forerun::import::onnx {
@@ -42,6 +43,9 @@ struct Attended {
 // Takes the attributes scale and softcap from the node. Where the scale is missing or 0 it is
 // 1 / sqrt(depth).
 Attended attend(const Call& node, Value query, Value key, Value value, Value mask);
+
+// The same after a cache, with the operands and results of the op in the query's number type.
+Values attend_with_cache(const Call& node, op::CachedAttention attention, Values operands);
 
 // Turns the first pairs of x by angles given as [batch, steps, pairs]. A pair is two neighbours if
 // `interleaved`, and else has one element in each half.

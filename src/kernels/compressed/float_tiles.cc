@@ -1,0 +1,134 @@
+// Widens compressed weights to floats: in registers for a few rows, and into memory for many.
+#include "kernels/compressed/tiles.h"
+
+#define HWY_TARGET_INCLUDE "kernels/compressed/float_tiles.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/compressed/formats-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace forerun::kernels::HWY_NAMESPACE::compressed {
+namespace {
+
+// Several partial sums hide the latency of a multiply-add, and bound the error of a long sum.
+template <class Format, int Rows>
+void multiply_rows(const CompressedProduct& p, PanelRange range) {
+  constexpr int chains = Rows == 1 ? 4 : Rows == 2 ? 2 : 1;
+  constexpr int64_t stretch = 512;
+  const int64_t depth = p.matrix.layout.depth;
+  const float* const a = p.a + range.first_row * depth;
+  const std::byte* b = p.matrix.panel(range.first_panel);
+  for (int64_t panel = range.first_panel; panel < range.end_panel; ++panel) {
+    Row totals[Rows] = {};
+    for (int64_t k = 0; k < depth;) {
+      Row sums[chains][Rows] = {};
+      const auto add = [&](Row(&sum)[Rows]) HWY_ATTR __attribute__((always_inline)) {
+        const Row weights = Format::read(b);
+#pragma GCC unroll 8
+        for (int i = 0; i < 2 * Rows; ++i) {
+          Vector& one = sum[i / 2].at[i % 2];
+          one = hn::MulAdd(splat(a[i / 2 * depth + k]), weights.at[i % 2], one);
+        }
+        b += Format::bytes;
+        ++k;
+      };
+      const int64_t end = std::min(depth, k + stretch);
+      while (k + 4 <= end) {
+        prefetch_ahead(b, 4 * Format::bytes);
+#pragma GCC unroll 4
+        for (int step = 0; step < 4; ++step) add(sums[step % chains]);
+      }
+      while (k < end) add(sums[0]);
+#pragma GCC unroll 8
+      for (int i = 0; i < 2 * Rows * chains; ++i) {
+        totals[i / 2 % Rows].at[i % 2] += sums[i / 2 / Rows][i / 2 % Rows].at[i % 2];
+      }
+    }
+    for (int r = 0; r < Rows; ++r) finish_row(p, range.first_row + r, panel, totals[r]);
+  }
+}
+
+void multiply_floats(const CompressedProduct& p, PanelRange range) {
+  with_rows(p.matrix.layout.format, [&]<class Format>(Format) HWY_ATTR {
+    constexpr decltype(&multiply_rows<Format, 1>) by_rows[most_direct_rows] = {
+        multiply_rows<Format, 1>, multiply_rows<Format, 2>, multiply_rows<Format, 3>,
+        multiply_rows<Format, 4>};
+    by_rows[range.end_row - range.first_row - 1](p, range);
+  });
+}
+
+template <int Bits, class Put>
+HWY_INLINE void widen_blocks(const CompressedLayout& layout, const std::byte* panel, int64_t first,
+                             int64_t end, const Put& put) {
+  constexpr int per_word = 32 / Bits;
+  const auto mask = hn::Set(unsigned_words, (1U << Bits) - 1);
+  for (int64_t k = first; k < end;) {
+    const std::byte* at = panel + k / layout.block * layout.block_bytes() * width;
+    const BlockHeader header(layout, at);
+    at += k % layout.block / per_word * 4 * width;
+    const int64_t block_end = std::min(end, (k / layout.block + 1) * layout.block);
+    for (; k < block_end; at += 4 * width) {
+      hn::Vec<decltype(unsigned_words)> words[] = {load_words(at), load_words(at + 4 * lanes)};
+#pragma GCC unroll 8
+      for (int field = 0; field < per_word; ++field, ++k) {
+        Row row;
+#pragma GCC unroll 2
+        for (int v = 0; v < 2; ++v) {
+          const auto level = hn::BitCast(hn::RebindToSigned<Floats>(), words[v] & mask);
+          row.at[v] = (hn::ConvertTo(floats, level) - header.zeros.at[v]) * header.scales.at[v];
+          words[v] = hn::ShiftRight<Bits>(words[v]);
+        }
+        put(row);
+      }
+    }
+  }
+}
+
+void widen_panel(const CompressedMatrix& matrix, int64_t panel, int64_t first, int64_t count,
+                 int64_t vectors, float* to, int64_t stride) {
+  const CompressedLayout& layout = matrix.layout;
+  Row scales{{splat(1), splat(1)}};
+  for (int64_t v = 0; matrix.scales != nullptr && v < vectors; ++v) {
+    const int64_t column = panel * width + v * lanes;
+    scales.at[v] =
+        load_first(matrix.scales + column, std::clamp<int64_t>(layout.columns - column, 0, lanes));
+  }
+  const auto put = [&](Row row) HWY_ATTR __attribute__((always_inline)) {
+    store(row.at[0] * scales.at[0], to);
+    if (vectors > 1) store(row.at[1] * scales.at[1], to + lanes);
+    to += stride;
+  };
+  const std::byte* const from = matrix.panel(panel);
+  if (layout.format == WeightFormat::int4) {
+    widen_blocks<4>(layout, from, first, first + count, put);
+  } else if (layout.format == WeightFormat::int8) {
+    widen_blocks<8>(layout, from, first, first + count, put);
+  } else {
+    with_rows(layout.format, [&](auto rows) HWY_ATTR {
+      for (int64_t k = first; k < first + count; ++k) put(rows.read(from + k * rows.bytes));
+    });
+  }
+}
+
+int64_t panel_width() { return width; }
+
+}  // namespace
+}  // namespace forerun::kernels::HWY_NAMESPACE::compressed
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace forerun::kernels {
+
+int64_t CompressedLayout::width() { return FORERUN_DISPATCH(compressed::panel_width)(); }
+
+void multiply_floats(const CompressedProduct& product, PanelRange range) {
+  FORERUN_DISPATCH(compressed::multiply_floats)(product, range);
+}
+
+void widen_panel(const CompressedMatrix& matrix, int64_t panel, int64_t first, int64_t count,
+                 int64_t vectors, float* to, int64_t stride) {
+  FORERUN_DISPATCH(compressed::widen_panel)(matrix, panel, first, count, vectors, to, stride);
+}
+
+}  // namespace forerun::kernels
+#endif

@@ -1,0 +1,138 @@
+// With few rows, reading the weights takes the time, and they are multiplied as they are read. With
+// many, each stretch of a panel is widened once into the L1 cache for the float32 kernel.
+#include "kernels/compressed/product.h"
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+
+#include "kernels/compressed/tiles.h"
+#include "kernels/elementwise/activation.h"
+#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/panel.h"
+
+namespace forerun::kernels {
+namespace {
+
+// So many rows go through each panel in turn.
+constexpr int64_t block_rows = 192;
+// The rows of a panel that are widened at a time, and the most columns that any kernel takes.
+constexpr int64_t stretch = 384, widest = 64;
+
+// The terms of `ByteRows`, or 0 where floats are faster.
+int terms_for(const CompressedProduct& p, int64_t rows) {
+  return !p.matrix.layout.has_blocks() ? 0 : p.rounds ? 1 : rows <= most_direct_rows ? 3 : 0;
+}
+
+// The panels that the float32 kernel takes side by side.
+int64_t panels_abreast() {
+  return std::min(widest, panel_kernels().most_columns) / CompressedLayout::width();
+}
+
+void multiply_widened(const CompressedProduct& p, PanelRange range) {
+  const CompressedLayout& layout = p.matrix.layout;
+  const int64_t width = CompressedLayout::width(), lanes = width / 2, abreast = panels_abreast();
+  const int64_t rows = range.end_row - range.first_row;
+  const int64_t step = round_up(divide_up(layout.depth, divide_up(layout.depth, stretch)), 8);
+  alignas(64) float widened[stretch * widest];
+  int64_t a_rows[block_rows], c_rows[block_rows];
+  for (int64_t row = 0; row < rows; ++row) {
+    a_rows[row] = (range.first_row + row) * layout.depth;
+    c_rows[row] = (range.first_row + row) * layout.columns;
+  }
+  static constexpr Segment whole;
+  for (int64_t panel = range.first_panel; panel < range.end_panel; panel += abreast) {
+    const int64_t first = panel * width,
+                  columns = std::min(abreast * width, layout.columns - first);
+    const int64_t vectors = divide_up(columns, lanes);
+    const auto next_floats = static_cast<int64_t>(abreast * layout.panel_bytes() / sizeof(float));
+    const auto* next = reinterpret_cast<const float*>(p.matrix.panel(panel)) + next_floats;
+    for (int64_t k = 0; k < layout.depth; k += step) {
+      const int64_t depth = std::min(step, layout.depth - k);
+      for (int64_t v = 0; v < vectors; v += 2) {
+        widen_panel(p.matrix, panel + v / 2, k, depth, std::min<int64_t>(2, vectors - v),
+                    widened + v * lanes, vectors * lanes);
+      }
+      const float* const residual = k > 0 ? p.c : p.residual;
+      panel_kernels().multiply({.a = p.a + k,
+                                .a_rows = a_rows,
+                                .c_rows = c_rows,
+                                .segments = {&whole, 1},
+                                .depth = depth,
+                                .b = widened,
+                                .columns = columns,
+                                .bias = k == 0 && p.bias != nullptr ? p.bias + first : nullptr,
+                                .residual = residual != nullptr ? residual + first : nullptr,
+                                .c = p.c + first,
+                                .upcoming = next + next_floats * k / layout.depth,
+                                .upcoming_count = next_floats * depth / layout.depth},
+                               rows);
+    }
+  }
+}
+
+bool round_all(const CompressedProduct& p, const ByteRows& rows, Workers workers) {
+  std::atomic<bool> finite = true;
+  workers.for_ranges(p.rows, 8 * rows.length, [&](int64_t first, int64_t end, int /*part*/) {
+    if (!round_rows(p, rows, first, end)) finite = false;
+  });
+  return finite;
+}
+
+}  // namespace
+
+size_t CompressedProduct::scratch_bytes() const {
+  if (!matrix.layout.has_blocks()) return 0;
+  const int64_t count = rounds ? rows : std::min(rows, most_direct_rows);
+  return ByteRows(matrix.layout, count, terms_for(*this, count)).bytes();
+}
+
+void CompressedProduct::operator()(std::byte* scratch, Workers workers) const {
+  const CompressedLayout& layout = matrix.layout;
+  std::optional<ByteRows> bytes;
+  if (const int terms = terms_for(*this, rows); terms > 0) {
+    // Bytes cannot hold an infinity or a NaN.
+    if (!round_all(*this, bytes.emplace(layout, rows, terms, scratch), workers)) bytes.reset();
+  }
+  const int64_t width = CompressedLayout::width(), abreast = panels_abreast();
+  const int64_t height = divide_up(rows, divide_up(rows, block_rows));
+  const int64_t strips = divide_up(layout.panels(), abreast);
+  const auto multiply = [&](int64_t begin, int64_t end, int /*part*/) {
+    while (begin < end) {
+      const int64_t first_row = begin / strips * height, strip = begin % strips;
+      // Results are activated while they are in the cache.
+      const int64_t count = std::min({end - begin, strips - strip, 2 * block_rows / height});
+      const PanelRange range{first_row, std::min(rows, first_row + height), strip * abreast,
+                             std::min(layout.panels(), (strip + count) * abreast)};
+      if (bytes) {
+        multiply_integers(*this, *bytes, range);
+      } else if (layout.has_blocks() || rows > most_direct_rows) {
+        multiply_widened(*this, range);
+      } else {
+        multiply_floats(*this, range);
+      }
+      if (const int64_t first = range.first_panel * width; activation.kind != Function::identity) {
+        activate(activation, c + first_row * layout.columns + first, range.end_row - first_row,
+                 std::min(layout.columns, range.end_panel * width) - first, layout.columns);
+      }
+      begin += count;
+    }
+  };
+  // Weights come from memory, where a byte takes about as long as a unit of work.
+  const int64_t cost =
+      std::max(gemm_cost(height, layout.depth, abreast * width), abreast * layout.panel_bytes());
+  workers.for_ranges(divide_up(rows, height) * strips, cost, multiply);
+}
+
+void read_column(const CompressedMatrix& matrix, int64_t column, float* to) {
+  constexpr int64_t step = 128;
+  const int64_t width = CompressedLayout::width();
+  alignas(64) float widened[step * widest];
+  for (int64_t first = 0; first < matrix.layout.depth; first += step) {
+    const int64_t count = std::min(step, matrix.layout.depth - first);
+    widen_panel(matrix, column / width, first, count, 2, widened, width);
+    for (int64_t k = 0; k < count; ++k) *to++ = widened[k * width + column % width];
+  }
+}
+
+}  // namespace forerun::kernels

@@ -1,0 +1,222 @@
+// A block of columns goes through the keys a few at a time, with a running softmax. Scores and
+// results are held transposed, so that keys and values are read as they lie and no sum crosses
+// lanes.
+#include "core/sizes.h"
+#include "kernels/gemm/gemm.h"
+#include "kernels/language/attention_forms.h"
+
+#define HWY_TARGET_INCLUDE "kernels/language/many_queries.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/language/attention-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace forerun::kernels::HWY_NAMESPACE::attention {
+namespace {
+
+constexpr int most_vectors = 3;
+constexpr int64_t most_columns = most_vectors * lanes, block_keys = 64;
+constexpr bool has_many_registers = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64;
+
+// Beside a score above `seen`, one that a mask has lowered by `hidden` has the weight 0.
+constexpr float hidden = -1e19F, seen = -1e18F;
+
+int64_t room_of_a_thread(const Attention& op) {
+  return most_columns * (op.depth + op.width + 2 * block_keys) +
+         round_up(block_keys * std::max(op.depth, op.width), 16);
+}
+
+template <int Vectors>
+HWY_NOINLINE void multiply(const TileProduct& product, int64_t rows) {
+  constexpr int most_rows = has_many_registers || Vectors == 1 ? 8 : 4;
+  const TileProduct p = product;
+  int64_t row = 0;
+  for (; row + most_rows <= rows; row += most_rows) tile<most_rows, Vectors>(p, row);
+  for (; row + 2 <= rows; row += 2) tile<2, Vectors>(p, row);
+  if (row < rows) tile<1, Vectors>(p, row);
+}
+
+template <int Vectors>
+class ColumnBlock {
+ public:
+  ColumnBlock(const Attention& op, int64_t item, int64_t head, int64_t first, int64_t count,
+              float* scratch)
+      : op_(op),
+        item_(item),
+        head_(head),
+        count_(count),
+        queries_(scratch),
+        results_(queries_ + op.depth * columns),
+        scores_(results_ + op.width * columns),
+        terms_(scores_ + block_keys * columns),
+        widened_(terms_ + block_keys * columns) {
+    // Spare lanes repeat the last column.
+    for (int64_t c = 0; c < columns; ++c) {
+      const Column& column = column_[c] =
+          c < count ? Column(op, item, head, first + c) : column_[c - 1];
+      for (int64_t d = 0; d < op.depth; ++d) queries_[d * columns + c] = column.query[d] * op.scale;
+      largest_[c] = op.sinks != nullptr ? op.sinks[column.head] : -infinity;
+      sum_[c] = op.sinks != nullptr ? 1 : 0;
+    }
+    std::fill_n(results_, op.width * columns, 0.0F);
+  }
+
+  void run() {
+    const int64_t end = column_[columns - 1].end;
+    for (int64_t key = column_[0].first; key < end; key += block_keys) {
+      take_keys(key, std::min(block_keys, end - key));
+    }
+    for (int64_t c = 0; c < count_; ++c) {
+      const float factor = Column::factor(op_, sum_[c]);
+      float* const to = column_[c].result;
+      for (int64_t d = 0; d < op_.width; ++d) to[d] = results_[d * columns + c] * factor;
+    }
+  }
+
+ private:
+  static constexpr int64_t columns = Vectors * lanes;
+  enum class Effect : uint8_t { none, some, hides_all };
+
+  // Most blocks of a causal or a padding mask hide all their keys or none.
+  Effect mask_effect(int64_t first, int64_t keys) const {
+    if (op_.mask == nullptr) return Effect::none;
+    if (op_.mask_strides[3] == 0) return Effect::some;
+    bool none = true, all = true;
+    for (int64_t c = 0; c < count_ && (none || all); ++c) {
+      all = all && largest_[c] > seen;
+      if (c > 0 && column_[c].mask == column_[c - 1].mask) continue;
+      for (int64_t k = 0; k < keys; k += lanes) {
+        const int64_t some = std::min(lanes, keys - k);
+        const Vector terms = load_some(column_[c].mask + first + k, some);
+        none = none && hn::AllTrue(floats, terms == splat(0));
+        all = all && static_cast<int64_t>(hn::CountTrue(floats, terms <= splat(hidden))) == some;
+      }
+    }
+    return none ? Effect::none : all ? Effect::hides_all : Effect::some;
+  }
+
+  void add_mask(int64_t first, int64_t keys) {
+    const int64_t stride = op_.mask_strides[3];
+    const bool is_shared = op_.mask_strides[1] == 0 && op_.mask_strides[2] == 0;
+    for (int64_t c = 0; c < columns && !is_shared; ++c) {
+      const float* const mask = column_[c].mask + first * stride;
+      for (int64_t k = 0; k < keys; ++k) terms_[k * columns + c] = mask[k * stride];
+    }
+    for (int64_t at = 0; at < keys * columns; at += lanes) {
+      const Vector term =
+          is_shared ? splat(column_[0].mask[(first + at / columns) * stride]) : load(terms_ + at);
+      store(masked(op_, load(scores_ + at), term), scores_ + at);
+    }
+  }
+
+  void hide_unseen(int64_t first, int64_t keys) {
+    for (int64_t c = 0; c < columns; ++c) {
+      const int64_t before = std::min(keys, column_[c].first - first);
+      const int64_t after = std::max<int64_t>(0, column_[c].end - first);
+      for (int64_t k = 0; k < before; ++k) scores_[k * columns + c] = -infinity;
+      for (int64_t k = after; k < keys; ++k) scores_[k * columns + c] = -infinity;
+    }
+  }
+
+  // Turns the scores into weights, and sets `keep` to what the earlier ones are worth now.
+  void weigh(int64_t keys, float* keep) {
+    Vector shift[Vectors], sum[Vectors];
+#pragma GCC unroll 3
+    for (int v = 0; v < Vectors; ++v) shift[v] = load(largest_ + v * lanes);
+    float* const end = scores_ + keys * columns;
+    for (const float* row = scores_; row < end; row += columns) {
+#pragma GCC unroll 3
+      for (int v = 0; v < Vectors; ++v) shift[v] = at_least(shift[v], load(row + v * lanes));
+    }
+#pragma GCC unroll 3
+    for (int v = 0; v < Vectors; ++v) {
+      const Vector before = load(largest_ + v * lanes);
+      store(shift[v], largest_ + v * lanes);
+      shift[v] = shift_for(shift[v]);
+      store(quick_exp(before - shift[v]), keep + v * lanes);
+      sum[v] = splat(0);
+    }
+    for (float* row = scores_; row < end; row += columns) {
+#pragma GCC unroll 3
+      for (int v = 0; v < Vectors; ++v) {
+        const Vector weight = quick_exp(load(row + v * lanes) - shift[v]);
+        store(weight, row + v * lanes);
+        sum[v] += weight;
+      }
+    }
+#pragma GCC unroll 3
+    for (int v = 0; v < Vectors; ++v) {
+      store(hn::MulAdd(load(sum_ + v * lanes), load(keep + v * lanes), sum[v]), sum_ + v * lanes);
+    }
+  }
+
+  void take_keys(int64_t first, int64_t keys) {
+    const Effect effect = mask_effect(first, keys);
+    if (effect == Effect::hides_all) return;
+    const FloatRows key = float_rows(op_, op_.key, item_, head_, first, keys, op_.depth, widened_);
+    multiply<Vectors>({key.data, key.stride, 1, queries_, columns, op_.depth, scores_, columns},
+                      keys);
+    for (int64_t at = 0; op_.softcap > 0 && at < keys * columns; at += lanes) {
+      store(capped(op_, load(scores_ + at)), scores_ + at);
+    }
+    if (effect == Effect::some) add_mask(first, keys);
+    if (first < column_[columns - 1].first || first + keys > column_[0].end)
+      hide_unseen(first, keys);
+    float keep[columns];
+    weigh(keys, keep);
+    const FloatRows value =
+        float_rows(op_, op_.value, item_, head_, first, keys, op_.width, widened_);
+    multiply<Vectors>(
+        {value.data, 1, value.stride, scores_, columns, keys, results_, columns, keep}, op_.width);
+  }
+
+  const Attention& op_;
+  int64_t item_, head_, count_;
+  // All but the last are [rows][columns].
+  float *queries_, *results_, *scores_, *terms_, *widened_;
+  Column column_[columns];
+  float largest_[columns], sum_[columns];
+};
+
+void attend_blocks(const Attention& op, float* scratch, Workers workers) {
+  const int64_t columns = op.queries * op.group(), vectors = divide_up(columns, lanes);
+  const int64_t blocks = divide_up(vectors, most_vectors), room = room_of_a_thread(op);
+  const auto attend = [&](int64_t begin, int64_t end, int part) HWY_ATTR {
+    for (int64_t unit = begin; unit < end; ++unit) {
+      const int64_t item = unit / blocks / op.key_heads, head = unit / blocks % op.key_heads;
+      // Early queries see few keys, so they take turns with late ones.
+      const int64_t turn = unit % blocks, block = turn % 2 == 0 ? turn / 2 : blocks - 1 - turn / 2;
+      const int64_t first = vectors * block / blocks * lanes;
+      const int64_t count = std::min(columns, vectors * (block + 1) / blocks * lanes) - first;
+      float* const own = scratch + part * room;
+      if (count > 2 * lanes) {
+        ColumnBlock<3>(op, item, head, first, count, own).run();
+      } else if (count > lanes) {
+        ColumnBlock<2>(op, item, head, first, count, own).run();
+      } else {
+        ColumnBlock<1>(op, item, head, first, count, own).run();
+      }
+    }
+  };
+  workers.for_ranges(op.batch * op.key_heads * blocks,
+                     gemm_cost(op.keys, op.depth + op.width + 16, vectors * lanes / blocks),
+                     attend);
+}
+
+}  // namespace
+}  // namespace forerun::kernels::HWY_NAMESPACE::attention
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace forerun::kernels {
+
+int64_t many_queries_room(const Attention& op, Workers workers) {
+  return workers.count() * FORERUN_DISPATCH(attention::room_of_a_thread)(op);
+}
+
+void attend_many_queries(const Attention& op, float* scratch, Workers workers) {
+  FORERUN_DISPATCH(attention::attend_blocks)(op, scratch, workers);
+}
+
+}  // namespace forerun::kernels
+#endif

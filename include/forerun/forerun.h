@@ -7,6 +7,7 @@
 #include "forerun/devices.h"
 #include "forerun/dtype.h"
 #include "forerun/error.h"
+#include "forerun/generator.h"
 #include "forerun/inspect.h"
 #include "forerun/interrupt.h"
 #include "forerun/model.h"

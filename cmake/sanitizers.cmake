@@ -1,5 +1,6 @@
 # Builds with Clang's sanitizers. They are made to compile quickly: only the kernels are optimised.
 set(FORERUN_SANITIZERS "" CACHE STRING "What to give to Clang's -fsanitize")
+option(FORERUN_SANITIZE_SIMD "Also build the AVX2, AVX-512 and VNNI kernels under the sanitizers" OFF)
 
 if(FORERUN_SANITIZERS)
   set(sanitize -fsanitize=${FORERUN_SANITIZERS} -fno-sanitize=vptr,function)

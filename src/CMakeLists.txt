@@ -15,9 +15,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_definitions(forerun_simd INTERFACE HWY_DISABLE_PCLMUL_AES
     "HWY_DISABLED_TARGETS=~(HWY_SSE4|HWY_AVX2|HWY_AVX3)")
   if(FORERUN_SANITIZERS)
-    # SSE4 alone. It has no masked loads or stores, which the sanitizers cannot see.
-    target_compile_definitions(forerun_simd INTERFACE HWY_COMPILE_ONLY_STATIC)
     target_compile_options(forerun_simd INTERFACE -O1)
+    if(NOT FORERUN_SANITIZE_SIMD)
+      # SSE4 alone, which compiles much sooner.
+      target_compile_definitions(forerun_simd INTERFACE HWY_COMPILE_ONLY_STATIC)
+    endif()
   endif()
 else()
   target_compile_options(forerun_simd INTERFACE -fno-schedule-insns)

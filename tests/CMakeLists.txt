@@ -15,7 +15,7 @@ set(simd_folders eager kernels ops)
 set(instruction_sets neon)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(instruction_sets sse4)
-  if(NOT FORERUN_SANITIZERS)
+  if(NOT FORERUN_SANITIZERS OR FORERUN_SANITIZE_SIMD)
     list(APPEND instruction_sets avx2 avx512)
   endif()
 endif()
@@ -54,6 +54,17 @@ foreach(isa IN LISTS instruction_sets)
   set_tests_properties(integer.${isa}.baseline
     PROPERTIES ENVIRONMENT "FORERUN_ISA=${isa};FORERUN_BASELINE=1")
 endforeach()
+
+# The ops again, with their work split as on large machines.
+foreach(threads 16 64)
+  add_test(NAME ops.threads${threads} COMMAND tests_ops)
+  set_tests_properties(ops.threads${threads}
+    PROPERTIES ENVIRONMENT "FORERUN_TEST_THREADS=${threads};FORERUN_TEST_THINNING=4")
+endforeach()
+
+# On their own, so that CTest lists them as skipped on a CPU that lacks bfloat16.
+add_test(NAME ops.half COMMAND tests_ops --gtest_filter=HalfPrecision.*)
+set_tests_properties(ops.half PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  PASSED  \\] 0 tests")
 
 add_subdirectory(extensions)
 add_subdirectory(fuzz)

@@ -9,6 +9,8 @@
 
 #include "forerun/export.h"
 #include "forerun/load_options.h"
+#include "forerun/near_miss.h"
+#include "forerun/step_time.h"
 #include "forerun/tensor_info.h"
 
 namespace forerun {
@@ -48,6 +50,23 @@ struct Inspection {
   std::map<std::string, int64_t> table_sizes;
   // Why the model cannot be loaded. Empty if it can.
   std::string problem;
+  // The rest is known only of a model that can be imported. See `Model`.
+  Metadata metadata;
+  std::vector<std::string> signatures;
+  std::vector<TensorInfo> state;
+  bool state_is_doubtful = false;
+  bool input_order_known = true;
+};
+
+// What Forerun makes of a model.
+struct Optimized {
+  // The graph after the passes, one op to a line with its fields, and with every branch.
+  std::string graph;
+  // The steps of one run on zeros, in order, with a loop's once. Their times are of a first run.
+  std::vector<StepTime> steps;
+  // Why there are no steps, where the model does not run on those inputs.
+  std::string problem;
+  std::vector<NearMiss> near_misses;
 };
 
 // Shapes for inputs, by name. The name may be empty where the model has one input.
@@ -56,6 +75,11 @@ using InputShapes = std::map<std::string, Shape>;
 // Throws only if the file cannot be read as far as its layers.
 FORERUN_API Inspection inspect(const std::filesystem::path& path, const LoadOptions& options = {},
                                const InputShapes& shapes = {});
+
+// Loads the model, and throws as `Model::load` does. A free extent that `shapes` leaves open is 1.
+FORERUN_API Optimized inspect_optimized(const std::filesystem::path& path,
+                                        const LoadOptions& options = {},
+                                        const InputShapes& shapes = {});
 
 // The graph in Graphviz's DOT language.
 FORERUN_API std::string to_dot(const Inspection& inspection);

@@ -127,7 +127,7 @@ Shape common_shape(Arguments arguments) {
   Shape shape;
   for (const TensorOrScalar& argument : arguments) {
     if (argument.tensor() == nullptr) continue;
-    const Shape& other = checked(*argument.tensor()).shape();
+    const Shape& other = numeric(*argument.tensor()).shape();
     if (other != shape) shape = shape.rank() == 0 ? other : broadcast_shapes(shape, other);
   }
   return shape;
@@ -142,7 +142,7 @@ Tensor evaluate(Terms formula, Arguments arguments) {
 }
 
 void evaluate(Terms formula, Arguments arguments, const Tensor& out) {
-  check_output(out, common_shape(arguments));
+  check_output(numeric(out), common_shape(arguments));
   const DType working = working_dtype(formula, arguments);
   if (const DType dtype = result_dtype(formula, working); family(dtype) > family(out.dtype())) {
     misuse("the output holds {}, and the result is {} {}", out.dtype(), dtype, out.shape());

@@ -9,6 +9,7 @@
 #include "core/tensor/operands.h"
 #include "core/visit_dtype.h"
 #include "forerun/text.h"
+#include "kernels/movement/tensor_copies.h"
 
 namespace forerun {
 namespace {
@@ -181,7 +182,7 @@ class Page {
 std::string to_string(const Tensor& tensor) {
   if (!tensor.allocated())
     return fmt::format("<{} {}, not allocated>", tensor.dtype(), tensor.shape());
-  return tensor.count() == 0 ? "[]" : Page(tensor).text();
+  return tensor.count() == 0 ? "[]" : Page(kernels::with_plain_truths(tensor, Workers())).text();
 }
 
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {

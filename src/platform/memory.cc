@@ -14,6 +14,7 @@
 
 #include "core/fail.h"
 #include "platform/control_group.h"
+#include "platform/system.h"
 
 namespace forerun {
 namespace {
@@ -94,6 +95,7 @@ size_t in_whole_pages(size_t bytes) {
 }
 
 std::shared_ptr<std::byte> allocate(size_t bytes) {
+  require_minimum_cpu();  // Every way to a kernel leads through a tensor or an arena.
   if (bytes < CountedBlock::least_bytes) return allocate_aligned(bytes, cache_line);
   if (bytes > memory_allowed(bytes, 0)) {
     fail(Error::Kind::limit, "a tensor needs {} bytes of memory, and the machine has {}", bytes,

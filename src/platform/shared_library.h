@@ -1,12 +1,19 @@
-// Opens a driver's library when it is first needed, so that nothing links against it.
+// Opens libraries when they are first needed, so that nothing links against them.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
 namespace forerun {
 
-// It stays loaded for the life of the process. Failures are device errors.
+// A library that the user names by its path. It stays loaded for as long as the pointer is held.
+// Throws a usage error that gives the loader's reason.
+std::shared_ptr<void> open_user_library(const std::string& path, std::string_view role);
+// Null where the library lacks it.
+void* find_symbol(const std::shared_ptr<void>& library, const char* symbol);
+
+// A driver's library. It stays loaded for the life of the process. Failures are device errors.
 class SharedLibrary {
  public:
   // `role` says what the file is: "NVIDIA's driver".

@@ -11,4 +11,10 @@ int64_t coarse_milliseconds();
 // Random bits that no other process has, not even the child of a fork.
 uint64_t fresh_entropy();
 
+// The most memory that the process has held at once, in MiB.
+double peak_memory_mb();
+
+// Throws a device error on a CPU that lacks instructions which every kernel uses.
+void require_minimum_cpu();
+
 }  // namespace forerun

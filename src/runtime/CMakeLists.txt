@@ -1,3 +1,3 @@
-forerun_part(runtime LINK ${CMAKE_DL_LIBS})
+forerun_part(runtime)
 set_source_files_properties(version.cc PROPERTIES
   COMPILE_DEFINITIONS FORERUN_VERSION="${PROJECT_VERSION}")

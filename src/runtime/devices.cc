@@ -5,9 +5,10 @@
 #include "core/fail.h"
 #include "graph/ops/control.h"
 #include "passes/fold_constants.h"
+#include "passes/loops/move_slice_offsets.h"
 #include "passes/pipeline.h"
+#include "runtime/gpu/partition.h"
 #include "runtime/gpus.h"
-#include "runtime/partition.h"
 
 namespace forerun {
 namespace {
@@ -21,8 +22,12 @@ Workers workers_for(int threads) {
 
 }  // namespace
 
-Devices::Devices(const LoadOptions& options)
-    : workers_(workers_for(options.threads)),
+Devices::Devices(const LoadOptions& options, NearMisses* near_misses)
+    : Devices(options, workers_for(options.threads), near_misses) {}
+
+Devices::Devices(const LoadOptions& options, Workers workers, NearMisses* near_misses)
+    : workers_(workers),
+      evaluator_(cpu::evaluate, nullptr, near_misses),
       cpu_(cpu::make_backend(workers_, options.memory_limit, options.precision)),
       gpu_(options.device == "cpu" ? nullptr : &open_gpu(options.device)),
       accelerator_(gpu_ != nullptr ? gpu::make_backend(*gpu_, options.precision) : nullptr) {}
@@ -30,7 +35,7 @@ Devices::Devices(const LoadOptions& options)
 Graph Devices::prepare(Graph graph, Evaluator evaluator) {
   Backend& backend = accelerator_ ? *accelerator_ : *cpu_;
   return passes::with_bodies(std::move(graph), [&](Graph part) {
-    part = backend.prepare(part);
+    part = backend.prepare(passes::move_slice_offsets(std::move(part), evaluator));
     return passes::fold_constants(part, evaluator);
   });
 }

@@ -18,11 +18,16 @@ class Device;
 
 class Devices {
  public:
-  explicit Devices(const LoadOptions& options);
+  // With `near_misses`, which must outlive it, binding adds to that list.
+  explicit Devices(const LoadOptions& options, NearMisses* near_misses = nullptr);
+  // The same on these threads, however many cores there are.
+  Devices(const LoadOptions& options, Workers workers, NearMisses* near_misses = nullptr);
 
   Workers workers() const { return workers_; }
 
   cpu::KvCaches& caches() const { return caches_; }
+  // For binding.
+  Evaluator evaluator() const { return evaluator_; }
 
   gpu::Device* gpu() const { return gpu_; }  // Null where the CPU is the device.
 
@@ -36,6 +41,7 @@ class Devices {
 
  private:
   Workers workers_;
+  Evaluator evaluator_;
   std::unique_ptr<Backend> cpu_;
   gpu::Device* gpu_;
   std::unique_ptr<Backend> accelerator_;

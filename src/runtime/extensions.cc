@@ -1,7 +1,5 @@
 #include "runtime/extensions.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -10,6 +8,7 @@
 #include "core/fail.h"
 #include "forerun/custom_operator.h"
 #include "forerun/extension.h"
+#include "platform/shared_library.h"
 
 namespace forerun {
 namespace {
@@ -144,13 +143,9 @@ CustomOperator wrap(const Library& library, const ForerunOperator& functions) {
 }
 
 std::vector<CustomOperator> load_library(const std::string& path) {
-  // Given a bare name, the loader would search the system's folders and not the current one.
-  const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
-  void* handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) misuse(R"(the extension "{}" cannot be loaded: {})", path, dlerror());
-  const Library library(handle, dlclose);
-
-  auto* entry = reinterpret_cast<decltype(&forerun_extension)>(dlsym(handle, "forerun_extension"));
+  const Library library = open_user_library(path, "the extension");
+  auto* entry =
+      reinterpret_cast<decltype(&forerun_extension)>(find_symbol(library, "forerun_extension"));
   if (entry == nullptr) {
     misuse(R"(the extension "{}" lacks the entry point forerun_extension)", path);
   }

@@ -1,12 +1,12 @@
 #include "runtime/importers.h"
 
-#include "core/fail.h"
 #include "import/keras/importer.h"
 #include "import/onnx/importer.h"
 #include "import/openvino/importer.h"
 #include "import/tensorflow/importer.h"
 #include "import/tflite/importer.h"
 #include "io/bytes.h"
+#include "runtime/foreign_formats.h"
 
 namespace forerun {
 
@@ -34,12 +34,7 @@ const import::Importer* importer_for(const import::Source& source) {
 
 ImportedModel import_model(const import::Source& source) {
   if (const import::Importer* importer = importer_for(source)) return importer->import(source);
-  const std::string_view text = as_text(source.bytes);
-  if (text.starts_with("version https://git-lfs")) {
-    invalid("this is a Git LFS pointer, not the model; fetch the model with `git lfs pull`");
-  }
-  invalid("{}; expected a Keras, TensorFlow, TFLite, OpenVINO IR or ONNX model",
-          text.empty() ? "there is no model here" : "the content is in no known format");
+  refuse_content(as_text(source.bytes));
 }
 
 }  // namespace forerun

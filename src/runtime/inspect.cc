@@ -7,6 +7,7 @@
 #include "import/common/layer_table.h"
 #include "runtime/conform.h"
 #include "runtime/loading.h"
+#include "runtime/model_run.h"
 
 namespace forerun {
 namespace {
@@ -16,14 +17,24 @@ Inspection read_layers(const std::string& path, const LoadOptions& options,
   Loading loading(path, options);
   import::LayerTable table(shapes);
   std::string problem;
+  import::ImportedModel model;
   try {
-    loading.import(loading.options(), &table);
+    model = loading.import(loading.options(), &table);
   } catch (const Error& error) {
     if (table.inspection().format.empty()) throw error.within(loading.name());
     problem = error.within(loading.name()).what();
   }
   Inspection inspection = table.inspection();
   inspection.problem = problem;
+  inspection.metadata = model.metadata;
+  inspection.signatures = model.signatures;
+  std::vector<Variable> variables;
+  add_variables(variables, model);
+  for (const Variable& variable : variables) {
+    inspection.state.push_back({variable.name, variable.type.dtype, variable.type.shape});
+  }
+  inspection.state_is_doubtful = model.state_is_doubtful && !variables.empty();
+  inspection.input_order_known = model.input_order_known;
   return inspection;
 }
 
@@ -66,7 +77,40 @@ void find_devices(const Model& model, const InputShapes& shapes, std::vector<Lay
   }
 }
 
+std::vector<Tensor> zeros_for(const std::vector<TensorInfo>& inputs, const InputShapes& shapes) {
+  std::vector<Tensor> zeros;
+  for (const TensorInfo& input : inputs) {
+    std::optional<Shape> shape = shapes.contains(input.name) ? shapes.at(input.name) : input.shape;
+    if (!shape) misuse(R"(the file leaves the rank of the input "{}" open)", input.name);
+    std::replace(shape->begin(), shape->end(), Shape::free, int64_t{1});
+    zeros.push_back(Tensor::zeros(input.dtype, *shape));
+  }
+  return zeros;
+}
+
 }  // namespace
+
+Optimized inspect_optimized(const std::filesystem::path& path, const LoadOptions& options,
+                            const InputShapes& shapes) {
+  LoadReport report;
+  const LoadedModel model = [&] {
+    Loading loading(path, options);
+    return LoadedModel(loading, &report);
+  }();
+  const EntryPoint& entry = model.entries[0];
+  const InputShapes settled = settle_shapes(entry.inputs, shapes);
+  Optimized optimized{report.graph};
+  try {
+    std::vector<Tensor> outputs(entry.outputs->size());
+    run_model(model, entry, *model.initial_state(), zeros_for(entry.inputs, settled), outputs,
+              {.arranged = true}, &optimized.steps);
+  } catch (const Error& error) {
+    optimized.steps.clear();
+    optimized.problem = error.what();
+  }
+  optimized.near_misses = report.near_misses.all();
+  return optimized;
+}
 
 Inspection inspect(const std::filesystem::path& path, const LoadOptions& options,
                    const InputShapes& shapes) {

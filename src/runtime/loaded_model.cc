@@ -3,16 +3,36 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "passes/costly_constants.h"
 #include "passes/pipeline.h"
-#include "runtime/costly_constants.h"
+#include "passes/shared_weights.h"
 #include "runtime/decoding.h"
 #include "runtime/loading.h"
-#include "runtime/shared_weights.h"
 
 namespace forerun {
 namespace {
 
-// Gives the index of each of the entry point's variables. Those that the file names are shared.
+// The options for each entry point. Cuts and shapes are the first one's alone.
+std::vector<LoadOptions> options_by_entry(const LoadOptions& options) {
+  std::vector<LoadOptions> all{options};
+  for (const std::string& name : options.signatures) {
+    if (std::ranges::count(all, name, &LoadOptions::signature) > 0) continue;
+    LoadOptions& further = all.emplace_back(options);
+    further.signature = name;
+    further.inputs.clear();
+    further.outputs.clear();
+    further.shapes.clear();
+  }
+  // Each import is told of all, as what one signature assigns is state in the others too.
+  for (LoadOptions& entry : all) {
+    if (all.size() > 1 && std::ranges::count(entry.signatures, options.signature) == 0)
+      entry.signatures.push_back(options.signature);
+  }
+  return all;
+}
+
+}  // namespace
+
 std::vector<size_t> add_variables(std::vector<Variable>& all, const import::ImportedModel& model) {
   const size_t earlier = all.size();
   std::vector<size_t> indices;
@@ -36,35 +56,14 @@ std::vector<size_t> add_variables(std::vector<Variable>& all, const import::Impo
   return indices;
 }
 
-// The options for each entry point. Cuts and shapes are the first one's alone.
-std::vector<LoadOptions> options_by_entry(const LoadOptions& options) {
-  std::vector<LoadOptions> all{options};
-  for (const std::string& name : options.signatures) {
-    if (std::ranges::count(all, name, &LoadOptions::signature) > 0) continue;
-    LoadOptions& further = all.emplace_back(options);
-    further.signature = name;
-    further.inputs.clear();
-    further.outputs.clear();
-    further.shapes.clear();
-  }
-  // Each import is told of all, as what one signature assigns is state in the others too.
-  for (LoadOptions& entry : all) {
-    if (all.size() > 1 && std::ranges::count(entry.signatures, options.signature) == 0)
-      entry.signatures.push_back(options.signature);
-  }
-  return all;
-}
-
-}  // namespace
-
-LoadedModel::LoadedModel(Loading& loading)
+LoadedModel::LoadedModel(Loading& loading, LoadReport* report)
     : name(loading.name()),
       device(loading.options().device),
       memory_limit(loading.options().memory_limit),
       seeds{loading.options().seed},
-      devices(loading.options()) {
+      devices(loading.options(), report != nullptr ? &report->near_misses : nullptr) {
   try {
-    const Evaluator evaluator = loading.evaluator();
+    const Evaluator evaluator = loading.evaluator(devices.evaluator().near_misses());
     std::vector<Graph> graphs;
     for (const LoadOptions& options : options_by_entry(loading.options())) {
       import::ImportedModel model = loading.import(options);
@@ -83,11 +82,12 @@ LoadedModel::LoadedModel(Loading& loading)
                          model.input_order_known || options.inputs.size() >= model.inputs.size(),
                          add_variables(variables, model)});
       graphs.push_back(passes::optimize(
-          postpone_costly_constants(std::move(model.graph), evaluator), evaluator));
+          passes::postpone_costly_constants(std::move(model.graph), evaluator), evaluator));
     }
-    graphs = with_shared_weights(std::move(graphs), evaluator, [&](Graph graph) {
+    graphs = passes::with_shared_weights(std::move(graphs), evaluator, [&](Graph graph) {
       return devices.prepare(std::move(graph), evaluator);
     });
+    if (report != nullptr) report->graph = to_string(graphs[0]);
     for (size_t index = 0; index < graphs.size(); ++index) {
       entries[index].executable = make_executable(graphs[index], devices);
       entries[index].last_logits =
@@ -99,6 +99,12 @@ LoadedModel::LoadedModel(Loading& loading)
     fail(Error::Kind::limit, "{}: out of memory", name);
   }
   files = loading.files();
+}
+
+std::shared_ptr<ModelState> LoadedModel::initial_state() const {
+  auto state = std::make_shared<ModelState>();
+  for (const Variable& variable : variables) state->tensors.push_back(variable.initial);
+  return state;
 }
 
 }  // namespace forerun

@@ -6,12 +6,16 @@
 #include <vector>
 
 #include "forerun/tensor_info.h"
+#include "graph/near_misses.h"
 #include "platform/fork.h"
 #include "runtime/stage.h"
 
 namespace forerun {
 
 class Loading;
+namespace import {
+struct ImportedModel;
+}
 
 // One tensor that is kept from run to run.
 struct Variable {
@@ -33,14 +37,26 @@ struct EntryPoint {
   std::unique_ptr<Stage> last_logits;  // Null unless it is a language model.
 };
 
+// Gives the index of each of an entry point's variables. Those that the file names are shared.
+std::vector<size_t> add_variables(std::vector<Variable>& all, const import::ImportedModel& model);
+
 struct ModelState {
   ForkSafeMutex turn{ForkSafeMutex::Policy::abandoned};  // Held for the whole of a run or a change.
   ForkSafeMutex commit;                                  // Held too while `tensors` changes.
   std::vector<Tensor> tensors;  // A run replaces them, and never writes to them.
 };
 
+// What becomes of a model at load, for those who inspect it.
+struct LoadReport {
+  std::string graph;
+  NearMisses near_misses;
+};
+
 struct LoadedModel {
-  explicit LoadedModel(Loading& loading);
+  // A report must outlive the model.
+  explicit LoadedModel(Loading& loading, LoadReport* report = nullptr);
+
+  std::shared_ptr<ModelState> initial_state() const;
 
   std::string name;  // For messages.
   std::string device;

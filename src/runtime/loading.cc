@@ -5,6 +5,7 @@
 
 #include "backends/cpu/backend.h"
 #include "core/fail.h"
+#include "platform/system.h"
 #include "runtime/extensions.h"
 #include "runtime/importers.h"
 
@@ -40,6 +41,9 @@ std::string find_model(const std::string& path, const LoadOptions& options) {
     if (is_named_as_model(entry->path())) names.push_back(entry->path().filename());
   }
   if (fault) invalid("{}: cannot open it: {}", path, fault.message());
+  // Exporters of language models put a tokenizer, as a model of its own, beside the network.
+  if (names.size() > 1)
+    std::erase_if(names, [](const std::string& name) { return name.ends_with("tokenizer.xml"); });
   if (names.empty()) return path;
   if (names.size() == 1) return fs::path(path) / names[0];
   std::ranges::sort(names);
@@ -59,6 +63,7 @@ Loading::Loading(std::string path, std::span<const std::byte> bytes, const LoadO
       path_(std::move(path)),
       files_(path_, budget_),
       bytes_(bytes) {
+  require_minimum_cpu();
   budget_.earn_for_file(bytes.size());
   try {
     options_ = with_extensions(options);
@@ -77,7 +82,9 @@ Loading::Loading(const std::string& path, const LoadOptions& options)
 Loading::Loading(std::span<const std::byte> bytes, const LoadOptions& options)
     : Loading("", bytes, options) {}
 
-Evaluator Loading::evaluator() { return {cpu::evaluate, &budget_}; }
+Evaluator Loading::evaluator(NearMisses* near_misses) {
+  return {cpu::evaluate, &budget_, near_misses};
+}
 
 import::ImportedModel Loading::import(const LoadOptions& options, import::LayerTable* table){
     return import_model({bytes_, path_, options, evaluator(), table, &files_});

@@ -23,7 +23,7 @@ class Loading {
   std::string name() const { return path_.empty() ? "model" : path_; }
   // With the operators of the extensions added.
   const LoadOptions& options() const { return options_; }
-  Evaluator evaluator();
+  Evaluator evaluator(NearMisses* near_misses = nullptr);
   const std::vector<std::string>& files() const { return log_.paths; }
 
   import::ImportedModel import(const LoadOptions& options, import::LayerTable* table = nullptr);

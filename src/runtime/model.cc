@@ -4,18 +4,12 @@
 
 #include "core/fail.h"
 #include "runtime/conform.h"
-#include "runtime/gpu_run.h"
+#include "runtime/gpu/gpu_run.h"
 #include "runtime/loading.h"
 #include "runtime/model_run.h"
 
 namespace forerun {
 namespace {
-
-std::shared_ptr<ModelState> initial_state(const LoadedModel& model) {
-  auto state = std::make_shared<ModelState>();
-  for (const Variable& variable : model.variables) state->tensors.push_back(variable.initial);
-  return state;
-}
 
 size_t index_of(const std::vector<TensorInfo>& infos, std::string_view name, std::string_view role,
                 const LoadedModel& model) {
@@ -51,7 +45,7 @@ Model::Model(std::shared_ptr<const LoadedModel> loaded, size_t entry,
              std::shared_ptr<ModelState> state)
     : loaded_(std::move(loaded)),
       entry_(entry),
-      state_(state ? std::move(state) : initial_state(*loaded_)) {}
+      state_(state ? std::move(state) : loaded_->initial_state()) {}
 
 Model Model::load(const std::filesystem::path& path, const LoadOptions& options) {
   Loading loading(path.native(), options);

@@ -59,9 +59,7 @@ void Model::set_state(const std::vector<NamedTensor>& tensors) const {
 }
 
 void Model::reset_state() const {
-  std::vector<Tensor> initial;
-  for (const Variable& variable : loaded_->variables) initial.push_back(variable.initial);
-  replace(*state_, std::move(initial));
+  if (has_state()) replace(*state_, loaded_->initial_state()->tensors);
 }
 
 Model Model::clone() const {

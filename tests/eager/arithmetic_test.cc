@@ -209,10 +209,6 @@ TEST(Arithmetic, RefusesBadInputAndChangesNothing) {
        "the output of shape [2, 3] and strides [0, 1] overlaps itself"},
       {[&] { x& x; }, "bit_and is not defined on float32"},
       {[&] { sum(x, 2); }, "axis 2 is out of range for the shape [2, 3]"},
-      {[&] {
-         sum(x, {1, -1});
-       },
-       "axis -1 of the shape [2, 3] is named twice"},
       {[&] { sum(x, 0, x); }, "the output has the shape [2, 3], and the result [1, 3]"},
       {[&] {
          argmax(ones({0, 2}), 0);

@@ -3,12 +3,19 @@
 #include "graph/arithmetic.h"
 #include "graph/ops/spatial.h"
 #include "graph/recurrent.h"
+#include "kernels/gemm/panel.h"
 #include "support/naive_convolution.h"
 #include "support/run_graph.h"
 #include "support/tensors.h"
 
 namespace forerun::testing {
 namespace {
+
+class HalfPrecision : public ::testing::Test {
+  void SetUp() override {
+    if (kernels::half_kernels() == nullptr) GTEST_SKIP() << "the CPU has no products of bfloat16";
+  }
+};
 
 void expect_as_float32(const Tensor& x, const Build& build, double tolerance) {
   const Graph graph = build_graph({Type::of(x)}, build);
@@ -17,7 +24,7 @@ void expect_as_float32(const Tensor& x, const Build& build, double tolerance) {
                        doubles(exact), tolerance));
 }
 
-TEST(HalfPrecision, MultipliesSmallWholeNumbersExactly) {
+TEST_F(HalfPrecision, MultipliesSmallWholeNumbersExactly) {
   Random random(1);
   const auto whole = [&](const Shape& shape) {
     return random.tensor(shape, DType::int32, -9, 9).cast(DType::float32);
@@ -44,7 +51,7 @@ TEST(HalfPrecision, MultipliesSmallWholeNumbersExactly) {
 }
 
 // The state is rounded to 8 bits in each step.
-TEST(HalfPrecision, KeepsRecurrentLayersClose) {
+TEST_F(HalfPrecision, KeepsRecurrentLayersClose) {
   Random random(2);
   for (int trial = 0; trial < 6; ++trial) {
     const op::Recurrent op{.cell = {static_cast<RecurrentCell::Kind>(trial % 3)}};

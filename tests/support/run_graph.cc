@@ -7,6 +7,15 @@
 #include "support/tensors.h"
 
 namespace forerun::testing {
+namespace {
+
+Workers workers_for(const LoadOptions& options) {
+  const char* threads = std::getenv("FORERUN_TEST_THREADS");
+  if (options.threads != 0) return Workers(options.threads);
+  return threads != nullptr ? Workers(std::stoi(threads)) : Workers::all();
+}
+
+}  // namespace
 
 LoadOptions test_options(int threads) {
   const char* device = std::getenv("FORERUN_TEST_DEVICE");
@@ -26,7 +35,7 @@ Graph build_graph(const Types& inputs, const Build& build) {
 }
 
 LoadedGraph::LoadedGraph(const Graph& graph, const LoadOptions& options)
-    : devices_(options),
+    : devices_(options, workers_for(options)),
       executable_(make_executable(
           devices_.prepare(passes::optimize(graph, cpu::evaluate), cpu::evaluate), devices_)),
       output_count_(graph.outputs.size()) {}

@@ -1,5 +1,6 @@
 // Builds a graph and runs it as a loaded model would be run: through the passes, binding and a back
 // end. The environment variable FORERUN_TEST_DEVICE names the device, which is "cpu" by default.
+// FORERUN_TEST_THREADS sets what "all threads" means, whatever the machine has.
 #pragma once
 
 #include <functional>

@@ -27,7 +27,7 @@ Shape settle(const Shape& shape, const Shape& target) {
 }  // namespace
 
 double Tensor::item() const {
-  if (checked(*this).count() != 1) misuse("expected one element, found the shape {}", shape_);
+  if (numeric(*this).count() != 1) misuse("expected one element, found the shape {}", shape_);
   return to_number(*this);
 }
 

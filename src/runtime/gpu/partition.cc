@@ -1,4 +1,4 @@
-#include "runtime/partition.h"
+#include "runtime/gpu/partition.h"
 
 #include <algorithm>
 #include <cstring>

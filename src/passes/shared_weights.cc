@@ -1,4 +1,4 @@
-#include "runtime/shared_weights.h"
+#include "passes/shared_weights.h"
 
 #include <map>
 #include <string_view>
@@ -6,7 +6,7 @@
 
 #include "graph/rewrite.h"
 
-namespace forerun {
+namespace forerun::passes {
 namespace {
 
 // Finds the first constant that equals a given one.
@@ -79,4 +79,4 @@ std::vector<Graph> with_shared_weights(std::vector<Graph> graphs, Evaluator eval
   return graphs;
 }
 
-}  // namespace forerun
+}  // namespace forerun::passes

@@ -1,4 +1,4 @@
-#include "runtime/gpu_run.h"
+#include "runtime/gpu/gpu_run.h"
 
 #include "backends/gpu/device.h"
 #include "core/fail.h"

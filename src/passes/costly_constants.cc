@@ -1,4 +1,4 @@
-#include "runtime/costly_constants.h"
+#include "passes/costly_constants.h"
 
 #include <algorithm>
 #include <unordered_set>
@@ -8,7 +8,7 @@
 #include "graph/work.h"
 #include "passes/pipeline.h"
 
-namespace forerun {
+namespace forerun::passes {
 namespace {
 
 // (x) x, as a value that is not constant.
@@ -43,7 +43,7 @@ std::unordered_set<const Node*> costly_nodes(const Graph& graph, double& allowan
 
 Graph postpone_costly_constants(Graph graph, Evaluator evaluator) {
   double allowance = evaluator.budget()->constant_units_left() / 2;
-  return passes::with_bodies(std::move(graph), [&](Graph part) {
+  return with_bodies(std::move(graph), [&](Graph part) {
     const std::unordered_set<const Node*> costly = costly_nodes(part, allowance);
     if (costly.empty()) return part;
     return rewrite(part, evaluator, [&](const Site& site) -> Values {
@@ -55,4 +55,4 @@ Graph postpone_costly_constants(Graph graph, Evaluator evaluator) {
   });
 }
 
-}  // namespace forerun
+}  // namespace forerun::passes

@@ -13,8 +13,9 @@
 
 namespace forerun {
 
-// A tensor of the first model against its partner in the second. Tensors pair up by name, and the
-// rest by position. Quantised ones are compared as the real numbers that they stand for.
+// A tensor of the first model against its partner in the second. Tensors pair up by name or alias,
+// and the rest by shape, by nearness and by order. Quantised ones are compared as the real numbers
+// that they stand for.
 struct Difference {
   // A tensor that has no partner leaves the other empty.
   std::optional<TensorInfo> first;
@@ -31,7 +32,8 @@ struct Difference {
 // The inputs of `first`, narrowed to the shapes and number types that `second` takes too.
 FORERUN_API std::vector<TensorInfo> common_inputs(const Model& first, const Model& second);
 
-// Runs both models. The inputs are those of `first`, by position, and are converted for `second`.
+// Runs both models from their first state, and leaves their own as it is. The inputs are those of
+// `first`, in its order, and are converted for `second`.
 FORERUN_API std::vector<Difference> compare(const Model& first, const Model& second,
                                             std::span<const Tensor> inputs);
 

@@ -13,6 +13,7 @@
 #include "forerun/model.h"
 #include "forerun/npy.h"
 #include "forerun/picture.h"
+#include "forerun/quantization.h"
 #include "forerun/run_options.h"
 #include "forerun/sample.h"
 #include "forerun/shape.h"

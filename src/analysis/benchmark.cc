@@ -58,7 +58,7 @@ Benchmark benchmark(const Model& model, std::span<const Tensor> inputs,
   const auto timed_run = [&] {
     for (Tensor& output : outputs) output = {};
     const double start = now_ms();
-    model.run(inputs, outputs);
+    model.run(inputs, outputs, {.arranged = true});
     return now_ms() - start;
   };
 

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <tuple>
 
 #include "core/fail.h"
+#include "core/function_ref.h"
 #include "core/sizes.h"
+#include "forerun/quantization.h"
 
 namespace forerun {
 namespace {
@@ -20,26 +23,54 @@ std::string_view stem(std::string_view name) {
   return name;
 }
 
-// For each of `first`, the position of its partner in `second`.
+// Whether it has only the names that exporters count out, each in an order of its own.
+bool is_numbered(const TensorInfo& info) {
+  const auto counts = [](std::string_view name) {
+    name = name.substr(0, name.find_last_not_of("0123456789_:") + 1);
+    return name == "Identity" || name == "output" || name.ends_with("PartitionedCall");
+  };
+  return counts(info.name) && std::ranges::all_of(info.aliases, counts);
+}
+
+bool are_namesakes(const TensorInfo& a, const TensorInfo& b) {
+  const auto stems = [](const TensorInfo& info) {
+    std::vector<std::string_view> all = {stem(info.name)};
+    for (const std::string& alias : info.aliases) all.push_back(stem(alias));
+    return all;
+  };
+  const std::vector<std::string_view> ours = stems(a);
+  return std::ranges::find_first_of(ours, stems(b)) != ours.end();
+}
+
+// How far apart two tensors are, by their positions. It is infinite where their shapes do not fit.
+using Distance = FunctionRef<double(size_t, size_t)>;
+
+// For each of `first`, the position of its partner in `second`. Converters rename and reorder
+// tensors, so those without a namesake go to the nearest, and only then by their order.
 std::vector<size_t> pair_up(const std::vector<TensorInfo>& first,
-                            const std::vector<TensorInfo>& second) {
+                            const std::vector<TensorInfo>& second, Distance distance) {
   std::vector<size_t> partners(first.size(), no_partner);
   std::vector<bool> taken(second.size());
-  const auto pair_where = [&](const auto& fit) {
+  const auto pair_by = [&](Distance cost) {
+    std::vector<std::tuple<double, size_t, size_t>> pairs;
     for (size_t a = 0; a < first.size(); ++a) {
       for (size_t b = 0; b < second.size() && partners[a] == no_partner; ++b) {
-        if (taken[b] || !fit(first[a], second[b])) continue;
-        partners[a] = b;
-        taken[b] = true;
+        if (!taken[b]) pairs.emplace_back(cost(a, b), a, b);
       }
     }
+    std::ranges::sort(pairs);
+    for (const auto& [value, a, b] : pairs) {
+      if (value == HUGE_VAL || taken[b] || partners[a] != no_partner) continue;
+      partners[a] = b;
+      taken[b] = true;
+    }
   };
-  pair_where([](const TensorInfo& a, const TensorInfo& b) { return stem(a.name) == stem(b.name); });
-  // Converters reorder tensors, so a shape that fits counts for more than a position.
-  pair_where([](const TensorInfo& a, const TensorInfo& b) {
-    return !a.shape || !b.shape || a.shape->admits(*b.shape);
+  pair_by([&](size_t a, size_t b) {
+    const bool is_chosen = !is_numbered(first[a]) || !is_numbered(second[b]);
+    return is_chosen && are_namesakes(first[a], second[b]) ? 0 : HUGE_VAL;
   });
-  pair_where([](const TensorInfo&, const TensorInfo&) { return true; });
+  pair_by(distance);
+  pair_by([&](size_t a, size_t b) { return are_namesakes(first[a], second[b]) ? 0.0 : 1.0; });
   return partners;
 }
 
@@ -73,15 +104,6 @@ Shape squeezed(const Shape& shape) {
   return result;
 }
 
-Tensor real_values(const Tensor& tensor, const TensorInfo& info) {
-  Tensor values = tensor.cast(DType::float64).contiguous().clone();
-  if (const auto& given = info.quantization; given && is_integer(tensor.dtype())) {
-    for (double& value : values.values<double>())
-      value = given->scale * (value - given->zero_point);
-  }
-  return values;
-}
-
 // The input of `own`, as its partner in the other model takes it.
 Tensor convert(Tensor tensor, const TensorInfo& own, const TensorInfo& partner) {
   if (partner.shape) {
@@ -92,14 +114,7 @@ Tensor convert(Tensor tensor, const TensorInfo& own, const TensorInfo& partner) 
     return own.quantization && is_float(partner.dtype) ? real_values(tensor, own) : tensor;
   }
   if (!own.quantization && !is_float(own.dtype)) return tensor;
-  Tensor values = real_values(tensor, own);
-  const double count = std::exp2(8.0 * static_cast<double>(size_of(partner.dtype)));
-  const double lowest = is_unsigned(partner.dtype) ? 0 : -count / 2;
-  const auto [scale, zero_point] = *partner.quantization;
-  for (double& value : values.values<double>()) {
-    value = std::clamp(std::round(value / scale) + zero_point, lowest, lowest + count - 1);
-  }
-  return values;
+  return quantized(real_values(tensor, own), partner);
 }
 
 double largest_error(std::span<const double> first, std::span<const double> second) {
@@ -114,6 +129,13 @@ double largest_error(std::span<const double> first, std::span<const double> seco
 
 // Where a shape fits both ways, as a cube does, `layouts_differ` lets the closer one count.
 void measure(const Tensor& first, const Tensor& second, bool layouts_differ, Difference& result) {
+  if (first.dtype() == DType::string || second.dtype() == DType::string) {
+    const bool equal = first.dtype() == second.dtype() &&
+                       std::ranges::equal(first.contiguous().values<std::string>(),
+                                          second.contiguous().values<std::string>());
+    if (equal) result.error = result.relative_error = 0;
+    return;
+  }
   const Tensor wanted = real_values(first, *result.first);
   const Tensor got = real_values(second, *result.second);
   std::vector<Move> moves = moves_onto(got.shape(), wanted.shape());
@@ -138,7 +160,17 @@ std::vector<size_t> pair_inputs(const Model& first, const Model& second) {
     misuse("the first model has {} inputs and the second {}", first.inputs().size(),
            second.inputs().size());
   }
-  return pair_up(first.inputs(), second.inputs());
+  return pair_up(first.inputs(), second.inputs(), [&](size_t a, size_t b) {
+    const TensorInfo &ours = first.inputs()[a], &theirs = second.inputs()[b];
+    if (ours.shape && theirs.shape && !ours.shape->admits(*theirs.shape)) return HUGE_VAL;
+    return ours.dtype == theirs.dtype ? 0.0 : 1.0;
+  });
+}
+
+void run_afresh(const Model& model, std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+  const Model fresh = model.clone();
+  fresh.reset_state();
+  fresh.run(inputs, outputs, {.arranged = true});
 }
 
 // The names that the layers' outputs can be asked for by.
@@ -161,7 +193,8 @@ std::vector<TensorInfo> common_inputs(const Model& first, const Model& second) {
     if (partners[index] == no_partner) continue;
     TensorInfo& input = inputs[index];
     const TensorInfo& partner = second.inputs()[partners[index]];
-    if (is_float(input.dtype) && !is_float(partner.dtype) && !partner.quantization) {
+    if (is_float(input.dtype) && partner.dtype != DType::string && !is_float(partner.dtype) &&
+        !partner.quantization) {
       input.dtype = partner.dtype;
     }
     if (!input.shape) input.shape = partner.shape;
@@ -177,7 +210,7 @@ std::vector<TensorInfo> common_inputs(const Model& first, const Model& second) {
 std::vector<Difference> compare(const Model& first, const Model& second,
                                 std::span<const Tensor> inputs) {
   std::vector<Tensor> wanted(first.outputs().size()), got(second.outputs().size());
-  first.run(inputs, wanted);
+  run_afresh(first, inputs, wanted);
 
   std::vector<Tensor> converted(second.inputs().size());
   bool layouts_differ = false;
@@ -188,7 +221,7 @@ std::vector<Difference> compare(const Model& first, const Model& second,
     converted[other] = convert(inputs[index], first.inputs()[index], second.inputs()[other]);
     layouts_differ = layouts_differ || converted[other].shape() != inputs[index].shape();
   }
-  second.run(converted, got);
+  run_afresh(second, converted, got);
 
   const auto as_run = [](std::vector<TensorInfo> infos, const std::vector<Tensor>& tensors) {
     for (size_t index = 0; index < infos.size(); ++index)
@@ -199,12 +232,17 @@ std::vector<Difference> compare(const Model& first, const Model& second,
   const std::vector<TensorInfo> seconds = as_run(second.outputs(), got);
   const Difference unpaired{.error = HUGE_VAL, .relative_error = HUGE_VAL};
   std::vector<Difference> differences(firsts.size(), unpaired);
-  partners = pair_up(firsts, seconds);
+  const auto difference = [&](size_t a, size_t b) {
+    Difference found{firsts[a], seconds[b], false, HUGE_VAL, HUGE_VAL};
+    measure(wanted[a], got[b], layouts_differ, found);
+    return found;
+  };
+  partners = pair_up(firsts, seconds, [&](size_t a, size_t b) {
+    return wanted[a].count() == got[b].count() ? difference(a, b).relative_error : HUGE_VAL;
+  });
   for (size_t index = 0; index < firsts.size(); ++index) {
     differences[index].first = firsts[index];
-    if (partners[index] == no_partner) continue;
-    differences[index].second = seconds[partners[index]];
-    measure(wanted[index], got[partners[index]], layouts_differ, differences[index]);
+    if (partners[index] != no_partner) differences[index] = difference(index, partners[index]);
   }
   for (size_t index = 0; index < seconds.size(); ++index) {
     if (std::find(partners.begin(), partners.end(), index) != partners.end()) continue;

@@ -1,6 +1,7 @@
 #include "forerun/sample.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <random>
 
@@ -26,6 +27,18 @@ Range range_for(const TensorInfo& input) {
   return is_unsigned(input.dtype) ? Range{0, count, true} : Range{-count / 2, count / 2, true};
 }
 
+// Common words, so that a vocabulary knows some of them.
+Tensor sample_texts(const Shape& shape, std::mt19937_64& random) {
+  static constexpr std::array words = {"the", "a", "and", "of", "is", "not", "good", "bad"};
+  Tensor texts(DType::string, shape);
+  for (std::string& text : texts.values<std::string>()) {
+    text = words[random() % words.size()];
+    for (uint64_t more = random() % 8; more > 0; --more)
+      (text += ' ') += words[random() % words.size()];
+  }
+  return texts;
+}
+
 }  // namespace
 
 Shape sample_shape(const TensorInfo& input) {
@@ -39,9 +52,10 @@ Shape sample_shape(const TensorInfo& input) {
 
 Tensor sample_input(const TensorInfo& input, const Shape& shape, uint64_t seed,
                     int64_t table_size) {
+  std::mt19937_64 random(seed);
+  if (input.dtype == DType::string) return sample_texts(shape, random);
   const Range range =
       table_size > 0 ? Range{0, static_cast<float>(table_size), true} : range_for(input);
-  std::mt19937_64 random(seed);
   Tensor values(DType::float32, shape);
   for (float& value : values.values<float>()) {
     value = (range.end - range.low) * static_cast<float>(random() >> 41U) * 0x1p-23F;

@@ -49,14 +49,46 @@ Shape shape_of(nb::handle array) {
 }
 
 Tensor wrap(nb::handle array, DType dtype) {
+  PyArrayObject* view = numpy_view(array);
   const Shape shape = shape_of(array);
-  const auto* first = static_cast<const std::byte*>(PyArray_DATA(numpy_view(array)));
-  return Tensor::wrap(dtype, shape, {first, static_cast<size_t>(shape.count()) * size_of(dtype)});
+  const auto* first = static_cast<const std::byte*>(PyArray_DATA(view));
+  const auto size = static_cast<int64_t>(size_of(dtype));
+  if (PyArray_IS_C_CONTIGUOUS(view)) {
+    return Tensor::wrap(dtype, shape, {first, static_cast<size_t>(shape.count() * size)});
+  }
+  Strides strides = shape;
+  int64_t reach = 1;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    strides[axis] = PyArray_STRIDE(view, axis) / size;
+    reach += (shape[axis] - 1) * strides[axis];
+  }
+  return Tensor::wrap(dtype, {reach}, {first, static_cast<size_t>(reach * size)})
+      .view(shape, strides);
+}
+
+bool can_be_wrapped(PyArrayObject* view) {
+  if (!PyArray_ISBEHAVED_RO(view)) return false;
+  const std::span strides(PyArray_STRIDES(view), PyArray_NDIM(view));
+  return std::ranges::all_of(strides, [](npy_intp stride) { return stride >= 0; });
+}
+
+// An array over the storage of `tensor`, which it keeps alive.
+nb::object hand_over(const Tensor& tensor, int flags) {
+  Strides strides = tensor.strides();
+  for (int64_t& stride : strides) stride *= static_cast<int64_t>(size_of(tensor.dtype()));
+  nb::object array = checked(PyArray_NewFromDescr(
+      &PyArray_Type, PyArray_DescrFromType(numpy_types[static_cast<size_t>(tensor.dtype())]),
+      tensor.rank(), tensor.shape().begin(), strides.begin(), tensor.data(), flags, nullptr));
+  nb::capsule owner(new Tensor(tensor),
+                    [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
+  if (PyArray_SetBaseObject(numpy_view(array), owner.release().ptr()) != 0)
+    throw nb::python_error();
+  return array;
 }
 
 // NumPy takes any byte but 0 as true, and Pillow's is 255.
 Tensor copy_truths(nb::handle array) {
-  const Tensor bytes = wrap(array, DType::uint8);
+  const Tensor bytes = wrap(array, DType::uint8).contiguous();
   Tensor truths(DType::boolean, bytes.shape());
   std::ranges::copy(bytes.values<uint8_t>(), truths.values<bool>().begin());
   return truths;
@@ -110,7 +142,7 @@ void import_numpy() {
 nb::object as_array(nb::handle value) {
   nb::object source = nb::borrow(value);
   if (PyArray_Check(value.ptr())) {
-    if (PyArray_ISCARRAY_RO(numpy_view(value))) return source;
+    if (can_be_wrapped(numpy_view(value))) return source;
   } else if (nb::hasattr(value, "__dlpack__") && !nb::hasattr(value, "to_pandas")) {
     // Arrow's arrays offer DLPack too, but only for numbers of which none is missing.
     source = nb::module_::import_("numpy").attr("from_dlpack")(value);
@@ -144,21 +176,17 @@ nb::object to_array(const Tensor& tensor) {
   if (tensor.dtype() == DType::string) return to_text_array(tensor);
   if (tensor.dtype() == DType::bfloat16) return to_array(tensor.cast(DType::float32));
   const size_t size = tensor.byte_count();
-  const bool copy = size <= most_bytes_to_copy || tensor.is_shared();
-  nb::object array = checked(PyArray_NewFromDescr(
-      &PyArray_Type, PyArray_DescrFromType(numpy_types[static_cast<size_t>(tensor.dtype())]),
-      tensor.rank(), tensor.shape().begin(), nullptr, copy ? nullptr : tensor.data(),
-      copy ? 0 : NPY_ARRAY_CARRAY, nullptr));
-  if (copy) {
-    std::memcpy(PyArray_DATA(numpy_view(array)), tensor.data(), size);
-  } else {
-    nb::capsule owner(new Tensor(tensor),
-                      [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
-    if (PyArray_SetBaseObject(numpy_view(array), owner.release().ptr()) != 0) {
-      throw nb::python_error();
-    }
-  }
+  if (size > most_bytes_to_copy && !tensor.is_shared())
+    return hand_over(tensor, NPY_ARRAY_WRITEABLE);
+  nb::object array = checked(PyArray_SimpleNew(tensor.rank(), tensor.shape().begin(),
+                                               numpy_types[static_cast<size_t>(tensor.dtype())]));
+  std::memcpy(PyArray_DATA(numpy_view(array)), tensor.data(), size);
   return array;
+}
+
+nb::object to_result(const Tensor& tensor) {
+  const bool numpy_has_type = static_cast<size_t>(tensor.dtype()) < numpy_types.size();
+  return tensor.is_shared() && numpy_has_type ? hand_over(tensor, 0) : to_array(tensor);
 }
 
 }  // namespace forerun::python

@@ -13,8 +13,8 @@ void import_numpy();
 
 bool is_array(nanobind::handle value);
 
-// A contiguous array in the machine's byte order: `value` itself if it is one. Takes DLPack tensors
-// and all that `numpy.asarray` does.
+// An aligned array in the machine's byte order, with no negative stride: `value` itself if it is
+// one. Takes DLPack tensors and all that `numpy.asarray` does.
 nanobind::object as_array(nanobind::handle value);
 // The same as an array of Python's objects, in which each text keeps its own length.
 nanobind::object as_objects(nanobind::handle value);
@@ -28,5 +28,7 @@ Tensor borrow_buffer(nanobind::handle value);
 
 // An array that nothing else can write to.
 nanobind::object to_array(const Tensor& tensor);
+// The same for a model's output. One that the model still holds, a cache, is a read-only view.
+nanobind::object to_result(const Tensor& tensor);
 
 }  // namespace forerun::python

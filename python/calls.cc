@@ -114,29 +114,26 @@ Objects output_buffers(const Model& model, nb::handle buffers) {
            " outputs");
   }
   for (const nb::handle item : buffers.attr("items")()) {
-    const std::string name = from_text(item[0]);
-    const auto found = std::find_if(outputs.begin(), outputs.end(),
-                                    [&](const TensorInfo& output) { return output.name == name; });
-    if (found == outputs.end()) refuse("out names \"" + name + "\", which is no output");
-    arrays[found - outputs.begin()] = item[1];
+    arrays[model.output_index(from_text(item[0]))] = item[1];
   }
   return arrays;
 }
 
-Objects run_on_gpu(const Model& model, const Objects& values) {
+Objects run_on_gpu(const Model& model, const Objects& values, const RunOptions& options) {
   std::vector<GpuTensor> inputs;
   for (const nb::handle value : values) inputs.push_back(borrow_gpu_tensor(value));
   Objects arrays;
-  for (const GpuTensor& output : without_gil([&] { return model.run_on_gpu(inputs); })) {
+  for (const GpuTensor& output : without_gil([&] { return model.run_on_gpu(inputs, options); })) {
     arrays.push_back(to_gpu_array(output));
   }
   return arrays;
 }
 
-Objects run_in_order(const Model& model, Objects values, nb::handle buffers) {
+Objects run_in_order(const Model& model, Objects values, nb::handle buffers,
+                     const RunOptions& options) {
   if (model.device() != "cpu" && std::any_of(values.begin(), values.end(), is_on_gpu)) {
     if (!buffers.is_none()) refuse("out is for arrays on the CPU, and the inputs are on the GPU");
-    return run_on_gpu(model, values);
+    return run_on_gpu(model, values, options);
   }
   Objects arrays = output_buffers(model, buffers);
   std::vector<Tensor> tensors;
@@ -147,11 +144,30 @@ Objects run_in_order(const Model& model, Objects values, nb::handle buffers) {
   }
   const std::span inputs = std::span(tensors).first(values.size());
   const std::span outputs = std::span(tensors).subspan(values.size());
-  without_gil([&] { model.run(inputs, outputs); });
+  without_gil([&] { model.run(inputs, outputs, options); });
   for (size_t index = 0; index < arrays.size(); ++index) {
-    if (arrays[index].is_none()) arrays[index] = to_array(outputs[index]);
+    if (arrays[index].is_none()) arrays[index] = to_result(outputs[index]);
   }
   return arrays;
+}
+
+RunOptions options_by_name(nb::handle seconds, nb::handle event) {
+  RunOptions options{.arranged = true};
+  if (!seconds.is_none()) {
+    const auto limit = nb::cast<double>(nb::float_(seconds));
+    if (!(limit >= 0)) refuse("timeout must be a number of seconds, and not negative");
+    options.deadline = std::chrono::steady_clock::now() +
+                       std::chrono::nanoseconds(static_cast<int64_t>(std::min(limit, 1e9) * 1e9));
+  }
+  if (event.is_none()) return options;
+  options.check = [event] {
+    const GilHeld held;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (nb::bool_(event.attr("is_set")()))
+      throw Error(Error::Kind::cancelled, "the run was cancelled");
+  };
+  options.check();
+  return options;
 }
 
 }  // namespace
@@ -160,12 +176,13 @@ nb::object call(const Model& model, const nb::tuple& arguments, nb::handle buffe
   Objects values;
   values.reserve(arguments.size());
   for (const nb::handle argument : arguments) values.push_back(nb::borrow(argument));
-  if (values.size() == 1 && has_names(values[0])) {
+  const bool named = values.size() == 1 && has_names(values[0]);
+  if (named) {
     values = by_name(model, values[0]);
   } else if (values.size() == 1 && lists_inputs(model, values[0])) {
     values = elements_of(values[0]);
   }
-  Objects arrays = run_in_order(model, std::move(values), buffers);
+  Objects arrays = run_in_order(model, std::move(values), buffers, {.arranged = named});
   if (arrays.size() == 1) return arrays[0];
   nb::object tuple = nb::steal(PyTuple_New(std::ssize(arrays)));
   for (Py_ssize_t index = 0; index < std::ssize(arrays); ++index) {
@@ -174,8 +191,10 @@ nb::object call(const Model& model, const nb::tuple& arguments, nb::handle buffe
   return tuple;
 }
 
-nb::dict run(const Model& model, nb::handle inputs, nb::handle buffers) {
-  const Objects arrays = run_in_order(model, by_name(model, inputs), buffers);
+nb::dict run(const Model& model, nb::handle inputs, nb::handle buffers, nb::handle seconds,
+             nb::handle event) {
+  const Objects arrays =
+      run_in_order(model, by_name(model, inputs), buffers, options_by_name(seconds, event));
   nb::dict named;
   for (size_t index = 0; index < arrays.size(); ++index) {
     named[to_text(model.outputs()[index].name)] = arrays[index];

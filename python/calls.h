@@ -11,8 +11,9 @@ namespace forerun::python {
 nanobind::object call(const Model& model, const nanobind::tuple& arguments,
                       nanobind::handle buffers);
 
-// `model.run(inputs, out=buffers)`. Gives a dict.
-nanobind::dict run(const Model& model, nanobind::handle inputs, nanobind::handle buffers);
+// `model.run(inputs, out=buffers, timeout=seconds, cancel=event)`. Gives a dict.
+nanobind::dict run(const Model& model, nanobind::handle inputs, nanobind::handle buffers,
+                   nanobind::handle seconds, nanobind::handle event);
 
 // Rows of what forerun.Step holds.
 nanobind::list profile(const Model& model, nanobind::handle inputs);

@@ -20,7 +20,7 @@ void count_calls(int change) {
 
 template <class Take>
 void take_gil(const Take& take) {
-  if (Py_IsInitialized() == 0 && syscall(SYS_gettid) != getpid()) park_thread();
+  park_if_python_ends();
   try {
     take();
   } catch (...) {  // Only the unwinding of `pthread_exit` comes out of Python.
@@ -37,9 +37,15 @@ void wait_for_work_at_exit() {
   });
 }
 
+bool is_main_thread() { return syscall(SYS_gettid) == getpid(); }
+
 void park_thread() {
   count_calls(-own_calls);
   while (true) pause();
+}
+
+void park_if_python_ends() {
+  if (Py_IsInitialized() == 0 && !is_main_thread()) park_thread();
 }
 
 GilReleased::GilReleased() {

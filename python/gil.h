@@ -34,7 +34,11 @@ class GilHeld {
   PyGILState_STATE state_{};
 };
 
+bool is_main_thread();
+
 [[noreturn]] void park_thread();
+// Leaves the main thread alone. Needs no GIL.
+void park_if_python_ends();
 
 template <class Work>
 auto without_gil(const Work& work) {

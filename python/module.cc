@@ -19,8 +19,10 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-// Lets Ctrl-C raise KeyboardInterrupt inside a model's loop.
+// Lets Ctrl-C raise KeyboardInterrupt inside a model's run. Only the main thread handles signals.
 void check_signals() {
+  park_if_python_ends();
+  if (!is_main_thread()) return;
   const GilHeld held;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
@@ -28,7 +30,8 @@ void check_signals() {
 }  // namespace
 
 void raise_error(const Error& error) {
-  static constexpr std::array kinds = {"usage", "invalid_model", "unsupported", "limit", "device"};
+  static constexpr std::array kinds = {"usage",  "invalid_model", "unsupported", "limit",
+                                       "device", "cancelled",     "timed_out"};
   const nb::object type = nb::module_::import_("forerun").attr("Error");
   const nb::object raised =
       type(to_text(error.what(), "backslashreplace"), kinds.at(static_cast<size_t>(error.kind())));

@@ -61,7 +61,7 @@ CustomKernel make_kernel(nb::handle make, const CustomLayer& layer) {
     return with_gil([&] {
       std::vector<Tensor> results;
       for (const nb::handle result : (*function)(to_arrays(inputs))) {
-        results.push_back(borrow_tensor(as_array(result)).clone());
+        results.push_back(borrow_tensor(as_array(result)).clone().contiguous());
       }
       return results;
     });

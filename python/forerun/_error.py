@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-Kind = Literal["usage", "invalid_model", "unsupported", "limit", "device"]
+Kind = Literal["usage", "invalid_model", "unsupported", "limit", "device", "cancelled", "timed_out"]
 
 
 class Error(RuntimeError):

@@ -61,6 +61,7 @@ class Model(_native.Model):
 
     __module__ = "forerun"
     _origin: Files | Bundle
+    _signature: str | None = None
 
     @property
     def inputs(self) -> list[TensorInfo]:
@@ -79,7 +80,13 @@ class Model(_native.Model):
     def clone(self) -> Model:
         """Another handle on the same weights, with a state of its own that starts as a copy."""
         other = Model(self)
-        other._origin = self._origin
+        other._origin, other._signature = self._origin, self._signature
+        return other
+
+    def signature(self, name: str) -> Model:
+        """One of the `signatures` that it was loaded with. They share their weights and state."""
+        other = Model(self, name)
+        other._origin, other._signature = self._origin, name
         return other
 
     def __copy__(self) -> Model:
@@ -89,7 +96,7 @@ class Model(_native.Model):
         return self.clone()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._origin.bundle(),)
+        return _unpickle, (self._origin.bundle(), self._signature)
 
     def __repr__(self) -> str:
         def listed(tensors: list[TensorInfo]) -> str:
@@ -112,6 +119,7 @@ def load(
     memory_limit: int | None = None,
     shapes: Shapes | None = None,
     seed: int | None = None,
+    signatures: Iterable[str] | None = None,
 ) -> Model:
     """Loads a model. Its format is read from its content.
 
@@ -129,6 +137,7 @@ def load(
         shapes: Shapes for inputs, by name, in place of those that the file states. None is a free
             extent. A model with one input takes the shape alone.
         seed: Makes random operators draw the same numbers on every load.
+        signatures: Further entry points, which `Model.signature` then gives.
 
     Raises:
         Error: The file, an option or the device cannot be used.
@@ -149,6 +158,7 @@ def load(
         "memory_limit": _count("memory_limit", memory_limit, bits=63),
         "shapes": _shapes(shapes),
         "seed": None if seed is None else _count("seed", seed, bits=64),
+        "signatures": _strings(signatures),
     }
     source: str | bytes = (
         bytes(model) if isinstance(model, bytes | bytearray | memoryview) else os.fsdecode(model)
@@ -158,12 +168,12 @@ def load(
     return loaded
 
 
-def _unpickle(bundle: Bundle) -> Model:
+def _unpickle(bundle: Bundle, signature: str | None = None) -> Model:
     with bundle.unpacked() as (source, options):
         # The first version of the pickle lacks these options.
-        model = Model(source, {"shapes": [], "seed": None} | options)
+        model = Model(source, {"shapes": [], "seed": None, "signatures": []} | options)
     model._origin = bundle
-    return model
+    return model if signature is None else model.signature(signature)
 
 
 def _strings(given: Path | Iterable[Path] | None) -> list[str]:

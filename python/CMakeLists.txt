@@ -30,4 +30,7 @@ endforeach()
 if(SKBUILD)
   install(TARGETS forerun_python LIBRARY DESTINATION forerun COMPONENT wheel)
   install(TARGETS forerun_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+  file(GLOB binding_notices ${NB_DIR}/../nanobind-*.dist-info/licenses/LICENSE)
+  install_notices(${SKBUILD_METADATA_DIR}/licenses wheel
+    $<TARGET_FILE:forerun_cli> $<TARGET_FILE:forerun_python> ${binding_notices})
 endif()

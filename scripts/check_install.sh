@@ -31,9 +31,11 @@ check_environment() {
 "$scratch/source/scripts/build_wheel.sh" "$checkout/.venv/bin" 2>"$scratch/log" ||
   { cat "$scratch/log" >&2 && exit 1; }
 check_environment wheel "$scratch"/source/dist/*.whl
-if ldd "$scratch"/wheel/lib/*/site-packages/forerun/_native*.so | grep hdf5 | grep -v "$scratch"; then
-  echo "The wheel leans on this machine's HDF5" >&2 && exit 1
+packages=$(echo "$scratch"/wheel/lib/*/site-packages)
+if ldd "$packages"/forerun/_native*.so | grep -E 'exif|jpeg|png' | grep -v "$scratch"; then
+  echo "The wheel leans on this machine's libraries" >&2 && exit 1
 fi
+grep -q '^## libexif' "$packages"/forerun-*.dist-info/licenses/THIRD_PARTY.md
 echo "The wheel works: $(basename "$scratch"/source/dist/*.whl)"
 
 check_environment git "git+file://$scratch/source"
@@ -43,15 +45,18 @@ build=$scratch/source/build/plain
 cmake -S "$scratch/source" -B "$build" -G Ninja >/dev/null
 cmake --build "$build" >/dev/null
 cmake --install "$build" --prefix "$scratch/prefix" >/dev/null
-cp -r "$scratch"/source/examples/{cpp,extension} "$scratch"
+cp -r "$scratch"/source/examples/{c,cpp,extension} "$scratch"
 rm -rf "$scratch/source"
 expect_seven "$scratch/prefix/bin/forerun" run digits.h5 --input seven.npy --top 1
 
-for project in "$scratch"/{cpp,extension}; do
+for project in "$scratch"/{c,cpp,extension}; do
   cmake -S "$project" -B "$project/build" -DCMAKE_PREFIX_PATH="$scratch/prefix" >/dev/null
   cmake --build "$project/build" >/dev/null
 done
-expect_seven "$scratch/cpp/build/digit"
+for program in "$scratch"/{c/build/digit,c/build/digit_static,cpp/build/digit}; do
+  expect_seven "$program"
+done
+grep -q '^## libexif' "$scratch/prefix/share/doc/forerun/THIRD_PARTY.md"
 "$scratch/prefix/bin/forerun" run "$scratch/extension/model.xml" --input seven.npy \
   --extension "$scratch/extension/build/libkeep_above.so" >/dev/null
 
@@ -60,7 +65,7 @@ library=$(find "$scratch/prefix" -name libforerun.so)
 read -ra flags < <(PKG_CONFIG_PATH=${library%/*}/pkgconfig pkg-config --cflags --libs forerun protobuf)
 c++ -std=c++20 "$scratch/cpp/digit.cc" -Wl,--no-as-needed "${flags[@]}" -o "$scratch/digit"
 expect_seven env LD_LIBRARY_PATH="${library%/*}" "$scratch/digit"
-if nm --dynamic --defined-only --demangle "$library" | grep -v 'forerun::'; then
+if nm --dynamic --defined-only --demangle "$library" | grep -vE 'forerun::| forerun_'; then
   echo "The library exports more than its API" >&2 && exit 1
 fi
 echo "find_package(forerun) and pkg-config work"

@@ -29,9 +29,11 @@ ALLOWED = {
     "src/passes": ["core", "graph"],
     "src/backends": ["core", "graph", "kernels"],
     "src/runtime": ["core", "io", "kernels", "eager", "graph", "import", "passes", "backends"],
-    "src/analysis": ["core"],
+    "src/analysis": ["core", "graph", "passes", "runtime"],
+    "src/c_api": ["core", "io"],
+    "src/serve": ["core", "io", "analysis"],
     "src/generate": ["core"],
-    "src/cli": [],
+    "src/cli": ["core", "io", "serve"],
     "python": [],
 }
 

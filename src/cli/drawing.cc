@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "cli/arguments.h"
+#include "io/output_file.h"
 
 namespace forerun::cli {
 namespace {
@@ -55,9 +56,9 @@ void draw(const std::string& dot, const std::string& path) {
                              : path.ends_with(".pdf") ? "pdf"
                                                       : "svg";
   const std::string bytes = path.ends_with(".dot") ? dot : run_graphviz(dot, format);
-  if (!write_all(File(std::fopen(path.c_str(), "wb"), std::fclose), bytes)) {
-    refuse(path + ": cannot write it");
-  }
+  io::OutputFile file(path);
+  file.write(bytes);
+  file.commit();
 }
 
 }  // namespace forerun::cli

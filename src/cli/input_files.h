@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,17 +11,36 @@
 
 namespace forerun::cli {
 
-// A .npy file, a picture, or one array of a .npz file.
+// A file, or what one file has for one input.
 struct InputFile {
+  enum class Kind {
+    array,    // A .npy file, or an array of a .npz file.
+    picture,  // These two are one row each.
+    sound,
+    text,  // Lines or a table, until `read_text_files` has made `records` of it.
+    records,
+    unusable,
+  };
+
   std::string name;  // Of the model's input. It is empty where it was left out.
   std::string path;
-  bool is_picture = false;
-  Tensor array;  // Allocated only for a .npz file.
+  Kind kind = Kind::unusable;
+  Tensor array;                                // Allocated where the file has been read already.
+  std::shared_ptr<const std::string> content;  // Of a pipe, which can be read only once.
+  std::string problem;                         // Why it is unusable.
+  int rate = 0;                                // --rate
 
+  bool is_one_row() const { return kind == Kind::picture || kind == Kind::sound; }
   Tensor read(const TensorInfo& input, const PictureOptions& options) const;
 };
 
+// Goes through folders. A file that cannot be used throws when it is read.
 std::vector<InputFile> find_input_files(const Arguments& arguments);
+
+// Replaces each text file by what it has for `inputs`.
+std::vector<InputFile> read_text_files(const std::vector<InputFile>& files,
+                                       const std::vector<TensorInfo>& inputs,
+                                       const TextOptions& options);
 
 // The options of the command line, with the tensors that it gives files or shapes for.
 LoadOptions load_options(const Arguments& arguments, const std::vector<InputFile>& files);

@@ -8,6 +8,7 @@
 #include "cli/drawing.h"
 #include "cli/input_files.h"
 #include "cli/json.h"
+#include "cli/sources.h"
 #include "cli/terminal.h"
 
 namespace forerun::cli {
@@ -68,6 +69,7 @@ void print_layers(const std::vector<LayerInfo>& layers) {
 }
 
 Status inspect_model(const InspectArguments& arguments) {
+  if (!arguments.draw.empty()) Sources(arguments, {}).check_may_write(arguments.draw);
   InputShapes shapes;
   for (const auto& [name, shape] : arguments.load.shapes) shapes[name] = shape;
   const Inspection inspection = inspect(arguments.model, load_options(arguments, {}), shapes);

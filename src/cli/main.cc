@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <cstdio>
 #include <new>
 
@@ -10,10 +8,8 @@ namespace forerun::cli {
 namespace {
 
 Status report(Status status, std::string_view message) {
-  std::fflush(stdout);
-  std::string text = styled("forerun:", Style::bad, stderr) + " " + printable(message) + "\n";
-  if (status == Status::wrong_usage) text += "Try `forerun --help`.\n";
-  std::fputs(text.c_str(), stderr);
+  print_fault(message);
+  if (status == Status::wrong_usage) std::fputs("Try `forerun --help`.\n", stderr);
   return status;
 }
 

@@ -18,7 +18,16 @@ bool is_terminal(FILE* stream) {
   return isatty(fileno(stream)) != 0 && !(kind && std::string_view(kind) == "dumb");
 }
 
+void print_message(std::string_view message, Style style) {
+  std::fflush(stdout);
+  std::fputs((styled("forerun:", style, stderr) + " " + printable(message) + "\n").c_str(), stderr);
+}
+
 }  // namespace
+
+void print_note(std::string_view message) { print_message(message, Style::heading); }
+
+void print_fault(std::string_view message) { print_message(message, Style::bad); }
 
 std::string styled(const std::string& text, Style style, FILE* stream) {
   static constexpr std::array codes = {"", "1", "32", "1;31"};

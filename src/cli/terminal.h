@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "forerun/tensor_info.h"
@@ -15,6 +16,10 @@ enum class Style { plain, heading, good, bad };
 
 // Plain unless `stream` is a terminal and NO_COLOR is not set.
 std::string styled(const std::string& text, Style style, FILE* stream = stdout);
+
+// A line on standard error. The message may hold any bytes.
+void print_note(std::string_view message);
+void print_fault(std::string_view message);
 
 // A layer's name, for a table.
 std::string short_name(const std::string& name);

@@ -37,6 +37,11 @@ def fed(cli, chain):
         *[("x.png", mode, {}) for mode in ("1", "L", "LA", "P", "RGB", "RGBA")],
         *[("x.jpg", mode, {}) for mode in ("L", "RGB", "CMYK")],
         ("x.jpg", "RGB", {"progressive": True}),
+        *[("x.bmp", mode, {}) for mode in ("1", "L", "P", "RGB")],
+        *[("x.tif", mode, {}) for mode in ("1", "L", "P", "RGB", "RGBA", "CMYK")],
+        ("x.tif", "RGB", {"compression": "tiff_lzw", "strip_size": 1000}),
+        ("x.webp", "RGB", {}),
+        ("x.webp", "RGBA", {"lossless": True}),
     ],
 )
 def test_decoding(fed, name, mode, options):
@@ -45,14 +50,15 @@ def test_decoding(fed, name, mode, options):
     np.testing.assert_allclose(got[0].astype(int), Image.open(name).convert("RGB"), atol=1)
 
 
-def test_sixteen_bits_are_kept(fed):
+@pytest.mark.parametrize("name", ["x.png", "x.tif"])
+def test_sixteen_bits_are_kept(fed, name):
     depths = np.random.default_rng(0).integers(0, 65536, (4, 5), np.uint16)
-    Image.fromarray(depths).save("x.png")
-    got = fed("x.png", [None, 4, 5, 1], "--pixels", "0:1")
+    Image.fromarray(depths).save(name)
+    got = fed(name, [None, 4, 5, 1], "--pixels", "0:1")
     np.testing.assert_allclose(got[0, ..., 0], depths / 65535, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["x.png", "x.jpg"])
+@pytest.mark.parametrize("name", ["x.png", "x.jpg", "x.webp", "x.tif"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_exif_rotation(fed, name, orientation):
     exif = Image.Exif()
@@ -94,10 +100,10 @@ def test_a_float_input_needs_a_range(cli):
     assert "--pixels" in cli("run", "digits.h5", "--input", "seven.png", status=3)
 
 
-@pytest.mark.parametrize("name", ["x.png", "x.jpg"])
+@pytest.mark.parametrize("name", ["x.png", "x.jpg", "x.webp", "x.bmp", "x.tif"])
 def test_a_truncated_picture_is_refused(cli, name):
     picture(size=(200, 200)).save(name)
-    Path(name).write_bytes(Path(name).read_bytes()[:1500])
+    Path(name).write_bytes(Path(name).read_bytes()[:1000])
     assert "truncated" in cli("run", "digits.h5", "--input", name, "--pixels", "0:1", status=3)
 
 
@@ -121,3 +127,31 @@ def test_labels_must_match_the_classes(cli):
     Path("names.txt").write_text("a\nb\n")
     words = ["run", "digits.h5", "--input", "seven.npy", "--top", 1, "--labels", "names.txt"]
     assert "2 labels" in cli(*words, status=3)
+
+
+def test_orientation_is_found_after_other_segments(fed):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    picture().save("x.jpg", exif=exif)
+    expected, whole = ImageOps.exif_transpose(Image.open("x.jpg")), Path("x.jpg").read_bytes()
+    Path("x.jpg").write_bytes(whole[:2] + b"\xff\xfe\0\4hi\xff\xe1\0\5xmp" + whole[2:])
+    np.testing.assert_allclose(
+        fed("x.jpg", [1, 37, 23, 3], "--pixels", "0:255")[0], expected, atol=1
+    )
+
+
+def test_caffe_and_a_mean_of_ones_own(fed):
+    picture().save("x.png")
+    rgb, shape = np.asarray(picture(), float)[None], [None, 23, 37, 3]
+    caffe = rgb[..., ::-1] - [103.939, 116.779, 123.68]
+    np.testing.assert_allclose(fed("x.png", shape, "--pixels", "caffe"), caffe, atol=1e-4)
+    got = fed("x.png", shape, "--pixels", "0:1", "--mean", "-0.5,0.25,1", "--std", 0.5)
+    np.testing.assert_allclose(got, (rgb / 255 - [-0.5, 0.25, 1]) / 0.5, atol=1e-5)
+
+
+def test_letterbox(fed):
+    picture(size=(60, 26)).save("x.png")
+    expected = Image.new("RGB", (30, 30), (114, 114, 114))
+    expected.paste(picture(size=(60, 26)).resize((30, 13), Image.BILINEAR), (0, 8))
+    got = fed("x.png", [1, 30, 30, 3], "--pixels", "0:255", "--letterbox")
+    assert_nearly_all_equal(got[0], expected)

@@ -6,11 +6,14 @@ import pty
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import h5py
 import numpy as np
 import pytest
+from onnx_writer import node
+from small_models import echo, onnx, running_total
 
 AWKWARD_NAME = '<b>&"\\N\x1b[31m\n模型'
 
@@ -103,8 +106,8 @@ def test_compare_takes_nan_for_a_difference(cli, chain):
         ("run digits.h5", 3, '"image" is missing'),
         ("run digits.h5 --input imgae=seven.npy", 3, '"image"'),
         ("run digits.h5 --input seven.npy --output score", 3, '"scores"'),
-        ("bench digits.h5 --shape 1,8,8,3", 3, "[1, 8, 8, 3]"),
-        ("inspect digits.h5 --shape 1,8,8,3", 3, "[1, 8, 8, 3]"),
+        ("bench digits.h5 --shape 1,8,8,3", 3, '"strokes"'),
+        ("inspect digits.h5 --shape 1,8,8,3", 3, '"strokes"'),
         ("inspect labels.txt", 3, "no known format"),
         ("inspect nothing.h5", 3, "No such file"),
     ],
@@ -133,3 +136,24 @@ def test_colour_and_progress_only_on_a_terminal(cli, program):
     os.close(ours)
     assert b"25 of 50" in shown
     assert b"\x1b[1mscores" in shown
+
+
+def test_compare_pairs_outputs_that_a_converter_has_renamed_and_reordered(cli):
+    def write(path, **operators):
+        nodes = [node(operator, "x", name) for name, operator in operators.items()]
+        Path(path).write_bytes(onnx(nodes, " ".join(operators), x=(np.float32, [None, 4])))
+        return path
+
+    named = write("named.onnx", a="Sin", b="Cos", c="Neg")
+    converted = write("converted.onnx", Identity="Neg", Identity_1="Sin", Identity_2="Cos")
+    pairs = json.loads(cli("compare", named, converted, "--json"))["outputs"]
+    assert [pair["second"]["name"] for pair in pairs] == ["Identity_1", "Identity_2", "Identity"]
+    cli("compare", converted, write("other.onnx", Identity="Cos", Identity_1="Neg", y="Sin"))
+    cli("compare", named, write("swapped.onnx", a="Cos", b="Sin", c="Neg"), status=1)
+    cli("compare", named, write("wrong.onnx", p="Sin", q="Sin", r="Neg"), status=1)
+
+
+def test_compare_starts_each_trial_afresh(cli):
+    Path("total.tflite").write_bytes(running_total())
+    Path("same.onnx").write_bytes(echo(x=(np.float32, [1, 2])))
+    assert "equal" in cli("compare", "total.tflite", "same.onnx")

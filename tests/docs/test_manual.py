@@ -12,9 +12,8 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 # The pages whose examples run in examples/digits. Those of extensions.md have tests of their own.
-PAGES = ["README.md"] + [
-    f"docs/{name}.md" for name in ("command-line", "python", "cpp", "devices", "contributing")
-]
+NAMES = "c command-line contributing cpp devices migrating python refusals serving".split()
+PAGES = ["README.md", *(f"docs/{name}.md" for name in NAMES)]
 
 
 def examples(*languages):
@@ -40,10 +39,10 @@ def test_python_runs(blocks, in_digits_folder):
     exec("".join(map(textwrap.dedent, blocks)), {})
 
 
-@pytest.mark.parametrize("blocks", examples("cpp", "cmake"))
+@pytest.mark.parametrize("blocks", examples("c", "cpp", "cmake"))
 def test_compiled_examples_are_excerpts_of_tested_sources(blocks):
     paths = [path for top in ("examples", "src") for path in (ROOT / top).rglob("*")]
-    sources = [path.read_text() for path in paths if path.suffix in (".h", ".cc", ".txt")]
+    sources = [path.read_text() for path in paths if path.suffix in (".h", ".c", ".cc", ".txt")]
     everything = "".join("".join(sources).split())
     for block in blocks:
         found = "".join(block.split()) in everything

@@ -12,8 +12,8 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 # The pages whose examples run in examples/digits. Those of extensions.md have tests of their own.
-NAMES = "c command-line contributing cpp devices migrating python refusals serving".split()
-PAGES = ["README.md", *(f"docs/{name}.md" for name in NAMES)]
+NAMES = "c command-line contributing cpp devices migrating python refusals serving"
+PAGES = ["README.md", *(f"docs/{name}.md" for name in NAMES.split())]
 
 
 def examples(*languages):

@@ -42,7 +42,11 @@ struct NibbleDot {
     const int8x16_t w = vreinterpretq_s8_s32(weights.raw), x = vreinterpretq_s8_s32(levels.raw);
     const Shorts pairs(vpaddq_s16(vmull_s8(vget_low_s8(w), vget_low_s8(x)), vmull_high_s8(w, x)));
 #endif
-    return hn::BitCast(words, hn::BitCast(shorts, sums) + pairs);
+    sums = hn::BitCast(words, hn::BitCast(shorts, sums) + pairs);
+#if HWY_ARCH_X86
+    asm("" : "+v"(sums.raw));  // Keeps g++ from reordering the sums into spills.
+#endif
+    return sums;
   }
   static HWY_INLINE Words total(Words sums) {
     return add_pairs(hn::Zero(words), hn::BitCast(shorts, sums), hn::Set(shorts, 1));
@@ -54,27 +58,29 @@ constexpr int most_lines = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 6 : 4;
 HWY_INLINE Words low_nibbles(Words x) { return x & hn::Set(words, 0x0f0f0f0f); }
 HWY_INLINE Words high_nibbles(Words x) { return low_nibbles(hn::ShiftRight<4>(x)); }
 
-// The integer products of one group. `quad(i, v)` gives vector v of the weights for levels 4 i on.
+// The integer products of one group. `quad(pair, half, v)` gives vector v of the weights for the four levels from 8 pair + 4 half on.
 template <class Dot, int Lines, class Quad>
 HWY_INLINE void sum_group(const ByteRows& rows, const int8_t* levels, const Quad& quad,
                           Words (&sums)[Lines][2]) {
 #pragma GCC unroll 12
   for (int i = 0; i < 2 * Lines; ++i) sums[i / 2][i % 2] = hn::Zero(words);
-  const int64_t length = rows.length, pairs = rows.group / 8;
-  for (int64_t pair = 0; pair < pairs; ++pair) {
-#pragma GCC unroll 2
-    for (int half = 0; half < 2; ++half) {
+  const auto add_sixteen = [&](int first_pair) HWY_ATTR __attribute__((always_inline)) {
+#pragma GCC unroll 4
+    for (int step = 0; step < 4; ++step) {
+      const int pair = first_pair + step / 2, half = step % 2;
       const Words weights[] = {quad(pair, half, 0), quad(pair, half, 1)};
 #pragma GCC unroll 6
       for (int line = 0; line < Lines; ++line) {
         int32_t four = 0;
-        std::memcpy(&four, levels + line * length + 8 * pair + 4 * half, sizeof four);
+        std::memcpy(&four, levels + line * rows.length + 8 * pair + 4 * half, sizeof four);
         const Words x = hn::Set(words, four);
         sums[line][0] = Dot::add(sums[line][0], weights[0], x);
         sums[line][1] = Dot::add(sums[line][1], weights[1], x);
       }
     }
-  }
+  };
+  add_sixteen(0);
+  if (rows.group == 32) add_sixteen(2);
 #pragma GCC unroll 12
   for (int i = 0; i < 2 * Lines; ++i) sums[i / 2][i % 2] = Dot::total(sums[i / 2][i % 2]);
 }

@@ -69,6 +69,14 @@ Value unrepeated(Value repeated) {
   return fits ? x : repeated;
 }
 
+// Whether x is a reshape that names only extents which its operand is known to have.
+bool only_checks_shape(Value x) {
+  const auto* reshape = x.op<op::Reshape>();
+  if (reshape == nullptr || !reshape->zero_copies || !x.operand(1).is_constant()) return false;
+  const Ints target = x.operand(1).integers();
+  return x.type() == x.operand(0).type() && std::ranges::count(target, -1) == 0;
+}
+
 // The extents of a cache from those of its parts, so that asking for them joins nothing.
 Value shape_from_parts(Value x) {
   if (is_joined(x)) {
@@ -106,8 +114,9 @@ class Recoverer {
 
   // The cache that takes the place of an output.
   Value present(Value output) const {
-    const auto found =
-        presents_.find((output.op<op::Cast>() != nullptr ? output.operand(0) : output).id());
+    Value joined = only_checks_shape(output) ? output.operand(0) : output;
+    if (joined.op<op::Cast>() != nullptr) joined = joined.operand(0);
+    const auto found = presents_.find(joined.id());
     return found != presents_.end() && found->second.dtype() == output.dtype() ? found->second
                                                                                : output;
   }

@@ -14,31 +14,30 @@ namespace {
 template <class Format, int Rows>
 void multiply_rows(const CompressedProduct& p, PanelRange range) {
   constexpr int chains = Rows == 1 ? 4 : Rows == 2 ? 2 : 1;
-  constexpr int64_t stretch = 512;
+  constexpr int64_t stretch = 512, planes = CompressedLayout::planes_of_floats;
   const int64_t depth = p.matrix.layout.depth;
   const float* const a = p.a + range.first_row * depth;
-  const std::byte* b = p.matrix.panel(range.first_panel);
+  const CompressedOffsets offsets(p.matrix.layout);
   for (int64_t panel = range.first_panel; panel < range.end_panel; ++panel) {
+    const std::byte* b = p.matrix.data + offsets.line(panel, 0);
     Row totals[Rows] = {};
     for (int64_t k = 0; k < depth;) {
       Row sums[chains][Rows] = {};
-      const auto add = [&](Row(&sum)[Rows]) HWY_ATTR __attribute__((always_inline)) {
-        const Row weights = Format::read(b);
+      const auto add = [&](int plane, Row(&sum)[Rows]) HWY_ATTR __attribute__((always_inline)) {
+        const Row weights = Format::read(b + plane * offsets.plane_bytes);
 #pragma GCC unroll 8
         for (int i = 0; i < 2 * Rows; ++i) {
           Vector& one = sum[i / 2].at[i % 2];
           one = hn::MulAdd(splat(a[i / 2 * depth + k]), weights.at[i % 2], one);
         }
-        b += Format::bytes;
         ++k;
       };
       const int64_t end = std::min(depth, k + stretch);
-      while (k + 4 <= end) {
-        prefetch_ahead(b, 4 * Format::bytes);
+      for (; k + planes <= end; b += Format::bytes) {
 #pragma GCC unroll 4
-        for (int step = 0; step < 4; ++step) add(sums[step % chains]);
+        for (int plane = 0; plane < planes; ++plane) add(plane, sums[plane % chains]);
       }
-      while (k < end) add(sums[0]);
+      for (int plane = 0; k < end; ++plane) add(plane, sums[0]);
 #pragma GCC unroll 8
       for (int i = 0; i < 2 * Rows * chains; ++i) {
         totals[i / 2 % Rows].at[i % 2] += sums[i / 2 / Rows][i / 2 % Rows].at[i % 2];
@@ -58,16 +57,15 @@ void multiply_floats(const CompressedProduct& p, PanelRange range) {
 }
 
 template <int Bits, class Put>
-HWY_INLINE void widen_blocks(const CompressedLayout& layout, const std::byte* panel, int64_t first,
-                             int64_t end, const Put& put) {
+HWY_INLINE void widen_blocks(const CompressedMatrix& matrix, int64_t panel, int64_t first, int64_t end, const Put& put) {
   constexpr int per_word = 32 / Bits;
+  const CompressedLayout& layout = matrix.layout;
+  const CompressedOffsets offsets(layout);
   const auto mask = hn::Set(unsigned_words, (1U << Bits) - 1);
-  for (int64_t k = first; k < end;) {
-    const std::byte* at = panel + k / layout.block * layout.block_bytes() * width;
-    const BlockHeader header(layout, at);
-    at += k % layout.block / per_word * 4 * width;
-    const int64_t block_end = std::min(end, (k / layout.block + 1) * layout.block);
-    for (; k < block_end; at += 4 * width) {
+  for (int64_t k = first, block = first / layout.block; k < end; ++block) {
+    const BlockHeader header(layout, matrix.data + offsets.header(panel, block));
+    for (const int64_t block_end = std::min(end, (block + 1) * layout.block); k < block_end;) {
+      const std::byte* const at = matrix.data + offsets.line(panel, k / per_word);
       hn::Vec<decltype(unsigned_words)> words[] = {load_words(at), load_words(at + 4 * lanes)};
 #pragma GCC unroll 8
       for (int field = 0; field < per_word; ++field, ++k) {
@@ -98,14 +96,14 @@ void widen_panel(const CompressedMatrix& matrix, int64_t panel, int64_t first, i
     if (vectors > 1) store(row.at[1] * scales.at[1], to + lanes);
     to += stride;
   };
-  const std::byte* const from = matrix.panel(panel);
   if (layout.format == WeightFormat::int4) {
-    widen_blocks<4>(layout, from, first, first + count, put);
+    widen_blocks<4>(matrix, panel, first, first + count, put);
   } else if (layout.format == WeightFormat::int8) {
-    widen_blocks<8>(layout, from, first, first + count, put);
+    widen_blocks<8>(matrix, panel, first, first + count, put);
   } else {
+    const CompressedOffsets offsets(layout);
     with_rows(layout.format, [&](auto rows) HWY_ATTR {
-      for (int64_t k = first; k < first + count; ++k) put(rows.read(from + k * rows.bytes));
+      for (int64_t k = first; k < first + count; ++k) put(rows.read(matrix.data + offsets.line(panel, k)));
     });
   }
 }

@@ -79,26 +79,17 @@ HWY_INLINE auto with_rows(WeightFormat format, const Body& body) {
 
 // The scales and zero points of a block of integers.
 struct BlockHeader {
-  // Leaves `at` on the block's words.
-  HWY_INLINE BlockHeader(const CompressedLayout& layout, const std::byte*& at) {
+  HWY_INLINE BlockHeader(const CompressedLayout& layout, const std::byte* at) {
     with_rows(
         layout.scale_format, [&](auto rows) HWY_ATTR __attribute__((always_inline)) {
           scales = rows.read(at);
           zeros = layout.has_zeros ? rows.read(at + rows.bytes)
                                    : Row{{splat(layout.zero), splat(layout.zero)}};
-          at += layout.has_zeros ? 2 * rows.bytes : rows.bytes;
-        });
+            });
   }
 
   Row scales, zeros;
 };
-
-// One core reads memory fastest if it asks for each line about this far ahead.
-HWY_INLINE void prefetch_ahead(const std::byte* from, int64_t bytes) {
-  constexpr int64_t distance = 2048;
-#pragma GCC unroll 8
-  for (int64_t line = 0; line < bytes; line += 64) __builtin_prefetch(from + distance + line);
-}
 
 // Writes the sums of one row and one panel to the result, with all but the activation.
 HWY_INLINE void finish_row(const CompressedProduct& p, int64_t row, int64_t panel, Row sums) {

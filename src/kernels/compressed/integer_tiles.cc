@@ -86,10 +86,8 @@ HWY_INLINE void sum_group(const ByteRows& rows, const int8_t* levels, const Quad
 }
 
 template <class Dot, int Bits, int Lines>
-HWY_INLINE void multiply_group(const ByteRows& rows, const int8_t* levels, const std::byte* b,
-                               Words (&sums)[Lines][2]) {
-  const auto word = [b](int64_t row, int v)
-                        HWY_ATTR { return load_quads(b + 4 * (row * width + v * lanes)); };
+HWY_INLINE void multiply_group(const ByteRows& rows, const int8_t* levels, const std::byte* b, int64_t plane_bytes, Words (&sums)[Lines][2]) {
+  const auto word = [=](int64_t line, int v) HWY_ATTR { return load_quads(b + line % 2 * plane_bytes + 4 * (line / 2 * width + v * lanes)); };
   if constexpr (Bits == 4) {
     sum_group<Dot>(
         rows, levels,
@@ -122,22 +120,25 @@ HWY_INLINE void multiply_group(const ByteRows& rows, const int8_t* levels, const
 
 template <class Dot, int Bits, int Lines>
 HWY_NOINLINE void tile(const CompressedProduct& p, const ByteRows& given, int64_t row,
-                       int64_t panel, const std::byte* b, bool prefetches) {
+                       int64_t panel, const CompressedOffsets& offsets) {
   const CompressedLayout layout = p.matrix.layout;
   const ByteRows rows = given;
   const int8_t* levels = rows.levels(row * rows.terms);
   const ByteRows::Group* group = rows.groups(row * rows.terms);
-  const int64_t groups = rows.length / rows.group, group_bytes = rows.group * Bits / 8 * width;
+  const int64_t groups = rows.length / rows.group, group_bytes = rows.group * Bits / 16 * width;
+  static_assert(CompressedLayout::planes_of_integers == 2);
+  const int64_t plane_bytes = offsets.plane_bytes, header_bytes = offsets.header_bytes;
+  const std::byte* b = p.matrix.data + offsets.line(panel, 0);
+  const std::byte* headers = p.matrix.data + offsets.header(panel, 0);
   Row totals[Lines] = {};
-  for (const int8_t* const end = levels + rows.length; levels < end;) {
-    BlockHeader header(layout, b);
+  for (const int8_t* const end = levels + rows.length; levels < end; headers += header_bytes) {
+    BlockHeader header(layout, headers);
     if constexpr (Bits == 8 && Dot::byte_offset != 0) {
       for (Vector& zero : header.zeros.at) zero -= splat(Dot::byte_offset);
     }
     for (const int8_t* const block_end = levels + layout.block; levels < block_end;) {
-      if (prefetches) prefetch_ahead(b, (32 * Bits / 8 + 4) * width);
       Words sums[Lines][2];
-      multiply_group<Dot, Bits>(rows, levels, b, sums);
+      multiply_group<Dot, Bits>(rows, levels, b, plane_bytes, sums);
 #pragma GCC unroll 12
       for (int i = 0; i < 2 * Lines; ++i) {
         const int line = i / 2, v = i % 2;
@@ -173,11 +174,12 @@ template <class Dot, int Bits>
 void multiply_panels(const CompressedProduct& p, const ByteRows& rows, PanelRange range) {
   static constexpr auto by_lines =
       tiles_by_lines<Dot, Bits>(std::make_integer_sequence<int, most_lines>());
-  const int64_t most_rows = most_lines / rows.terms, panel_bytes = p.matrix.layout.panel_bytes();
+  const int64_t most_rows = most_lines / rows.terms;
+  const CompressedOffsets offsets(p.matrix.layout);
   for (int64_t panel = range.first_panel; panel < range.end_panel; ++panel) {
     for (int64_t row = range.first_row; row < range.end_row; row += most_rows) {
       by_lines[std::min(most_rows, range.end_row - row) * rows.terms - 1](
-          p, rows, row, panel, p.matrix.data + panel * panel_bytes, row == range.first_row);
+          p, rows, row, panel, offsets);
     }
   }
 }

@@ -1,6 +1,7 @@
 // How a matrix of weights is stored so that it can be multiplied without being widened first.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -15,12 +16,14 @@ constexpr int64_t bits_of(WeightFormat format) {
   return bits[static_cast<int>(format)];
 }
 
-// The matrix [depth, columns] is cut into panels that are two vectors wide, and a product reads
-// each from its first byte to its last.
+// The matrix [depth, columns] is cut into panels that are two vectors wide, and each panel into
+// lines. A line is one row of floats, or one 32-bit word for each column, which holds 4 or 8 of its
+// unsigned integers with the first in the lowest bits. Integers also have a header for each block
+// of rows: a row of scales, and a row of zero points if they differ.
 //
-// A panel of floats is one row after the other. A panel of integers is one block of rows after the
-// other: a row of scales, a row of zero points if they differ, and then rows of 32-bit words, each
-// of which holds 4 or 8 unsigned integers of its column, the first in the lowest bits.
+// A core reads memory a third faster from several places at once than from one. So the lines are
+// dealt out in turn to a few planes, in each of which the panels follow one another. The headers
+// are a last plane.
 struct CompressedLayout {
   int64_t depth = 0;
   int64_t columns = 0;
@@ -37,13 +40,18 @@ struct CompressedLayout {
   int64_t panels() const { return divide_up(columns, width()); }
   int64_t blocks() const { return divide_up(depth, block); }
 
-  // The next three count the bytes of one column.
-  int64_t header_bytes() const { return bits_of(scale_format) / 8 * (has_zeros ? 2 : 1); }
-  int64_t block_bytes() const { return header_bytes() + block * bits_of(format) / 8; }
-  int64_t column_bytes() const {
-    return has_blocks() ? blocks() * block_bytes() : depth * bits_of(format) / 8;
+  static constexpr int64_t planes_of_floats = 4, planes_of_integers = 2;
+  int64_t planes() const { return has_blocks() ? planes_of_integers : planes_of_floats; }
+  int64_t line_bytes() const { return (has_blocks() ? 4 : bits_of(format) / 8) * width(); }
+  int64_t header_bytes() const { return bits_of(scale_format) / 8 * (has_zeros ? 2 : 1) * width(); }
+  // What one panel takes of each plane.
+  int64_t share_bytes() const {
+    return divide_up(has_blocks() ? blocks() * block * bits_of(format) / 32 : depth, planes()) * line_bytes();
   }
-  int64_t panel_bytes() const { return column_bytes() * width(); }
+  int64_t plane_bytes() const { return panels() * share_bytes(); }
+  int64_t panel_bytes() const {
+    return planes() * share_bytes() + (has_blocks() ? blocks() * header_bytes() : 0);
+  }
   int64_t bytes() const { return checked_multiply(panels(), panel_bytes()); }
 
   bool operator==(const CompressedLayout&) const = default;
@@ -54,8 +62,27 @@ struct CompressedMatrix {
   CompressedLayout layout;
   const std::byte* data = nullptr;
   const float* scales = nullptr;
+};
 
-  const std::byte* panel(int64_t index) const { return data + index * layout.panel_bytes(); }
+// Finds the parts of a packed matrix, as offsets in bytes.
+struct CompressedOffsets {
+  explicit CompressedOffsets(const CompressedLayout& layout)
+      : planes(layout.planes()),
+        line_bytes(layout.line_bytes()),
+        share_bytes(layout.share_bytes()),
+        plane_bytes(layout.plane_bytes()),
+        header_bytes(layout.header_bytes()),
+        blocks(layout.has_blocks() ? layout.blocks() : 0) {}
+
+  int64_t line(int64_t panel, int64_t index) const {
+    const int64_t turn = index >> std::countr_zero(static_cast<uint64_t>(planes));
+    return (index - turn * planes) * plane_bytes + panel * share_bytes + turn * line_bytes;
+  }
+  int64_t header(int64_t panel, int64_t block) const {
+    return planes * plane_bytes + (panel * blocks + block) * header_bytes;
+  }
+
+  int64_t planes, line_bytes, share_bytes, plane_bytes, header_bytes, blocks;
 };
 
 }  // namespace forerun::kernels

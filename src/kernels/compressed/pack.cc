@@ -26,14 +26,13 @@ bool holds_exactly(WeightFormat format, const float* values, int64_t count) {
   });
 }
 
-// Gives the end of what it wrote.
-std::byte* write_rows(WeightFormat format, const float* values, int64_t count, std::byte* to) {
+// Row i goes to `to(i)`.
+void write_rows(WeightFormat format, const float* values, int64_t count, FunctionRef<std::byte*(int64_t)> to) {
   with_rows(format, [&](auto rows) HWY_ATTR {
-    for (; count > 0; --count, values += width, to += rows.bytes) {
-      rows.write({{load(values), load(values + lanes)}}, to);
+    for (int64_t row = 0; row < count; ++row, values += width) {
+      rows.write({{load(values), load(values + lanes)}}, to(row));
     }
   });
-  return to;
 }
 
 }  // namespace
@@ -67,16 +66,19 @@ void pack_panel(const CompressedLayout& layout, const BlockSource& source, int64
   const bool has_words = source.bits == bits && source.strides.depth == 1 &&
                          source.strides.column * bits % 8 == 0 &&
                          source.strides.first * bits % 8 == 0;
+  const CompressedOffsets offsets(layout);
   const uint32_t flip = source.flip * (bits == 4 ? 0x11111111U : 0x01010101U);
   for (int64_t block = 0; block < layout.blocks(); ++block) {
-    for (const float* values : {source.scales, source.zeros}) {
-      if (values == nullptr) continue;
-      float row[widest] = {};
-      for (int64_t n = 0; n < columns; ++n) row[n] = values[source.block_strides(block, first + n)];
-      to = FORERUN_DISPATCH(compressed::write_rows)(layout.scale_format, row, 1, to);
+    float header[2 * widest] = {};
+    for (int64_t n = 0; n < columns; ++n) {
+      header[n] = source.scales[source.block_strides(block, first + n)];
+      if (layout.has_zeros) header[width + n] = source.zeros[source.block_strides(block, first + n)];
     }
+    FORERUN_DISPATCH(compressed::write_rows)(layout.scale_format, header, layout.has_zeros ? 2 : 1, [&](int64_t row) {
+      return to + offsets.header(panel, block) + row * offsets.header_bytes / 2;
+    });
     for (int64_t k = block * layout.block; k < (block + 1) * layout.block; k += per_word) {
-      auto* const words = reinterpret_cast<uint32_t*>(std::exchange(to, to + 4 * width));
+      auto* const words = reinterpret_cast<uint32_t*>(to + offsets.line(panel, k / per_word));
       if (has_words && k + per_word <= layout.depth) {
         const uint8_t* from = source.data + source.strides(k, first) * bits / 8;
         const int64_t step = source.strides.column * bits / 8;
@@ -109,8 +111,11 @@ void pack_stretch(const CompressedLayout& layout, const FloatSource& source, int
     cast_kernel(source.dtype, DType::float32)(
         {{{{gathered}}}, reinterpret_cast<std::byte*>(buffer), 0, 1, count * width});
   }
-  to += panel * layout.panel_bytes() + first * width * bits_of(layout.format) / 8;
-  FORERUN_DISPATCH(compressed::write_rows)(layout.format, buffer, count, to);
+  // Equal matrices must have equal bytes, so the planes' last lines are filled up too.
+  const int64_t lines = round_up(count, layout.planes());
+  std::fill(buffer + count * width, buffer + lines * width, 0.0F);
+  const CompressedOffsets offsets(layout);
+  FORERUN_DISPATCH(compressed::write_rows)(layout.format, buffer, lines, [&](int64_t row) { return to + offsets.line(panel, first + row); });
 }
 
 }  // namespace
@@ -152,7 +157,7 @@ void pack(const CompressedLayout& layout, const BlockSource& source, std::byte* 
   workers.for_ranges(layout.panels(), 4 * layout.panel_bytes(),
                      [&](int64_t begin, int64_t end, int /*part*/) {
                        for (; begin < end; ++begin) {
-                         pack_panel(layout, source, begin, to + begin * layout.panel_bytes());
+                         pack_panel(layout, source, begin, to);
                        }
                      });
 }

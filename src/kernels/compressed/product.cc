@@ -45,8 +45,6 @@ void multiply_widened(const CompressedProduct& p, PanelRange range) {
     const int64_t first = panel * width,
                   columns = std::min(abreast * width, layout.columns - first);
     const int64_t vectors = divide_up(columns, lanes);
-    const auto next_floats = static_cast<int64_t>(abreast * layout.panel_bytes() / sizeof(float));
-    const auto* next = reinterpret_cast<const float*>(p.matrix.panel(panel)) + next_floats;
     for (int64_t k = 0; k < layout.depth; k += step) {
       const int64_t depth = std::min(step, layout.depth - k);
       for (int64_t v = 0; v < vectors; v += 2) {
@@ -63,9 +61,7 @@ void multiply_widened(const CompressedProduct& p, PanelRange range) {
                                 .columns = columns,
                                 .bias = k == 0 && p.bias != nullptr ? p.bias + first : nullptr,
                                 .residual = residual != nullptr ? residual + first : nullptr,
-                                .c = p.c + first,
-                                .upcoming = next + next_floats * k / layout.depth,
-                                .upcoming_count = next_floats * depth / layout.depth},
+                                .c = p.c + first},
                                rows);
     }
   }

@@ -2,11 +2,14 @@
 
 #include <chrono>
 
+#include "cli/bench_decoder.h"
 #include "cli/commands.h"
 #include "cli/input_files.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
 #include "forerun/benchmark.h"
+#include "forerun/generator.h"
+#include "platform/system.h"
 
 namespace forerun::cli {
 namespace {
@@ -14,10 +17,16 @@ namespace {
 struct BenchArguments : Arguments {
   double seconds = 1;
   bool profile = false;
+  DecoderTiming decoder;
 };
 
 std::string time_text(double ms) {
   return ms < 0.1 ? fmt::format("{:.2f} us", ms * 1000) : fmt::format("{:.3f} ms", ms);
+}
+
+std::string device_text(const Model& model) {
+  return fmt::format("{} ({}, {} thread{})", model.device(), isa(), model.threads(),
+                     model.threads() == 1 ? "" : "s");
 }
 
 void print_steps(const std::vector<StepTime>& steps) {
@@ -41,8 +50,7 @@ void print_times(const Model& model, std::span<const Tensor> inputs, double load
   for (size_t index = 0; index < inputs.size(); ++index) {
     table.add({"input", model.inputs()[index].name + " " + to_string(inputs[index].shape())});
   }
-  table.add({"device", fmt::format("{} ({}, {} thread{})", model.device(), isa(), model.threads(),
-                                   model.threads() == 1 ? "" : "s")});
+  table.add({"device", device_text(model)});
   table.add({"load", time_text(load_ms)});
   table.add({"first run", time_text(result.first_run_ms)});
   table.add({"median", fmt::format("{} of {} runs; fastest {}, nine in ten within {}",
@@ -53,6 +61,28 @@ void print_times(const Model& model, std::span<const Tensor> inputs, double load
   table.print();
 }
 
+Status bench_decoder(const BenchArguments& arguments, const Model& model, double load_ms) {
+  DecoderTiming timing = arguments.decoder;
+  time_decoder(model, arguments.seconds, timing);
+  if (arguments.json) {
+    print_json(model, load_ms, timing);
+    return Status::done;
+  }
+  Table table("ll");
+  table.add({"device", device_text(model)});
+  table.add({"load", time_text(load_ms)});
+  table.add({"prompt", fmt::format("{:.1f} tokens a second; {} for {}", timing.prompt_rate(),
+                                   time_text(timing.prompt_ms), timing.prompt_tokens)},
+            Style::heading);
+  table.add(
+      {"reply", fmt::format("{:.1f} tokens a second; {} for each of {}", 1000 / timing.token_ms,
+                            time_text(timing.token_ms), timing.new_tokens)},
+      Style::heading);
+  table.add({"peak memory", fmt::format("{:.1f} MB", peak_memory_mb())});
+  table.print();
+  return Status::done;
+}
+
 Status bench_model(const BenchArguments& arguments) {
   using Clock = std::chrono::steady_clock;
   const std::vector<InputFile> files = find_input_files(arguments);
@@ -60,6 +90,10 @@ Status bench_model(const BenchArguments& arguments) {
   const Model model = Model::load(arguments.model, load_options(arguments, files));
   const double load_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 
+  if (files.empty() && arguments.load.shapes.empty() && !arguments.profile &&
+      Generator::accepts(model)) {
+    return bench_decoder(arguments, model, load_ms);
+  }
   const std::vector<Tensor> inputs = given_or_random(model.inputs(), files, arguments);
   const Benchmark result = benchmark(model, inputs, {arguments.seconds, arguments.profile});
   if (arguments.json) {
@@ -80,6 +114,10 @@ Action bench_command(Options& options) {
   declare_model(options, *arguments);
   declare_inputs(options, *arguments);
   options.number("--seconds", arguments->seconds, 0, 3600, "How long to run; by default 1");
+  options.number("--prompt-tokens", arguments->decoder.prompt_tokens, 1, 1e7,
+                 "The length of a language model's prompt; by default 128");
+  options.number("--new-tokens", arguments->decoder.new_tokens, 1, 1e7,
+                 "The length of its reply; by default 64");
   options.flag("--profile", arguments->profile, "Also time each step");
   declare_json(options, *arguments);
   declare_reading(options, *arguments);

@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "platform/system.h"
+
 namespace forerun::cli {
 namespace {
 
@@ -89,6 +91,18 @@ void print_json(const std::vector<Difference>& differences,
                                 {"relative_error", divergence->difference.relative_error}};
   }
   print(json);
+}
+
+void print_json(const Model& model, double load_ms, const DecoderTiming& timing) {
+  print({{"load_ms", load_ms},
+         {"prompt_tokens", timing.prompt_tokens},
+         {"prompt_tokens_per_second", timing.prompt_rate()},
+         {"new_tokens", timing.new_tokens},
+         {"new_tokens_per_second", 1000 / timing.token_ms},
+         {"peak_rss_mb", peak_memory_mb()},
+         {"threads", model.threads()},
+         {"device", model.device()},
+         {"isa", isa()}});
 }
 
 void print_json(const Model& model, double load_ms, const Benchmark& benchmark) {

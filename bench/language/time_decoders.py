@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from loops import LOOPS, Loop, PlainLoop
+from random_decoder import SIZES, write
 
 ONNX = ("ONNX Runtime", "OpenVINO")
 # The file, Forerun's loop, and the peers.
@@ -28,7 +29,7 @@ ROWS = {
     "distilgpt2": ("distilgpt2/model.onnx", "Forerun", ONNX),
     "whisper-tiny": ("whisper-tiny/decoder_with_past_model.onnx", "Forerun", ONNX),
     "t5-small": ("t5-small/decoder_with_past_model.onnx", "Forerun", ONNX),
-}
+} | {f"random-{size}": (f"random-{size}/model.onnx", "Forerun", ONNX[:1]) for size in SIZES}
 ENCODER_STEPS = {"whisper-tiny": 1500, "t5-small": 64}
 LONGEST = {"distilgpt2": 1000, "whisper-tiny": 400, "t5-small": 400}
 MODULES = {"ONNX Runtime": "onnxruntime", "OpenVINO": "openvino", "llama.cpp": "llama_cpp"}
@@ -97,6 +98,8 @@ def quantized_gguf(folder: Path) -> Path:
 def contest(folder: Path, row: str, threads: int, context: int, rounds: int, alone: bool) -> str:
     """The runtimes take turns, each in a new process. A figure is the best of its rounds."""
     file, own, peers = ROWS[row]
+    if row.startswith("random-") and not (folder / file).exists():
+        write(row.removeprefix("random-"), folder / file)
     runs: dict[str, list[Figures]] = {name: [] for name in (own, *(() if alone else peers))}
     for _ in range(rounds):
         for runtime, figures in runs.items():

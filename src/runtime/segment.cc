@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/cpu/backend.h"
 #include "core/stack_memory.h"
 #include "graph/arrange.h"
 #include "kernels/movement/tensor_copies.h"
@@ -135,7 +134,7 @@ class Segment final : public Stage {
 
   std::shared_ptr<const Plan> bind(Inputs inputs) const {
     auto plan = std::make_shared<Plan>();
-    Builder builder(cpu::evaluate);
+    Builder builder(devices_.evaluator());
     Values ports, bound;
     for (size_t index = 0; index < inputs.size(); ++index) {
       const Tensor& tensor = *inputs[index].tensor;
@@ -168,7 +167,7 @@ class Segment final : public Stage {
       }
     }
     for (const ValueId output : graph.outputs) plan->results.push_back(graph.type(output));
-    plan->program = devices_.compile(passes::specialize(std::move(graph), cpu::evaluate));
+    plan->program = devices_.compile(passes::specialize(std::move(graph), devices_.evaluator()));
     return plan;
   }
 

@@ -126,7 +126,7 @@ TEST(CachedAttention, StepsGiveWhatTheWholeSequenceGives) {
                .window = random.pick({0, 0, 5, 70}),
                .interleaved = random.chance(0.3)};
     const bool is_short = trial % 10 == 9;
-    Sequence sequence(random, op, random.pick({9, 40, 150}),
+    Sequence sequence(random, op, random.pick({9, 40, 150, 290}),
                       is_short ? DType::float16 : DType::float32);
     sequence.op.evicts = op.window > 0 && random.chance(0.7);
     const Tensor expected = sequence.expected();

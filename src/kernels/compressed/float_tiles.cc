@@ -57,7 +57,8 @@ void multiply_floats(const CompressedProduct& p, PanelRange range) {
 }
 
 template <int Bits, class Put>
-HWY_INLINE void widen_blocks(const CompressedMatrix& matrix, int64_t panel, int64_t first, int64_t end, const Put& put) {
+HWY_INLINE void widen_blocks(const CompressedMatrix& matrix, int64_t panel, int64_t first,
+                             int64_t end, const Put& put) {
   constexpr int per_word = 32 / Bits;
   const CompressedLayout& layout = matrix.layout;
   const CompressedOffsets offsets(layout);
@@ -103,7 +104,8 @@ void widen_panel(const CompressedMatrix& matrix, int64_t panel, int64_t first, i
   } else {
     const CompressedOffsets offsets(layout);
     with_rows(layout.format, [&](auto rows) HWY_ATTR {
-      for (int64_t k = first; k < first + count; ++k) put(rows.read(matrix.data + offsets.line(panel, k)));
+      for (int64_t k = first; k < first + count; ++k)
+        put(rows.read(matrix.data + offsets.line(panel, k)));
     });
   }
 }

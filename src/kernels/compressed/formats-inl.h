@@ -85,11 +85,49 @@ struct BlockHeader {
           scales = rows.read(at);
           zeros = layout.has_zeros ? rows.read(at + rows.bytes)
                                    : Row{{splat(layout.zero), splat(layout.zero)}};
-            });
+        });
   }
 
   Row scales, zeros;
 };
+
+// Copies one group of a row of A, with zeros past its end. Gives 0, or NaN if one is not finite.
+HWY_INLINE Vector read_group(const CompressedProduct& p, int64_t row, int64_t start, int64_t count,
+                             float* to) {
+  const int64_t depth = p.matrix.layout.depth;
+  Vector poison = splat(0);
+  for (int64_t at = 0; at < count; at += lanes) {
+    const int64_t some = std::min(lanes, depth - start - at);
+    const Vector value = some > 0 ? load_some(p.a + row * depth + start + at, some) : splat(0);
+    store(value, to + at);
+    poison = hn::MulAdd(value, splat(0), poison);
+  }
+  return poison;
+}
+
+// Vector v of one line of a group of integers, whose first line is at `first`.
+HWY_INLINE auto load_line(const std::byte* first, int64_t plane_bytes, int64_t line, int v) {
+  constexpr int64_t planes = CompressedLayout::planes_of_integers;
+  return load_words(first + line % planes * plane_bytes + 4 * (line / planes * width + v * lanes));
+}
+
+// Calls visit(header, index of the group, its first line) for each group of a panel of integers.
+template <int Bits, class Visit>
+HWY_INLINE void for_each_group(const CompressedMatrix& matrix, const CompressedOffsets& offsets,
+                               int64_t group, int64_t panel, const Visit& visit) {
+  const CompressedLayout layout = matrix.layout;
+  const int64_t step = group * Bits / 8 * width / CompressedLayout::planes_of_integers;
+  const int64_t header_bytes = offsets.header_bytes;
+  const std::byte* lines = matrix.data + offsets.line(panel, 0);
+  const std::byte* at = matrix.data + offsets.header(panel, 0);
+  int64_t index = 0;
+  for (const std::byte* const end = at + offsets.blocks * header_bytes; at < end;
+       at += header_bytes) {
+    const BlockHeader header(layout, at);
+    for (int64_t left = layout.block; left > 0; left -= group, lines += step)
+      visit(header, index++, lines);
+  }
+}
 
 // Writes the sums of one row and one panel to the result, with all but the activation.
 HWY_INLINE void finish_row(const CompressedProduct& p, int64_t row, int64_t panel, Row sums) {

@@ -46,7 +46,8 @@ struct CompressedLayout {
   int64_t header_bytes() const { return bits_of(scale_format) / 8 * (has_zeros ? 2 : 1) * width(); }
   // What one panel takes of each plane.
   int64_t share_bytes() const {
-    return divide_up(has_blocks() ? blocks() * block * bits_of(format) / 32 : depth, planes()) * line_bytes();
+    return divide_up(has_blocks() ? blocks() * block * bits_of(format) / 32 : depth, planes()) *
+           line_bytes();
   }
   int64_t plane_bytes() const { return panels() * share_bytes(); }
   int64_t panel_bytes() const {

@@ -27,7 +27,8 @@ bool holds_exactly(WeightFormat format, const float* values, int64_t count) {
 }
 
 // Row i goes to `to(i)`.
-void write_rows(WeightFormat format, const float* values, int64_t count, FunctionRef<std::byte*(int64_t)> to) {
+void write_rows(WeightFormat format, const float* values, int64_t count,
+                FunctionRef<std::byte*(int64_t)> to) {
   with_rows(format, [&](auto rows) HWY_ATTR {
     for (int64_t row = 0; row < count; ++row, values += width) {
       rows.write({{load(values), load(values + lanes)}}, to(row));
@@ -72,9 +73,11 @@ void pack_panel(const CompressedLayout& layout, const BlockSource& source, int64
     float header[2 * widest] = {};
     for (int64_t n = 0; n < columns; ++n) {
       header[n] = source.scales[source.block_strides(block, first + n)];
-      if (layout.has_zeros) header[width + n] = source.zeros[source.block_strides(block, first + n)];
+      if (layout.has_zeros)
+        header[width + n] = source.zeros[source.block_strides(block, first + n)];
     }
-    FORERUN_DISPATCH(compressed::write_rows)(layout.scale_format, header, layout.has_zeros ? 2 : 1, [&](int64_t row) {
+    FORERUN_DISPATCH(compressed::write_rows)
+    (layout.scale_format, header, layout.has_zeros ? 2 : 1, [&](int64_t row) {
       return to + offsets.header(panel, block) + row * offsets.header_bytes / 2;
     });
     for (int64_t k = block * layout.block; k < (block + 1) * layout.block; k += per_word) {
@@ -115,7 +118,9 @@ void pack_stretch(const CompressedLayout& layout, const FloatSource& source, int
   const int64_t lines = round_up(count, layout.planes());
   std::fill(buffer + count * width, buffer + lines * width, 0.0F);
   const CompressedOffsets offsets(layout);
-  FORERUN_DISPATCH(compressed::write_rows)(layout.format, buffer, lines, [&](int64_t row) { return to + offsets.line(panel, first + row); });
+  FORERUN_DISPATCH(compressed::write_rows)
+  (layout.format, buffer, lines,
+   [&](int64_t row) { return to + offsets.line(panel, first + row); });
 }
 
 }  // namespace

@@ -19,11 +19,6 @@ constexpr int64_t block_rows = 192;
 // The rows of a panel that are widened at a time, and the most columns that any kernel takes.
 constexpr int64_t stretch = 384, widest = 64;
 
-// The terms of `ByteRows`, or 0 where floats are faster.
-int terms_for(const CompressedProduct& p, int64_t rows) {
-  return !p.matrix.layout.has_blocks() ? 0 : p.rounds ? 1 : rows <= most_direct_rows ? 3 : 0;
-}
-
 // The panels that the float32 kernel takes side by side.
 int64_t panels_abreast() {
   return std::min(widest, panel_kernels().most_columns) / CompressedLayout::width();
@@ -67,29 +62,28 @@ void multiply_widened(const CompressedProduct& p, PanelRange range) {
   }
 }
 
-bool round_all(const CompressedProduct& p, const ByteRows& rows, Workers workers) {
+// Nothing where the weights are to be widened. Groups cannot hold an infinity or a NaN.
+std::optional<GroupedRows> group_rows(const CompressedProduct& p, std::byte* scratch,
+                                      Workers workers) {
+  if (!p.matrix.layout.has_blocks() || (!p.rounds && p.rows > most_direct_rows)) return {};
+  const GroupedRows rows(p, p.rows, scratch);
   std::atomic<bool> finite = true;
   workers.for_ranges(p.rows, 8 * rows.length, [&](int64_t first, int64_t end, int /*part*/) {
-    if (!round_rows(p, rows, first, end)) finite = false;
+    if (!(p.rounds ? round_rows : scale_rows)(p, rows, first, end)) finite = false;
   });
-  return finite;
+  return finite ? std::optional(rows) : std::nullopt;
 }
 
 }  // namespace
 
 size_t CompressedProduct::scratch_bytes() const {
   if (!matrix.layout.has_blocks()) return 0;
-  const int64_t count = rounds ? rows : std::min(rows, most_direct_rows);
-  return ByteRows(matrix.layout, count, terms_for(*this, count)).bytes();
+  return GroupedRows(*this, rounds ? rows : std::min(rows, most_direct_rows)).bytes();
 }
 
 void CompressedProduct::operator()(std::byte* scratch, Workers workers) const {
   const CompressedLayout& layout = matrix.layout;
-  std::optional<ByteRows> bytes;
-  if (const int terms = terms_for(*this, rows); terms > 0) {
-    // Bytes cannot hold an infinity or a NaN.
-    if (!round_all(*this, bytes.emplace(layout, rows, terms, scratch), workers)) bytes.reset();
-  }
+  const std::optional<GroupedRows> grouped = group_rows(*this, scratch, workers);
   const int64_t width = CompressedLayout::width(), abreast = panels_abreast();
   const int64_t height = divide_up(rows, divide_up(rows, block_rows));
   const int64_t strips = divide_up(layout.panels(), abreast);
@@ -100,8 +94,8 @@ void CompressedProduct::operator()(std::byte* scratch, Workers workers) const {
       const int64_t count = std::min({end - begin, strips - strip, 2 * block_rows / height});
       const PanelRange range{first_row, std::min(rows, first_row + height), strip * abreast,
                              std::min(layout.panels(), (strip + count) * abreast)};
-      if (bytes) {
-        multiply_integers(*this, *bytes, range);
+      if (grouped) {
+        (rounds ? multiply_rounded : multiply_scaled)(*this, *grouped, range);
       } else if (layout.has_blocks() || rows > most_direct_rows) {
         multiply_widened(*this, range);
       } else {

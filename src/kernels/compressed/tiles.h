@@ -21,39 +21,44 @@ void multiply_floats(const CompressedProduct& product, PanelRange range);
 void widen_panel(const CompressedMatrix& matrix, int64_t panel, int64_t first, int64_t count,
                  int64_t vectors, float* to, int64_t stride);
 
-// The rows of A as bytes, for integer weights. A group of floats is a scale times bytes. With three
-// terms, of which each holds what the last has left, that is within 2^-23 of its largest float.
-class ByteRows {
+// The rows of A as integer weights want them: in groups that lie within a block, and filled up with
+// zeros. Their elements are bytes if the product rounds, and floats if not.
+class GroupedRows {
  public:
   struct Group {
-    float scale;
-    float sum;  // Of its bytes.
+    float scale;  // Of its bytes.
+    float sum;    // Of its elements, for the zero points to multiply.
   };
 
-  ByteRows(const CompressedLayout& layout, int64_t rows, int terms, std::byte* memory = nullptr)
-      : terms(terms),
-        group(layout.block % 32 == 0 ? 32 : 16),
-        length(layout.blocks() * layout.block),
-        lines_(rows * terms),
+  GroupedRows(const CompressedProduct& product, int64_t rows, std::byte* memory = nullptr)
+      : group(product.matrix.layout.block % 32 == 0 ? 32 : 16),
+        length(product.matrix.layout.blocks() * product.matrix.layout.block),
+        rows_(rows),
+        row_bytes_(product.rounds ? length : 4 * length),
         memory_(memory) {}
 
-  size_t bytes() const { return lines_ * (length + length / group * sizeof(Group)); }
-  // A line is one term of one row.
-  int8_t* levels(int64_t line) const { return reinterpret_cast<int8_t*>(memory_) + line * length; }
-  Group* groups(int64_t line) const {
-    return reinterpret_cast<Group*>(memory_ + lines_ * length) + line * (length / group);
+  size_t bytes() const { return rows_ * (row_bytes_ + length / group * sizeof(Group)); }
+  template <class T>
+  T* elements(int64_t row) const {
+    return reinterpret_cast<T*>(memory_ + row * row_bytes_);
   }
+  Group* groups(int64_t row) const { return elements<Group>(rows_) + row * (length / group); }
 
-  int terms;
   int64_t group, length;
 
  private:
-  int64_t lines_;
+  int64_t rows_, row_bytes_;
   std::byte* memory_;
 };
 
-// Gives false if one of the floats is not finite.
-bool round_rows(const CompressedProduct& product, const ByteRows& rows, int64_t first, int64_t end);
-void multiply_integers(const CompressedProduct& product, const ByteRows& rows, PanelRange range);
+// The first of each pair fills in rows [first, end), and gives false if a float is not finite.
+bool round_rows(const CompressedProduct& product, const GroupedRows& rows, int64_t first,
+                int64_t end);
+void multiply_rounded(const CompressedProduct& product, const GroupedRows& rows, PanelRange range);
+
+// For up to `most_direct_rows` rows.
+bool scale_rows(const CompressedProduct& product, const GroupedRows& rows, int64_t first,
+                int64_t end);
+void multiply_scaled(const CompressedProduct& product, const GroupedRows& rows, PanelRange range);
 
 }  // namespace forerun::kernels

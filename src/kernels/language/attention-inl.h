@@ -82,46 +82,6 @@ HWY_INLINE Vector shift_for(Vector largest) {
   return hn::IfThenZeroElse(largest == splat(-infinity), largest);
 }
 
-// C = A B, plus C times `keep` for each column unless that is null. A has any strides.
-struct TileProduct {
-  const float* a;
-  int64_t a_row, a_depth;
-  const float* b;
-  int64_t b_depth;
-  int64_t depth;
-  float* c;
-  int64_t c_row;
-  const float* keep = nullptr;
-};
-
-template <int Rows, int Vectors>
-HWY_INLINE void tile(const TileProduct& p, int64_t first_row) {
-  const float *a = p.a + first_row * p.a_row, *b = p.b;
-  float* const c = p.c + first_row * p.c_row;
-  Vector sums[Rows][Vectors];
-#pragma GCC unroll 24
-  for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] = splat(0);
-  for (int64_t k = 0; k < p.depth; ++k, a += p.a_depth, b += p.b_depth) {
-    Vector row[Vectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) row[v] = load(b + v * lanes);
-#pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r) {
-      const Vector x = splat(a[r * p.a_row]);
-#pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(x, row[v], sums[r][v]);
-    }
-  }
-#pragma GCC unroll 24
-  for (int i = 0; i < Rows * Vectors; ++i) {
-    const int r = i / Vectors, v = i % Vectors;
-    float* const to = c + r * p.c_row + v * lanes;
-    store(
-        p.keep != nullptr ? hn::MulAdd(load(to), load(p.keep + v * lanes), sums[r][v]) : sums[r][v],
-        to);
-  }
-}
-
 }  // namespace forerun::kernels::HWY_NAMESPACE::attention
 HWY_AFTER_NAMESPACE();
 

@@ -12,7 +12,7 @@ HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE::attention {
 namespace {
 
-constexpr int64_t stretch = 64, most_columns = 8;
+constexpr int64_t stretch = 256, most_columns = 9;
 
 struct Sizes {
   explicit Sizes(const Attention& op)
@@ -43,20 +43,72 @@ HWY_INLINE hn::Vec<hn::Full128<float>> sum_of_blocks(D /*tag*/, hn::Vec<D> x) {
   }
 }
 
-// The products of a query with four keys.
-HWY_INLINE void score_four(const float* query, const float* const (&keys)[4], int64_t depth,
-                           float* to) {
-  Vector sums[4] = {splat(0), splat(0), splat(0), splat(0)};
-  for (int64_t d = 0; d < depth; d += lanes) {
-    const Vector x = load(query + d);
+// A core reads memory faster from several places at once, so the next two loops go through the four
+// quarters of a stretch side by side.
+
+// The products of some queries with the keys.
+template <int Columns>
+HWY_NOINLINE void score(const Attention& op, const Column* columns, FloatRows key, int64_t keys,
+                        float (*scores)[stretch]) {
+  const int64_t depth = op.depth;
+  const int64_t quarter = divide_up(keys, 4);
+  for (int64_t k = 0; k < quarter; ++k) {
+    const float* four[4];
 #pragma GCC unroll 4
-    for (int k = 0; k < 4; ++k) sums[k] = hn::MulAdd(x, load(keys[k] + d), sums[k]);
+    for (int i = 0; i < 4; ++i) {
+      four[i] = key.data + std::min(k + i * quarter, keys - 1) * key.stride;
+    }
+    Vector sums[Columns][4] = {};
+    for (int64_t d = 0; d < depth; d += lanes) {
+#pragma GCC unroll 12
+      for (int i = 0; i < 4 * Columns; ++i) {
+        Vector& sum = sums[i % Columns][i / Columns];
+        sum = hn::MulAdd(load(columns[i % Columns].query + d), load(four[i / Columns] + d), sum);
+      }
+    }
+    const auto join = [](Vector a, Vector b) HWY_ATTR {
+      return hn::InterleaveLower(floats, a, b) + hn::InterleaveUpper(floats, a, b);
+    };
+#pragma GCC unroll 3
+    for (int c = 0; c < Columns; ++c) {
+      const Vector all = join(join(sums[c][0], sums[c][2]), join(sums[c][1], sums[c][3]));
+      float products[4];
+      hn::StoreU(sum_of_blocks(floats, all), hn::Full128<float>(), products);
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) scores[c][k + i * quarter] = products[i];
+    }
   }
-  const auto join = [](Vector a, Vector b) HWY_ATTR {
-    return hn::InterleaveLower(floats, a, b) + hn::InterleaveUpper(floats, a, b);
-  };
-  const Vector four = join(join(sums[0], sums[2]), join(sums[1], sums[3]));
-  hn::StoreU(sum_of_blocks(floats, four), hn::Full128<float>(), to);
+}
+
+// Some vectors of the weighted sums of the values.
+template <int Columns, int Vectors>
+HWY_INLINE void sum_vectors(const float (*weights)[stretch], FloatRows value, int64_t keys,
+                            int64_t first, float* to, int64_t to_stride) {
+  Vector sums[Columns][Vectors] = {};
+  const int64_t quarter = keys / 4;
+  for (int64_t turn = 0; turn < keys; ++turn) {
+    const int64_t k = turn < 4 * quarter ? (turn & 3) * quarter + (turn >> 2) : turn;
+#pragma GCC unroll 12
+    for (int i = 0; i < Vectors * Columns; ++i) {
+      const int c = i % Columns, v = i / Columns;
+      sums[c][v] = hn::MulAdd(splat(weights[c][k]),
+                              load(value.data + k * value.stride + first + v * lanes), sums[c][v]);
+    }
+  }
+#pragma GCC unroll 12
+  for (int i = 0; i < Vectors * Columns; ++i) {
+    store(sums[i % Columns][i / Columns],
+          to + i % Columns * to_stride + first + i / Columns * lanes);
+  }
+}
+
+template <int Columns>
+HWY_NOINLINE void sum_values(const float (*weights)[stretch], FloatRows value, int64_t keys,
+                             int64_t width, float* to, int64_t to_stride) {
+  int64_t at = 0;
+  for (; at + 4 * lanes <= width; at += 4 * lanes)
+    sum_vectors<Columns, 4>(weights, value, keys, at, to, to_stride);
+  for (; at < width; at += lanes) sum_vectors<Columns, 1>(weights, value, keys, at, to, to_stride);
 }
 
 // Turns a column's products into weights, and notes their scale and their sum in its record.
@@ -90,17 +142,6 @@ void weigh(const Attention& op, const Column& column, int64_t first, int64_t key
   totals[1] = hn::GetLane(hn::SumOfLanes(floats, sum));
 }
 
-template <int Rows>
-HWY_NOINLINE void sum_values(TileProduct p, int64_t width) {
-  for (; width >= 4 * lanes; width -= 4 * lanes, p.b += 4 * lanes, p.c += 4 * lanes)
-    tile<Rows, 4>(p, 0);
-  for (; width > 0; width -= lanes, p.b += lanes, p.c += lanes) tile<Rows, 1>(p, 0);
-}
-
-HWY_INLINE void prefetch(const float* row, int64_t count) {
-  for (int64_t at = 0; at < count; at += 16) __builtin_prefetch(row + at);
-}
-
 // Up to `most_columns` columns from `first_column` on, and one stretch of keys.
 void attend_stretch(const Attention& op, int64_t item, int64_t head, int64_t first_column,
                     int64_t count, int64_t first, int64_t keys, float* records, float* widened) {
@@ -110,29 +151,19 @@ void attend_stretch(const Attention& op, int64_t item, int64_t head, int64_t fir
   alignas(64) float scores[most_columns][stretch];
   for (int64_t c = 0; c < count && keys < stretch; ++c) std::fill_n(scores[c], stretch, 0.0F);
 
+  constexpr decltype(&score<1>) scorers[] = {score<1>, score<2>, score<3>};
+  constexpr decltype(&sum_values<1>) summers[] = {sum_values<1>, sum_values<2>, sum_values<3>};
   const FloatRows key = float_rows(op, op.key, item, head, first, keys, op.depth, widened);
-  const bool in_place = op.cache_dtype == DType::float32;
-  FloatRows value{};
-  if (in_place) value = float_rows(op, op.value, item, head, first, keys, op.width, nullptr);
-  for (int64_t k = 0; k < keys; k += 4) {
-    const float* four[4];
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) {
-      four[i] = key.data + std::min(k + i, keys - 1) * key.stride;
-      // The values are wanted next, and keys a little further on at once.
-      if (in_place) prefetch(four[i] + 16 * key.stride, op.depth);
-      if (in_place) prefetch(value.data + (k + i) * value.stride, op.width);
-    }
-    for (int64_t c = 0; c < count; ++c) score_four(columns[c].query, four, op.depth, scores[c] + k);
+  for (int64_t c = 0; c < count; c += 3) {
+    scorers[std::min<int64_t>(count - c, 3) - 1](op, columns + c, key, keys, scores + c);
   }
   for (int64_t c = 0; c < count; ++c) {
     weigh(op, columns[c], first, keys, scores[c], records + c * record + op.width);
   }
-  if (!in_place) value = float_rows(op, op.value, item, head, first, keys, op.width, widened);
+  const FloatRows value = float_rows(op, op.value, item, head, first, keys, op.width, widened);
   for (int64_t c = 0; c < count; c += 3) {
-    const auto sum = count - c > 2 ? sum_values<3> : count - c == 2 ? sum_values<2> : sum_values<1>;
-    sum({scores[c], stretch, 1, value.data, value.stride, keys, records + c * record, record},
-        op.width);
+    summers[std::min<int64_t>(count - c, 3) - 1](scores + c, value, keys, op.width,
+                                                 records + c * record, record);
   }
 }
 

@@ -11,6 +11,7 @@ MAKEFLAGS += --no-print-directory
 
 .PHONY: build demo test test-ray conformance wheel check-install
 .PHONY: bench bench-gpu bench-minilm bench-ops bench-tensor lint lint-cpp lint-python tidy format configure
+.PHONY: decoders test-language bench-language test-sanitize-simd
 .PHONY: sanitize test-sanitize test-threads test-aarch64 test-slow seeds damage fuzz
 
 build: configure
@@ -34,10 +35,17 @@ sanitize: configure
 
 # Python itself is not instrumented: it needs the runtime preloaded, and its leaks are not ours.
 test-sanitize: sanitize
-	ctest --test-dir build/sanitize --output-on-failure --parallel $$(nproc) --exclude-regex 'docs|example|gpu|gl$$'
+	ctest --test-dir build/sanitize --output-on-failure --parallel $$(nproc) --exclude-regex 'docs|example|gpu|gl$$|threads'
 	ASAN_OPTIONS=detect_leaks=0 \
 	  LD_PRELOAD="$$(clang-22 -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
 	  $(DEV)/pytest --capture=sys -o pythonpath="build/sanitize/python tests/import/tflite" tests/import $(ARGS)
+
+# The kernels for AVX2 and AVX-512, which take too long to compile so for CI.
+test-sanitize-simd: configure
+	@scripts/install_packages.sh requirements/debian-sanitize.txt
+	cmake --preset sanitize -B build/simd -DFORERUN_SANITIZERS=address,undefined -DFORERUN_SANITIZE_SIMD=ON
+	cmake --build build/simd --target tests_eager tests_kernels tests_ops
+	ctest --test-dir build/simd --output-on-failure --parallel $$(nproc) --tests-regex '^(eager|kernels|ops|integer)\.avx'
 
 test-threads: configure
 	@scripts/install_packages.sh requirements/debian-sanitize.txt
@@ -67,10 +75,20 @@ fuzz: sanitize seeds
 test-slow: build
 	$(BUILD)/bin/tests_runtime --gtest_also_run_disabled_tests --gtest_filter='*DISABLED*'
 	FORERUN_CHAIN_LENGTH=100000 $(DEV)/pytest tests/import/onnx/test_limits.py -k long_chain
-	$(MAKE) damage test-threads test-aarch64 conformance check-install test-ray
+	$(MAKE) damage test-sanitize-simd test-threads test-aarch64 conformance test-language check-install test-ray
 
 test-ray: build .venv-ray/installed
 	.venv-ray/bin/pytest tests/ray
+
+# Language models as their exporters write them. The trained ones are downloaded once.
+LANGUAGE := PYTHONPATH=$(BUILD)/python:bench/language
+decoders: .venv-genai/installed .venv-optimum/installed
+	.venv-genai/bin/python bench/language/export_decoders.py build/decoders genai-f32 genai-int4
+	.venv-optimum/bin/python bench/language/export_decoders.py build/decoders
+
+test-language: build decoders
+	$(LANGUAGE) .venv-genai/bin/pytest tests/language/test_genai_families.py
+	$(LANGUAGE) .venv-optimum/bin/pytest tests/language --ignore tests/language/test_genai_families.py
 
 # Compares with the frameworks themselves. TIER=quick runs a small seeded part.
 TIER ?= full
@@ -89,6 +107,12 @@ bench: configure .venv-reference/installed
 	cmake --build $(BUILD) --target forerun_python forerun_peak
 	PYTHONPATH=$(BUILD)/python $(REFERENCE)/python bench/run.py $(ARGS)
 	$(if $(ARGS),,$(MAKE) bench-tensor)
+
+# llama.cpp is compiled for this machine, which takes some minutes.
+bench-language: configure decoders .venv-reference/installed
+	cmake --build $(BUILD) --target forerun_python
+	$(REFERENCE)/pip install --quiet --disable-pip-version-check llama-cpp-python==0.3.36
+	$(LANGUAGE) $(REFERENCE)/python bench/language/time_decoders.py build/decoders $(ARGS)
 
 bench-ops:
 	$(MAKE) bench ARGS="--ops --seconds 0.05 $(ARGS)"
@@ -111,6 +135,8 @@ configure: .venv/installed
 	@test -f $(BUILD)/build.ninja || cmake --preset release
 
 .venv/installed: requirements/dev.txt
+.venv-genai/installed: requirements/genai.txt
+.venv-optimum/installed: requirements/optimum.txt
 .venv-gpu/installed: requirements/gpu.txt
 .venv-reference/installed: requirements/reference.txt
 .venv-torch/installed: requirements/torch.txt

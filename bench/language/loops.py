@@ -14,24 +14,30 @@ class Loop(Protocol):
 
 
 Run = Callable[[dict[str, Any]], dict[str, Any]]
-Shapes = dict[str, list[int | None]]
-HEAD_DEPTH = 64  # Of all the models here, for the files that leave it open.
+Shapes = dict[str, list[int | str | None]]  # What is no number is free.
 
 
 class PlainLoop:
     """Calls `run`, and feeds each present back as the past."""
 
-    def __init__(self, run: Run, inputs: Shapes, reset: Callable[[], None] | None = None) -> None:
-        self.run, self.inputs, self.reset = run, inputs, reset
+    def __init__(
+        self, run: Run, inputs: Shapes, reset: Callable[[], None] | None = None, head_depth: int = 0
+    ) -> None:
+        self.run, self.inputs, self.reset, self.head_depth = run, inputs, reset, head_depth
         self.fixed: dict[str, Any] = {}
         self.restart()
+
+    def empty(self, shape: list[int | str | None]) -> Any:
+        free = [1, 1, 0, self.head_depth]
+        extents = [each if isinstance(each, int) else free[at] for at, each in enumerate(shape)]
+        return np.zeros(extents, np.float32)
 
     def restart(self) -> None:
         self.length = 0
         self.pasts = {
-            name: np.zeros((1, shape[1] or 1, 0, HEAD_DEPTH), np.float32)
+            name: self.empty(shape)
             for name, shape in self.inputs.items()
-            if name.startswith("past_key_values")
+            if name.startswith("past")
         }
         if self.reset:
             self.reset()
@@ -53,19 +59,21 @@ class PlainLoop:
         outputs = self.run({name: known[name] for name in self.inputs})
         for name, array in outputs.items():
             if name.startswith("present"):
-                self.pasts[name.replace("present", "past_key_values")] = array
-        return int(outputs["logits"][0, -1].argmax())
+                past = name.replace("present", "past_key_values")
+                self.pasts[past if past in self.pasts else name.replace("present", "past")] = array
+        self.scores = outputs["logits"][0]
+        return int(self.scores[-1].argmax())
 
 
 def forerun_loop(path: Path, threads: int) -> PlainLoop:
     import forerun
 
     model = forerun.load(path, threads=threads)
-    inputs = {info.name: list(info.shape or ()) for info in model.inputs}
+    inputs: Shapes = {info.name: list(info.shape or ()) for info in model.inputs}
     return PlainLoop(model.run, inputs, model.reset_state)
 
 
-def onnxruntime_loop(path: Path, threads: int) -> PlainLoop:
+def onnxruntime_loop(path: Path, threads: int, head_depth: int = 64) -> PlainLoop:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -73,20 +81,24 @@ def onnxruntime_loop(path: Path, threads: int) -> PlainLoop:
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(path, options)
     names = [output.name for output in session.get_outputs()]
-    inputs = {
-        given.name: [extent if isinstance(extent, int) else None for extent in given.shape]
-        for given in session.get_inputs()
-    }
-    return PlainLoop(lambda feed: dict(zip(names, session.run(None, feed), strict=True)), inputs)
+    inputs = {given.name: given.shape for given in session.get_inputs()}
+    return PlainLoop(
+        lambda feed: dict(zip(names, session.run(None, feed), strict=True)),
+        inputs,
+        None,
+        head_depth,
+    )
 
 
-def openvino_loop(path: Path, threads: int) -> PlainLoop:
+def openvino_loop(path: Path, threads: int, exact: bool = False) -> PlainLoop:
     import openvino
 
     options = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    if exact:
+        options |= {"KV_CACHE_PRECISION": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
     compiled = openvino.Core().compile_model(path, "CPU", options)
     request = compiled.create_infer_request()
-    inputs = {
+    inputs: Shapes = {
         port.any_name: [
             each.get_length() if each.is_static else None for each in port.partial_shape
         ]

@@ -42,7 +42,8 @@ Value activate(const Call& node, Value x, Value linear) {
          (clamp(halves[1], -limit, limit) + node.real("activation_beta", 0));
 }
 
-Value mix(const Call& node, const Layers& up, const Layers& down, const Layers& third) {
+Value mix(const Call& node, const Layers& up, const Layers& down, const Layers& third,
+          bool normalizes) {
   if (node.flag("use_sparse_mixer") || node.flag("swiglu_limit_after_activation")) {
     unsupported("use_sparse_mixer and swiglu_limit_after_activation are not supported");
   }
@@ -51,16 +52,15 @@ Value mix(const Call& node, const Layers& up, const Layers& down, const Layers& 
       reshape(cast(node[0], DType::float32), builder.integers({-1, 1, 1, up.weights.extent(2)}));
   const Values best = builder.add(op::TopK{}, {softmax(cast(node[1], DType::float32)),
                                                builder.integers({node.integer("k", 1)})});
-  const Value shares = node.flag("normalize_routing_weights")
-                           ? best[0] / reduce(Reduction::sum, best[0], {1}, true)
-                           : best[0];
+  const Value shares = normalizes ? best[0] / reduce(Reduction::sum, best[0], {1}, true) : best[0];
   const Value hidden = activate(node, up(x, best[1]), third.weights ? third(x, best[1]) : Value());
   const Value y = reduce(Reduction::sum, down(hidden, best[1]) * unsqueeze(shares, {2, 3}), {1});
   return cast(reshape(y, shape_of(node[0])), node[0].dtype());
 }
 
 Results lower_moe(const Call& node) {
-  return mix(node, {node[2], node[3]}, {node[4], node[5]}, {node[6], node[7]});
+  return mix(node, {node[2], node[3]}, {node[4], node[5]}, {node[6], node[7]},
+             node.flag("normalize_routing_weights"));
 }
 
 // Each layer is (bytes, scales, biases), and the zero points of all three come last.
@@ -86,7 +86,9 @@ Results lower_quantized_moe(const Call& node) {
                               bits,  block,  node.integer("accuracy_level", 0) == 4};
     return {blocks.dequantized(shape), node[4 + 3 * index]};
   };
-  return mix(node, layers(0), layers(1), layers(2));
+  // On a CPU, ONNX Runtime always makes the shares of the chosen experts add up to 1.
+  node.ignore("normalize_routing_weights");
+  return mix(node, layers(0), layers(1), layers(2), true);
 }
 
 constexpr Operator table[] = {

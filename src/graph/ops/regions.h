@@ -1,7 +1,9 @@
-// Ops on rectangles of an image that come as data.
+// Ops on rectangles of an image.
 #pragma once
 
+#include "core/region_bins.h"
 #include "graph/op.h"
+#include "graph/ops/spatial.h"
 
 namespace forerun::op {
 
@@ -13,6 +15,28 @@ struct PoolBoxes {
   static constexpr std::string_view fields = "average";
   bool average = false;
   Types infer(const Operands& in) const;
+};
+
+// (x [images, height, width, channels], regions [count, 4], int64 images [count])
+// -> [count, rows, columns, channels]
+// ROIAlign. A region is left, top, right and bottom in pixels, and `images` says where each lies.
+struct AlignRegions {
+  static constexpr std::string_view name = "AlignRegions";
+  static constexpr std::string_view fields = "bins";
+  RegionBins bins;
+  Types infer(const Operands& in) const;
+};
+
+// (x [batch, channels, taps, windows]) -> [batch, channels, size...]
+// Adds each tap of each window to its place in a plane: ONNX's Col2Im, and PyTorch's fold.
+struct OverlapAdd {
+  static constexpr std::string_view name = "OverlapAdd";
+  static constexpr std::string_view fields = "size taps window";
+  Ints size;
+  Ints taps;
+  Window window;
+  Types infer(const Operands& in) const;
+  WindowGeometry geometry() const;
 };
 
 }  // namespace forerun::op

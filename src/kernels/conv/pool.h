@@ -29,6 +29,9 @@ struct Pooling {
   void operator()(const void* x, void* y, void* scratch, Workers workers) const;
 };
 
+// The same in float64, by a plain loop.
+void pool_doubles(const Pooling& pooling, const double* x, double* y, Workers workers);
+
 // Pools each of `count` boxes of x, whose shape is [images, height, width, channels], into one
 // pixel of y. See `op::PoolBoxes`.
 void pool_boxes(bool average, const Shape& shape, const float* x, const int32_t* boxes,

@@ -3,9 +3,12 @@
 #include <utility>
 
 #include "backends/cpu/lowerings.h"
+#include "backends/cpu/ops/plain_loop.h"
 #include "backends/resize_samples.h"
 #include "graph/ops/regions.h"
 #include "graph/ops/spatial.h"
+#include "kernels/conv/align_regions.h"
+#include "kernels/conv/overlap_add.h"
 #include "kernels/conv/pool.h"
 #include "kernels/conv/resize.h"
 
@@ -31,7 +34,8 @@ WindowGeometry as_one_line(WindowGeometry window) {
 void lower(const op::Pool& op, Lowering& node) {
   const DType dtype = node.input_dtype(0);
   const bool average = op.kind != op::Pool::max;
-  if (average || (dtype != DType::int8 && dtype != DType::uint8)) node.require(DType::float32);
+  const bool has_bytes = !average && (dtype == DType::int8 || dtype == DType::uint8);
+  if (!has_bytes && dtype != DType::float64) node.require(DType::float32);
   const Shape& shape = node.input_shape(0);
   const kernels::Pooling pooling{.dtype = dtype,
                                  .average = average,
@@ -40,6 +44,12 @@ void lower(const op::Pool& op, Lowering& node) {
                                  .window = as_one_line(op.geometry(shape)),
                                  .channels = shape.back()};
   const Buffer x = node.input(0), y = node.output();
+  if (dtype == DType::float64) {
+    const auto run = [=](const Frame& frame) {
+      pool_doubles(pooling, frame.at<double>(x), frame.at<double>(y), frame.workers);
+    };
+    return node.emit(run, 0, plain_loop(op::Pool::name));
+  }
   const Buffer scratch = node.scratch(pooling.scratch_bytes(node.workers()));
   node.emit([=](const Frame& frame) {
     pooling(frame.at(x), frame.at(y), frame.at(scratch), frame.workers);
@@ -52,6 +62,37 @@ void lower(const op::PoolBoxes& op, Lowering& node) {
   node.emit([=, shape = node.input_shape(0)](const Frame& frame) {
     kernels::pool_boxes(op.average, shape, frame.at<float>(x), frame.at<int32_t>(boxes), count,
                         frame.at<float>(y), frame.workers);
+  });
+}
+
+template <class T>
+void lower_regions(const RegionBins& bins, Lowering& node) {
+  node.emit([bins, shape = node.input_shape(0), count = node.output_shape()[0], x = node.input(0),
+             regions = node.input(1), images = node.input(2),
+             y = node.output()](const Frame& frame) {
+    for (const int64_t image : std::span(frame.at<int64_t>(images), count)) {
+      if (image < 0 || image >= shape[0]) {
+        misuse("a region lies in image {}, which is out of range [0, {})", image, shape[0]);
+      }
+    }
+    kernels::align_regions<T>(bins,
+                              {shape, frame.at<T>(x), frame.at<T>(regions),
+                               frame.at<int64_t>(images), count, frame.at<T>(y)},
+                              frame.workers);
+  });
+}
+
+void lower(const op::AlignRegions& op, Lowering& node) {
+  if (node.input_dtype(0) == DType::float64) return lower_regions<double>(op.bins, node);
+  node.require(DType::float32);
+  lower_regions<float>(op.bins, node);
+}
+
+void lower(const op::OverlapAdd& op, Lowering& node) {
+  node.emit([window = op.geometry(), planes = node.output_shape().count(0, 2),
+             dtype = node.output_dtype(), x = node.input(0),
+             y = node.output()](const Frame& frame) {
+    kernels::overlap_add(window, planes, dtype, frame.at(x), frame.at(y), frame.workers);
   });
 }
 
@@ -118,7 +159,8 @@ void lower(const op::Resize& op, Lowering& node) {
 }  // namespace
 
 LoweringTable resampling_lowerings() {
-  static constexpr LoweringRow rows[] = {row<op::Pool, lower>, row<op::PoolBoxes, lower>,
+  static constexpr LoweringRow rows[] = {row<op::AlignRegions, lower>, row<op::OverlapAdd, lower>,
+                                         row<op::Pool, lower>, row<op::PoolBoxes, lower>,
                                          row<op::Resize, lower>};
   return rows;
 }

@@ -13,6 +13,8 @@
 #include "passes/recover/attention.h"
 #include "passes/recover/indexing.h"
 #include "passes/recover/norms.h"
+#include "passes/recover/phase.h"
+#include "passes/recover/scaled_products.h"
 #include "passes/recover/softmax.h"
 #include "passes/simplify.h"
 #include "passes/widen_halves.h"
@@ -41,6 +43,7 @@ constexpr Pass load_passes[] = {
     absorb_transposes,
     // Folding and fusion.
     sink_reshapes,
+    recover_scaled_products,
     fold_padding,
     fold_affine,
     fuse_epilogues,
@@ -52,8 +55,8 @@ constexpr Pass load_passes[] = {
 // A residual fuses only when its shape is known to be the result's, and chains of element-wise ops
 // come after that, so as not to take it first.
 constexpr Pass bound_passes[] = {
-    sink_transposes, absorb_transposes, recover_block_updates,
-    sink_reshapes,   fuse_epilogues,    fuse_map_chains,
+    recover_phase, sink_transposes, absorb_transposes, recover_block_updates,
+    sink_reshapes, fuse_epilogues,  fuse_map_chains,
 };
 
 }  // namespace

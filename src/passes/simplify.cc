@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/threads/workers.h"
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/ops/spatial.h"
@@ -37,6 +38,7 @@ Value with_number(Function::Kind kind, Value x, double number) {
 }
 
 Value simplify_map(const Function& function, const Site& site) {
+  const DenormalMode mode(DenormalMode::keep);  // Binding is part of a run, and 1e-45 is not 0.
   if (function.kind == Function::identity) return site[0];
   if (function.kind == Function::clamp) return merged_clamp(site[0], function.alpha, function.beta);
   if (function.arity() != 2) return {};

@@ -24,7 +24,6 @@ TEST(Pipeline, LeavesRandomGraphsUnchanged) {
   }
 }
 
-// Winograd may spread a NaN, so that more results may be NaN than without the passes.
 TEST(Pipeline, LosesNoNan) {
   for (uint64_t seed = 0; seed < 200; ++seed) {
     RandomGraph drawn = draw(seed, Variety::smooth);

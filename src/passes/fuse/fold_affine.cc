@@ -5,6 +5,7 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "graph/near_misses.h"
 #include "passes/fuse/weighted.h"
 #include "passes/match.h"
 
@@ -54,8 +55,14 @@ Value fold(Function::Kind kind, Value product, Value constant, bool swapped) {
 
   if (kind != Function::multiply && (kind != Function::divide || swapped)) return {};
   if (kind == Function::divide) vector = 1 / vector;
-  if (!layer->weights.is_constant() || is_quantized(layer->weights) || !is_finite(vector))
+  const std::string_view obstacle = !layer->weights.is_constant()  ? "the weights come at run time"
+                                    : is_quantized(layer->weights) ? "the weights are quantised"
+                                    : !is_finite(vector)           ? "a factor is not finite"
+                                                                   : "";
+  if (!obstacle.empty()) {
+    missed(product.builder(), "scale", "{}", obstacle);
     return {};
+  }
   const auto* matrix = product.op<op::MatMul>();
   layer->weights =
       layer->weights * (matrix && matrix->transpose_b ? unsqueeze(vector, {1}) : vector);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/near_misses.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/spatial.h"
@@ -43,7 +44,12 @@ bool absorb_zeros(op::Window& window, Value x) {
 template <class Windowed>
 Values fold_into(Windowed op, const Site& site) {
   const Value x = site[0];
-  if (!absorb_zeros(op.window, x)) return {};
+  if (!absorb_zeros(op.window, x)) {
+    if (x.op<op::Pad>() != nullptr) {
+      missed(site.builder, "padding", "only zeros on spatial axes join a window's listed padding");
+    }
+    return {};
+  }
   Values operands = site.operands;
   operands[0] = x.operand(0);
   if (is_dequantized(x)) {

@@ -1,5 +1,6 @@
 #include "passes/fuse/fuse_epilogues.h"
 
+#include "graph/near_misses.h"
 #include "passes/fuse/weighted.h"
 #include "passes/match.h"
 
@@ -8,7 +9,16 @@ namespace {
 
 Values fuse_activation(const Function& function, const Site& site) {
   std::optional<Weighted> layer = Weighted::of(site[0]);
-  if (!layer || layer->activation.kind != Function::identity || !site.used_once(site[0])) return {};
+  if (!layer) return {};
+  if (layer->activation.kind != Function::identity) {
+    missed(site.builder, "activation", "the layer before already ends in {}",
+           layer->activation.kind);
+    return {};
+  }
+  if (!site.used_once(site[0])) {
+    missed(site.builder, "activation", "the result before {} has another reader", function.kind);
+    return {};
+  }
   layer->activation = function;
   return {layer->rebuild()};
 }
@@ -22,6 +32,11 @@ Values fuse_residual(const Site& site) {
     if (!layer || !layer->takes_residual() || !site.used_once(site[side])) continue;
     layer->residual = site[1 - side];
     return {layer->rebuild()};
+  }
+  if (const std::optional<Weighted> layer = Weighted::of(site[later])) {
+    missed(site.builder, "residual", "the layer before {}",
+           layer->takes_residual() ? "has another reader"
+                                   : "has an epilogue already, or is transposed");
   }
   return {};
 }

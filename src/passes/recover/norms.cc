@@ -5,6 +5,7 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "graph/near_misses.h"
 #include "passes/match.h"
 
 namespace forerun::passes {
@@ -153,6 +154,9 @@ Value recover_product(const Site& site, Value result) {
     if ((spread->norm.center ? centered_operand(factor) : factor) != spread->x) continue;
     product.remove(factor);
     return scaled_norm(*spread, product);
+  }
+  if (product.factors.size() == 1 && !product.factors[0].is_constant()) {
+    missed(site.builder, "layer norm", "the variance is not that of the values that it scales");
   }
   return {};
 }

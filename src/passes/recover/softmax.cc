@@ -1,5 +1,6 @@
 #include "passes/recover/softmax.h"
 
+#include "graph/near_misses.h"
 #include "graph/ops/reduction.h"
 #include "passes/match.h"
 
@@ -23,10 +24,13 @@ Values recover(const Site& site) {
   const Value grown = sum.op<op::Reduce>() != nullptr ? sum.operand(0) : Value();
   if (!is_map(grown, Function::exp)) return {};
   const Value shifted = grown.operand(0);
-  if (site[0] != (logarithm ? shifted : grown) || !is_map(shifted, Function::subtract)) return {};
-  const Value x = shifted.operand(0);
+  if (site[0] != (logarithm ? shifted : grown)) return {};
+  const Value x = is_map(shifted, Function::subtract) ? shifted.operand(0) : Value();
   const std::optional<int64_t> axis = reduced_axis(sum, Reduction::sum, grown);
-  if (!axis || axis != reduced_axis(shifted.operand(1), Reduction::max, x)) return {};
+  if (!x || !axis || axis != reduced_axis(shifted.operand(1), Reduction::max, x)) {
+    missed(site.builder, "softmax", "no maximum is subtracted along the one axis of the sum");
+    return {};
+  }
   return {apply(op::Softmax{*axis, logarithm}, {x})};
 }
 

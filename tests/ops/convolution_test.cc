@@ -106,6 +106,10 @@ TEST(Convolution, MatchesTheNaiveLoopOnLargerLayers) {
            ConvolutionProblem{{2, 28, 30, 72}, {3, 3, 1, 72}, 72, same},
            ConvolutionProblem{{1, 37, 28, 88}, {5, 5, 1, 88}, 88, halving},
            ConvolutionProblem{{1, 12, 12, 32}, {4, 4, 32, 16}, 1, halving, true},
+           ConvolutionProblem{{1, 13, 9, 38}, {3, 3, 2, 38}, 19, same},
+           ConvolutionProblem{{2, 9, 11, 32}, {3, 3, 4, 32}, 8, halving},
+           ConvolutionProblem{{1, 8, 7, 21}, {3, 3, 3, 14}, 7, same},
+           ConvolutionProblem{{1, 5, 6, 20}, {4, 4, 2, 30}, 10, halving, true},
        }) {
     check(p, random);
   }
@@ -145,8 +149,7 @@ TEST(Convolution, TakesSequencesOfAnyLength) {
     EXPECT_TRUE(is_close(loaded.run({x})[0],
                          convolve({x.shape(), weights.shape(), 1, window}, x, weights), 2e-5));
   }
-  EXPECT_EQ(loaded.run({random.tensor({1, 9, 64})})[0].count(), 0);
-  EXPECT_THROW(loaded.run({random.tensor({1, 8, 64})}), Error);
+  EXPECT_THROW(loaded.run({random.tensor({1, 9, 64})}), Error);
 }
 
 // On the CPU these run as one pipeline of lines.
@@ -176,6 +179,19 @@ TEST(Convolution, MatchesTheNaiveLoopInChains) {
     return {y};
   })[0];
   EXPECT_TRUE(is_close(got, doubles(expected)));
+}
+
+TEST(Convolution, KeepsThePrecisionOfDoubles) {
+  Random random(6);
+  const ConvolutionProblem p{
+      {2, 6, 7, 600}, {1, 2, 300, 38}, 2, {{1, 2}, {1, 1}, op::Window::same}};
+  const Tensor x = random.tensor(p.x, DType::float64);
+  const Tensor weights = random.tensor(p.weights, DType::float64);
+  const Tensor got =
+      LoadedGraph(build_graph({Type::of(x), Type::of(weights)}, [&](const Values& in) {
+        return Values{apply(op::Conv{p.window, p.groups}, in)};
+      })).run({x, weights})[0];
+  EXPECT_TRUE(is_close(got, convolve(p, x, weights), 1e-13));
 }
 
 TEST(Convolution, IsExactOnIntegers) {

@@ -535,29 +535,47 @@ TEST(Integer, ChainsGiveTheSameBytesAsTheirLinks) {
   }
 }
 
-TEST(Integer, LoneRowsGiveTheSameBytesAsTheirLayers) {
+// As ONNX Runtime's quantize_dynamic writes a layer: whole sums, a cast, a scale and a bias.
+TEST(Integer, DynamicallyQuantisedConvolutions) {
   Random random(15);
-  for (int i = 0; i < 20; ++i) {
-    const auto width = [&] { return random.pick({2, 7, 16, 33, 48, 64, 130}); };
-    std::vector<Grid> grids{Grid::any(random, 0.1)};
-    const Tensor x = grids[0].bytes(random, {1, width()});
-    std::vector<Weights> layers;
-    for (int64_t depth = x.count(); layers.size() < 3; depth = layers.back().q.shape().back()) {
-      layers.emplace_back(random, Shape{depth, width()}, true);
-      grids.push_back(
-          Grid::any(random, grids.back().scale * std::sqrt(static_cast<double>(depth))));
+  for (int trial = 0; trial < trials(24); ++trial) {
+    const ConvolutionProblem p = random_problem(random, trial % 2 == 0);
+    const Tensor x = random.tensor(p.x, DType::uint8, 0, 255);
+    const Tensor weights = random.tensor(p.weights, DType::int8, -127, 127);
+    const Tensor bias = random.tensor({p.weights.back()}, DType::float32, -9, 9);
+    const Tensor factors =
+        random.tensor({trial % 3 == 0 ? 1 : p.weights.back()}, DType::float32, 1, 2);
+    Numbers centered = doubles(x);
+    for (double& level : centered) level -= 77;
+    const Numbers sums = convolve(p, from_doubles(DType::float64, p.x, centered), weights);
+    const Numbers biases = doubles(bias), scales = doubles(factors);
+    Numbers expected;
+    for (size_t i = 0; i < sums.size(); ++i) {
+      expected.push_back(
+          std::max(sums[i] / 1024 * scales[i % scales.size()] + biases[i % biases.size()], 0.0));
     }
-    const auto network = [&](const Values& v) {
-      Values results{v[0]};
-      for (size_t at = 0; at < layers.size(); ++at) {
-        const Value y = matmul(grids[at].dequantize(results.back()), layers[at].in(v[0].builder()));
-        results.push_back(grids[at + 1].quantize(at == 1 ? relu(y) : y));
-      }
-      return results;
+    const std::vector<Tensor> inputs{x, scalar_tensor(DType::float32, 77),
+                                     scalar_tensor(DType::float32, 1.0 / 1024)};
+    const auto whole = [&](const Values& v) {
+      Builder& builder = v[0].builder();
+      const Value zero = apply(op::Quantize{}, {v[1], builder.scalar(DType::float32, 1),
+                                                builder.scalar(DType::uint8, 0)});
+      return apply(op::Conv{p.window, p.groups},
+                   {cast(v[0], DType::int32) - cast(zero, DType::int32),
+                    cast(builder.constant(weights), DType::int32)});
     };
-    const Tensor joined =
-        run_as("IntegerLoneRow", {x}, [&](const Values& v) { return network(v).back(); });
-    EXPECT_TRUE(same_bits(joined, run_graph({x}, network).back())) << i;
+    const Build layer = [&](const Values& v) -> Values {
+      const Value scale = v[2] * v[0].builder().constant(factors);
+      return {relu(cast(whole(v), DType::float32) * scale + v[0].builder().constant(bias))};
+    };
+    EXPECT_TRUE(is_close(run_graph(inputs, layer)[0], expected)) << trial;
+    EXPECT_TRUE(
+        is_close(run_graph(inputs, [&](const Values& v) { return Values{whole(v)}; })[0], sums, 0));
+    if (test_options().device != "cpu") continue;
+    Profile profile;
+    LoadedGraph(build_graph({Type::of(x), Type::of(inputs[1]), Type::of(inputs[2])}, layer))
+        .run(inputs, &profile);
+    EXPECT_TRUE(profile.back().op.starts_with("Integer")) << profile.back().op;
   }
 }
 

@@ -36,9 +36,8 @@ struct Case {
 
 const Case cases[] = {
     {"pointwise", [](Value x) { return convolve(x, 1); }, INFINITY},
-    {"Winograd", [](Value x) { return convolve(x, 3); }, NAN},
-    {"Winograd along an axis", [](Value x) { return convolve(x, 5); }, NAN},
-    {"direct", [](Value x) { return convolve(x, 2); }, INFINITY},
+    {"window", [](Value x) { return convolve(x, 3); }, INFINITY},
+    {"small groups", [](Value x) { return convolve(x, 3, channels / 2); }, INFINITY},
     {"depthwise", [](Value x) { return convolve(x, 3, channels); }, INFINITY},
     {"dense",
      [](Value x) {

@@ -5,10 +5,12 @@
 #include "backends/cpu/compiler.h"
 #include "backends/cpu/integer/passes.h"
 #include "backends/cpu/language/compressed_weights.h"
-#include "backends/cpu/passes/axis_winograd.h"
 #include "backends/cpu/passes/conv_chain.h"
 #include "backends/cpu/passes/keep_planes.h"
 #include "backends/cpu/passes/merge_pixels.h"
+#include "backends/cpu/passes/slice_batch.h"
+#include "backends/cpu/sliced_program.h"
+#include "backends/denormals.h"
 #include "graph/ops/elementwise.h"
 #include "kernels/elementwise/block.h"
 #include "kernels/gemm/panel.h"
@@ -16,6 +18,31 @@
 
 namespace forerun::cpu {
 namespace {
+
+// A program of a model that means its denormals.
+class DenormalProgram final : public Program {
+ public:
+  explicit DenormalProgram(std::unique_ptr<Program> program) : program_(std::move(program)) {}
+
+  void run(std::span<const void* const> inputs, std::span<void* const> outputs,
+           Run& run) const override {
+    const DenormalMode mode(DenormalMode::keep);
+    program_->run(inputs, outputs, run);
+  }
+
+ private:
+  std::unique_ptr<Program> program_;
+};
+
+std::unique_ptr<Program> compile_whole(const Graph& bound, Resources& resources) {
+  const std::optional<Graph> tuned = tune_integers(bound, resources.workers);
+  const std::optional<Graph> planar = keep_planes(tuned ? *tuned : bound, evaluate);
+  const Graph& graph = planar ? *planar : tuned ? *tuned : bound;
+  const auto is_conv = [](const Node& node) { return node.op.is<op::Conv>(); };
+  if (std::count_if(graph.nodes.begin(), graph.nodes.end(), is_conv) < 2)
+    return Compiler(graph, resources).compile();
+  return Compiler(chain_convolutions(graph, resources.workers), resources).compile();
+}
 
 class CpuBackend final : public Backend {
  public:
@@ -31,25 +58,44 @@ class CpuBackend final : public Backend {
         /*floats_too=*/precision_ == Precision::f32 || kernels::half_kernels() == nullptr);
     prepared = use_integers(prepared, resources_.weights);
     prepared = merge_pixels(std::move(prepared), evaluate);
-    // The transforms would magnify the rounding to bfloat16.
-    if (precision_ == Precision::f32) prepared = use_axis_winograd(std::move(prepared), evaluate);
     return pack_weights(prepared, resources_.weights, resources_.workers, precision_);
   }
 
   bool claims(const Graph& /*graph*/, const Node& /*node*/) const override { return true; }
 
   std::unique_ptr<Program> compile(const Graph& bound) override {
-    const std::optional<Graph> tuned = tune_integers(bound, resources_.workers);
-    const std::optional<Graph> planar = keep_planes(tuned ? *tuned : bound, evaluate);
-    const Graph& graph = planar ? *planar : tuned ? *tuned : bound;
-    const auto is_conv = [](const Node& node) { return node.op.is<op::Conv>(); };
-    if (std::count_if(graph.nodes.begin(), graph.nodes.end(), is_conv) < 2)
-      return Compiler(graph, resources_).compile();
-    return Compiler(chain_convolutions(graph, resources_.workers), resources_).compile();
+    std::unique_ptr<Program> program = compile_sliced(bound);
+    if (!program) program = compile_whole(bound, resources_);
+    const auto means_denormal = [&](const Node& node) { return names_denormal(bound, node); };
+    if (std::none_of(bound.nodes.begin(), bound.nodes.end(), means_denormal)) return program;
+    return std::make_unique<DenormalProgram>(std::move(program));
   }
 
  private:
+  // Null where the batch is best run whole. The size of a slice decides the order of some sums, and
+  // so must not depend on the threads.
+  std::unique_ptr<Program> compile_sliced(const Graph& bound) {
+    const int64_t batch = batch_of(bound), samples = best_slice(bound);
+    if (samples == batch) return nullptr;
+    const std::optional<Graph> whole = slice_batch(bound, samples, evaluate);
+    const std::optional<Graph> rest = whole && batch % samples != 0
+                                          ? slice_batch(bound, batch % samples, evaluate)
+                                          : std::nullopt;
+    if (!whole || (!rest && batch % samples != 0)) return nullptr;
+    // Threads that take whole slices never wait for one another but at the end, where few may idle.
+    // Each has working memory of its own, which a stated limit does not allow for.
+    const int64_t count = divide_up(batch, samples), threads = resources_.workers.count();
+    const bool is_parallel =
+        threads > 1 && resources_.memory_limit == 0 && 5 * count >= 4 * round_up(count, threads);
+    Resources& resources = is_parallel ? lone_resources_ : resources_;
+    return make_sliced_program(bound,
+                               {batch, samples, compile_whole(*whole, resources),
+                                rest ? compile_whole(*rest, resources) : nullptr, is_parallel},
+                               resources_.workers);
+  }
+
   Resources resources_;
+  Resources lone_resources_;  // For programs of one thread.
   Precision precision_;
 };
 
@@ -88,6 +134,7 @@ std::unique_ptr<Backend> make_backend(Workers workers, size_t memory_limit, Prec
 }
 
 std::vector<Tensor> evaluate(const Graph& graph) {
+  const DenormalMode mode(DenormalMode::keep);
   if (const Tensor result = evaluate_directly(graph); result.allocated()) return {result};
   CpuBackend backend(Workers(1), /*memory_limit=*/0, Precision::f32);
   const std::unique_ptr<Program> program = backend.compile(graph);

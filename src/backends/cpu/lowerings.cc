@@ -8,7 +8,6 @@ void lower(const Op& op, Lowering& node) {
   static const std::map<std::string_view, LoweringRow> rows = [] {
     std::map<std::string_view, LoweringRow> all;
     for (const LoweringTable table : {
-             axis_winograd_lowerings(),
              compressed_lowerings(),
              convolution_lowerings(),
              elementwise_lowerings(),
@@ -19,6 +18,7 @@ void lower(const Op& op, Lowering& node) {
              quantization_lowerings(),
              reduction_lowerings(),
              resampling_lowerings(),
+             signal_lowerings(),
              tree_lowerings(),
          }) {
       for (const LoweringRow& entry : table) all.emplace(entry.op, entry);

@@ -20,7 +20,6 @@ inline constexpr LoweringRow row{T::name,
 
 using LoweringTable = std::span<const LoweringRow>;
 
-LoweringTable axis_winograd_lowerings();
 LoweringTable compressed_lowerings();
 LoweringTable convolution_lowerings();
 LoweringTable elementwise_lowerings();
@@ -31,6 +30,7 @@ LoweringTable product_lowerings();
 LoweringTable quantization_lowerings();
 LoweringTable reduction_lowerings();
 LoweringTable resampling_lowerings();
+LoweringTable signal_lowerings();
 LoweringTable tree_lowerings();
 
 // Lowers a node by the row for its op.

@@ -4,12 +4,14 @@
 #include <map>
 
 #include "backends/cpu/backend.h"
+#include "backends/cpu/passes/exact_convolutions.h"
 #include "graph/ops/bitcast.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/products.h"
 #include "graph/ops/spatial.h"
 #include "graph/rewrite.h"
+#include "kernels/conv/small_groups.h"
 #include "kernels/conv/winograd.h"
 #include "kernels/gemm/panel.h"
 #include "platform/file_pages.h"
@@ -18,9 +20,11 @@
 namespace forerun::cpu {
 namespace {
 
-// A depthwise kernel is read as it is.
+using kernels::WinogradMethod;
+
+// The weights of a depthwise convolution, and of small groups, are read as they are.
 std::optional<Matrices> convolution_matrices(int64_t groups, const Shape& shape) {
-  if (groups > 1 && shape[shape.rank() - 2] == 1) return std::nullopt;
+  if ((groups > 1 && shape[shape.rank() - 2] == 1) || has_small_groups(groups, shape)) return {};
   const int64_t columns = shape.back() / groups;
   return Matrices{.inner = groups,
                   .inner_stride = columns,
@@ -54,33 +58,41 @@ Matrices product_matrices(bool transposed, const Shape& shape) {
           .column_stride = transposed ? length : 1};
 }
 
+// The window of a convolution of one group, with a usual length for each axis that is free.
+std::optional<WindowGeometry> usual_window(const Site& site) {
+  const auto* conv = site.op<op::Conv>();
+  if (conv == nullptr || conv->groups > 1) return {};
+  const Shape& kernel = site[1].shape();
+  const int rank = kernel.rank();
+  Shape x = site[0].type().shape.value_or(Shape::filled(rank, Shape::free));
+  const WindowGeometry stated = conv->geometry(x, kernel);
+  for (int axis = 1; axis < rank - 1; ++axis) {
+    if (x[axis] == Shape::free) x[axis] = stated[axis + 4 - rank].span() + 128 / (rank - 2);
+  }
+  return conv->geometry(x, kernel);
+}
+
+WinogradMethod usual_method(const Site& site) {
+  const std::optional<WindowGeometry> window = usual_window(site);
+  return window ? WinogradMethod::best(*window, site[1].extent(-2), site[1].extent(-1))
+                : WinogradMethod();
+}
+
 // Winograd's saving in float32 is the larger one, and rounding A takes longer than a narrow
 // product.
 bool gains_from_halves(const Site& site, const Matrices& matrices) {
-  if (kernels::half_kernels() == nullptr || site.op<op::ConvTranspose>() != nullptr ||
-      matrices.columns < 16 || matrices.depth < 16 || matrices.depth > kernels::most_half_depth) {
-    return false;
-  }
-  const auto* conv = site.op<op::Conv>();
-  if (conv == nullptr || conv->groups > 1 || site[1].rank() != 4) return true;
-  constexpr int64_t usual_extent = 64;
-  Shape x = site[0].type().shape.value_or(Shape::filled(4, Shape::free));
-  std::replace(x.begin(), x.end(), Shape::free, usual_extent);
-  const int64_t inputs = site[1].extent(2);
-  return kernels::Winograd::best_side(conv->geometry(x, site[1].shape()), inputs,
-                                      matrices.columns) != 4;
+  return kernels::half_kernels() != nullptr && site.op<op::ConvTranspose>() == nullptr &&
+         matrices.columns >= 16 && matrices.depth >= 16 &&
+         matrices.depth <= kernels::most_half_depth &&
+         usual_method(site).kind != WinogradMethod::square_4_3;
 }
 
-// Winograd's method for a convolution, if the size of its picture is known and calls for it.
-std::optional<kernels::Winograd> settled_winograd(const Site& site, const Matrices& matrices) {
-  const auto* conv = site.op<op::Conv>();
-  if (conv == nullptr || conv->groups > 1 || matrices.half || !site[0].has_rank()) return {};
-  const Shape& x = site[0].shape();
-  if (x.count(1, x.rank()) <= 0) return {};
-  const WindowGeometry window = conv->geometry(x, site[1].shape());
-  const int side = kernels::Winograd::best_side(window, x.back(), matrices.columns);
-  if (side == 0) return {};
-  return kernels::Winograd(side, window, 1, x.back(), matrices.columns);
+// The method that all plans of a convolution will take. Which square is best depends on the size of
+// the picture, and so may have to wait.
+WinogradMethod settled_method(const Site& site) {
+  const WinogradMethod method = usual_method(site);
+  const bool is_sized = site[0].has_rank() && site[0].shape().count(1, site[0].rank()) > 0;
+  return is_sized || method.is_line() ? method : WinogradMethod();
 }
 
 // Whether a transpose does no more than take the first axis to the back.
@@ -125,19 +137,22 @@ struct Origin {
   Matrices matrices;  // As they lie in `stored`.
 };
 
-void pack_forms(const Origin& origin, const std::optional<kernels::Winograd>& winograd,
+void pack_forms(const Site& site, const Origin& origin, WinogradMethod method,
                 PackedWeights::Forms& forms, WeightMemory& memory, Workers workers) {
   const Matrices& matrices = origin.matrices;
   const Tensor stored = origin.stored.tensor();
   const auto* from = static_cast<const float*>(stored.data());
   const auto* scales = static_cast<const float*>(origin.scales.data());
-  if (winograd) {
-    auto& form = forms.winograd[winograd->side()];
-    form = memory.take(winograd->layout().count() * sizeof(float));
+  if (site.op<op::Conv>() != nullptr && is_designed_filter(stored)) forms.is_exact = true;
+  if (method.kind != WinogradMethod::direct && !forms.is_exact) {
+    const kernels::Winograd winograd(method, *usual_window(site), 1, matrices.run,
+                                     matrices.columns);
+    auto& form = forms.winograd[method];
+    form = memory.take(winograd.layout().count() * sizeof(float));
     auto* to = reinterpret_cast<float*>(form.get());
     matrices.layout().pack({from, matrices.depth_stride, matrices.column_stride, scales}, to,
-                           workers, winograd->layout().depth());
-    winograd->transform_weights(to, to, workers);
+                           workers, winograd.layout().depth());
+    winograd.transform_weights(to, to, workers);
   } else {
     forms.panels = memory.take(matrices.packed_bytes());
     matrices.pack(from, scales, reinterpret_cast<float*>(forms.panels.get()), workers);
@@ -146,6 +161,11 @@ void pack_forms(const Origin& origin, const std::optional<kernels::Winograd>& wi
 }
 
 }  // namespace
+
+bool has_small_groups(int64_t groups, const Shape& weights) {
+  return groups > 1 &&
+         kernels::are_small_groups(weights[weights.rank() - 2], weights.back() / groups);
+}
 
 std::shared_ptr<std::byte> WeightMemory::take(size_t bytes) {
   constexpr size_t smallest_slab = size_t{64} << 10, largest_slab = size_t{64} << 20;
@@ -199,15 +219,19 @@ void Matrices::pack(const float* from, const float* scales, float* packed, Worke
 }
 
 Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Precision precision) {
-  std::multimap<std::pair<ValueId, int>, std::pair<Matrices, Value>> done;
+  const std::vector<bool> exact_values = find_exact_values(graph);
+  const std::vector<bool> counted_values = find_counted_values(graph);
+  std::multimap<std::tuple<ValueId, WinogradMethod, bool>, std::pair<Matrices, Value>> done;
   const auto packed = [&](const Site& site, Value weights, const Matrices& matrices) {
-    const std::optional<kernels::Winograd> winograd = settled_winograd(site, matrices);
-    const std::pair key(weights.id(), winograd ? winograd->side() : 0);
+    const bool is_exact = site.op<op::Conv>() != nullptr && exact_values[site.node.outputs[0]];
+    const WinogradMethod method = matrices.half ? WinogradMethod() : settled_method(site);
+    const std::tuple key(weights.id(), method, is_exact);
     for (auto [entry, end] = done.equal_range(key); entry != end; ++entry) {
       if (entry->second.first == matrices) return entry->second.second;
     }
     const PackedWeights op{weights.type(), matrices, std::make_shared<PackedWeights::Forms>()};
-    pack_forms(Origin(weights, matrices), winograd, *op.forms, memory, workers);
+    op.forms->is_exact = is_exact;
+    pack_forms(site, Origin(weights, matrices), method, *op.forms, memory, workers);
     return done.emplace(key, std::pair(matrices, site.builder.add(op, {})[0]))->second.second;
   };
   return rewrite(graph, evaluate, [&](const Site& site) -> Values {
@@ -217,7 +241,8 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
       Value& operand = operands[index];
       if (!operand.is_constant() || operand.dtype() != DType::float32) continue;
       if (auto matrices = Matrices::of(site.node.op, index, operand.shape())) {
-        matrices->half = precision == Precision::half && gains_from_halves(site, *matrices);
+        matrices->half = precision == Precision::half && !counted_values[site.node.outputs[0]] &&
+                         gains_from_halves(site, *matrices);
         operand = packed(site, operand, *matrices);
       }
     }

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/lowering.h"
 #include "forerun/load_options.h"
+#include "kernels/conv/winograd_tiling.h"
 #include "kernels/gemm/gemm.h"
 
 namespace forerun::cpu {
@@ -23,6 +24,9 @@ class WeightMemory {
   std::shared_ptr<std::byte> slab_;
   size_t used_ = 0, size_ = 0, total_ = 0, expected_ = 0;
 };
+
+// Whether a convolution is one for `kernels::convolve_small_groups`.
+bool has_small_groups(int64_t groups, const Shape& weights);
 
 // The matrices [depth, columns] that an operand holds. They are numbered (outer, inner).
 struct Matrices {
@@ -57,8 +61,9 @@ struct PackedWeights {
   struct Forms {
     // Null where the picture's size was known at load, and made Winograd's the only form.
     std::shared_ptr<std::byte> panels;
-    // By the side of a tile. Others are derived by the first plan that wants them.
-    std::map<int, std::shared_ptr<std::byte>> winograd;
+    // Others are derived by the first plan that wants them.
+    std::map<kernels::WinogradMethod, std::shared_ptr<std::byte>> winograd;
+    bool is_exact = false;  // Whether the layer must not take Winograd's method.
   };
 
   Type type;

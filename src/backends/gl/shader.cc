@@ -85,10 +85,13 @@ float log_of_ratio(float s) {
   return 2.0 * s * (1.0 + z * (1.0 / 3.0 + z * (0.2 + z * (1.0 / 7.0 + z / 9.0))));
 }
 float c_log(float x) {
+  // A denormal is read by its bits, since arithmetic may take it for zero.
+  int bits = floatBitsToInt(x), shift = bits > 0 && bits < 0x800000 ? 149 : 0;
+  if (shift > 0) x = float(bits);
   if (x <= 0.0 || !is_finite(x)) return x == 0.0 ? -UNBOUNDED : x < 0.0 ? NOT_A_NUMBER : x;
   int n = (floatBitsToInt(x) - 0x3f3504f3) >> 23;
   float m = intBitsToFloat(floatBitsToInt(x) - (n << 23));
-  return float(n) * 0.69314718 + log_of_ratio((m - 1.0) / (m + 1.0));
+  return float(n - shift) * 0.69314718 + log_of_ratio((m - 1.0) / (m + 1.0));
 }
 float c_log1p(float x) { return abs(x) < 0.33 ? log_of_ratio(x / (2.0 + x)) : c_log(1.0 + x); }
 float c_pow(float a, float b) {

@@ -7,6 +7,7 @@
 
 #include "backends/arena_planner.h"
 #include "backends/cpu/backend.h"
+#include "backends/denormals.h"
 #include "backends/gpu/lowering.h"
 #include "backends/gpu/merge_products.h"
 #include "graph/ops/movement.h"
@@ -131,7 +132,7 @@ class GpuBackend final : public Backend {
 
   bool claims(const Graph& graph, const Node& node) const override {
     const LoweringRow* lowering = find_lowering(node.op);
-    if (lowering == nullptr) return false;
+    if (lowering == nullptr || names_denormal(graph, node)) return false;
     int bindings = 1;  // The status.
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       if (node.inputs[index] == no_value || node.op.is_parameter(index)) continue;

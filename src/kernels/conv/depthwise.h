@@ -6,6 +6,7 @@
 #include "core/function.h"
 #include "core/threads/workers.h"
 #include "core/window.h"
+#include "kernels/cost.h"
 #include "kernels/gemm/sweep.h"
 
 namespace forerun::kernels {
@@ -41,8 +42,5 @@ bool slides_along_lines(const WindowGeometry& window, int64_t channels);
 // is no residual.
 void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& operands,
                      PictureLines x, PictureLines y, int64_t first, int64_t end);
-
-// What one output pixel costs, in the unit of `Workers`.
-inline int64_t depthwise_cost(int64_t taps, int64_t channels) { return (taps + 6) * channels / 6; }
 
 }  // namespace forerun::kernels

@@ -1,11 +1,16 @@
-// 3x3 convolution by Winograd's F(4x4, 3x3), which needs a quarter of the multiplications, or on
-// small pictures by F(2x2, 3x3), which needs four ninths and fewer weights.
+// Convolution by Winograd's method, which for a 3x3 window needs a quarter of the multiplications.
+//
+// Tiles of the input are transformed, multiplied by the transformed weights in one matrix product
+// for each point, and transformed back. A tile whose values differ so much that this would change a
+// result in kind, by spreading a NaN or by leaving noise for a zero, is computed directly.
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <vector>
 
 #include "core/threads/workers.h"
-#include "core/window.h"
+#include "kernels/conv/winograd_transforms.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/part_scratch.h"
 
@@ -13,39 +18,54 @@ namespace forerun::kernels {
 
 class Winograd {
  public:
-  // The side of the tile that is quickest on one picture: 4, 2, or 0 for the direct product. The
-  // batch plays no part, so a picture gives the same bits in any batch, and a new one needs no new
-  // weights.
-  static int best_side(const WindowGeometry& window, int64_t inputs, int64_t outputs);
+  Winograd(WinogradMethod method, const WindowGeometry& window, int64_t batch, int64_t inputs,
+           int64_t outputs, Workers workers = Workers());
 
-  Winograd(int side, const WindowGeometry& window, int64_t batch, int64_t inputs, int64_t outputs);
-
-  int side() const { return side_; }
-  // The transformed weights are a packed matrix with (side + 2)^2 rows for each input, not 9.
+  // The transformed weights are a packed matrix of [points][slices][inputs] rows.
   const PanelLayout& layout() const { return layout_; }
   // The two may be the same memory, if the panels were packed with the room of `layout()`.
   void transform_weights(const float* packed, float* transformed, Workers workers) const;
 
-  int64_t scratch_count() const { return points_ * (input_plane_ + output_plane_); }
+  // In floats: of each thread, and for all together.
+  int64_t scratch_count() const;
+  int64_t shared_count() const { return is_shared_ ? workspace_count() : 0; }
   // `operands.b` is the transformed weights.
-  void operator()(const GemmOperands& operands, PartScratch scratch, Workers workers) const;
-
-  // One call of a transform.
-  struct Tiles {
-    const WindowAxis &down, &across;
-    int64_t first, count;
-    int64_t plane;  // The floats from the matrix of one point to the next.
-  };
+  void operator()(const GemmOperands& operands, PartScratch scratch, float* shared,
+                  Workers workers) const;
 
  private:
-  void run(const GemmOperands& operands, float* scratch, int64_t begin, int64_t end) const;
+  using Tile = WinogradTiling::Tile;
+  struct Workspace {
+    Tile* tiles;
+    PointMatrices inputs, products;
+  };
 
-  int side_, points_;
-  WindowAxis down_, across_;
-  int64_t inputs_;
+  int64_t list_count() const;
+  int64_t workspace_count() const;
+  Workspace workspace(float* memory) const;
+  template <class T>
+  std::array<T*, 9> tap_planes(const WinogradTiling::Slice& slice, T* panel, int64_t plane) const;
+
+  void run_blocks(const GemmOperands& in, float* scratch, int64_t begin, int64_t end) const;
+  void run_in_phases(const GemmOperands& in, PartScratch scratch, float* shared,
+                     Workers workers) const;
+  void spread(const GemmOperands& in, int64_t first, std::span<Tile> tiles, PointMatrices to) const;
+  void multiply(const GemmOperands& in, PanelLayout::Panel panel, int first_point, int end_point,
+                int64_t rows, PointMatrices from, PointMatrices to) const;
+  void finish(const GemmOperands& in, std::span<const Tile> tiles, float* scratch) const;
+  void convolve_directly(const GemmOperands& in, const Tile& tile, PanelLayout::Panel panel,
+                         const float* weights, float* windows) const;
+
+  WinogradTiling tiling_;
+  std::vector<WinogradTiling::Slice> slices_;
+  const WinogradTransforms& transforms_;
+  std::vector<float> zeros_;
+  int64_t inputs_, depth_;
   PanelLayout layout_;
   int64_t tiles_, blocks_;
-  int64_t input_plane_, output_plane_;
+  bool is_shared_;  // Whether all threads work on all tiles, in one workspace.
+  int64_t held_;    // The tiles of a workspace.
+  PointMatrices input_sizes_{}, product_sizes_{};
 };
 
 }  // namespace forerun::kernels

@@ -7,6 +7,7 @@
 #include "core/sizes.h"
 #include "core/visit_dtype.h"
 #include "kernels/elementwise/activation.h"
+#include "kernels/gemm/doubles.h"
 #include "kernels/gemm/panel.h"
 
 namespace forerun::kernels {
@@ -19,8 +20,6 @@ constexpr int64_t block_rows = 192;
 constexpr int64_t tile_rows = 6;
 // Threads divide the rows in multiples of this, which suits every height of tile.
 constexpr int64_t row_group = 24;
-// Weights of more floats than this are not expected to be in the L2 cache.
-constexpr int64_t cached_floats = 32 * 1024;
 
 struct Rectangle {
   int64_t first_row, end_row, first_panel, end_panel;
@@ -38,49 +37,20 @@ void activate_rows(const Function& function, float* c, std::span<const int64_t> 
   for (const int64_t row : rows) activate(function, c + row, 1, columns, stride);
 }
 
-// The error of a running sum grows with its length, so a long one is taken in stretches, each of
-// which starts from zero and is added to C.
-void multiply_in_stretches(decltype(PanelKernels::multiply) kernel, const PanelProduct& whole,
-                           int64_t rows, int64_t width) {
-  const int64_t segments = std::ssize(whole.segments);
-  if (segments * whole.depth <= longest_sum) return kernel(whole, rows);
-  const int64_t depth = round_up(divide_up(whole.depth, divide_up(whole.depth, longest_sum)), 4);
-  const int64_t run = std::max<int64_t>(longest_sum / whole.depth, 1);
-  for (int64_t first = 0; first < segments; first += run) {
-    for (int64_t k = 0; k < whole.depth; k += depth) {
-      PanelProduct part = whole;
-      part.a += k;
-      part.b += k * width;
-      part.depth = std::min(depth, whole.depth - k);
-      part.segments = whole.segments.subspan(first, std::min(run, segments - first));
-      if (first + k > 0) {
-        part.bias = nullptr;
-        part.residual = part.c;
-      }
-      part.upcoming_count = part.depth * std::ssize(part.segments) * width;
-      if (first + run < segments || k + depth < whole.depth) {
-        part.low = -INFINITY;
-        part.high = INFINITY;
-        part.upcoming = part.b + part.segments[0].b * width + part.upcoming_count;
-      }
-      kernel(part, rows);
-    }
-  }
-}
-
 // Takes blocks of rows through the panels. `prepare` may put another form of A into the product.
 void multiply_blocks(const PanelKernels& kernels, const Sweep& sweep, const PanelLayout& layout,
                      const GemmOperands& in, Rectangle part, int64_t most_rows,
                      FunctionRef<void(PanelProduct&, int64_t rows)> prepare) {
   int64_t a_rows[block_rows], c_rows[block_rows];
   const auto kernel = sweep.rows() == 1 ? kernels.multiply_row : kernels.multiply;
-  const bool clamps = in.activation.kind == Function::clamp;
-  const bool activates = !clamps && in.activation.kind != Function::identity;
+  const bool activates =
+      in.activation.kind != Function::clamp && in.activation.kind != Function::identity;
   // Narrow rows are activated whole, as one run of floats. Wide ones by panel, while in the L1
   // cache.
   const bool by_panel = layout.columns() % kernels.lanes == 0 || layout.columns() > 128 ||
                         part.end_panel - part.first_panel < layout.panels();
   const int64_t c_stride = sweep.axes[3].c_stride;
+  const bool stays_cached = 4 * layout.count() * int64_t{sizeof(float)} <= level2_block();
 
   for (int64_t row = part.first_row; row < part.end_row;) {
     // The last two blocks share what is left, so that neither is tiny.
@@ -90,25 +60,17 @@ void multiply_blocks(const PanelKernels& kernels, const Sweep& sweep, const Pane
                                                 : most_rows;
     sweep.locate(row, rows, a_rows, c_rows);
     PanelProduct product{in.a, a_rows, c_rows, sweep.segments, sweep.depth};
-    if (clamps) {
-      product.low = in.activation.alpha;
-      product.high = in.activation.beta;
-    }
     prepare(product, rows);
     for (int64_t index = part.first_panel; index < part.end_panel; ++index) {
       const PanelLayout::Panel panel = layout.panel(index);
       product.b = in.b + panel.first * layout.depth();
-      product.fold = panel.fold;
-      product.columns = panel.columns;
-      product.bias = in.bias != nullptr ? in.bias + panel.first : nullptr;
-      product.residual = in.residual != nullptr ? in.residual + panel.first : nullptr;
-      product.c = in.c + panel.first;
+      aim_at(panel, in, product);
       // A model's weights lie in the order of their use, so the next layer's follow the last panel.
       const bool comes_back = index + 1 == part.end_panel && rows < left;
       product.upcoming_count = panel.width * layout.depth();
       product.upcoming = !comes_back ? product.b + product.upcoming_count
                                      : in.b + layout.panel(part.first_panel).first * layout.depth();
-      if (row > part.first_row && layout.count() <= cached_floats) product.upcoming = nullptr;
+      if (row > part.first_row && stays_cached) product.upcoming = nullptr;
       multiply_in_stretches(kernel, product, rows, panel.width);
       if (activates && by_panel) {
         activate_rows(in.activation, product.c, std::span(c_rows, rows), panel.columns, c_stride);
@@ -180,6 +142,46 @@ void plain_rows(const Sweep& sweep, int64_t columns, const PlainGemmOperands& in
 
 }  // namespace
 
+void aim_at(PanelLayout::Panel panel, const GemmOperands& operands, PanelProduct& product) {
+  product.fold = panel.fold;
+  product.columns = panel.columns;
+  product.bias = operands.bias != nullptr ? operands.bias + panel.first : nullptr;
+  product.residual = operands.residual != nullptr ? operands.residual + panel.first : nullptr;
+  product.c = operands.c + panel.first;
+  if (operands.activation.kind == Function::clamp) {
+    product.low = operands.activation.alpha;
+    product.high = operands.activation.beta;
+  }
+}
+
+void multiply_in_stretches(decltype(PanelKernels::multiply) kernel, const PanelProduct& whole,
+                           int64_t rows, int64_t width) {
+  const int64_t segments = std::ssize(whole.segments);
+  if (segments * whole.depth <= longest_sum) return kernel(whole, rows);
+  const int64_t depth = round_up(divide_up(whole.depth, divide_up(whole.depth, longest_sum)), 4);
+  const int64_t run = std::max<int64_t>(longest_sum / whole.depth, 1);
+  for (int64_t first = 0; first < segments; first += run) {
+    for (int64_t k = 0; k < whole.depth; k += depth) {
+      PanelProduct part = whole;
+      part.a += k;
+      part.b += k * width;
+      part.depth = std::min(depth, whole.depth - k);
+      part.segments = whole.segments.subspan(first, std::min(run, segments - first));
+      if (first + k > 0) {
+        part.bias = nullptr;
+        part.residual = part.c;
+      }
+      part.upcoming_count = part.depth * std::ssize(part.segments) * width;
+      if (first + run < segments || k + depth < whole.depth) {
+        part.low = -INFINITY;
+        part.high = INFINITY;
+        part.upcoming = part.b + part.segments[0].b * width + part.upcoming_count;
+      }
+      kernel(part, rows);
+    }
+  }
+}
+
 void gemm(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& operands,
           Workers workers) {
   const int64_t rows = sweep.rows(), panels = layout.panels();
@@ -223,11 +225,13 @@ void gemm_rows(const Sweep& sweep, const PanelLayout& layout, const GemmOperands
 
 void plain_gemm(const Sweep& sweep, int64_t columns, const PlainGemmOperands& operands,
                 Workers workers) {
-  const auto rows = visit_dtype(operands.dtype, []<class T>(T) { return &plain_rows<T>; });
-  workers.for_ranges(sweep.rows(), 4 * sweep.total_depth() * columns,
-                     [&](int64_t begin, int64_t end, int /*part*/) {
-                       rows(sweep, columns, operands, begin, end);
-                     });
+  const auto rows = operands.dtype == DType::float64
+                        ? &multiply_doubles
+                        : visit_dtype(operands.dtype, []<class T>(T) { return &plain_rows<T>; });
+  workers.for_ranges(
+      sweep.rows(), 4 * sweep.total_depth() * columns,
+      [&](int64_t begin, int64_t end, int /*part*/) { rows(sweep, columns, operands, begin, end); },
+      block_rows);
 }
 
 }  // namespace forerun::kernels

@@ -6,6 +6,8 @@
 #include "core/function.h"
 #include "core/threads/workers.h"
 #include "forerun/dtype.h"
+#include "kernels/cost.h"
+#include "kernels/gemm/panel.h"
 #include "kernels/gemm/panel_layout.h"
 #include "kernels/gemm/sweep.h"
 
@@ -33,10 +35,14 @@ void gemm(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& ope
 void gemm_rows(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& operands,
                int64_t first_row, int64_t end_row);
 
-// What a product costs, in the unit of `Workers`. With few rows, reading B is most of it.
-constexpr int64_t gemm_cost(int64_t rows, int64_t depth, int64_t columns) {
-  return (rows + 2) * (depth + 4) * columns / 8 + 1;
-}
+// Gives a product the columns of one panel: their place in C, their bias and residual, and the
+// clamp.
+void aim_at(PanelLayout::Panel panel, const GemmOperands& operands, PanelProduct& product);
+
+// The error of a running sum grows with its length, so a long one is taken in stretches, each of
+// which starts from zero and is added to C. `width` is the panel's.
+void multiply_in_stretches(decltype(PanelKernels::multiply) kernel, const PanelProduct& whole,
+                           int64_t rows, int64_t width);
 
 // The product in float64 or an integer type, with B as it is.
 struct PlainGemmOperands {

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "core/sizes.h"
+#include "kernels/cost.h"
 #include "kernels/elementwise/activation.h"
 #include "kernels/integer/features.h"
 #include "platform/memory.h"
@@ -164,7 +165,7 @@ void IntegerConvolution::plan_parts(Workers workers) {
 
   // A block's pixels meet every panel in turn. They stay in the L1 cache if the weights leave room,
   // and otherwise are many enough to repay fetching a panel.
-  constexpr int64_t l1_share = 16 << 10;
+  const int64_t l1_share = level1_block();
   const int64_t pixel_bytes = channels_ + filter_.outputs * static_cast<int64_t>(size_of(sizes_.y));
   block_pixels_ = weight_bytes <= l1_share ? std::max<int64_t>(l1_share / pixel_bytes, 96) : 256;
   block_pixels_ = std::min(block_pixels_, pixels_);

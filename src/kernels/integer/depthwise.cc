@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/sizes.h"
+#include "kernels/cost.h"
 #include "kernels/integer/features.h"
 
 namespace forerun::kernels {
@@ -104,7 +105,7 @@ IntegerDepthwise::IntegerDepthwise(std::shared_ptr<const DepthwiseLayer> layer, 
     const int64_t tap = std::max<int64_t>(tap_of(*layer_, slot, window.taps()), 0);
     taps_.push_back(strip_.offset(tap / strip_.x.taps, tap % strip_.x.taps));
   }
-  constexpr int64_t l1_share = 24 << 10;
+  const int64_t l1_share = level1_block();
   strip_rows_ = std::max({l1_share / strip_.pitch / strip_.y.stride, strip_.y.span(), int64_t{7}});
   part_bytes_ = strip_.bytes_for(strip_.rows_for(std::min(strip_rows_, strip_.y.output)));
 }

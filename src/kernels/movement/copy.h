@@ -8,6 +8,7 @@
 
 #include "core/threads/workers.h"
 #include "forerun/shape.h"
+#include "kernels/cost.h"
 
 namespace forerun::kernels {
 
@@ -61,8 +62,5 @@ void copy_bytes(const void* from, void* to, size_t bytes, Workers workers = Work
 // All this is done once for each index of `repeats`, whose strides are in bytes.
 void copy_runs(const void* from, const int64_t* offsets, int64_t count, int64_t size, void* to,
                CopyAxis repeats = {});
-
-// What copying `bytes` costs, in the unit of `Workers`.
-constexpr int64_t copy_cost(int64_t bytes) { return bytes / 4 + 1; }
 
 }  // namespace forerun::kernels

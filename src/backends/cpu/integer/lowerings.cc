@@ -8,7 +8,6 @@
 #include "backends/cpu/weights.h"
 #include "graph/ops/reduction.h"
 #include "kernels/integer/chain.h"
-#include "kernels/integer/lone_row.h"
 #include "kernels/integer/winograd.h"
 
 namespace forerun::cpu {
@@ -114,19 +113,6 @@ void lower(const IntegerChain& op, Lowering& node) {
         frame.workers.for_shares(chain.rows(), row_cost, [&](int64_t begin, int64_t end, int part) {
           chain(buffers.in(frame, scratch[part]), begin, end);
         });
-      },
-      flops);
-}
-
-void lower(const IntegerLoneRow& op, Lowering& node) {
-  const kernels::LoneRow kernel(op.layers, node.input_dtype(0), op.result.dtype);
-  double flops = 0;
-  for (const auto& layer : op.layers)
-    flops += 2.0 * static_cast<double>(layer->filter->depth * layer->filter->outputs);
-  const Buffer x = node.input(0), y = node.output(), scratch = node.scratch(kernel.scratch_bytes);
-  node.emit(
-      [=](const Frame& frame) {
-        kernel(frame.at<uint8_t>(x), frame.at<uint8_t>(y), frame.at<uint8_t>(scratch));
       },
       flops);
 }
@@ -240,7 +226,7 @@ LoweringTable integer_lowerings() {
   static constexpr LoweringRow table[] = {row<IntegerProduct, lower>, row<IntegerChain, lower>,
                                           row<IntegerPair, lower>,    row<IntegerTable, lower>,
                                           row<IntegerAverage, lower>, row<FitLevels, lower>,
-                                          row<ByteWeights, lower>,    row<IntegerLoneRow, lower>};
+                                          row<ByteWeights, lower>};
   return table;
 }
 

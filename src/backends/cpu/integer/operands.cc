@@ -175,6 +175,17 @@ std::optional<Centered> as_folded_bytes(Value weights) {
   return Centered{cast(weights + zero_point, DType::uint8), zero_point};
 }
 
+// Whole numbers that are bytes less a zero point, with a scale of their own.
+std::optional<kernels::ByteFilter> as_scaled_filter(const Op& product, Value weights) {
+  std::optional<kernels::ByteFilter> filter = as_filter(product, weights.operand(0));
+  if (!filter || weights.operand(2).number() != 0.0) return {};
+  const auto scales = each_output(
+      *by_output(product, broadcast_view(weights.operand(1).tensor(), weights.shape())));
+  if (!scales) return {};
+  filter->scales = *scales;
+  return filter;
+}
+
 }  // namespace
 
 std::optional<kernels::Levels> levels_of(Value scale, Value zero_point) {
@@ -212,6 +223,9 @@ bool is_dynamic_range(Value weights) {
 
 std::optional<kernels::ByteFilter> as_filter(const Op& product, Value weights) {
   if (!weights.is_constant() || weights.shape().count() == 0) return {};
+  if (weights.op<op::Dequantize>() != nullptr && weights.operand(0).dtype() == DType::int32) {
+    return as_scaled_filter(product, weights);
+  }
   const auto [source, steps] = trace(plainly_dequantized(weights));
   Value bytes;
   Tensor scale = scalar_tensor(DType::float32, 1), zero_point = scalar_tensor(DType::int32, 0);

@@ -42,14 +42,6 @@ struct IntegerChain {
   Types infer(const Operands& /*in*/) const { return {results.back()}; }
 };
 
-// (x) Dense layers that give bytes, one after the other, on a single row.
-struct IntegerLoneRow {
-  static constexpr std::string_view name = "IntegerLoneRow";
-  std::vector<std::shared_ptr<const kernels::IntegerLayer>> layers;
-  Type result;
-  Types infer(const Operands& /*in*/) const { return {result}; }
-};
-
 // (a, b) Their sum or product, with NumPy's broadcasting.
 struct IntegerPair {
   static constexpr std::string_view name = "IntegerPair";

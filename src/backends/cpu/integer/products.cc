@@ -35,6 +35,12 @@ Value without_candidate(const op::Recurrent& op, Value weights) {
   return unsqueeze(concat({joined.operand(0), joined.operand(1)}, 1), {0});
 }
 
+bool may_wrap(const kernels::PackedFilter& filter) {
+  const int64_t largest_product = int64_t{255} * (filter.shifts.empty() ? 128 : 255);
+  return filter.depth * largest_product >
+         INT32_MAX - static_cast<int64_t>(kernels::SplitBias::most_units);
+}
+
 // What the kernel has left undone.
 Value finished(Value result, Value residual, const Function& activation) {
   if (residual) result = result + residual;
@@ -47,6 +53,16 @@ struct Factor {
   std::optional<kernels::Levels> levels;
   Value zeros, scales;
 };
+
+// Bytes that are dequantised with one scale and one zero point, which come at run time.
+std::optional<Factor> run_time_factor(Value x) {
+  if (x.op<op::Dequantize>() == nullptr || x.operand(1).is_constant() ||
+      x.operand(1).type() != Type{DType::float32, Shape()} ||
+      x.operand(2).type() != Type{DType::uint8, Shape()}) {
+    return {};
+  }
+  return Factor{.bytes = x.operand(0), .zeros = x.operand(2), .scales = x.operand(1)};
+}
 
 std::optional<Factor> whole_factor(Value x) {
   const std::optional<Centered> centered = as_centered(x);
@@ -61,6 +77,21 @@ std::optional<Factor> whole_factor(Value x) {
                         zero_point.operand(0).type() == Type{DType::uint8, Shape()};
   if (!is_level) return {};
   return Factor{.bytes = bytes, .zeros = zero_point.operand(0)};
+}
+
+// A depthwise convolution of bytes with a result in int32. Its sums are so short that floats hold
+// them exactly, and the float kernels are as quick as any that widen bytes to 32 bits.
+Value whole_depthwise(const Site& site) {
+  constexpr int64_t most_taps = (1 << 24) / (255 * 255);
+  const Value weights = site[1];
+  const std::optional<Centered> x = as_centered(site[0]);
+  if (!x || site[2] || site[3] || weights.shape().count(0, weights.rank() - 1) > most_taps ||
+      !as_filter(site.node.op, weights) || !whole_factor(site[0])) {
+    return {};
+  }
+  Value real = cast(x->bytes, DType::float32);
+  if (x->zero_point) real = real - cast(x->zero_point, DType::float32);
+  return cast(site.copy({real, cast(weights, DType::float32)})[0], DType::int32);
 }
 
 }  // namespace
@@ -89,7 +120,9 @@ Value ProductBuilder::product(const Site& site) {
   const Value weights = site[1], bias = site[2], residual = site[3];
   const DType dtype = site[0].dtype();
   if (!weights.is_constant() || (bias && !bias.is_constant())) return {};
-  if (conv && is_depthwise(*conv, weights)) return fitted_depthwise(site);
+  if (conv && is_depthwise(*conv, weights)) {
+    return dtype == DType::int32 ? whole_depthwise(site) : fitted_depthwise(site);
+  }
   Op op = site.node.op;
   const bool turns = matrix != nullptr && matrix->transpose_a;
   if (turns && (!site[0].has_rank() || site[0].rank() < 2)) return {};
@@ -105,9 +138,12 @@ Value ProductBuilder::product(const Site& site) {
     x = {.bytes = fit[0], .zeros = fit[1], .scales = fit[2]};
   } else if (const std::optional<Quantized> quantized = as_quantized(site[0])) {
     x = {upright(quantized->bytes), quantized->levels};
+  } else if (!turns) {
+    x = run_time_factor(site[0]);
   }
   const auto filter = x ? packed(op, weights) : nullptr;
-  if (filter == nullptr) return {};
+  // Sums in int32 wrap by definition. Those that stand for real numbers must not.
+  if (filter == nullptr || (dtype != DType::int32 && may_wrap(*filter))) return {};
 
   const auto layer = std::make_shared<kernels::IntegerLayer>(filter, x->levels, numbers_of(bias));
   Function activation = conv ? conv->activation : matrix->activation;
@@ -152,7 +188,8 @@ Value ProductBuilder::depthwise(Value result, const kernels::ResultLevels& level
 }
 
 Value ProductBuilder::fitted_depthwise(const Site& site) {
-  if (!is_dynamic_range(site[1])) return {};
+  const std::optional<Factor> given = run_time_factor(site[0]);
+  if (!given && !is_dynamic_range(site[1])) return {};
   const op::Conv& conv = *site.op<op::Conv>();
   const Value residual = site[3];
   Function activation = conv.activation;
@@ -161,7 +198,9 @@ Value ProductBuilder::fitted_depthwise(const Site& site) {
     bounds = {activation.alpha, activation.beta};
     activation = {};
   }
-  const Values fit = fitted(site[0], false);
+  const auto by_image = [&](Value number) { return broadcast(number, extent_of(given->bytes, 0)); };
+  const Values fit = given ? Values{given->bytes, by_image(given->zeros), by_image(given->scales)}
+                           : fitted(site[0], false);
   const Value result =
       depthwise(conv, site[1], site[2], bounds, DType::float32, {fit[0], {}, fit[1], fit[2]});
   return result ? finished(result, residual, activation) : result;

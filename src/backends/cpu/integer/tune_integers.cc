@@ -3,8 +3,7 @@
 #include "backends/cpu/backend.h"
 #include "backends/cpu/integer/passes.h"
 #include "backends/cpu/integer/products.h"
-#include "graph/ops/products.h"
-#include "kernels/integer/lone_row.h"
+#include "kernels/cost.h"
 
 namespace forerun::cpu {
 namespace {
@@ -65,7 +64,8 @@ bool can_link(const IntegerProduct* product) {
 // Whether a tensor would crowd a core's cache, or pass from core to core. Threads repeat the rows
 // around the edges of their shares, which must be tall enough for that.
 bool pays_to_keep(const Shape& tensor, const Shape& result, int64_t threads) {
-  constexpr int64_t crowding = 256 << 10, shared = 16 << 10, least_rows = 3;
+  constexpr int64_t shared = 16 << 10, least_rows = 3;
+  const int64_t crowding = kernels::level2_block() / 2;
   return result.count() > 0 && tensor.count() >= (threads > 1 ? shared : crowding) &&
          result.count(0, 2) >= least_rows * threads;
 }
@@ -93,31 +93,6 @@ Values extend_chain(const Site& site, int threads) {
   return site.builder.add(chain, {x.operand(0), site[IntegerProduct::residual]});
 }
 
-// Whether a product is a dense layer on one row, and too small for threads to share.
-bool is_lone_row(const IntegerProduct* product, Value x, int threads) {
-  constexpr size_t most_unshared = 128 << 10;
-  return product != nullptr && product->original.is<op::MatMul>() &&
-         kernels::LoneRow::takes(*product->layer) &&
-         x.shape().count() == product->layer->filter->depth &&
-         (threads == 1 || product->layer->filter->byte_count <= most_unshared);
-}
-
-Values extend_lone_row(const Site& site, int threads) {
-  const auto* product = site.op<IntegerProduct>();
-  const Value x = site[0];
-  if (!is_lone_row(product, x, threads) || !site.used_once(x)) return {};
-  IntegerLoneRow row;
-  if (const auto* begun = x.op<IntegerLoneRow>()) row = *begun;
-  if (const auto* before = x.op<IntegerProduct>();
-      before && is_lone_row(before, x.operand(0), threads)) {
-    row.layers = {before->layer};
-  }
-  if (row.layers.empty()) return {};
-  row.layers.push_back(product->layer);
-  row.result = site.copy()[0].type();
-  return site.builder.add(row, {x.operand(0)});
-}
-
 }  // namespace
 
 std::optional<Graph> tune_integers(const Graph& graph, Workers workers) {
@@ -135,10 +110,8 @@ std::optional<Graph> tune_integers(const Graph& graph, Workers workers) {
     }
     return retyped<IntegerProduct, IntegerPair, IntegerTable, IntegerAverage>(site, dtype);
   });
-  return rewrite(fused, evaluate, [&](const Site& site) {
-    const Values row = extend_lone_row(site, workers.count());
-    return row.empty() ? extend_chain(site, workers.count()) : row;
-  });
+  return rewrite(fused, evaluate,
+                 [&](const Site& site) { return extend_chain(site, workers.count()); });
 }
 
 }  // namespace forerun::cpu

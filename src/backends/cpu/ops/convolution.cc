@@ -3,10 +3,13 @@
 #include "backends/cpu/ops/convolution.h"
 
 #include "backends/cpu/lowerings.h"
+#include "backends/cpu/ops/plain_loop.h"
 #include "backends/cpu/passes/conv_chain.h"
+#include "backends/cpu/passes/merge_pixels.h"
 #include "backends/cpu/weights.h"
 #include "graph/ops/spatial.h"
 #include "kernels/conv/depthwise.h"
+#include "kernels/conv/small_groups.h"
 #include "kernels/conv/winograd.h"
 #include "kernels/elementwise/activation.h"
 #include "kernels/movement/copy.h"
@@ -15,6 +18,7 @@ namespace forerun::cpu {
 namespace {
 
 using kernels::ConvolutionSweeps;
+using kernels::WinogradMethod;
 
 // A convolution of either kind, as the kernels need to know it.
 class Convolution {
@@ -37,10 +41,12 @@ class Convolution {
     if (node_.input_dtype(0) != DType::float32) return lower_plain();
     if (groups_ > 1 && channels_.group_inputs == 1) return lower_depthwise();
     if (residual_) node_.overwrite(3);
+    if (has_small_groups(groups_, node_.input_shape(1))) return lower_small_groups();
     const auto* packed = node_.producer<PackedWeights>(1);
-    const int side =
-        packed != nullptr && groups_ == 1 && !is_transposed() ? winograd_side(*packed, window_) : 0;
-    if (side > 0) return lower_winograd(side, *packed->forms);
+    if (packed != nullptr && groups_ == 1 && !is_transposed()) {
+      const WinogradMethod method = winograd_method(*packed, window_);
+      if (method.kind != WinogradMethod::direct) return lower_winograd(method, *packed->forms);
+    }
     lower_gemm();
   }
 
@@ -94,9 +100,10 @@ class Convolution {
     node_.emit(run, flops());
   }
 
-  void lower_winograd(int side, PackedWeights::Forms& forms) {
-    const kernels::Winograd winograd(side, window_, batch_, channels_.inputs, channels_.outputs);
-    std::shared_ptr<std::byte>& form = forms.winograd[side];
+  void lower_winograd(WinogradMethod method, PackedWeights::Forms& forms) {
+    const kernels::Winograd winograd(method, window_, batch_, channels_.inputs, channels_.outputs,
+                                     node_.workers());
+    std::shared_ptr<std::byte>& form = forms.winograd[method];
     if (!form) {
       form = node_.weight_memory().take(winograd.layout().count() * sizeof(float));
       winograd.transform_weights(reinterpret_cast<const float*>(forms.panels.get()),
@@ -105,12 +112,14 @@ class Convolution {
     const Buffer weights = node_.keep(form), y = node_.output();
     const std::vector<Buffer> scratch =
         node_.thread_scratch(winograd.scratch_count() * sizeof(float));
+    const Buffer shared = node_.scratch(winograd.shared_count() * sizeof(float));
     const auto run = [=, x = x_, bias = bias_, residual = residual_,
                       activation = activation_](const Frame& frame) {
       winograd(
           {frame.at<float>(x), frame.at<float>(weights), frame.at<float>(bias),
            frame.at<float>(residual), frame.at<float>(y), activation},
-          [&](int part) { return frame.at<float>(scratch[part]); }, frame.workers);
+          [&](int part) { return frame.at<float>(scratch[part]); }, frame.at<float>(shared),
+          frame.workers);
     };
     node_.emit(run, flops(), "Conv (Winograd)");
   }
@@ -146,6 +155,21 @@ class Convolution {
     node_.emit(run, flops(), "Conv (depthwise)");
   }
 
+  void lower_small_groups() {
+    const auto plan = plan_sweeps();
+    const auto run = [=, x = x_, weights = node_.input(1), bias = bias_, residual = residual_,
+                      y = node_.output(), channels = channels_,
+                      activation = activation_](const Frame& frame) {
+      for (const kernels::Sweep& sweep : plan->sweeps) {
+        convolve_small_groups(sweep, channels,
+                              {frame.at<float>(x), frame.at<float>(weights), frame.at<float>(bias),
+                               frame.at<float>(residual), frame.at<float>(y), activation},
+                              frame.workers);
+      }
+    };
+    node_.emit(run, flops(), "Conv (small groups)");
+  }
+
   void lower_plain() {
     const DType dtype = node_.input_dtype(0);
     const auto plan = plan_sweeps();
@@ -164,7 +188,7 @@ class Convolution {
         }
       }
     };
-    node_.emit(run, flops());
+    node_.emit(run, flops(), plain_gemm_label("Conv", dtype));
   }
 
   Lowering& node_;
@@ -199,33 +223,15 @@ void lower(const op::ConvTranspose& op, Lowering& node) {
 }
 
 constexpr LoweringRow rows[] = {row<op::Conv, lower>, row<op::ConvTranspose, lower>,
-                                row<ConvChain, lower_chain>};
+                                row<ConvChain, lower_chain>, row<RedoNans, lower_redo>};
 
 }  // namespace
 
-int winograd_side(const PackedWeights& weights, const WindowGeometry& window) {
+WinogradMethod winograd_method(const PackedWeights& weights, const WindowGeometry& window) {
   if (!weights.forms->panels) return weights.forms->winograd.begin()->first;
+  if (weights.matrices.half || weights.forms->is_exact) return {};
   const Shape& kernel = *weights.type.shape;
-  return weights.matrices.half
-             ? 0
-             : kernels::Winograd::best_side(window, kernel[kernel.rank() - 2], kernel.back());
-}
-
-std::optional<op::Window> listed_window(const op::Window& window,
-                                        std::span<const WindowAxis> axes) {
-  op::Window listed;
-  for (WindowAxis axis : axes) {
-    if (window.padding != op::Window::listed && axis.input == Shape::free) {
-      if (axis.stride != 1 || window.padding != op::Window::same) return {};
-      axis.pad_before = (axis.span() - 1) / 2;
-      axis.pad_after = axis.span() / 2;
-    }
-    listed.strides.push_back(axis.stride);
-    listed.dilations.push_back(axis.dilation);
-    listed.pads_before.push_back(axis.pad_before);
-    listed.pads_after.push_back(axis.pad_after);
-  }
-  return listed;
+  return WinogradMethod::best(window, kernel[kernel.rank() - 2], kernel.back());
 }
 
 Buffer padded_input(const ConvolutionSweeps& plan, Buffer x, Lowering& node, uint8_t fill) {

@@ -2,6 +2,7 @@
 #include "kernels/elementwise/elementwise.h"
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,11 +31,15 @@ void lower_formula(std::span<const Term> formula, Lowering& node) {
     if (node.input_shape(i).count() == shape.count() && node.overwrite(i)) break;
   }
   std::string label;
+  bool keeps_denormals = false;  // A logarithm tells them from zero.
   for (const Term& term : formula) {
     label += (label.empty() ? "" : "+") + std::string(to_string(term.function.kind));
+    keeps_denormals |= term.function.kind == Function::log;
   }
   node.emit(
-      [pass, inputs, output = node.output()](const Frame& frame) {
+      [pass, inputs, keeps_denormals, output = node.output()](const Frame& frame) {
+        std::optional<DenormalMode> mode;
+        if (keeps_denormals) mode.emplace(DenormalMode::keep);
         std::array<const void*, most_formula_operands> data;
         for (size_t i = 0; i < inputs.size(); ++i) data[i] = frame.at(inputs[i]);
         pass(data.data(), frame.at(output), frame.workers);

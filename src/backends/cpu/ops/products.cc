@@ -7,6 +7,7 @@
 #include "backends/cpu/integer/ops.h"
 #include "backends/cpu/language/compressed_weights.h"
 #include "backends/cpu/lowerings.h"
+#include "backends/cpu/ops/plain_loop.h"
 #include "backends/cpu/weights.h"
 #include "kernels/language/attention.h"
 #include "kernels/movement/copy.h"
@@ -100,7 +101,8 @@ void lower(const op::MatMul& op, Lowering& node) {
                     });
   };
   node.emit(run,
-            2.0 * static_cast<double>(node.output_shape().count()) * static_cast<double>(depth));
+            2.0 * static_cast<double>(node.output_shape().count()) * static_cast<double>(depth),
+            plain_gemm_label("MatMul", dtype));
 }
 
 void lower(const op::Attention& op, Lowering& node) {

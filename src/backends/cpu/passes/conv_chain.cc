@@ -15,9 +15,9 @@ namespace {
 using kernels::LinePipeline;
 
 // A tensor is kept in a ring if each thread's share of it has this many floats: it and its
-// neighbours would then crowd the L2 cache. The chain's weights must leave room for the rings.
-constexpr int64_t least_floats = 96 * 1024;
-constexpr int64_t most_weights = 96 * 1024;
+// neighbours would then crowd the L2 cache. The chain's weights must stay below as many, to leave
+// room for the rings.
+int64_t crowding_floats() { return kernels::level2_block() * 3 / 4 / int64_t{sizeof(float)}; }
 // Threads repeat the lines around the edges of their shares, so these must be tall enough.
 constexpr int64_t least_lines = 7;
 
@@ -41,7 +41,8 @@ bool can_link(Value value, bool first) {
            kernels::slides_along_lines(window, inputs);
   }
   const auto* packed = value.operand(1).op<PackedWeights>();
-  return packed != nullptr && (first ? winograd_side(*packed, window) == 0 : is_pointwise(window));
+  return packed != nullptr && (first ? winograd_method(*packed, window) == kernels::WinogradMethod()
+                                     : is_pointwise(window));
 }
 
 // Appends the Conv that gives `value`.
@@ -54,7 +55,7 @@ void add_link(ConvChain& chain, Values& operands, Value value) {
 Values extend_chain(const Site& site, int64_t threads) {
   const Value before = site[0];
   if (site.op<op::Conv>() == nullptr || !site.used_once(before) ||
-      before.shape().count() < least_floats * threads) {
+      before.shape().count() < crowding_floats() * threads) {
     return {};
   }
   const Value result = site.copy()[0];
@@ -76,7 +77,7 @@ Values extend_chain(const Site& site, int64_t threads) {
   add_link(chain, operands, result);
   int64_t weights = 0;
   for (size_t i = 1; i < operands.size(); i += 3) weights += operands[i].shape().count();
-  const bool fits = chain.links.size() <= LinePipeline::most_stages && weights <= most_weights;
+  const bool fits = chain.links.size() <= LinePipeline::most_stages && weights <= crowding_floats();
   return {fits ? apply(chain, operands) : result};
 }
 

@@ -1,11 +1,15 @@
 #include "backends/cpu/passes/merge_pixels.h"
 
 #include <algorithm>
+#include <optional>
+#include <span>
 
-#include "backends/cpu/ops/convolution.h"
+#include "backends/cpu/weights.h"
 #include "graph/arrange.h"
 #include "graph/ops/spatial.h"
 #include "graph/rewrite.h"
+#include "kernels/conv/redo_nans.h"
+#include "kernels/movement/copy.h"
 
 namespace forerun::cpu {
 namespace {
@@ -43,6 +47,24 @@ int64_t best_run(const op::Conv& conv, const Shape& weights, const WindowAxis& w
     }
   }
   return best;
+}
+
+// The window with its padding listed, if that does not depend on extents that are free.
+std::optional<op::Window> listed_window(const op::Window& window,
+                                        std::span<const WindowAxis> axes) {
+  op::Window listed;
+  for (WindowAxis axis : axes) {
+    if (window.padding != op::Window::listed && axis.input == Shape::free) {
+      if (axis.stride != 1 || window.padding != op::Window::same) return {};
+      axis.pad_before = (axis.span() - 1) / 2;
+      axis.pad_after = axis.span() / 2;
+    }
+    listed.strides.push_back(axis.stride);
+    listed.dilations.push_back(axis.dilation);
+    listed.pads_before.push_back(axis.pad_before);
+    listed.pads_after.push_back(axis.pad_after);
+  }
+  return listed;
 }
 
 Value repeated_bias(const Site& site, int64_t pixels) {
@@ -105,7 +127,26 @@ Graph merge_pixels(Graph graph, Evaluator evaluator) {
   const auto is_candidate = [&](const Node& node) { return has_few_outputs(graph, node); };
   if (std::none_of(graph.nodes.begin(), graph.nodes.end(), is_candidate)) return graph;
   return rewrite(graph, evaluator, [&](const Site& site) {
-    return is_candidate(site.node) ? merge(*site.op<op::Conv>(), site) : Values();
+    const auto* conv = site.op<op::Conv>();
+    const Values merged = is_candidate(site.node) ? merge(*conv, site) : Values();
+    if (merged.empty()) return merged;
+    return Values{apply(RedoNans{*conv}, {merged[0], site[0], site[1], site[2]})};
+  });
+}
+
+void lower_redo(const RedoNans& op, Lowering& node) {
+  const Shape &input = node.input_shape(1), &kernel = node.input_shape(2);
+  const size_t bytes = node.output_shape().count() * sizeof(float);
+  const Buffer merged = node.input(0);
+  node.overwrite(0);
+  node.emit([=, window = op.original.geometry(input, kernel), activation = op.original.activation,
+             x = node.input(1), weights = node.input(2), bias = node.input(3),
+             y = node.output()](const Frame& frame) {
+    kernels::copy_bytes(frame.at(merged), frame.at(y), bytes, frame.workers);
+    kernels::redo_nans(window, input[0], input.back(), kernel.back(),
+                       {frame.at<float>(x), frame.at<float>(weights), frame.at<float>(bias),
+                        nullptr, frame.at<float>(y), activation},
+                       frame.workers);
   });
 }
 

@@ -3,10 +3,22 @@
 // all. A picture that is no wider than the window becomes a sequence, of one pixel for each row.
 #pragma once
 
-#include "graph/graph.h"
+#include "backends/cpu/lowering.h"
+#include "graph/ops/spatial.h"
 
 namespace forerun::cpu {
 
 Graph merge_pixels(Graph graph, Evaluator evaluator);
+
+// (y, x, weights, bias?) The result y of such a layer, without the NaNs that the wider window let
+// in.
+struct RedoNans {
+  static constexpr std::string_view name = "RedoNans";
+  static constexpr std::string_view fields = "original";
+  op::Conv original;
+  Types infer(const Operands& in) const { return {in[0]}; }
+};
+
+void lower_redo(const RedoNans& op, Lowering& node);
 
 }  // namespace forerun::cpu

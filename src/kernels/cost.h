@@ -1,0 +1,47 @@
+// The cost model: what work costs, and how much of it fits a cache. It decides how work is blocked
+// and divided among threads, and which method a layer takes.
+#pragma once
+
+#include <cstdint>
+
+#include "platform/processor.h"
+
+namespace forerun::kernels {
+
+// In the unit of `Workers`: one simple operation on a float in the L2 cache.
+
+constexpr int64_t copy_cost(int64_t bytes) { return bytes / 4 + 1; }
+
+constexpr int64_t gemm_cost(int64_t rows, int64_t depth, int64_t columns) {
+  constexpr int64_t multiply_adds_in_unit = 8;
+  constexpr int64_t reading_b_in_rows = 2, writing_c_in_depth = 4;
+  return (rows + reading_b_in_rows) * (depth + writing_c_in_depth) * columns /
+             multiply_adds_in_unit +
+         1;
+}
+
+// Of one output pixel.
+constexpr int64_t depthwise_cost(int64_t taps, int64_t channels) {
+  constexpr int64_t multiply_adds_in_unit = 6, writing_in_taps = 6;
+  return (taps + writing_in_taps) * channels / multiply_adds_in_unit;
+}
+
+// In cycles, for choosing between methods. These are the same on every machine, so that machines
+// with the same vectors choose alike, and give the same bits.
+namespace cycles {
+
+inline constexpr double multiply_add = 0.5;  // Of one vector.
+inline constexpr double tile_start = 3;      // Clearing and storing one vector of sums.
+inline constexpr double transform = 3;       // One vector, to or from a point of Winograd's.
+inline constexpr double locate_tile = 30;    // The addresses of one tile's pixels.
+inline constexpr double kernel_call = 60;
+inline constexpr double stream_weight = 0.5;  // One float from memory.
+inline constexpr double short_product = 1.1;  // The factor for a product of few rows.
+
+}  // namespace cycles
+
+// In bytes. A block of operands takes half of a cache, and leaves the rest to what streams past.
+inline int64_t level1_block() { return cache_sizes().level1 / 2; }
+inline int64_t level2_block() { return cache_sizes().level2 / 2; }
+
+}  // namespace forerun::kernels

@@ -1,9 +1,10 @@
-"""Who runs which file: for a benchmark network, or for a folder of cases."""
+"""Who runs which file: for a network of the benchmark or of the zoo, or for a folder of cases."""
 
 from __future__ import annotations
 
 import argparse
 import json
+import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from operators import Node
 from runtimes import Job, open_onnxruntime
 from timing import Contender, Failure, first_run, isolated
 from workloads import FILE_NAMES, Workload, arranged_for
+from zoo import Network
 
 # Against Keras in float32. Rounding to 8 or 16 bits adds up over a deep network.
 TOLERANCE = 1e-4
@@ -66,6 +68,28 @@ def network_contest(workload: Workload, options: argparse.Namespace) -> Contest:
     entries = [("forerun", options.format if has_format else workload.format)]
     entries += [peer for peer in peers if peer[0] in options.peers]
     return Contest(folder.name, [contender(*entry) for entry in entries], workload.plain_calls)
+
+
+def zoo_contest(network: Network, options: argparse.Namespace) -> Contest:
+    """All open the same ONNX file, but ncnn, which has its converter's."""
+    folder = options.cache / "zoo" / network.name
+    if not folder.exists():
+        print(f"Building {folder}", file=sys.stderr)
+        script = Path(__file__).with_name("zoo_export.py")
+        subprocess.run([options.torch_python, script, network.name, folder], check=True)
+    data = np.load(folder / "data.npz")
+    half = options.precision == "half"
+    job = Job(folder / "model.onnx", [data["x"]], half=half)
+    job = replace(job, forerun_options={"device": options.device})
+    tolerance = ROUNDED_TOLERANCE if half else 10 * TOLERANCE
+    ours, *peers = (
+        Contender(runtime, job, [data["y"]], tolerance)
+        for runtime in ("forerun", "onnxruntime", "openvino", "ncnn")
+        if runtime in ("forerun", *options.peers)
+    )
+    return Contest(
+        network.name, [ours, *(p for p in peers if p.runtime != "ncnn" or runs_rightly(p))]
+    )
 
 
 def operator_contest(name: str, node: Node, path: Path) -> Contest:

@@ -16,6 +16,7 @@ ARRAYS = [(3, 17, 20), (2000, 5, 3), (64, 100, 128)]
 PICTURES = [(1, 17, 14, 14), (1, 3, 173, 299), (1, 100, 28, 28), (1, 64, 112, 112)]  # NCHW
 PRODUCTS = [(1, 100, 17), (17, 100, 100), (256, 512, 512)]  # Rows, depth and columns
 SEQUENCES = [(10, 1, 17), (100, 1, 128), (50, 16, 100)]  # Steps, batch and features
+SIGNALS = [(1, 8192), (100, 400), (40, 4096), (4, 1009)]  # Signals and their length
 
 RANDOM = np.random.default_rng(0)
 
@@ -146,6 +147,17 @@ def spatial(shape: Shape) -> Table:
     yield "Conv-3x3", Node("Conv", x, kernel, bias, pads=same)
     yield "Conv-3x3-stride2", Node("Conv", x, kernel, bias, pads=same, strides=[2, 2])
     yield "Conv-depthwise", Node("Conv", x, floats(channels, 1, 3, 3), pads=same, group=channels)
+    if channels % 2 == 0:
+        pairs = floats(channels, 2, 3, 3)
+        yield "Conv-groups-of-2", Node("Conv", x, pairs, pads=same, group=channels // 2)
+    levels = Fed(RANDOM.integers(0, 256, shape, np.uint8))
+    taps = RANDOM.integers(-127, 128, (channels, 1, 3, 3), np.int8)
+    yield "ConvInteger-depthwise", Node("ConvInteger", levels, taps, pads=same, group=channels)
+    corners = np.sort(RANDOM.uniform(0, shape[2], (100, 2, 2)).astype("f4"), 1).reshape(100, 4)
+    bins = {"output_height": 7, "output_width": 7}
+    yield "RoiAlign", Node("RoiAlign", x, Fed(corners), indices(1, 100), results=1, **bins)
+    windows = Fed(floats(1, 9 * channels, shape[2] * shape[3]))
+    yield "Col2Im", Node("Col2Im", windows, list(shape[2:]), [3, 3], pads=same)
     yield "ConvTranspose", Node("ConvTranspose", x, floats(channels, outputs, 2, 2), strides=[2, 2])
 
 
@@ -154,6 +166,7 @@ def products(shape: Shape) -> Table:
     x, weights = Fed(floats(rows, depth)), floats(depth, columns)
     yield "MatMul-constant", Node("MatMul", x, weights)
     yield "MatMul", Node("MatMul", x, Fed(weights))
+    yield "MatMul-float64", Node("MatMul", Fed(x.array.astype("f8")), weights.astype("f8"))
     query, key, value = (Fed(floats(1, 4, steps, 32)) for steps in (rows, columns, columns))
     yield "Attention", Node("Attention", query, key, value)
 
@@ -165,6 +178,13 @@ def recurrent(shape: Shape) -> Table:
         yield op, Node(op, Fed(floats(*shape)), *weights, hidden_size=units)
 
 
+def signals(shape: Shape) -> Table:
+    count, length = shape
+    yield "DFT", Node("DFT", Fed(floats(count, length, 2)))
+    sound = Fed(floats(1, (count + 3) * (length // 4) + 3, 1))
+    yield "STFT", Node("STFT", sound, length // 4, floats(length), length)
+
+
 def nodes() -> Table:
     tables: list[tuple[Callable[[Shape], Table], Sequence[Shape]]] = [
         (element_wise, ARRAYS),
@@ -173,6 +193,7 @@ def nodes() -> Table:
         (spatial, PICTURES),
         (products, PRODUCTS),
         (recurrent, SEQUENCES),
+        (signals, SIGNALS),
     ]
     for table, shapes in tables:
         for shape in shapes:

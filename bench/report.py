@@ -33,7 +33,7 @@ class Row:
 
 def machine() -> str:
     names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    packages = {"litert": "ai-edge-litert", "onnxruntime": "onnxruntime", "openvino": "openvino"}
+    packages = {"litert": "ai-edge-litert"} | {n: n for n in ("onnxruntime", "openvino", "ncnn")}
     versions = ", ".join(f"{TITLES[key]} {metadata.version(p)}" for key, p in packages.items())
     processor = names[0] if names else platform.machine()
     return f"{processor} ({forerun.isa()}); Forerun {forerun.__version__}, {versions}"
@@ -86,7 +86,8 @@ def summary(rows: list[Row]) -> str:
             mean = statistics.geometric_mean(ratios.values())
             lines.append(
                 f"Threads {threads}: geometric mean {mean:.2f}x"
-                f" over {len(ratios)} rows; the lowest is {ratios[worst]:.2f}x ({worst})."
+                f" over {len(ratios)} rows; the median is {statistics.median(ratios.values()):.2f}x"
+                f" and the lowest is {ratios[worst]:.2f}x ({worst})."
             )
     return "\n".join(lines)
 

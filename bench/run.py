@@ -1,8 +1,9 @@
-"""Times Forerun beside LiteRT, ONNX Runtime and OpenVINO, in turns, after checking their answers.
+"""Times Forerun beside LiteRT, ONNX Runtime, OpenVINO and ncnn, after checking their answers.
 
     make bench
     make bench ARGS="resnet50 'mobilenet*' --threads 1 --format onnx"
     make bench ARGS="--cold"
+    make bench-zoo ARGS="--zoo untuned"
     make bench ARGS="--cases ../shared/corpus"
     make bench-ops ARGS="'Softmax*' --threads 1"
 
@@ -24,14 +25,22 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 import report
-from contests import Contest, case_contest, case_folders, network_contest, operator_contest
+from contests import (
+    Contest,
+    case_contest,
+    case_folders,
+    network_contest,
+    operator_contest,
+    zoo_contest,
+)
 from operators import nodes
 from runtimes import Job, load_forerun
 from timing import Failure, first_run, isolated, race
 from workloads import FILE_NAMES, WORKLOADS, Workload
+from zoo import HALVES
 
 BUILD = Path(__file__).parent.parent / "build"
-PEERS = ["litert", "onnxruntime", "openvino", "tensorflow"]
+PEERS = ["litert", "onnxruntime", "openvino", "ncnn", "tensorflow"]
 
 
 def parse_options() -> argparse.Namespace:
@@ -52,12 +61,14 @@ def parse_options() -> argparse.Namespace:
     add("--seconds", type=float, default=0.5, help="for each runtime in each row")
     add("--cold", action="store_true", help="measure load to first result, and the memory it adds")
     add("--cases", type=Path, nargs="+", help="time the models below these folders instead")
+    add("--zoo", nargs="+", choices=list(HALVES), help="time these halves of zoo.py instead")
+    add("--torch-python", type=Path, default=BUILD.parent / ".venv-torch/bin/python")
     add("--ops", action="store_true", help="time each op alone instead, against ONNX Runtime")
     add("--cache", type=Path, default=os.environ.get("FORERUN_BENCH_CACHE", BUILD / "bench"))
     add("--json", type=Path, help="also write the results here")
     add("--chart", type=Path, help="also draw them here, as SVG")
     options = parser.parse_args()
-    if not options.cases and not options.ops and not chosen_workloads(options.rows):
+    if not (options.cases or options.ops or options.zoo) and not chosen_workloads(options.rows):
         parser.error("no row has such a name")
     return options
 
@@ -76,6 +87,11 @@ def contests(options: argparse.Namespace) -> Iterator[Contest]:
             if matches(name, options.rows or ["*"]):
                 with NamedTemporaryFile(suffix=".onnx") as file:
                     yield operator_contest(name, node, Path(file.name))
+        return
+    if options.zoo:
+        for network in (network for half in options.zoo for network in HALVES[half]):
+            if matches(network.name, options.rows or ["*"]):
+                yield zoo_contest(network, options)
         return
     if options.cases:
         for folder in case_folders(options.cases):
@@ -134,6 +150,7 @@ def main() -> int:
         options.peers = ["onnxruntime"]
     has_tensorflow = any(w.format == "savedmodel" for w in chosen_workloads(options.rows))
     absent = [] if has_tensorflow and not options.cases else ["tensorflow"]
+    absent += ["litert", "tensorflow"] if options.zoo else ["ncnn"]
     table = report.Table(["forerun", *(p for p in options.peers if p not in absent)], figures)
     rows = []
     for contest in contests(options):

@@ -158,9 +158,30 @@ def open_tensorflow(job: Job) -> Session:
     return Session(call, call)
 
 
+def open_ncnn(job: Job) -> Session:
+    """Opens what pnnx has made of an ONNX file with one input, which has a batch of 1."""
+    import ncnn
+
+    net = ncnn.Net()
+    net.opt.num_threads = job.threads
+    for narrowing in ("fp16_storage", "fp16_packed", "fp16_arithmetic", "bf16_storage"):
+        setattr(net.opt, f"use_{narrowing}", False)
+    net.load_param(str(job.path.with_suffix(".ncnn.param")))
+    net.load_model(str(job.path.with_suffix(".ncnn.bin")))
+    sample = job.inputs[0][0]
+
+    def call() -> Array:
+        with net.create_extractor() as extractor:
+            extractor.input("in0", ncnn.Mat(sample))
+            return np.array(extractor.extract("out0")[1])[None]
+
+    return Session(call, call)
+
+
 RUNTIMES: dict[str, Callable[[Job], Session]] = {
     "forerun": open_forerun,
     "litert": open_litert,
+    "ncnn": open_ncnn,
     "onnxruntime": open_onnxruntime,
     "openvino": open_openvino,
     "tensorflow": open_tensorflow,
@@ -168,6 +189,7 @@ RUNTIMES: dict[str, Callable[[Job], Session]] = {
 TITLES = {
     "forerun": "Forerun",
     "litert": "LiteRT",
+    "ncnn": "ncnn",
     "onnxruntime": "ONNX Runtime",
     "openvino": "OpenVINO",
     "tensorflow": "TensorFlow",

@@ -67,7 +67,7 @@ Results lower_linear_classifier(const Call& node) {
 }
 
 // Each input is cut off or filled up with zeros to its stated width.
-Results lower_feature_vectorizer(const Call& node) {
+Results join_features(const Call& node) {
   const Ints widths = node.integers("inputdimensions");
   if (widths.size() != node.inputs().size()) {
     invalid("it has {} inputs and {} widths", node.inputs().size(), widths.size());
@@ -82,6 +82,10 @@ Results lower_feature_vectorizer(const Call& node) {
     parts.push_back(slice(wide, 1, 0, widths[index]));
   }
   return concat(parts, 1);
+}
+
+Results lower_feature_vectorizer(const Call& node) {
+  return node.when(ranks, join_features, {DType::float32});
 }
 
 // A sequence of maps from class to score is given as the matrix that it is made from.

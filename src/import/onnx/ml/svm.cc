@@ -82,44 +82,80 @@ Value times_transposed(Value a, Value b) { return matmul(a, transpose(b, {1, 0})
 
 // exp(-gamma |x - v|^2), by a product of matrices. The terms of the expanded square cancel, so it
 // is taken about the vectors' mean, and in float64 where they lie far from that.
-Value radial_kernel(Value x, Value vectors, double gamma) {
+Value radial_kernel(Value x, Value vectors, double gamma, DType result) {
   constexpr double largest_in_float32 = 16;
   const auto lengths = [](Value rows) { return reduce(Reduction::sum, rows * rows, {1}, true); };
   const Value mean = reduce(Reduction::mean, vectors, {0});
   const double reach =
       gamma * to_number(reduce_all(Reduction::max, lengths(vectors - mean)).tensor());
-  const DType dtype = reach > largest_in_float32 ? DType::float64 : DType::float32;
+  const DType dtype = reach > largest_in_float32 ? DType::float64 : result;
   x = cast(x, dtype) - cast(mean, dtype);
   vectors = cast(vectors, dtype) - cast(mean, dtype);
   const Value exponents = times_transposed(x, vectors * (2 * gamma)) -
                           squeeze(lengths(vectors), {1}) * gamma - lengths(x) * gamma;
-  return map(Function::exp, cast(exponents, DType::float32));
+  return map(Function::exp, cast(exponents, result));
 }
 
-// [rows, vectors]
-Value kernel_values(const Call& node, int64_t vector_count) {
-  const Value vectors = reshape(reals_of(node, "support_vectors"), {vector_count, -1});
-  std::vector<float> parameters = node.reals("kernel_params");
-  parameters.resize(3);
-  const double gamma = parameters[0], offset = parameters[1], degree = parameters[2];
-  const std::string_view kind = node.one_of("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"});
-  if (kind == "RBF") return radial_kernel(rows_of(node), vectors, gamma);
-  const Value products = times_transposed(rows_of(node), vectors);
-  if (kind == "LINEAR") return products;
-  const Value scaled = products * gamma + offset;
-  return kind == "POLY" ? power(scaled, degree) : map(Function::tanh, scaled);
+// [rows, sums] Each row of the coefficients weighs the kernel's values at the vectors. The terms
+// nearly cancel, so the sums are float64 unless both the kernel and the coefficients are small.
+class KernelSums {
+ public:
+  explicit KernelSums(const Call& node)
+      : kind_(node.one_of("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"})),
+        parameters_(node.reals("kernel_params")) {
+    constexpr double largest_total = 1000, largest_norm = 100;
+    parameters_.resize(3);
+    double total = 0, squares = 0;
+    for (const double coefficient : node.numbers("coefficients")) {
+      total += std::abs(coefficient);
+      squares += coefficient * coefficient;
+    }
+    // The errors of the kernel's values are independent, while those of a sum grow with it.
+    if (std::sqrt(squares) > largest_norm) kernel_dtype_ = dtype_ = DType::float64;
+    if (kind_ == "LINEAR" || kind_ == "POLY" || total > largest_total) dtype_ = DType::float64;
+  }
+
+  Value operator()(Value x, Value vectors, Value coefficients) const {
+    coefficients = cast(coefficients, dtype_);
+    if (kind_ == "LINEAR")
+      return times_transposed(cast(x, dtype_), matmul(coefficients, cast(vectors, dtype_)));
+    return times_transposed(cast(kernel(x, vectors), dtype_), coefficients);
+  }
+
+ private:
+  Value kernel(Value x, Value vectors) const {
+    const double gamma = parameters_[0], offset = parameters_[1], degree = parameters_[2];
+    if (kind_ == "RBF") return radial_kernel(x, vectors, gamma, kernel_dtype_);
+    const Value scaled = times_transposed(x, vectors) * gamma + offset;
+    return kind_ == "POLY" ? power(scaled, degree) : map(Function::tanh, scaled);
+  }
+
+  std::string_view kind_;
+  std::vector<float> parameters_;
+  DType kernel_dtype_ = DType::float32;
+  DType dtype_ = DType::float32;
+};
+
+Value plus_intercepts(Value sums, Value intercepts) {
+  return cast(sums + cast(intercepts, sums.dtype()), DType::float32);
 }
 
-// The coefficients weigh the features of a machine without support vectors, and else its kernel.
-Value weighted_sums(const Call& node, Value terms, int64_t count) {
-  return times_transposed(terms, reshape(reals_of(node, "coefficients"), {count, -1})) +
-         slice(reals_of(node, "rho"), 0, 0, 1);
+Value matrix_of(const Call& node, std::string_view name, int64_t rows) {
+  return reshape(reals_of(node, name), {rows, -1});
+}
+
+// Without support vectors, the coefficients weigh the features.
+Value plain_margins(const Call& node, int64_t count, int64_t supports) {
+  const Value coefficients = matrix_of(node, "coefficients", count);
+  const Value sums =
+      supports > 0 ? KernelSums(node)(rows_of(node), matrix_of(node, "support_vectors", supports),
+                                      coefficients)
+                   : times_transposed(rows_of(node), coefficients);
+  return plus_intercepts(sums, slice(reals_of(node, "rho"), 0, 0, 1));
 }
 
 Results lower_regressor(const Call& node) {
-  const int64_t supports = node.integer("n_supports", 0);
-  const Value y =
-      weighted_sums(node, supports > 0 ? kernel_values(node, supports) : rows_of(node), 1);
+  const Value y = plain_margins(node, 1, node.integer("n_supports", 0));
   return node.flag("one_class") ? select(greater(y, 0), 1, -1) : transformed(y, transform_of(node));
 }
 
@@ -127,22 +163,24 @@ Results lower_regressor(const Call& node) {
 // a coefficient for every other class.
 Value pair_margins(const Call& node, const Ints& sizes) {
   const int64_t classes = std::ssize(sizes);
-  const int64_t vectors = std::accumulate(sizes.begin(), sizes.end(), int64_t{0}, checked_add);
-  const Value kernel = kernel_values(node, vectors);
-  const Value coefficients = reshape(reals_of(node, "coefficients"), {classes - 1, vectors});
+  const int64_t count = std::accumulate(sizes.begin(), sizes.end(), int64_t{0}, checked_add);
+  const Value x = rows_of(node), vectors = matrix_of(node, "support_vectors", count);
+  const Value coefficients = reshape(reals_of(node, "coefficients"), {classes - 1, count});
+  const KernelSums kernel_sums(node);
   Values shares;
   Ints of_first, of_second;
   for (int64_t a = 0, start = 0; a < classes; start += sizes[a++]) {
-    shares.push_back(times_transposed(slice(kernel, 1, start, start + sizes[a]),
-                                      slice(coefficients, 1, start, start + sizes[a])));
+    shares.push_back(kernel_sums(x, slice(vectors, 0, start, start + sizes[a]),
+                                 slice(coefficients, 1, start, start + sizes[a])));
     for (int64_t b = a + 1; b < classes; ++b) {
       of_first.push_back(a * (classes - 1) + b - 1);
       of_second.push_back(b * (classes - 1) + a);
     }
   }
   const Value all = concat(shares, 1);
-  return gather(all, node.builder().integers(of_first), 1) +
-         gather(all, node.builder().integers(of_second), 1) + reals_of(node, "rho");
+  return plus_intercepts(gather(all, node.builder().integers(of_first), 1) +
+                             gather(all, node.builder().integers(of_second), 1),
+                         reals_of(node, "rho"));
 }
 
 // [rows, classes]
@@ -164,7 +202,7 @@ Results lower_classifier(const Call& node) {
   const int64_t count = classes.count();
   const Ints sizes = node.integers("vectors_per_class");
   if (std::ranges::all_of(sizes, [](int64_t size) { return size == 0; })) {
-    return classes.decide(weighted_sums(node, rows_of(node), count));
+    return classes.decide(plain_margins(node, count, 0));
   }
   if (count < 2 || std::ssize(sizes) != count || std::ranges::min(sizes) < 0 ||
       std::ssize(node.reals("rho")) != count * (count - 1) / 2) {

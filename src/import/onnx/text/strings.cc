@@ -123,11 +123,16 @@ Results lower_tf_idf(const Call& node) {
                          ? texts_of(node, "pool_strings")
                          : node.builder().integers(node.integers("pool_int64s"));
   const op::FindKeys find{.vocabulary = text::make_vocabulary(pool.tensor())};
-  const Value counts =
-      apply(counter_of(node, apply(find, {pool}).integers()), {apply(find, {node[0]})});
+  const op::CountNgrams counter = counter_of(node, apply(find, {pool}).integers());
+  const Value counts = apply(counter, {apply(find, {node[0]})});
   const std::string_view mode = node.one_of("mode", {"TF", "IDF", "TFIDF"});
   const Value terms = mode == "IDF" ? minimum(counts, 1) : counts;
-  return node.reals("weights").empty() || mode == "TF" ? terms : terms * reals_of(node, "weights");
+  if (node.reals("weights").empty() || mode == "TF") return terms;
+  // The weights are in the order of the pool.
+  const Value zeros = broadcast(node.builder().scalar(DType::float32, 0),
+                                node.builder().integers({counter.columns}));
+  const Value columns = node.builder().integers(node.integers("ngram_indexes"));
+  return terms * apply(op::ScatterElements{}, {zeros, columns, reals_of(node, "weights")});
 }
 
 Results lower_murmur_hash(const Call& node) {

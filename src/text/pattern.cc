@@ -43,6 +43,16 @@ ByteSet byte_set(std::string_view members) {
   return set;
 }
 
+std::string without_bytes(std::string text, const ByteSet& dropped) {
+  char* next = text.data();
+  for (const char byte : std::string_view(text)) {
+    *next = byte;
+    next += dropped[static_cast<uint8_t>(byte)] ? 0 : 1;
+  }
+  text.resize(next - text.data());
+  return text;
+}
+
 Pattern::Pattern(const std::string& expression, Choice choice) {
   re2::RE2::Options options(re2::RE2::Quiet);
   options.set_longest_match(choice == longest);
@@ -71,6 +81,8 @@ void Pattern::check_replacement(const std::string& replacement) const {
 
 std::string Pattern::replace(std::string_view text, const std::string& replacement,
                              bool everywhere) const {
+  if (members_ && replacement.empty() && everywhere)
+    return without_bytes(std::string(text), *members_);
   const int groups = re2::RE2::MaxSubmatch(replacement);
   std::string result;
   result.reserve(text.size());

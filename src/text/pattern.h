@@ -17,6 +17,7 @@ namespace forerun::text {
 // For each byte, whether it is in the set.
 using ByteSet = std::array<bool, 256>;
 ByteSet byte_set(std::string_view members);
+std::string without_bytes(std::string text, const ByteSet& dropped);
 
 class Pattern {
  public:

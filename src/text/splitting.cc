@@ -11,17 +11,30 @@
 
 namespace forerun::text {
 
+// The edges of the tokens are listed without a branch, which would be mispredicted at each of them.
 Splitter split_at_runs(std::string_view bytes, int64_t most_splits) {
   return [set = byte_set(bytes), most_splits](std::string_view text, Tokens& tokens) {
-    const auto separates = [&](uint8_t byte) { return set[byte]; };
-    const char* next = text.begin();
-    for (int64_t count = 0;; ++count) {
-      const char* const start = std::find_if_not(next, text.end(), separates);
-      if (count == most_splits) return tokens.push_back({start, text.end()});
-      if (start == text.end()) return;
-      next = std::find_if(start, text.end(), separates);
-      tokens.emplace_back(start, next);
+    constexpr size_t block = 256;
+    const int64_t before = std::ssize(tokens);
+    std::array<const char*, block + 2> edges;
+    size_t count = 0;
+    bool separates = true;
+    for (size_t offset = 0; offset < text.size(); offset += block) {
+      for (const char& byte : text.substr(offset, block)) {
+        edges[count] = &byte;
+        const bool separated = std::exchange(separates, set[static_cast<uint8_t>(byte)]);
+        count += separated != separates ? 1 : 0;
+      }
+      for (size_t edge = 0; edge + 1 < count; edge += 2)
+        tokens.emplace_back(edges[edge], edges[edge + 1]);
+      if (count % 2 == 1) edges[0] = edges[count - 1];
+      count %= 2;
     }
+    if (count == 1) tokens.emplace_back(edges[0], text.end());
+    if (most_splits < 0 || std::ssize(tokens) - before < most_splits) return;
+    tokens.emplace_back(text.end(), 0);
+    tokens.resize(before + most_splits + 1);
+    tokens.back() = {tokens.back().begin(), text.end()};
   };
 }
 

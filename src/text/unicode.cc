@@ -91,8 +91,7 @@ int64_t count_characters(std::string_view text) {
 
 size_t skip_characters(std::string_view text, size_t offset, int64_t count) {
   for (; count > 0 && offset < text.size(); --count) {
-    while (++offset < text.size() && !starts_character(text[offset])) {
-    }
+    offset = std::find_if(text.begin() + offset + 1, text.end(), starts_character) - text.begin();
   }
   return offset;
 }

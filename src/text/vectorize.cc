@@ -26,9 +26,9 @@ Tensors VectorizeText::run(TensorSpan in) const {
   int64_t longest = 0;
   text::Tokens tokens;
   for (const std::string& given : strings_of(in[0])) {
-    std::string clean =
-        lowers ? text::change_case(given, text::Case::lower, text::CaseRules::ascii) : given;
-    std::erase_if(clean, [&](uint8_t byte) { return is_dropped[byte]; });
+    const std::string clean = text::without_bytes(
+        lowers ? text::change_case(given, text::Case::lower, text::CaseRules::ascii) : given,
+        is_dropped);
     tokens.clear();
     splitter(clean, tokens);
     ngrams.for_each(tokens, [&](std::string_view run) {

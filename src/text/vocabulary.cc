@@ -1,5 +1,7 @@
 #include "text/vocabulary.h"
 
+#include <farmhash.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -25,17 +27,41 @@ void for_each_code(const Tensor& numbers, const auto& use) {
   });
 }
 
+int64_t code_of(std::string_view text) {
+  return static_cast<int64_t>(util::Fingerprint64(text.data(), text.size()));
+}
+
 }  // namespace
 
-Vocabulary::Vocabulary(Tensor keys) : keys_(std::move(keys)) {
+Vocabulary::Vocabulary(Tensor keys)
+    : keys_(std::move(keys)), slots_(std::bit_ceil<size_t>(2 * keys_.count() + 1)) {
   int64_t place = 0;
+  const auto insert = [&](int64_t code, std::string_view text = {}) {
+    Slot& slot = slots_[slot_of(code, text)];
+    if (slot.place == absent) ++distinct_count_;
+    slot = {code, place++};
+  };
   if (keys_.dtype() == DType::string) {
-    texts_.reserve(keys_.count());
-    for (const std::string& key : strings_of(keys_)) texts_[key] = place++;
+    texts_ = strings_of(keys_).data();
+    for (const std::string& key : strings_of(keys_)) insert(code_of(key), key);
   } else {
-    numbers_.reserve(keys_.count());
-    for_each_code(keys_, [&](int64_t code) { numbers_[code] = place++; });
+    for_each_code(keys_, insert);
   }
+}
+
+size_t Vocabulary::slot_of(int64_t code, std::string_view text) const {
+  for (size_t index = texts_ != nullptr ? code : util::Fingerprint(static_cast<uint64_t>(code));;
+       ++index) {
+    index &= slots_.size() - 1;
+    const Slot& slot = slots_[index];
+    if (slot.place == absent ||
+        (slot.code == code && (texts_ == nullptr || texts_[slot.place] == text)))
+      return index;
+  }
+}
+
+int64_t Vocabulary::find(std::string_view key) const {
+  return slots_[slot_of(code_of(key), key)].place;
 }
 
 Tensor Vocabulary::find_all(const Tensor& x) const {
@@ -44,10 +70,7 @@ Tensor Vocabulary::find_all(const Tensor& x) const {
   }
   Tensor places(DType::int64, x.shape());
   int64_t* next = places.values<int64_t>().data();
-  for_each_code(x, [&](int64_t code) {
-    const auto found = numbers_.find(code);
-    *next++ = found == numbers_.end() ? absent : found->second;
-  });
+  for_each_code(x, [&](int64_t code) { *next++ = slots_[slot_of(code, {})].place; });
   return places;
 }
 

@@ -3,7 +3,7 @@
 
 #include <memory>
 #include <string_view>
-#include <unordered_map>
+#include <vector>
 
 #include "graph/builder.h"
 #include "graph/ops/strings.h"
@@ -18,19 +18,26 @@ class Vocabulary {
   explicit Vocabulary(Tensor keys);
 
   const Tensor& keys() const { return keys_; }
-  int64_t distinct_count() const { return std::ssize(texts_) + std::ssize(numbers_); }
+  int64_t distinct_count() const { return distinct_count_; }
 
-  int64_t find(std::string_view key) const {
-    const auto found = texts_.find(key);
-    return found == texts_.end() ? absent : found->second;
-  }
+  int64_t find(std::string_view key) const;
   // The place of each element, as int64.
   Tensor find_all(const Tensor& x) const;
 
  private:
+  // A table with open addressing, at most half full. A string is told by its hash before it is
+  // read.
+  struct Slot {
+    int64_t code = 0;  // A string's hash, or what stands for a number.
+    int64_t place = absent;
+  };
+  // The slot of a key, or the free one where it belongs.
+  size_t slot_of(int64_t code, std::string_view text) const;
+
   Tensor keys_;
-  std::unordered_map<std::string_view, int64_t> texts_;
-  std::unordered_map<int64_t, int64_t> numbers_;
+  const std::string* texts_ = nullptr;  // Null if the keys are numbers.
+  std::vector<Slot> slots_;
+  int64_t distinct_count_ = 0;
 };
 
 using SharedVocabulary = std::shared_ptr<const Vocabulary>;

@@ -95,6 +95,12 @@ Types CompareStrings::infer(const Operands& in) const {
 
 Tensors CompareStrings::run(TensorSpan in) const {
   Tensor result(DType::boolean, broadcast_shapes(in[0].shape(), in[1].shape()));
+  if (in[1].count() == 1 && comparison == Function::equal) {  // The test for a mask.
+    const std::string_view mask = strings_of(in[1])[0];
+    std::ranges::transform(strings_of(in[0]), result.values<bool>().begin(),
+                           [&](std::string_view x) { return x == mask; });
+    return {result};
+  }
   const Ints lefts = broadcast_places(in[0].shape(), result.shape());
   const Ints rights = broadcast_places(in[1].shape(), result.shape());
   const std::span left = strings_of(in[0]), right = strings_of(in[1]);

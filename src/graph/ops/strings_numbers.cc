@@ -14,10 +14,10 @@ template <class T>
 std::optional<T> parse(std::string_view text, bool cuts_fractions) {
   text = without_blanks(text);
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  const char* const end = text.data() + text.size();
+  const char *const start = text.begin(), *const end = text.end();
   if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
     T number = 0;
-    const auto [stop, error] = std::from_chars(text.data(), end, number);
+    const auto [stop, error] = std::from_chars(start, end, number);
     const std::string_view rest(stop, end);
     const bool is_fraction =
         rest.starts_with('.') && rest.find_first_not_of("0123456789", 1) == std::string_view::npos;
@@ -25,7 +25,7 @@ std::optional<T> parse(std::string_view text, bool cuts_fractions) {
   } else {
     // The widest type, so that what is out of the result's range becomes 0 or infinite.
     long double number = 0;
-    const auto [stop, error] = std::from_chars(text.data(), end, number);
+    const auto [stop, error] = std::from_chars(start, end, number);
     using Narrower = std::conditional_t<ShortFloat<T>, float, T>;
     if (error == std::errc() && stop == end) return T(static_cast<Narrower>(number));
   }

@@ -4,6 +4,7 @@
 #include "graph/graph.h"
 #include "import/keras/generations.h"
 #include "import/keras/layer_table.h"
+#include "import/keras/text/feature_space.h"
 #include "import/keras/wiring.h"
 
 namespace forerun::import::keras {
@@ -63,6 +64,10 @@ class Reader {
     if (config.has("input_layers") && config.has("layers")) return read_functional(layer);
     if (layer.class_name == "Sequential" || (from_keras && layer.class_name == "Pipeline")) {
       return read_sequential(layer);
+    }
+    if (from_keras && layer.class_name == "FeatureSpace") {
+      return expand_feature_space(layer,
+                                  [&](Config entry) { return this->layer(std::move(entry)); });
     }
     if (layer.class_name == "InputLayer") {
       layer.role = SavedLayer::input;

@@ -186,6 +186,7 @@ void mark_behaviour(Name name, Config& config, const Generation& generation) {
     config.set("least_length", Config::of_number(1e-12));
   }
   mark("zeroes_masked", name == "Softmax" && generation.since(3, 10));
+  mark("integer_counts", keras_3 && (name.ends_with("Lookup") || name == "TextVectorization"));
   mark("wide_bins", name == "Discretization" && !generation.since(3, 12));
   mark("legacy_sampling", name == "UpSampling2D" && generation.multi_backend);
   mark("drops_mask", !keras_3 && is_one_of(name, {"Identity", "Rescaling", "Normalization"}));

@@ -29,6 +29,11 @@ std::string canonical_folder(std::string_view name) {
   return path;
 }
 
+// A FeatureSpace has preprocessors.
+bool holds_layers(std::string_view folder) {
+  return folder.starts_with("/layers") || folder.starts_with("/preprocessors");
+}
+
 class Assignment {
  public:
   Assignment(const FolderWeights& file, const Folders& folders, const Generation& generation)
@@ -139,7 +144,7 @@ class Assignment {
 bool FolderWeights::are_in(const io::Hdf5Object& root) {
   const std::vector<std::string> members = root.members();
   return std::any_of(members.begin(), members.end(), [](const std::string& name) {
-    return name == "vars" || canonical_folder(name).starts_with("/layers");
+    return name == "vars" || holds_layers(canonical_folder(name));
   });
 }
 
@@ -157,7 +162,7 @@ void FolderWeights::read(const io::Hdf5Object& group, const std::string& path, i
   }
   for (const std::string& name : group.members()) {
     const std::string folder = canonical_folder(name);
-    if (depth == 0 && !folder.starts_with("/layers")) continue;  // The optimizer and metrics.
+    if (depth == 0 && !holds_layers(folder)) continue;  // The optimizer and metrics.
     const io::Hdf5Object member = group.open(name);
     if (!member.is_group()) continue;
     if (name != "vars") {

@@ -14,6 +14,7 @@ SEPARATOR = b"<next file>"
 sys.path += [str(TESTS / "import/onnx"), str(TESTS / "import/tflite")]
 
 import onnx_cases  # noqa: E402
+import table_seeds  # noqa: E402
 import tflite_cases  # noqa: E402
 import tflite_recurrent_cases  # noqa: E402
 import tflite_writer  # noqa: E402
@@ -84,7 +85,8 @@ def openvino() -> Iterator[bytes]:
 
 
 def onnx() -> Iterator[bytes]:
-    return (case.model() for case in onnx_cases.CASES.values())
+    yield from (case.model() for case in onnx_cases.CASES.values())
+    yield from table_seeds.table_models()
 
 
 def npy() -> Iterator[bytes]:

@@ -19,9 +19,9 @@ PLAIN_TYPES = {onnx.helper.np_dtype_to_tensor_dtype(np.dtype(code)) for code in 
 KNOWN_GAPS = re.compile(
     "|".join(
         [
-            "ai.onnx.preview|NegativeLogLikelihoodLoss|SoftmaxCrossEntropyLoss",
+            "ai.onnx.preview",
             "ImageDecoder|TfIdfVectorizer|ai.onnx.ml.TreeEnsemble |Det |Pack|Unpack",
-            "unique slices|a window over 4 axes|no agreed meaning|bit cast to bool",
+            "a window over 4 axes|no agreed meaning|bit cast to bool",
         ]
     )
 )

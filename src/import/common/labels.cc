@@ -110,20 +110,22 @@ std::vector<std::string> parse_labels(std::string_view text) {
   return labels;
 }
 
-void add_labels(const Metadata& metadata, std::vector<TensorInfo>& outputs) {
+std::vector<std::string> find_labels(const Metadata& metadata) {
   // "names" is Ultralytics's key, and "id2label" Hugging Face's.
   constexpr std::string_view keys[] = {"names", "labels", "classes", "class_names", "id2label"};
   for (const auto& [key, text] : metadata) {
     if (std::ranges::find(keys, key) == std::end(keys)) continue;
-    const std::vector<std::string> labels = parse_labels(text);
-    for (TensorInfo& output : outputs) {
-      // An output of higher rank, such as a detector's, may have that extent by chance.
-      const int rank = output.shape ? output.shape->rank() : 0;
-      const bool lists_classes = rank == 1 || rank == 2 || (rank > 2 && key != "names");
-      if (lists_classes && output.labels.empty() &&
-          (*output.shape)[rank - 1] == std::ssize(labels)) {
-        output.labels = labels;
-      }
+    if (std::vector<std::string> labels = parse_labels(text); !labels.empty()) return labels;
+  }
+  return {};
+}
+
+void add_labels(const std::vector<std::string>& labels, std::vector<TensorInfo>& outputs) {
+  for (TensorInfo& output : outputs) {
+    const int rank = output.shape ? output.shape->rank() : 0;
+    if ((rank == 1 || rank == 2) && output.labels.empty() &&
+        (*output.shape)[rank - 1] == std::ssize(labels)) {
+      output.labels = labels;
     }
   }
 }

@@ -227,6 +227,11 @@ void Translator::output(const std::string& name, Value value,
   named_.emplace(name, outputs_.back());
 }
 
+void Translator::set_metadata(Metadata metadata, std::vector<std::string> classes) {
+  classes_ = classes.empty() ? find_labels(metadata) : std::move(classes);
+  metadata_ = std::move(metadata);
+}
+
 void Translator::label(Value value, std::vector<std::string> labels) {
   labels_[value.id()] = std::move(labels);
 }
@@ -335,7 +340,7 @@ ImportedModel Translator::finish(const std::string& format, std::string_view adv
   }
   drop_ambiguous_aliases(model.inputs);
   drop_ambiguous_aliases(model.outputs);
-  add_labels(metadata_, model.outputs);
+  add_labels(classes_, model.outputs);
   model.metadata = metadata_;
 
   if (layer_table_ != nullptr)

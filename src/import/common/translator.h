@@ -62,8 +62,9 @@ class Translator {
 
   // Names the places along the last axis of any output that is `value`.
   void label(Value value, std::vector<std::string> labels);
-  // What the file says of itself. Class names under the usual keys become the outputs' labels.
-  void set_metadata(Metadata metadata) { metadata_ = std::move(metadata); }
+  // What the file says of itself. `classes`, or else the class names under the usual keys, become
+  // the labels of the outputs that have an entry for each.
+  void set_metadata(Metadata metadata, std::vector<std::string> classes = {});
 
   // Throws if the outputs need a refused layer, with all unknown kinds listed in one message.
   // `advice` is the best way round an unknown kind in this format, as a clause: "save it with ...".
@@ -109,6 +110,7 @@ class Translator {
   std::vector<std::string> refused_inputs_;
   std::unordered_map<ValueId, std::vector<std::string>> labels_;
   Metadata metadata_;
+  std::vector<std::string> classes_;
   bool has_cuts_ = false;
   bool is_reshaped_ = false;
 };

@@ -12,14 +12,13 @@ struct Domain {
 
 const std::map<std::string_view, Domain>& domains() {
   static const std::map<std::string_view, Domain> all = {
-      {"",
-       {29,
-        {attention_operators(), control_operators(), convolution_operators(),
-         elementwise_operators(), experimental_operators(), indexing_operators(),
-         movement_operators(), normalization_operators(), pooling_operators(), product_operators(),
-         quantization_operators(), random_operators(), recurrent_operators(), reduction_operators(),
-         resize_operators(), sampling_operators(), sequence_operators(), signal_operators(),
-         text_operators()}}},
+      {"", {29, {attention_operators(),   control_operators(),      convolution_operators(),
+                 elementwise_operators(), experimental_operators(), indexing_operators(),
+                 loss_operators(),        movement_operators(),     normalization_operators(),
+                 pooling_operators(),     product_operators(),      quantization_operators(),
+                 random_operators(),      recurrent_operators(),    reduction_operators(),
+                 resize_operators(),      sampling_operators(),     sequence_operators(),
+                 signal_operators(),      text_operators()}}},
       {"com.microsoft",
        {1,
         {microsoft_attention_operators(), microsoft_block_operators(),

@@ -15,6 +15,7 @@ Operators convolution_operators();
 Operators elementwise_operators();
 Operators experimental_operators();
 Operators indexing_operators();
+Operators loss_operators();
 Operators movement_operators();
 Operators normalization_operators();
 Operators pooling_operators();

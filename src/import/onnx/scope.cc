@@ -77,7 +77,7 @@ void Scope::run_model() {
     });
   }
   add_nodes(graph);
-  const Values outputs = tensor_outputs(graph);
+  const Values outputs = outputs_of(graph);
   for (size_t index = 0; index < outputs.size(); ++index) {
     import_.translator.output(std::string(graph.outputs[index]), outputs[index]);
   }
@@ -97,7 +97,7 @@ Values Scope::run_subgraph(const GraphDef& graph, const Values& inputs) {
     scope.define(graph.inputs[index].name, inputs[index]);
   }
   scope.add_nodes(graph);
-  return scope.tensor_outputs(graph);
+  return scope.outputs_of(graph);
 }
 
 Values Scope::run_function(const NodeDef& node, const FunctionDef& function, const Values& inputs) {
@@ -140,11 +140,11 @@ void Scope::add_nodes(const GraphDef& graph) {
   }
 }
 
-Values Scope::tensor_outputs(const GraphDef& graph) const {
+Values Scope::outputs_of(const GraphDef& graph) const {
   Values outputs;
   for (const std::string_view name : graph.outputs) {
     outputs.push_back(attempt(name, "output", [&] {
-      const Value value = expect_tensor(find(name));
+      const Value value = depth_ == 0 ? expect_tensor(find(name)) : find(name);
       if (!value) invalid("the output is missing");
       return value;
     }));

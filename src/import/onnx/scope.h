@@ -40,7 +40,7 @@ class Scope {
 
   void add_initializers(const GraphDef& graph);
   void add_nodes(const GraphDef& graph);
-  Values tensor_outputs(const GraphDef& graph) const;
+  Values outputs_of(const GraphDef& graph) const;
   Values run_node(const NodeDef& node, const Values& inputs);
   Values run_function(const NodeDef& node, const FunctionDef& function, const Values& inputs);
   AttributeDefs resolve(const AttributeDefs& attributes) const;

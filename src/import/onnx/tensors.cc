@@ -6,6 +6,7 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "graph/compressed.h"
 #include "graph/ops/bitcast.h"
 #include "import/common/importer.h"
 #include "import/onnx/fields.h"
@@ -92,21 +93,17 @@ Type type_from(const Proto& message) {
   return type;
 }
 
+size_t declared_rank(const Proto& message) {
+  const Proto shape = message.message(type_field::tensor_type).message(tensor_type_field::shape);
+  return shape.chunks(shape_field::dim).size();
+}
+
 Value expect_tensor(Value value) {
   if (const auto* wrapped = value.op<Wrapped>()) {
-    if (wrapped->kind == Wrapped::sequence) unsupported("a sequence is not supported here");
+    if (wrapped->kind != Wrapped::narrow) unsupported("a sequence is not supported here");
     unsupported("{}-bit integers are not supported here", wrapped->bits);
   }
   return value;
-}
-
-Value unpack_bits(Value bytes, int bits) {
-  if (bits == 8) return bytes;
-  Values fields;
-  for (int shift = 0; shift < 8; shift += bits) {
-    fields.push_back(map(Function::shift_right, bytes, shift) & ((1 << bits) - 1));
-  }
-  return merge_axes(stack(fields, -1), -2);
 }
 
 Value TensorReader::read(const TensorDef& tensor) {
@@ -126,12 +123,9 @@ Value TensorReader::dense(const Proto& message) {
   using data_type::int2, data_type::int4, data_type::uint2, data_type::uint4;
   if (const int bits = code == uint4 || code == int4 ? 4 : code == uint2 || code == int2 ? 2 : 0) {
     const Tensor bytes = stored(message, DType::uint8, {divide_up(shape.count(), 8 / bits)});
-    Value x = slice(unpack_bits(builder_.constant(bytes), bits), 0, 0, shape.count());
-    if (const int sign = 1 << (bits - 1); code == int4 || code == int2) {
-      x = cast(map(Function::bit_xor, x, sign), DType::int8) - sign;
-    }
+    const bool is_signed = code == int4 || code == int2;
     return apply(Wrapped{Wrapped::narrow, bits},
-                 {reshape(x, builder_.integers({shape.begin(), shape.end()}))});
+                 {unpack_integers(builder_.constant(bytes), bits, is_signed, shape)});
   }
   const DType dtype = dtype_from(code);
   if (dtype == DType::string) return builder_.constant(from_texts(message, shape));

@@ -7,6 +7,7 @@
 
 #include "graph/builder.h"
 #include "import/onnx/file.h"
+#include "import/onnx/ops/sequences.h"
 #include "platform/model_files.h"
 
 namespace forerun::import::onnx {
@@ -16,6 +17,8 @@ DType dtype_from(int64_t code);
 
 // The type of an input, from its TypeProto.
 Type type_from(const Proto& message);
+// The number of axes that a TypeProto lists.
+size_t declared_rank(const Proto& message);
 
 // (contents...) Stands for a value that is no tensor of ours, and that only the operators which
 // expect it may read. None is left in an imported graph.
@@ -24,10 +27,12 @@ struct Wrapped {
   static constexpr Folding folding = Folding::never;
   enum Kind : uint8_t {
     sequence,  // Its items.
+    packed,    // A sequence in the form of ops/packed_sequence.h.
     narrow,    // One tensor of integers with fewer than 8 bits, each widened to a byte.
   };
   Kind kind = sequence;
   int bits = 0;
+  Items items = {};  // Of a sequence.
   Types infer(const Operands& /*in*/) const { return {{}}; }
 };
 
@@ -51,8 +56,5 @@ class TensorReader {
   io::ModelFiles& files_;
   std::map<std::string, std::shared_ptr<const io::MappedFile>> side_files_;
 };
-
-// The fields of `bits` bits in each byte of a uint8 tensor, lowest first, along its last axis.
-Value unpack_bits(Value bytes, int bits);
 
 }  // namespace forerun::import::onnx

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/openvino/metadata.h"
 #include "import/openvino/operators.h"
 #include "import/openvino/scope.h"
 #include "io/bytes.h"
@@ -27,19 +28,20 @@ ImportedModel import_model(const Source& source) {
     invalid("malformed XML at line {}: {}", 1 + std::count(before.begin(), before.end(), '\n'),
             lower_case(parsed.description()));
   }
-  const Attributes net(document.document_element());
-  if (lower_case(net.element().name()) != "net") {
-    invalid("the root element is <{}>, expected <net>", net.element().name());
+  const pugi::xml_node net = document.document_element();
+  if (lower_case(net.name()) != "net") {
+    invalid("the root element is <{}>, expected <net>", net.name());
   }
-  const int64_t version = net.integer("version");
+  const int64_t version = attributes_of(net).integer("version");
   const bool legacy = version >= 2 && version <= 7;
   if (!legacy && version != 10 && version != 11) {
     unsupported("IR version {} is not supported; versions 2 to 7, 10 and 11 are", version);
   }
-  const Network network(net.element(), legacy,
-                        net.has("precision") ? net.text("precision") : "FP32");
+  const std::string_view precision = text_of(net, "precision");
+  const Network network(net, legacy, precision.empty() ? "FP32" : precision);
   Session session(source);
-  Scope(session, network).translate_model(version, Attributes(net.element().child("pre-process")));
+  Scope(session, network).translate_model(version, net.child("pre-process"));
+  session.translator.set_metadata(read_metadata(net), read_labels(net));
   return session.translator.finish(fmt::format("OpenVINO IR {}", version));
 }
 

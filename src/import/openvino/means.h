@@ -8,9 +8,9 @@
 namespace forerun::import::openvino {
 
 // The index of the layer that the element belongs to.
-size_t preprocessed_input(const Attributes& element, const Network& network);
+size_t preprocessed_input(pugi::xml_node element, const Network& network);
 
 // Each channel has one mean, or a picture of them in the weights.
-Value subtract_means(const Attributes& element, Weights& weights, Value x);
+Value subtract_means(pugi::xml_node element, Weights& weights, Value x);
 
 }  // namespace forerun::import::openvino

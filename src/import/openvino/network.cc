@@ -28,10 +28,9 @@ std::vector<std::string> split_names(std::string_view text) {
 std::vector<Port> read_ports(pugi::xml_node list) {
   std::vector<Port> ports;
   for (const pugi::xml_node element : list.children("port")) {
-    const Attributes attributes(element);
-    Port& port = ports.emplace_back(Port{.id = attributes.integer("id"),
-                                         .precision = attributes.text("precision"),
-                                         .names = split_names(attributes.text("names"))});
+    Port& port = ports.emplace_back(Port{.id = attributes_of(element).integer("id"),
+                                         .precision = text_of(element, "precision"),
+                                         .names = split_names(text_of(element, "names"))});
     for (const pugi::xml_node dim : element.children("dim")) {
       port.shape.push_back(parse_extent(dim.child_value()));
     }
@@ -55,23 +54,24 @@ pugi::xml_node data_of(pugi::xml_node layer) {
 }
 
 IrLayer read_layer(pugi::xml_node element, bool legacy, std::string_view precision, int depth) {
-  const Attributes attributes(element);
-  IrLayer layer{{std::string(attributes.text("name")), std::string(attributes.text("type"))}};
+  IrLayer layer{{std::string(text_of(element, "name")), std::string(text_of(element, "type"))}};
   try {
-    layer.id = attributes.integer("id");
+    layer.id = attributes_of(element).integer("id");
     layer.element = element;
-    layer.data = Attributes(data_of(element));
+    layer.data = data_of(element);
     layer.key = lower_case(layer.kind);
-    if (layer.key == "activation") layer.key = lower_case(layer.data.text("type"));
-    layer.opset = legacy ? 0 : read_opset(attributes.text("version"));
-    layer.precision = attributes.has("precision") ? attributes.text("precision") : precision;
+    if (layer.key == "activation") layer.key = lower_case(text_of(layer.data, "type"));
+    layer.opset = legacy ? 0 : read_opset(text_of(element, "version"));
+    layer.precision = text_of(element, "precision");
+    if (layer.precision.empty()) layer.precision = precision;
     layer.inputs = read_ports(element.child("input"));
     layer.outputs = read_ports(element.child("output"));
     if ((layer.is_parameter() && layer.outputs.size() != 1) ||
         (layer.key == "result" && (layer.inputs.size() != 1 || !layer.outputs.empty()))) {
       invalid("it must have exactly one port");
     }
-    if (layer.key == "result") layer.inputs[0].names = split_names(attributes.text("output_names"));
+    if (layer.key == "result")
+      layer.inputs[0].names = split_names(text_of(element, "output_names"));
     for (const char* name : {"body", "then_body", "else_body"}) {
       if (const pugi::xml_node body = element.child(name)) {
         layer.bodies.emplace_back(body, legacy, layer.precision, depth + 1);
@@ -114,7 +114,7 @@ Network::Network(pugi::xml_node element, bool legacy, std::string_view precision
     by_id_.emplace(layers.back().id, layers.size() - 1);
   }
   for (const pugi::xml_node edge : element.child("edges").children("edge")) {
-    connect(Attributes(edge));
+    connect(attributes_of(edge));
   }
   std::vector<IrLayer> parameters;
   for (IrLayer& layer : layers) {

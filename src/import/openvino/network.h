@@ -36,7 +36,7 @@ struct IrLayer : Layer {
   int opset = 0;    // 0 in a legacy file, and -1 if the operator is from no set of OpenVINO's.
   std::string_view precision;
   pugi::xml_node element;
-  Attributes data;
+  pugi::xml_node data;  // The element that holds its attributes.
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Network> bodies;  // That of a loop, or the two of an If.

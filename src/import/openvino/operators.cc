@@ -15,16 +15,17 @@ using Index = std::unordered_map<std::string, const Operator*>;
 Index index_of(std::initializer_list<Operators> tables) {
   Index index;
   for (const Operators table : tables) {
-    for (const Operator& row : table) index.emplace(lower_case(row.type()), &row);
+    for (const Operator& row : table) index.emplace(lower_case(row.name), &row);
   }
   return index;
 }
 
 const Index& current_index() {
   static const Index index = index_of(
-      {control_operators(), convolution_operators(), detection_operators(), elementwise_operators(),
-       fourier_operators(), indexing_operators(), movement_operators(), pooling_operators(),
-       prior_operators(), product_operators(), quantization_operators(), recurrent_operators(),
+      {class_suppression_operators(), colour_operators(), control_operators(),
+       convolution_operators(), detection_operators(), elementwise_operators(), fourier_operators(),
+       indexing_operators(), movement_operators(), pooling_operators(), prior_operators(),
+       product_operators(), quantization_operators(), random_operators(), recurrent_operators(),
        reduction_operators(), region_operators(), resize_operators()});
   return index;
 }
@@ -51,13 +52,38 @@ std::vector<std::string> operator_names() {
   Index all = current_index();
   all.insert(legacy_index().begin(), legacy_index().end());
   std::vector<std::string> names{"Activation", "Input", "Parameter", "Result"};
-  for (const auto& [key, row] : all) names.emplace_back(row->type());
+  for (const auto& [key, row] : all) names.emplace_back(row->name);
   std::sort(names.begin(), names.end());
   return names;
 }
 
 Call::Call(Scope& scope, const IrLayer& layer, Values operands)
-    : Attributes(layer.data), scope_(scope), layer_(layer), operands_(std::move(operands)) {}
+    : Attributes(attributes_of(layer.data)),
+      scope_(scope),
+      layer_(layer),
+      operands_(std::move(operands)) {}
+
+Call Call::with(Values operands) const {
+  Call other = *this;
+  other.operands_ = std::move(operands);
+  return other;
+}
+
+void Call::refuse_unread(const Operator& row) const {
+  // Hints to plugins, and what converters have copied from the source framework on any layer.
+  ignore("PrimitivesPriority PrecisionSensitive originalLayersNames cacheable engine force_type");
+  if (lower_case(layer_.kind) == "activation") ignore("type alpha operation");
+  ignore(row.ignored);
+  Attributes::refuse_unread();
+}
+
+bool Call::is_reshaped(int first) const {
+  if (!scope_.session().translator.is_reshaped() || layer_.inputs.empty()) return false;
+  const Shape &stated = layer_.inputs[0].shape, &given = (*this)[0].shape();
+  if (stated.rank() != given.rank()) return true;
+  first = std::min(first, given.rank());
+  return stated.slice(first, stated.rank()) != given.slice(first, given.rank());
+}
 
 Builder& Call::builder() const { return scope_.session().translator.builder(); }
 
@@ -77,7 +103,7 @@ Value Call::vector(size_t index) const {
   return value.has_rank() && value.rank() == 1 ? value : reshape(value, Ints{-1});
 }
 
-DType Call::type(const char* name, DType usual) const {
+DType Call::type(std::string_view name, DType usual) const {
   return has(name) ? computed_type(text(name)) : usual;
 }
 
@@ -93,10 +119,11 @@ DType Call::declared_type(size_t output) const {
 }
 
 std::optional<Shape> Call::shape() const {
-  if (element().attribute("shape").empty()) return declared();
-  if (text("shape") == "...") return std::nullopt;
+  if (layer_.data.attribute("shape").empty()) return declared();
+  const std::string extents = text("shape", "");
+  if (extents == "...") return std::nullopt;
   Shape result;
-  for (const std::string_view extent : split_list(text("shape"))) {
+  for (const std::string_view extent : split_list(extents)) {
     result.push_back(parse_extent(extent));
   }
   return result;
@@ -109,11 +136,10 @@ pugi::xml_node Call::blobs() const {
 }
 
 Value Call::blob(const char* name, const std::optional<Shape>& shape) const {
-  const Attributes place(blobs().child(name));
+  const Attributes place = attributes_of(blobs().child(name));
   if (place.integer("size", 0) == 0) return {};
-  const std::string_view own = place.has("precision") ? place.text("precision") : layer_.precision;
-  const Value stored = builder().constant(scope_.session().weights.read(place, own, shape));
-  return cast(stored, computed_type(own));
+  const std::string own = place.text("precision", layer_.precision);
+  return scope_.session().weights.read(builder(), place, own, shape);
 }
 
 Value Call::weights(const std::optional<Shape>& shape) const {

@@ -8,6 +8,7 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "import/common/operator_table.h"
 #include "import/openvino/network.h"
 
 namespace forerun::import::openvino {
@@ -18,6 +19,11 @@ class Scope;
 class Call : public Attributes {
  public:
   Call(Scope& scope, const IrLayer& layer, Values operands);
+
+  // The same layer on other operands.
+  Call with(Values operands) const;
+  // Throws if the layer has an attribute that has gone unread, and that `row` does not excuse.
+  void refuse_unread(const OperatorRow<const Call>& row) const;
 
   Scope& scope() const { return scope_; }
   Builder& builder() const;
@@ -38,12 +44,15 @@ class Call : public Attributes {
   // The only element of a constant operand.
   int64_t constant(size_t index) const { return to_integer((*this)[index].tensor()); }
   // The type that an attribute names.
-  DType type(const char* name, DType usual) const;
+  DType type(std::string_view name, DType usual) const;
 
   // Whether an edge starts at an output.
   bool is_read(size_t output) const {
     return output < layer_.outputs.size() && layer_.outputs[output].is_read;
   }
+  // Whether operand 0 has another shape than the file declares, from axis `first` on, because the
+  // user has given the model other shapes. What the file declares of the results is then stale.
+  bool is_reshaped(int first = 0) const;
   // What the file declares of an output.
   const Shape& declared(size_t output = 0) const;
   DType declared_type(size_t output = 0) const;
@@ -62,20 +71,7 @@ class Call : public Attributes {
   Values operands_;
 };
 
-// A layer type and the function that gives its result or its results.
-class Operator {
- public:
-  constexpr Operator(std::string_view type, Value (*one)(const Call&)) : type_(type), one_(one) {}
-  constexpr Operator(std::string_view type, Values (*all)(const Call&)) : type_(type), all_(all) {}
-
-  std::string_view type() const { return type_; }
-  Values lower(const Call& call) const { return one_ != nullptr ? Values{one_(call)} : all_(call); }
-
- private:
-  std::string_view type_;
-  Value (*one_)(const Call&) = nullptr;
-  Values (*all_)(const Call&) = nullptr;
-};
+using Operator = OperatorRow<const Call>;
 
 // Null if the layer's type is unknown. Case does not count.
 const Operator* find_operator(const IrLayer& layer);
@@ -91,6 +87,8 @@ Ints axes_from(int64_t first, int64_t end);
 
 using Operators = std::span<const Operator>;
 
+Operators class_suppression_operators();
+Operators colour_operators();
 Operators control_operators();
 Operators convolution_operators();
 Operators detection_operators();
@@ -102,6 +100,7 @@ Operators pooling_operators();
 Operators prior_operators();
 Operators product_operators();
 Operators quantization_operators();
+Operators random_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators region_operators();

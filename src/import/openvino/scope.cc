@@ -24,11 +24,14 @@ void check_required(const IrLayer& layer) {
                                                                    {"onehot", "axis"},
                                                                    {"priorboxclustered", "offset"},
                                                                    {"regionyolo", "axis"},
+                                                                   {"regionyolo", "do_softmax"},
                                                                    {"regionyolo", "end_axis"},
+                                                                   {"softmax", "axis"},
                                                                    {"topk", "axis"},
                                                                    {"topk", "mode"}};
   for (const auto& [key, name] : required) {
-    if (layer.key == key && !layer.data.has(name)) invalid(R"(attribute "{}" is missing)", name);
+    if (layer.key == key && text_of(layer.data, name).empty())
+      invalid(R"(attribute "{}" is missing)", name);
   }
 }
 
@@ -46,18 +49,17 @@ std::string tensor_name(const IrLayer& layer, size_t output) {
 }
 
 CustomLayer describe(const Call& call) {
-  CustomLayer custom;
-  for (const pugi::xml_attribute attribute : call.element().attributes()) {
-    custom.attributes.push_back({attribute.name(), attribute.value(),
-                                 parse_numbers(attribute.value()).value_or(std::vector<double>())});
-  }
+  CustomLayer custom{.attributes = custom_attributes(call)};
   for (const pugi::xml_node blob : call.blobs()) {
     if (!blob.attribute("size").empty()) {
       custom.weights.emplace_back(blob.name(), call.blob(blob.name()).tensor());
     }
   }
   for (size_t index = 0; index < call.layer().outputs.size(); ++index) {
-    custom.outputs.push_back({"", call.declared_type(index), call.declared(index)});
+    const Shape& stated = call.declared(index);
+    custom.outputs.push_back(
+        {"", call.declared_type(index),
+         call.is_reshaped() ? Shape::filled(stated.rank(), Shape::free) : stated});
   }
   return custom;
 }
@@ -105,6 +107,7 @@ void Scope::translate(size_t index) {
     }
     if (!network_.legacy) check_required(layer);
     Values results = known->lower(call);
+    call.refuse_unread(*known);
     for (size_t output = 0; output < count; ++output) {
       if (output >= results.size()) {
         results.push_back(translator.layer(layer, {}, 1, [&]() -> Values {
@@ -148,43 +151,50 @@ Values Scope::compute(const std::vector<Endpoint>& wanted) {
   return results;
 }
 
-Value Scope::declare_input(const IrLayer& layer) try {
-  const Call call(*this, layer, {});
-  const DType dtype =
-      call.has("element_type") ? computed_type(call.text("element_type")) : call.declared_type(0);
-  const Value input = session_.translator.input({tensor_name(layer, 0), dtype, call.shape()});
+Value Scope::declare_input(const IrLayer& layer) {
+  const std::string name = tensor_name(layer, 0);
+  const Value input = session_.translator.try_input(name, [&] {
+    const Call call(*this, layer, {});
+    const DType dtype =
+        call.has("element_type") ? computed_type(call.text("element_type")) : call.declared_type(0);
+    return TensorInfo{name, dtype, call.shape(), {}, all_names(layer, 0)};
+  });
   // Legacy layers take a picture of small integers as floats.
-  return network_.legacy && size_of(dtype) < 4 ? cast(input, DType::float32) : input;
-} catch (const Error& error) {
-  throw error.within(to_string(layer));
+  return network_.legacy && size_of(input.dtype()) < 4 ? cast(input, DType::float32) : input;
 }
 
 // A tensor also goes by its layer's name, unless that is the name of some tensor.
-void Scope::declare_names(size_t index, const std::set<std::string_view>& tensor_names) {
+std::vector<std::string> Scope::all_names(const IrLayer& layer, size_t output) const {
+  std::vector<std::string> names = layer.outputs[output].names;
+  for (const std::string& name : {default_name(layer, output), output == 0 ? layer.name : ""}) {
+    if (!name.empty() && !tensor_names_.contains(name)) names.push_back(name);
+  }
+  return names;
+}
+
+void Scope::declare_names(size_t index) {
   const IrLayer& layer = network_.layers[index];
   for (size_t output = 0; output < layer.outputs.size(); ++output) {
-    std::vector<std::string> names = layer.outputs[output].names;
-    for (const std::string& name : {default_name(layer, output), output == 0 ? layer.name : ""}) {
-      if (!name.empty() && !tensor_names.contains(name)) names.push_back(name);
-    }
     Value& value = values_[index][output];
-    for (const std::string& name : names) value = session_.translator.name(name, value);
+    for (const std::string& name : all_names(layer, output)) {
+      value = session_.translator.name(name, value);
+    }
   }
 }
 
 void Scope::declare_outputs(int64_t version) {
-  const auto declare = [&](Endpoint endpoint, std::string_view given_name = {}) {
-    const std::string name = tensor_name(network_.layers[endpoint.layer], endpoint.output);
+  const auto declare = [&](Endpoint endpoint, std::vector<std::string> names = {}) {
+    const IrLayer& producer = network_.layers[endpoint.layer];
+    const std::string name =
+        names.empty() ? tensor_name(producer, endpoint.output) : std::ranges::min(names);
+    std::ranges::copy(all_names(producer, endpoint.output), std::back_inserter(names));
     session_.translator.output(
-        given_name.empty() ? name : std::string(given_name),
-        version == 10 ? as_version_10_output(value(endpoint)) : value(endpoint));
+        name, version == 10 ? as_version_10_output(value(endpoint)) : value(endpoint), {}, names);
   };
   for (size_t index = 0; index < network_.layers.size(); ++index) {
     const IrLayer& layer = network_.layers[index];
     if (layer.key == "result") {
-      const std::vector<std::string>& names = layer.inputs[0].names;
-      declare(*layer.inputs[0].source,
-              names.empty() ? "" : *std::min_element(names.begin(), names.end()));
+      declare(*layer.inputs[0].source, layer.inputs[0].names);
     } else if (network_.legacy && !layer.is_parameter()) {
       for (size_t output = 0; output < layer.outputs.size(); ++output) {
         if (!layer.outputs[output].is_read) declare({index, output});
@@ -213,30 +223,29 @@ void Scope::assign_variables() {
   }
 }
 
-void Scope::preprocess(const Attributes& element) {
+void Scope::preprocess(pugi::xml_node element) {
   Values& input = values_[preprocessed_input(element, network_)];
   input = session_.translator.layer({"pre-process", "Subtract"}, input, 1, [&] {
     return Values{subtract_means(element, session_.weights, input[0])};
   });
 }
 
-void Scope::translate_model(int64_t version, const Attributes& preprocessing) {
-  std::set<std::string_view> tensor_names;
+void Scope::translate_model(int64_t version, pugi::xml_node preprocessing) {
   for (const IrLayer& layer : network_.layers) {
     for (const Port& port : layer.outputs)
-      tensor_names.insert(port.names.begin(), port.names.end());
+      tensor_names_.insert(port.names.begin(), port.names.end());
   }
   for (size_t index = 0; index < network_.layers.size(); ++index) {
     if (!network_.layers[index].is_parameter()) continue;
     feed(index, declare_input(network_.layers[index]));
-    declare_names(index, tensor_names);
+    declare_names(index);
   }
-  if (!preprocessing.element().empty()) preprocess(preprocessing);
+  if (!preprocessing.empty()) preprocess(preprocessing);
   for (const size_t index : network_.order) {
     const IrLayer& layer = network_.layers[index];
     if (layer.is_parameter() || layer.key == "result") continue;
     translate(index);
-    declare_names(index, tensor_names);
+    declare_names(index);
   }
   assign_variables();
   declare_outputs(version);

@@ -35,7 +35,7 @@ class Scope {
   const Network& network() const { return network_; }
 
   // Translates the model's own network, and declares its inputs, outputs and names.
-  void translate_model(int64_t version, const Attributes& preprocessing);
+  void translate_model(int64_t version, pugi::xml_node preprocessing);
 
   // Gives a body's Parameter its value.
   void feed(size_t parameter, Value value) { values_[parameter] = {value}; }
@@ -51,14 +51,16 @@ class Scope {
   std::vector<size_t> needed_for(const std::vector<Endpoint>& wanted) const;
   void translate(size_t index);
   Value declare_input(const IrLayer& layer);
-  void preprocess(const Attributes& element);
-  void declare_names(size_t index, const std::set<std::string_view>& tensor_names);
+  void preprocess(pugi::xml_node element);
+  std::vector<std::string> all_names(const IrLayer& layer, size_t output) const;
+  void declare_names(size_t index);
   void assign_variables();
   void declare_outputs(int64_t version);
 
   Session& session_;
   const Network& network_;
   std::vector<Values> values_;  // By layer.
+  std::set<std::string_view> tensor_names_;
 };
 
 }  // namespace forerun::import::openvino

@@ -1,10 +1,7 @@
 #include "import/openvino/weights.h"
 
-#include <algorithm>
-#include <bit>
-#include <cstring>
-
-#include "core/fail.h"
+#include "graph/arithmetic.h"
+#include "graph/compressed.h"
 #include "platform/model_files.h"
 
 namespace forerun::import::openvino {
@@ -19,7 +16,7 @@ struct ElementType {
 
 constexpr ElementType element_types[] = {
     {"f32", "fp32", 32, DType::float32},    {"f16", "fp16", 16, DType::float16},
-    {"f64", "fp64", 64, DType::float64},    {"bf16", "bf16", 16, DType::float32},
+    {"f64", "fp64", 64, DType::float64},    {"bf16", "bf16", 16, DType::bfloat16},
     {"i8", "i8", 8, DType::int8},           {"i16", "i16", 16, DType::int16},
     {"i32", "i32", 32, DType::int32},       {"i64", "i64", 64, DType::int64},
     {"u8", "u8", 8, DType::uint8},          {"u16", "u16", 16, DType::uint16},
@@ -36,22 +33,12 @@ const ElementType& element_type(std::string_view name) {
   unsupported(R"(the number type "{}" is not supported)", name);
 }
 
-// Nibbles start at the low end of a byte, and bits at the high end.
-Tensor unpack(const ElementType& type, const Shape& shape, const uint8_t* bytes) {
-  const Tensor tensor(type.held_as, shape);
-  auto* out = static_cast<uint8_t*>(tensor.data());
-  for (int64_t at = 0, count = shape.count(); at < count; ++at) {
-    if (type.bits == 16) {
-      const auto number = std::bit_cast<float>(bytes[2 * at] << 16 | bytes[2 * at + 1] << 24);
-      std::memcpy(out + 4 * at, &number, sizeof number);
-    } else if (type.bits == 8) {
-      out[at] = bytes[at] != 0 ? 1 : 0;
-    } else {
-      const int64_t bit = at * type.bits;
-      const int64_t shift = type.bits == 1 ? 7 - bit % 8 : bit % 8;
-      const int field = bytes[bit / 8] >> shift & ((1 << type.bits) - 1);
-      out[at] = static_cast<uint8_t>(type.held_as == DType::int8 ? (field ^ 8) - 8 : field);
-    }
+// The bits of a byte start at its high end.
+Tensor unpack_bits(const Shape& shape, std::span<const std::byte> bytes) {
+  Tensor tensor(DType::uint8, shape);
+  const std::span<uint8_t> bits = tensor.values<uint8_t>();
+  for (size_t at = 0; at < bits.size(); ++at) {
+    bits[at] = std::to_integer<uint8_t>(bytes[at / 8] >> (7 - at % 8)) & 1;
   }
   return tensor;
 }
@@ -60,7 +47,7 @@ Tensor unpack(const ElementType& type, const Shape& shape, const uint8_t* bytes)
 
 DType computed_type(std::string_view name) {
   const DType dtype = element_type(name).held_as;
-  return dtype == DType::float16 ? DType::float32 : dtype;
+  return is_short_float(dtype) ? DType::float32 : dtype;
 }
 
 Weights::Weights(const Source& source) : source_(source) {
@@ -83,11 +70,11 @@ std::span<const std::byte> Weights::bytes() {
   return file_->bytes();
 }
 
-Tensor Weights::read(const Attributes& place, std::string_view type_name,
-                     std::optional<Shape> shape) {
+Value Weights::read(Builder& builder, const Attributes& place, std::string_view type_name,
+                    std::optional<Shape> shape) {
   const ElementType& type = element_type(type_name);
   // OpenVINO gives an empty constant one byte.
-  if (shape && shape->count() == 0) return {type.held_as, *shape};
+  if (shape && shape->count() == 0) return builder.constant({computed_type(type_name), *shape});
   const int64_t offset = place.integer("offset", 0), size = place.integer("size");
   const std::span<const std::byte> file = size == 0 ? std::span<const std::byte>() : bytes();
   if (size != 0 && (offset < 0 || size < 0 || offset > std::ssize(file) - size)) {
@@ -98,13 +85,16 @@ Tensor Weights::read(const Attributes& place, std::string_view type_name,
   if (!shape->is_static() || divide_up(checked_multiply(shape->count(), type.bits), 8) != size) {
     invalid("{} bytes do not hold a constant of type {} and shape {}", size, type_name, *shape);
   }
-  if (size == 0) return {type.held_as, *shape};
+  const DType dtype = computed_type(type_name);
+  if (size == 0) return builder.constant({dtype, *shape});
   const std::span<const std::byte> own = file.subspan(offset, size);
-  if (type.held_as == DType::boolean ||
-      size_of(type.held_as) * 8 != static_cast<size_t>(type.bits)) {
-    return unpack(type, *shape, reinterpret_cast<const uint8_t*>(own.data()));
+  if (type.bits == 1) return builder.constant(unpack_bits(*shape, own));
+  if (type.bits == 4) {
+    return unpack_integers(builder.constant(tensor_over(DType::uint8, {size}, own, file_)), 4,
+                           dtype == DType::int8, *shape);
   }
-  return tensor_over(type.held_as, *shape, own, file_);
+  const DType stored = dtype == DType::boolean ? DType::uint8 : type.held_as;
+  return cast(builder.constant(tensor_over(stored, *shape, own, file_)), dtype);
 }
 
 }  // namespace forerun::import::openvino

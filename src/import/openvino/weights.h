@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "graph/builder.h"
 #include "import/common/importer.h"
 #include "import/openvino/attributes.h"
 #include "platform/mapped_file.h"
@@ -20,8 +21,9 @@ class Weights {
   explicit Weights(const Source& source);
 
   // The elements at the `offset` and `size` that `place` gives, as a vector if there is no shape.
-  // float16 stays as it is, and all else gets its computed type.
-  Tensor read(const Attributes& place, std::string_view type, std::optional<Shape> shape = {});
+  // They have their computed type, and large ones stay in the file until they are packed.
+  Value read(Builder& builder, const Attributes& place, std::string_view type,
+             std::optional<Shape> shape = {});
 
  private:
   std::span<const std::byte> bytes();

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from onnx_writer import Reference, function, graph, model, node, port, tensor
+from onnx_writer import Graph, Reference, function, graph, message, model, node, port, tensor
 
 ANSWERS = Path(__file__).parent / "fixtures" / "answers.npz"
 CASES = {}
@@ -333,8 +333,81 @@ def add_experimental():
     one("com.microsoft.TransposeMatMul", x, reals(4, 2), transA=1, alpha=0.5)
 
 
+def add_edges():
+    one("ReduceMean", reals(0, 3), opset=13, axes=[0], keepdims=0)
+    one("Clip", floats(-np.inf, 0.5, 2), None, np.float32(1))
+    one("OneHot", ints(-1, 1), np.int64(3), floats(0, 1), opset=10)
+    for kind, gates, states in (("GRU", 3, 1), ("LSTM", 4, 2)):
+        one(kind, reals(3, 2, 4), reals(1, gates * 5, 4), reals(1, gates * 5, 5), None,
+            np.int32([0, 2]), *reals(states, 1, 2, 5), results="y h c"[: 1 + 2 * states],
+            hidden_size=5)  # fmt: skip
+    for axis, ordered in ((0, 1), (1, 0)):
+        one("Unique", whole(np.int64, 0, 2, 7, 6, 2)[:, :, : 1 + axis][: 7 - 6 * axis],
+            results="y i j n", axis=axis, sorted=ordered)  # fmt: skip
+    regions = np.float32([[0, 1, 1, 14, 12], [1, 3.3, 0, 7, 21], [0, 5, 5, 5, 5]])
+    one("MaxRoiPool", reals(2, 3, 8, 9), regions, fed=2, pooled_shape=[3, 2], spatial_scale=0.5)
+    one("Upsample", reals(1, 2, 6, 4), floats(1, 1, 1, 2.5), opset=9)
+    one("Resize", reals(1, 2, 7, 4), floats(1, 1, 0.6, 2), opset=10)
+    one("SoftmaxCrossEntropyLoss", reals(2, 4, 3), whole(np.int64, 0, 4, 2, 3), abs(reals(4)),
+        fed=2, results="y p", ignore_index=1)  # fmt: skip
+
+
+def add_sequences():
+    constants = {"zero": ints(0), "one": ints(1), "yes": np.bool_(True), "last": np.int64(-1)}
+    turn = [port("i", np.int64, [1]), port("go", np.bool_, [])]
+
+    def add(name, nodes, outputs, **inputs):
+        CASES[f"sequence-{name}"] = Case(nodes, inputs, outputs, constants)
+
+    # Each row of x, as often as `counts` says.
+    body = [
+        node("SequenceAt", "rows i", "row"),
+        node("Gather", "counts i", "count"),
+        node("Concat", "count one", "repeats", axis=0),
+        node("Tile", "row repeats", "piece"),
+        node("SequenceInsert", "before piece", "after"),
+        node("Identity", "go", "again"),
+    ]
+    nodes = [
+        node("SplitToSequence", "x", "rows"),
+        node("SequenceEmpty", "", "none"),
+        node("Shape", "counts", "turns"),
+        node("Loop", "turns yes none", "pieces",
+             body=graph(body, [*turn, port("before")], "again after")),
+        node("ConcatFromSequence", "pieces", "y", axis=0),
+        node("SequenceLength", "pieces", "n"),
+        node("SequenceErase", "pieces", "fewer"),
+        node("SequenceAt", "fewer last", "z"),
+    ]  # fmt: skip
+    add("appended", nodes, "y n z", x=reals(4, 3), counts=ints(2, 0, 3, 1))
+
+    longer = graph([node("SequenceInsert", "parts x at", "more")], [], "more")
+    shorter = graph([node("SequenceErase", "parts at", "less")], [], "less")
+    doubled = graph([node("Add", "a a", "b")], [port("a", np.float32)], "")
+    doubled = Graph(doubled + message({12: port("b", np.float32)}))
+    nodes = [
+        node("SplitToSequence", "x size", "parts", axis=1),
+        node("If", "grows", "chosen", then_branch=longer, else_branch=shorter),
+        node("SequenceMap", "chosen", "twice", body=doubled),
+        node("ConcatFromSequence", "twice", "y", axis=1),
+    ]
+    for grows in (True, False):
+        add(f"branch-{grows}", nodes, "y", x=reals(2, 5, 3), size=np.array(2), at=np.array(1),
+            grows=np.array(grows))  # fmt: skip
+
+    # The window runs past the end, and the body ends the loop though the node has no condition.
+    body = [
+        node("Add", "i width", "end"),
+        node("Slice", "x i end zero", "window"),
+        node("ReduceSum", "window", "total", keepdims=0),
+        node("Less", "i stop", "again"),
+    ]
+    loop = node("Loop", "turns -", "y", body=graph(body, turn, "again total"))
+    add("windows", [loop], "y", x=reals(6, 2), width=ints(3), turns=np.array(9), stop=ints(5))
+
+
 for add in (
     add_earlier_opsets, add_spatial, add_recurrent, add_quantized, add_fused, add_attention,
-    add_classical, add_control_flow, add_others, add_experimental,
+    add_classical, add_control_flow, add_others, add_experimental, add_edges, add_sequences,
 ):  # fmt: skip
     add()

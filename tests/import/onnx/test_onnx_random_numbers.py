@@ -109,3 +109,13 @@ def test_no_elements():
 def test_refuses_integers_and_negative_extents(attributes):
     with pytest.raises(forerun.Error, match="RandomUniform"):
         load(node("RandomUniform", "", "y", **attributes))(X)
+
+
+def test_multinomial_draws_each_class_by_its_weight():
+    weights = np.float32([[1, 0, 3, 4], [5, 5, 0, 0]])
+    with np.errstate(divide="ignore"):
+        drawn = load(node("Multinomial", "x", "y", sample_size=COUNT, seed=1.0))(np.log(weights))
+    assert (drawn.dtype, drawn.shape) == (np.int32, (2, COUNT))
+    shares = np.array([np.bincount(row, minlength=4) / COUNT for row in drawn])
+    np.testing.assert_allclose(shares, weights / weights.sum(1, keepdims=True), atol=0.01)
+    assert not shares[weights == 0].any()

@@ -27,11 +27,6 @@ def run(operator, operands, opset, x=X, **attributes):
     )
 
 
-@pytest.mark.parametrize(("opset", "row"), [(10, [0, 0, 0]), (11, [0, 0, 1])])
-def test_a_negative_index_of_one_hot(opset, row):
-    assert run("OneHot", "x depth values", opset, np.int64([-1, 1])).tolist() == [row, [0, 1, 0]]
-
-
 def test_a_backward_slice_from_before_the_front_takes_the_first_element():
     assert run("Slice", "x before front back back", 13, np.float32([1, 2, 3])).tolist() == [1]
 

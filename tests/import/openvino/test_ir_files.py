@@ -130,3 +130,27 @@ def test_version_10_has_two_output_types(version, computed, given, tmp_path):
     network.add("Result", [converted])
     result = network.load(tmp_path)(np.float32([[1, 0, 1]]))
     assert (result.dtype, result.tolist()) == (given, [[1, 0, 1]])
+
+
+def test_a_legacy_file_runs_at_another_size(tmp_path):
+    network = Network()
+    x = network.input(np.zeros((1, 1, 4, 4), np.float32), "x")
+    pooled = network.add("Pooling", [x], (1, 1, 2, 2), kernel=[2, 2], strides=[2, 2])
+    network.add("Reshape", [pooled], (1, 4), dim=[0, -1])
+    larger = np.arange(30, dtype=np.float32).reshape(2, 1, 3, 5)
+    expected = larger[:, 0][:, [1, 2]][:, :, [1, 3, 4]].reshape(2, 6)
+    np.testing.assert_array_equal(
+        network.load(tmp_path, shapes={"x": larger.shape})(larger), expected
+    )
+
+
+def test_legacy_blocks_have_an_order_of_their_own(tmp_path):
+    deep = np.arange(96, dtype=np.float32).reshape(1, 8, 3, 4)
+    network = Network()
+    shallow = network.add("DepthToSpace", [network.input(deep)], (1, 2, 6, 8), block_size=2)
+    network.add("Copy", [shallow], shallow.shape)
+    network.add("SpaceToDepth", [shallow], deep.shape, block_size=2)
+    spread, restored = network.load(tmp_path)(deep)
+    expected = deep.reshape(4, 2, 3, 4).transpose(2, 0, 3, 1).reshape(shallow.shape)
+    np.testing.assert_array_equal(spread, expected)
+    np.testing.assert_array_equal(restored, deep)

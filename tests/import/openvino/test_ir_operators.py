@@ -123,3 +123,35 @@ def test_a_broadcast_does_not_transpose(tmp_path):
     (tmp_path / "other").write_bytes(weights)
     with pytest.raises(forerun.Error, match="do not ascend"):
         forerun.load(FILES["broadcast.xml"], weights=tmp_path / "other")(*inputs.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("conv-1d", "Convolution"), ("iterator-cell", "GRUCell")]
+)
+def test_an_invented_attribute_is_refused(name, kind, tmp_path):
+    with pytest.raises(forerun.Error, match="attribute invented"):
+        run_edited(name, kind, {"invented": "1"}, tmp_path)
+
+
+def test_runs_at_another_shape_when_asked(tmp_path):
+    free, inputs, _ = load("conv-1d.free", tmp_path)
+    longer = np.tile(inputs["x0"], (2, 1, 2))
+    given = longer, inputs["x1"]
+    options = {"weights": tmp_path / "weights", "shapes": {"x0": longer.shape}}
+    np.testing.assert_equal(forerun.load(FILES["conv-1d.xml"], **options)(*given), free(*given))
+
+
+def test_every_name_of_a_port_works_and_classes_are_labels(tmp_path):
+    root = ElementTree.fromstring(FILES["slice-scatter.xml"])
+    root.find(".//layer[@name='x0']/output/port").set("names", "x0,picture")
+    root.find(".//layer[@type='SliceScatter']/output/port").set("names", "a,b")
+    root.remove(root.find("rt_info"))
+    notes = '<rt_info><model_info><labels value="u v w x y z"/></model_info></rt_info>'
+    root.append(ElementTree.fromstring(notes))
+    _, inputs, data = load("slice-scatter", tmp_path)
+    model = forerun.load(ElementTree.tostring(root), weights=tmp_path / "weights")
+    results = model.run({"picture": inputs["x0"], "x1": inputs["x1"]})
+    np.testing.assert_array_equal(results[model.outputs[0].name], data["y0"])
+    assert {"a", "b"} <= {model.outputs[0].name, *model.outputs[0].aliases}
+    assert model.metadata == {"model_info/labels": "u v w x y z"}
+    assert list(model.outputs[0].labels) == list("uvwxyz")

@@ -16,6 +16,29 @@ Value along(Value vector, int64_t later) {
   return reshape(vector, shape);
 }
 
+// The elements of a vector in rising order, and where each comes from.
+Values sort(Value vector) {
+  return vector.builder().add(op::TopK{.axis = 0, .largest = false}, {vector, shape_of(vector)});
+}
+
+// The row before each row of x, and for the first that row itself.
+Value previous(Value x) { return gather(x, maximum(count_up(extent_of(x, 0)) - 1, 0)); }
+
+// The last three results of `unique`, from the sorted items' places and whether each differs from
+// the one before it.
+Values group_sorted(Value order, Value differs, bool sorted) {
+  const Value is_first = equal(count_up(shape_of(order)), 0) | differs;
+  const Value starts = squeeze(nonzero(is_first), {1});
+  const Value groups = apply(op::Accumulate{}, {cast(is_first, DType::int64)}) - 1;
+  const Value firsts = gather(order, starts);
+  const Value members = apply(op::ScatterElements{}, {groups, order, groups});
+  const Value counts = slice(concat({starts, shape_of(order)}, 0), 0, 1, to_end) - starts;
+  if (sorted) return {firsts, members, counts};
+  const Values by_appearance = sort(firsts);
+  return {by_appearance[0], gather(sort(by_appearance[1])[1], members),
+          gather(counts, by_appearance[1])};
+}
+
 }  // namespace
 
 Value count_up(Value count) {
@@ -67,24 +90,27 @@ Value reduce_segments(Function::Kind combine, Value x, Value ids, Value count, d
 }
 
 Values unique(Value x, bool sorted) {
-  const auto sort = [](Value vector) {
-    return vector.builder().add(op::TopK{.axis = 0, .largest = false}, {vector, shape_of(vector)});
-  };
-  const Values rising = sort(reshape(x, Ints{-1}));
-  const Value order = rising[1];
-  const Value places = count_up(shape_of(order));
-  const Value is_first =
-      equal(places, 0) | not_equal(rising[0], gather(rising[0], maximum(places - 1, 0)));
-  const Value starts = squeeze(nonzero(is_first), {1});
-  const Value groups = apply(op::Accumulate{}, {cast(is_first, DType::int64)}) - 1;
-  Values results{gather(rising[0], starts), gather(order, starts),
-                 apply(op::ScatterElements{}, {groups, order, groups}),
-                 slice(concat({starts, shape_of(order)}, 0), 0, 1, to_end) - starts};
-  if (!sorted) {
-    const Value by_appearance = sort(results[1])[1];
-    for (const size_t index : {0, 1, 3}) results[index] = gather(results[index], by_appearance);
-    results[2] = gather(sort(by_appearance)[1], results[2]);
-  }
+  const Value flat = reshape(x, Ints{-1});
+  const Values rising = sort(flat);
+  Values results = group_sorted(rising[1], not_equal(rising[0], previous(rising[0])), sorted);
+  results.insert(results.begin(), gather(flat, results[0]));
+  return results;
+}
+
+Values unique(Value x, bool sorted, int64_t axis) {
+  const Value rows = merge_axes(unsqueeze(move_axis(x, axis, 0), {-1}), 1);
+  // A stable sort by each column in turn, from the last.
+  const Value order = while_loop(
+      {as_scalar(extent_of(rows, 1)), count_up(extent_of(rows, 0))},
+      [](const Values& now) { return greater(now[0], 0); },
+      [&](const Values& now) {
+        const Value keys = gather(gather(rows, now[0] - 1, 1), now[1]);
+        return Values{now[0] - 1, gather(now[1], sort(keys)[1])};
+      })[1];
+  const Value rising = gather(rows, order);
+  const Value differs = reduce(Reduction::max, not_equal(rising, previous(rising)), {1});
+  Values results = group_sorted(order, differs, sorted);
+  results.insert(results.begin(), gather(x, results[0], axis));
   return results;
 }
 

@@ -25,6 +25,8 @@ Value reduce_segments(Function::Kind combine, Value x, Value ids, Value count, d
 // The distinct elements of x, sorted or in the order of their appearance. Then, as int64: where
 // each first occurs in the flattened x, which of them each element is, and how often each occurs.
 Values unique(Value x, bool sorted);
+// The same for the slices along an axis, which compare as words do. Needs the rank of x.
+Values unique(Value x, bool sorted, int64_t axis);
 
 // How many of the sorted `bounds` [..., n] are at most each element of x [..., m], or with
 // `strictly` below it. The result is int32.

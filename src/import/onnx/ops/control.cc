@@ -5,6 +5,7 @@
 #include "graph/arrange.h"
 #include "graph/control_flow.h"
 #include "import/onnx/operators.h"
+#include "import/onnx/tensors.h"
 
 namespace forerun::import::onnx {
 namespace {
@@ -46,6 +47,7 @@ Values repeat(Builder& builder, const Values& initial, size_t stacked_count,
     if (results.size() < carried + stacked_count) {
       invalid("the body gives {} results, expected {}", results.size(), carried + stacked_count);
     }
+    std::for_each(results.begin(), results.end(), expect_tensor);
     return results;
   };
   Values variables = followed_by({builder.scalar(DType::int64, 0)}, initial);
@@ -78,28 +80,54 @@ size_t stacked_count(const Call& node, size_t carried) {
 }
 
 Results lower_if(const Call& node) {
-  return if_else(
-      node[0], [&] { return node.run("then_branch", {}); },
-      [&] { return node.run("else_branch", {}); });
+  const auto branch = [&](bool holds) {
+    return node.run(holds ? "then_branch" : "else_branch", {});
+  };
+  SequenceTypes types;
+  const bool is_settled = node[0].is_constant();
+  const auto packed = [&](bool holds) {
+    return is_settled ? branch(holds) : pack_sequences(branch(holds), types);
+  };
+  const Values results = if_else(
+      node[0], [&] { return packed(true); }, [&] { return packed(false); });
+  return unpack_sequences(results, types);
 }
 
-// The condition is carried as the first value. With a count and no condition it is ignored.
+// ONNX Runtime gives a body its counter and its condition as vectors if it declares them so.
+Value as_declared(const Call& node, size_t input, Value scalar) {
+  const std::vector<InputDef>& inputs = node.body("body").inputs;
+  if (input >= inputs.size()) return scalar;
+  return declared_rank(Proto(inputs[input].type_message)) > 0 ? unsqueeze(scalar, {0}) : scalar;
+}
+
+// The condition is carried as the first value. As in ONNX Runtime, the body's counts even where the
+// node gives no first one.
 Results lower_loop(const Call& node) {
   Builder& builder = node.builder();
-  const Values initial = followed_by(
-      {node[1] ? as_scalar(node[1]) : builder.scalar(DType::boolean, 1)}, part(node.inputs(), 2));
+  const Value first =
+      node[1] ? as_scalar(expect_tensor(node[1])) : builder.scalar(DType::boolean, 1);
+  SequenceTypes types;
+  const Values initial = pack_sequences(followed_by({first}, part(node.inputs(), 2)), types);
   const auto go_on = [&](Value number, const Values& carried) {
-    if (!node[0]) return carried[0];
-    const Value in_range = less(number, as_scalar(node[0]));
-    return node[1] ? in_range & carried[0] : in_range;
+    return node[0] ? less(number, as_scalar(expect_tensor(node[0]))) & carried[0] : carried[0];
   };
   const auto turn = [&](Value number, const Values& carried) {
-    Values results = node.run("body", followed_by({number}, carried));
-    if (!results.empty() && results[0].op<op::Refused>() == nullptr)
+    Values inputs = followed_by({as_declared(node, 0, number)}, unpack_sequences(carried, types));
+    inputs[1] = as_declared(node, 1, inputs[1]);
+    const Values given = node.run("body", inputs);
+    Values results = pack_sequences(part(given, 0, initial.size()), types);
+    if (!results.empty() && results[0].op<op::Refused>() == nullptr) {
       results[0] = as_scalar(results[0]);
-    return results;
+    }
+    return followed_by(results, part(given, initial.size()));
   };
-  return part(repeat(builder, initial, stacked_count(node, initial.size() - 1), go_on, turn), 1);
+  // The body is built anew for as long as it shows that the sequences hold more than was known.
+  while (true) {
+    const SequenceTypes assumed = types;
+    const Values last =
+        repeat(builder, initial, stacked_count(node, initial.size() - 1), go_on, turn);
+    if (types == assumed) return part(unpack_sequences(last, types), 1);
+  }
 }
 
 // The entry of a list attribute, in which a missing one is 0.
@@ -147,7 +175,7 @@ Results lower_scan(const Call& node) {
 
 constexpr Operator table[] = {
     {"If", lower_if, "else_branch then_branch"},
-    {"Loop", lower_loop, "body"},
+    {"Loop", lower_loop, "body", opens_wrapped},
     {"Scan", lower_scan, "scan_output_axes scan_output_directions"},
 };
 

@@ -70,11 +70,16 @@ Results lower_is_inf(const Call& node) {
 
 Results lower_clip(const Call& node) {
   Value x = node[0];
-  const auto bound = [&](size_t operand, std::string_view name, float open) {
-    return node[operand] ? node[operand].number() : node.real(name, open);
+  const auto bound = [&](size_t operand, std::string_view name, double open) {
+    return node[operand] ? node[operand].number() : node.number(name, open);
   };
-  const std::optional<double> low = bound(1, "min", -infinity);
-  const std::optional<double> high = bound(2, "max", infinity);
+  // A bound that is left out is the largest finite number, so it cuts an infinity off.
+  const double largest = x.dtype() == DType::float32   ? std::numeric_limits<float>::max()
+                         : x.dtype() == DType::float64 ? std::numeric_limits<double>::max()
+                         : x.dtype() == DType::float16 ? 65504
+                                                       : infinity;
+  const std::optional<double> low = bound(1, "min", -largest);
+  const std::optional<double> high = bound(2, "max", largest);
   // The bounds of `clamp` are float32.
   if (is_float(x.dtype()) && x.dtype() != DType::float64 && low && high && *low <= *high) {
     return clamp(x, static_cast<float>(*low), static_cast<float>(*high));

@@ -59,8 +59,7 @@ Results lower_one_hot(const Call& node) {
   Value indices = cast(node[0], DType::int64);
   const Value depth = reshape(cast(node[1], DType::int64), Ints{});
   const Value values = reshape(node[2], Ints{2});
-  // Before opset 11 a negative index selects nothing.
-  if (node.version() >= 11) indices = select(less(indices, 0), indices + depth, indices);
+  indices = select(less(indices, 0), indices + depth, indices);
   return one_hot(indices, depth, pick(values, 0, 1), pick(values, 0, 0), node.integer("axis", -1));
 }
 
@@ -78,10 +77,8 @@ Results lower_top_k(const Call& node) {
 }
 
 Results lower_unique(const Call& node) {
-  if (node.has("axis") && (!node[0].has_rank() || node[0].rank() != 1)) {
-    unsupported("unique slices along an axis are not supported");
-  }
-  return unique(node[0], node.flag("sorted", true));
+  const bool sorted = node.flag("sorted", true);
+  return node.has("axis") ? unique(node[0], sorted, node.integer("axis")) : unique(node[0], sorted);
 }
 
 Results lower_reverse_sequence(const Call& node) {

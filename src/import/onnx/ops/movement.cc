@@ -92,6 +92,35 @@ Value raise_starts(Value x, Value starts, const op::Slice& op) {
   return concat(raised, 0);
 }
 
+// Whether the few nodes before a bound lead to anything but constants and shapes.
+bool comes_from_data(Value bound, int depth = 8) {
+  if (!bound || bound.is_constant() || bound.op<op::ShapeOf>() != nullptr || depth == 0)
+    return false;
+  if (bound.producer() == nullptr) return true;
+  const size_t count = std::min<size_t>(bound.producer()->inputs.size(), 3);
+  for (size_t index = 0; index < count; ++index) {
+    if (comes_from_data(bound.operand(index), depth - 1)) return true;
+  }
+  return false;
+}
+
+// A Slice is bound to its offsets, so a loop would make a plan for each turn. This form is bound to
+// the size of the result alone.
+Value slice_at_any_offset(Value x, const Ints& axes, Value starts, Value ends) {
+  Values firsts(x.rank(), x.builder().integers({0})), sizes;
+  for (int axis = 0; axis < x.rank(); ++axis) sizes.push_back(extent_of(x, axis));
+  for (int64_t at = 0; at < std::ssize(axes); ++at) {
+    const int axis = normalize_axis(axes[at], x.rank());
+    const auto within = [&, extent = sizes[axis]](Value bounds) {
+      const Value bound = cast(slice(bounds, 0, at, at + 1), DType::int64);
+      return select(less(bound, 0), maximum(bound + extent, 0), minimum(bound, extent));
+    };
+    firsts[axis] = within(starts);
+    sizes[axis] = maximum(within(ends) - firsts[axis], 0);
+  }
+  return apply(op::DynamicSlice{}, {x, concat(firsts, 0), concat(sizes, 0)});
+}
+
 Results slice_axes(const Call& node) {
   Builder& builder = node.builder();
   const bool listed = node.has("starts");
@@ -100,7 +129,10 @@ Results slice_axes(const Call& node) {
   op::Slice op{node.integers("axes", 3), node.integers("steps", 4)};
   if (op.axes.empty()) op.axes = axes_between(0, starts.extent(0));
   if (op.steps.empty()) op.steps.assign(op.axes.size(), 1);
-  return apply(op, {node[0], raise_starts(node[0], starts, op), ends});
+  const Value result = apply(op, {node[0], raise_starts(node[0], starts, op), ends});
+  const bool moves_in_loop = builder.nesting > 0 && node[0].has_rank() &&
+                             op.steps == Ints(op.axes.size(), 1) && comes_from_data(starts);
+  return moves_in_loop ? slice_at_any_offset(node[0], op.axes, starts, ends) : result;
 }
 
 Results lower_slice(const Call& node) {
@@ -138,7 +170,7 @@ Results lower_pad(const Call& node) {
                                      op::Pad::wrap};
   const op::Pad::Mode mode = modes[node.choice("mode", {"constant", "reflect", "edge", "wrap"})];
   const Value x = node[0];
-  const Ints pads = node.integers("pads", 1);
+  const Ints pads = node.integers(node.either("pads", "paddings"), 1);
   const Ints axes = node[3] ? node[3].integers() : axes_between(0, x.rank());
   if (pads.size() != 2 * axes.size()) {
     invalid("the pads {} do not fit {} axes", list_text(pads), axes.size());

@@ -2,6 +2,7 @@
 #include "import/onnx/ops/quantization.h"
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "graph/compressed.h"
 #include "import/common/ops/lookup.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
@@ -67,10 +68,13 @@ Results quantize_linear(const Call& node) {
 }
 
 Results dequantize_linear(const Call& node) {
-  const Value x =
-      node.integer("block_size", 0) <= 0
-          ? dequantize_operand(node, 0, node.integer("axis", 1))
-          : (cast(node[0], DType::float32) - by_block(node, node[2])) * by_block(node, node[1]);
+  const int64_t axis = node.integer("axis", 1), block = node.integer("block_size", 0);
+  const bool is_fixed = node[0].type().is_static() && node[1].type().is_static() &&
+                        (!node[2] || node[2].type().is_static());
+  const Value x = block <= 0 ? dequantize_operand(node, 0, axis)
+                  : is_fixed ? dequantize_blocks(node[0], node[1], node[2], axis, block)
+                             : (cast(node[0], DType::float32) - by_block(node, node[2])) *
+                                   by_block(node, node[1]);
   return cast(x, output_dtype(node, node[1].dtype()));
 }
 

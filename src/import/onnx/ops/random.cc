@@ -5,6 +5,7 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "import/common/ops/multinomial.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/tensors.h"
 
@@ -42,6 +43,12 @@ Results lower_bernoulli(const Call& node) {
   return cast(less(u, cast(node[0], u.dtype())), result_dtype(node));
 }
 
+Results lower_multinomial(const Call& node) {
+  const Value count = node.builder().integers({node.integer("sample_size", 1)});
+  const DType dtype = node.has("dtype") ? result_dtype(node) : DType::int32;
+  return cast(multinomial(node[0], count, seed_of(node)), dtype);
+}
+
 Results lower_dropout(const Call& node) {
   if (node.integer("is_test", 1) == 0) unsupported("training with is_test = 0 is not supported");
   const Value x = node[0];
@@ -60,9 +67,10 @@ Results lower_dropout(const Call& node) {
 }
 
 constexpr Operator table[] = {
-    {"Bernoulli", lower_bernoulli},   {"Dropout", lower_dropout, "ratio seed"},
-    {"RandomNormal", lower_normal},   {"RandomNormalLike", lower_normal},
-    {"RandomUniform", lower_uniform}, {"RandomUniformLike", lower_uniform},
+    {"Bernoulli", lower_bernoulli},       {"Dropout", lower_dropout, "ratio seed"},
+    {"Multinomial", lower_multinomial},   {"RandomNormal", lower_normal},
+    {"RandomNormalLike", lower_normal},   {"RandomUniform", lower_uniform},
+    {"RandomUniformLike", lower_uniform},
 };
 
 }  // namespace

@@ -102,6 +102,10 @@ Results lower_recurrent(const Call& node) {
   results[0] = split_axis(results[0], 2, {op.directions(), -1});
   if (!batch_first) results[0] = transpose(results[0], {1, 2, 0, 3});
   for (size_t state = 1; state < results.size(); ++state) {
+    // A sequence without steps ends in zeros, and not in its initial state.
+    if (node[lengths] && (node[hidden] || node[cell])) {
+      results[state] = select(greater(unsqueeze(node[lengths], {1}), 0), results[state], 0);
+    }
     results[state] = swap_if(batch_first, results[state]);
   }
   return results;

@@ -32,6 +32,22 @@ Value plain(Value x, const Axes& over) {
 
 constexpr Reducer sum = plain<Reduction::sum>;
 
+// ONNX leaves the mean of nothing open. ONNX Runtime gives 0, and exporters rely on that.
+Value mean(Value x, const Axes& over) {
+  const Value result = plain<Reduction::mean>(x, over);
+  // The mean of a layer norm is spread over x again, and must keep the form that passes know.
+  const bool along_last =
+      over.axes == Ints{-1} || (x.has_rank() && over.axes == Ints{x.rank() - 1});
+  if (over.keep && along_last && x.extent(-1) != 0) return result;
+  Value is_empty;
+  for (const int64_t axis : over.axes) {
+    if (x.extent(axis) > 0) continue;
+    const Value none = equal(reshape(extent_of(x, axis), Ints{}), 0);
+    is_empty = is_empty ? is_empty | none : none;
+  }
+  return is_empty ? select(is_empty, 0, result) : result;
+}
+
 Value l1(Value x, const Axes& over) { return sum(map(Function::abs, x), over); }
 Value sum_square(Value x, const Axes& over) { return sum(x * x, over); }
 Value l2(Value x, const Axes& over) { return map(Function::sqrt, sum_square(x, over)); }
@@ -102,7 +118,7 @@ constexpr Operator table[] = {
     {"ReduceLogSum", reduce_axes<in_reals<log_sum>>, "", constant(1)},
     {"ReduceLogSumExp", reduce_axes<in_reals<log_of_exps>>, "", constant(1)},
     {"ReduceMax", reduce_axes<plain<Reduction::max>>, "", constant(1)},
-    {"ReduceMean", reduce_axes<plain<Reduction::mean>>, "", constant(1)},
+    {"ReduceMean", reduce_axes<mean>, "", constant(1)},
     {"ReduceMin", reduce_axes<plain<Reduction::min>>, "", constant(1)},
     {"ReduceProd", reduce_axes<plain<Reduction::product>>, "", constant(1)},
     {"ReduceSum", reduce_axes<sum>, "", constant(1)},

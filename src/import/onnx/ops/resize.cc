@@ -7,22 +7,15 @@
 #include "graph/arrange.h"
 #include "graph/control_flow.h"
 #include "import/common/ops/lookup.h"
+#include "import/common/pictures/resize_axes.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
-#include "import/onnx/ops/window.h"
 
 namespace forerun::import::onnx {
 namespace {
 
 // The operands as opset 11 orders them. One without elements counts as left out.
 enum Input : uint8_t { data, region, scales, sizes };
-
-// What becomes of one axis.
-struct Stretch {
-  int axis;
-  std::optional<int64_t> size;
-  std::optional<float> scale;
-};
 
 bool crops(const Call& node) {
   return node.text("coordinate_transformation_mode", "") == "tf_crop_and_resize";
@@ -51,40 +44,37 @@ op::Resize read_resize(const Call& node) {
           node.flag("antialias")};
 }
 
-// Whether an axis that keeps its size would be moved by half a pixel that does not round away.
-bool moves_idle_axes(const op::Resize& op) {
-  const bool rounds_down = op.rounding == op::Resize::floor || op.rounding == op::Resize::half_down;
-  return op.coordinates == op::Resize::pixel_center &&
-         !(op.method == op::Resize::nearest && rounds_down);
-}
-
-void keep_aspect_ratio(std::vector<Stretch>& stretches, Value x, bool not_larger) {
+void keep_aspect_ratio(Stretches& stretches, Value x, bool not_larger) {
   std::vector<double> ratios;
-  for (const Stretch& stretch : stretches) {
-    if (x.extent(stretch.axis) == 0) invalid("an empty tensor has no aspect ratio");
-    ratios.push_back(static_cast<double>(checked_add(*stretch.size, 0)) /
-                     static_cast<double>(x.extent(stretch.axis)));
+  for (const auto& [axis, stretch] : stretches) {
+    if (x.extent(axis) == 0) invalid("an empty tensor has no aspect ratio");
+    ratios.push_back(static_cast<double>(checked_add(stretch.size.integers()[0], 0)) /
+                     static_cast<double>(x.extent(axis)));
   }
-  std::sort(ratios.begin(), ratios.end());
-  const double scale = not_larger ? ratios.front() : ratios.back();
-  for (Stretch& stretch : stretches) {
-    stretch.size = std::llround(scale * static_cast<double>(x.extent(stretch.axis)));
-    stretch.scale = static_cast<float>(scale);
+  const double scale = not_larger ? std::ranges::min(ratios) : std::ranges::max(ratios);
+  for (auto& [axis, stretch] : stretches) {
+    stretch = {x.builder().integers({std::llround(scale * static_cast<double>(x.extent(axis)))}),
+               real_vector(x.builder(), {static_cast<float>(scale)})};
   }
 }
 
-std::vector<Stretch> read_stretches(const Call& node) {
+Ints resized_axes(const Call& node) {
+  return node.has("axes") ? node.integers("axes") : axes_between(0, node[data].rank());
+}
+
+Stretches read_stretches(const Call& node) {
   const Value x = node[data];
-  const Ints axes = node.has("axes") ? node.integers("axes") : axes_between(0, x.rank());
-  const Tensor given = (node[sizes] ? node[sizes] : node[scales]).tensor();
-  if (axes.empty() || given.count() != std::ssize(axes)) {
-    invalid("there are {} sizes or scales for {} axes", given.count(), axes.size());
+  const Ints axes = resized_axes(node);
+  const Value given = reshape(node[sizes] ? node[sizes] : node[scales], Ints{-1});
+  if (axes.empty() || given.extent(0) != std::ssize(axes)) {
+    invalid("there are {} sizes or scales for {} axes", given.extent(0), axes.size());
   }
-  std::vector<Stretch> stretches;
-  for (size_t index = 0; index < axes.size(); ++index) {
-    Stretch& stretch = stretches.emplace_back(Stretch{normalize_axis(axes[index], x.rank())});
-    if (node[sizes]) stretch.size = to_integers(given)[index];
-    if (!node[sizes]) stretch.scale = to_floats(given)[index];
+  Stretches stretches;
+  for (int64_t index = 0; index < std::ssize(axes); ++index) {
+    const int axis = normalize_axis(axes[index], x.rank());
+    const Value amount = slice(given, 0, index, index + 1);
+    stretches[axis] = node[sizes] ? stretch_to(x, axis, cast(amount, DType::int64))
+                                  : Stretch{{}, cast(amount, DType::float32)};
   }
   const int policy =
       node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
@@ -96,65 +86,9 @@ Value in_reals(Value x, FunctionRef<Value(Value)> resample) {
   return cast(resample(is_float(x.dtype()) ? x : cast(x, DType::float32)), x.dtype());
 }
 
-// Which sample is nearest in a tie depends on the scale being the rounded quotient of the sizes.
-Value resize(const op::Resize& op, Value x, Value new_sizes, Value new_scales = {}) {
-  if (!new_scales) {
-    new_scales = cast(new_sizes, DType::float32) / cast(extents_of(x, 1, -1), DType::float32);
-  }
-  return apply(op, {x, new_sizes, new_scales});
-}
-
-// Resizes axes 1 to rank - 2 of x, which `stretches` counts from `first`.
-Value resize_inner(op::Resize op, Value x, const std::vector<Stretch>& stretches, int first) {
-  Builder& builder = x.builder();
-  Values new_sizes;
-  for (int axis = 1; axis < x.rank() - 1; ++axis) new_sizes.push_back(extent_of(x, axis));
-  std::vector<float> new_scales(new_sizes.size(), 1);
-  for (const Stretch& stretch : stretches) {
-    if (stretch.size) new_sizes[stretch.axis - first] = builder.integers({*stretch.size});
-    if (stretch.scale) new_scales[stretch.axis - first] = *stretch.scale;
-  }
-  return resize(op, x, stretches[0].size ? concat(new_sizes, 0) : Value(),
-                stretches[0].scale ? real_vector(builder, new_scales) : Value());
-}
-
-// Every mode works on each axis apart from the others.
-Value resize_one_axis(const op::Resize& op, Value x, const Stretch& stretch) {
-  const int axis = stretch.axis;
-  const Value y = resize_inner(op, merge_axes(merge_axes(x, axis + 1), 0, axis), {stretch}, axis);
-  return reshape(y, concat({extents_of(x, 0, axis), extent_of(y, 1), extents_of(x, axis + 1)}, 0));
-}
-
-Value resize_axes(const Call& node, Value x) {
-  op::Resize op = read_resize(node);
-  std::vector<Stretch> stretches = read_stretches(node);
-  std::erase_if(stretches, [&](const Stretch& stretch) {
-    return stretch.scale ? *stretch.scale == 1 : *stretch.size == x.extent(stretch.axis);
-  });
-  const auto all = [&](auto holds) {
-    return std::all_of(stretches.begin(), stretches.end(), holds);
-  };
-  // Before opset 11, the nearest sample is rounded up when shrinking.
-  const auto rounds_down = [&](const Stretch& s) {
-    return node.version() >= 11 || !(s.scale < 1.0F);
-  };
-  const int spatial = x.rank() - 2;
-  if (stretches.empty()) return x;
-  const bool moves_others = moves_idle_axes(op) && std::ssize(stretches) < spatial;
-  if (spatial >= 1 && spatial <= 3 && all(rounds_down) && !moves_others) {
-    if (all([](const Stretch& s) { return s.axis >= 2; })) {
-      return channels_first(resize_inner(op, channels_last(x, spatial), stretches, 2), spatial);
-    }
-    if (all([&](const Stretch& s) { return s.axis >= 1 && s.axis <= spatial; })) {
-      return resize_inner(op, x, stretches, 1);
-    }
-  }
-  for (const Stretch& stretch : stretches) {
-    if (node.version() < 11)
-      op.rounding = rounds_down(stretch) ? op::Resize::floor : op::Resize::ceil;
-    x = resize_one_axis(op, x, stretch);
-  }
-  return x;
+Resizing read_resizing(const Call& node) {
+  const op::Resize op = read_resize(node);
+  return {op, node.version() < 11 && op.method == op::Resize::nearest};
 }
 
 Value round_position(Value position, op::Resize::Rounding rounding) {
@@ -173,12 +107,13 @@ Value crop_and_resize(const Call& node, Value x) {
   if (op.method == op::Resize::cubic || op.antialias || !node[sizes]) {
     unsupported("tf_crop_and_resize is supported only with sizes, as nearest or plain linear");
   }
-  const std::vector<Stretch> stretches = read_stretches(node);
-  const Value corners = reshape(cast(node[region], x.dtype()), Ints{2, std::ssize(stretches)});
+  const Stretches stretches = read_stretches(node);
+  const Ints axes = resized_axes(node);
+  const Value corners = reshape(cast(node[region], x.dtype()), Ints{2, std::ssize(axes)});
   Value outside = node.builder().scalar(DType::boolean, 0);
-  for (int index = 0; index < std::ssize(stretches); ++index) {
-    const int axis = stretches[index].axis;
-    const auto size = static_cast<double>(*stretches[index].size);
+  for (int index = 0; index < std::ssize(axes); ++index) {
+    const int axis = normalize_axis(axes[index], x.rank());
+    const auto size = static_cast<double>(stretches.at(axis).size.integers()[0]);
     const Value last = cast(extent_of(x, axis), x.dtype()) - 1;
     const Value start = pick(pick(corners, 0, 0), 0, index);
     const Value length = pick(pick(corners, 0, 1), 0, index) - start;
@@ -206,7 +141,8 @@ Results resize_known(const Call& node) {
   };
   const Call present = node.with({node[data], given(region), given(scales), given(sizes)});
   return in_reals(node[data], [&](Value x) {
-    return crops(node) ? crop_and_resize(present, x) : resize_axes(present, x);
+    return crops(node) ? crop_and_resize(present, x)
+                       : resize_axes(read_resizing(node), x, read_stretches(present));
   });
 }
 
@@ -214,7 +150,7 @@ Results resize_known(const Call& node) {
 bool keeps_channels(const Call& node) {
   const Value x = node[data];
   if (!node[sizes] || !x.has_rank() || x.rank() < 3 || x.rank() > 5 || node.has("axes") ||
-      crops(node) || moves_idle_axes(read_resize(node)) ||
+      crops(node) || read_resizing(node).moves_idle_axes() ||
       node.text("keep_aspect_ratio_policy", "stretch") != "stretch") {
     return false;
   }
@@ -235,7 +171,12 @@ Value resize_spatial_axes(const Call& node) {
   const Value new_sizes = defer({}, {node[sizes], extent_of(node[data], 0)},
                                 {{node[sizes].dtype(), Shape{spatial}}}, check_batch)[0];
   return in_reals(node[data], [&](Value x) {
-    return channels_first(resize(read_resize(node), channels_last(x, spatial), new_sizes), spatial);
+    Stretches stretches;
+    for (int axis = 0; axis < spatial; ++axis) {
+      const Value size = cast(slice(new_sizes, 0, axis, axis + 1), DType::int64);
+      stretches[axis + 2] = stretch_to(x, axis + 2, size);
+    }
+    return resize_axes(read_resizing(node), x, stretches);
   });
 }
 

@@ -5,6 +5,7 @@
 #include "import/common/ops/einsum.h"
 #include "import/common/ops/lookup.h"
 #include "import/common/ops/taps.h"
+#include "import/common/pictures/regions.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
 #include "import/onnx/ops/window.h"
@@ -54,6 +55,14 @@ Results lower_roi_align(const Call& node) {
   return channels_first(align_regions(channels_last(node[0], 2), regions, node[2], alignment), 2);
 }
 
+Results lower_max_roi_pool(const Call& node) {
+  const Ints bins = node.integers("pooled_shape");
+  if (bins.size() != 2) invalid("pooled_shape is {}, expected two numbers", list_text(bins));
+  const Value pooled = pool_regions(channels_last(node[0], 2), Regions(node[1]), {bins[0], bins[1]},
+                                    node.real("spatial_scale", 1), true);
+  return channels_first(pooled, 2);
+}
+
 Results lower_deform_conv(const Call& node) {
   const int spatial = node[0].rank() - 2;
   Deformation deformation{read_window(node, spatial)};
@@ -67,6 +76,7 @@ constexpr Operator table[] = {
     {"AffineGrid", lower_affine_grid, "", constant(1)},
     {"DeformConv", lower_deform_conv, "kernel_shape", shapes | keeps_rank},
     {"GridSample", lower_grid_sample, "", ranks},
+    {"MaxRoiPool", lower_max_roi_pool},
     {"RoiAlign", lower_roi_align},
 };
 

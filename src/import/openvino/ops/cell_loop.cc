@@ -56,6 +56,8 @@ Values lower_cell_loop(const Call& call, const Network& body, const PortMap& por
   Session& session = call.scope().session();
   if (found == body.layers.end() || find_custom(session.translator.options(), {found->kind}))
     return {};
+  const Operator* row = find_operator(*found);
+  if (row == nullptr) return {};
   const size_t cell = found - body.layers.begin();
   const std::vector<PortMap::Input> feeds = find_feeds(body, ports, cell);
   if (feeds.size() != 1 + cell_states(*found)) return {};
@@ -85,9 +87,10 @@ Values lower_cell_loop(const Call& call, const Network& body, const PortMap& por
   for (const PortMap::Input& feed : feeds) operands.push_back(call[feed.operand]);
   operands[0] = move_axis(slice(operands[0], steps.axis, steps.start, steps.end), steps.axis, 1);
   operands.insert(operands.end(), weights.begin(), weights.end());
+  const Call step(scope, *found, operands);
   const Values computed =
-      run_cell({scope, *found, operands},
-               steps.stride > 0 ? op::Recurrent::forward : op::Recurrent::backward);
+      run_cell(step, steps.stride > 0 ? op::Recurrent::forward : op::Recurrent::backward);
+  step.refuse_unread(*row);
   Values results;
   for (const auto& [source, slicing] : ports.outputs) {
     results.push_back(slicing ? move_axis(computed[0], 1, slicing->axis)

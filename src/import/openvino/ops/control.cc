@@ -171,19 +171,21 @@ Values loop(const Call& call) {
 // flag that only the first run finds set.
 Value read_variable(const Call& call) {
   Session& session = call.scope().session();
-  const std::string_view name = call.text(call.either("variable_id", "id"));
+  const std::string name = call.text(call.either("variable_id", "id"), "");
   if (name.empty() || call.builder().nesting > 0)
     unsupported("it must have a name, and be in no body");
   if (const auto known = session.variables.find(name); known != session.variables.end()) {
     return known->second.at_start;
   }
   const Value initial = call.optional(0);
-  const Type declared{initial ? initial.dtype() : call.declared_type(), call.declared()};
+  const bool follows_initial = initial && session.translator.is_reshaped();
+  const Shape stated = follows_initial ? initial.shape() : call.declared();
+  const Type declared{initial ? initial.dtype() : call.declared_type(), stated};
   const Type type = initial ? Type::covering(initial.type(), declared) : declared;
   Translator& translator = session.translator;
   const bool fixed = initial && initial.is_constant();
   const size_t state = translator.add_state(
-      fixed ? initial.tensor() : Tensor::zeros(type.dtype, emptied(call.declared())), type);
+      fixed ? initial.tensor() : Tensor::zeros(type.dtype, emptied(stated)), type, name);
   Value value = translator.state(state);
   if (initial && !fixed) {
     Value& is_first = translator.state(translator.add_state(scalar_tensor(DType::boolean, 1)));
@@ -197,19 +199,20 @@ Value read_variable(const Call& call) {
 }
 
 constexpr Operator table[] = {
-    {"Assign", [](const Call& call) { return call[0]; }},
+    {"Assign", [](const Call& call) { return call[0]; }, "variable_id"},
     {"If", branch},
     {"Loop", loop},
-    {"Memory", [](const Call& call) { return call.optional(0) ? call[0] : read_variable(call); }},
-    {"ReadValue", read_variable},
+    {"Memory", [](const Call& call) { return call.optional(0) ? call[0] : read_variable(call); },
+     "id index size"},
+    {"ReadValue", read_variable, "variable_shape variable_type"},
     {"TensorIterator", iterate},
 };
 
 }  // namespace
 
 std::string_view written_variable(const IrLayer& layer) {
-  if (layer.key == "assign") return layer.data.text("variable_id");
-  return layer.key == "memory" && !layer.inputs.empty() ? layer.data.text("id") : "";
+  if (layer.key == "assign") return text_of(layer.data, "variable_id");
+  return layer.key == "memory" && !layer.inputs.empty() ? text_of(layer.data, "id") : "";
 }
 
 Operators control_operators() { return table; }

@@ -1,5 +1,6 @@
 // Convolutions, plain and transposed.
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "graph/control_flow.h"
@@ -69,8 +70,8 @@ Value group_convolution(const Call& call) {
 Value legacy_bits(const Call& call) {
   Ints shape = read_kernel(call);
   shape.insert(shape.begin(), {call.integer("output"), call[0].extent(1)});
-  const Attributes place(call.blobs().child("weights"));
-  return call.builder().constant(call.scope().session().weights.read(place, "bin", Shape(shape)));
+  const Attributes place = attributes_of(call.blobs().child("weights"));
+  return call.scope().session().weights.read(call.builder(), place, "bin", Shape(shape));
 }
 
 // Inputs above 0 and weights of 1 count as 1, and all others as -1.
@@ -85,7 +86,11 @@ Value binary_convolution(const Call& call) {
   Ints before{0, 0}, after{0, 0};
   for (int64_t& amount : window.pads_before) before.push_back(std::exchange(amount, 0));
   for (int64_t& amount : window.pads_after) after.push_back(std::exchange(amount, 0));
-  const Value fill = call.builder().scalar(DType::float32, call.real("pad_value", 0));
+  const float padding = call.real("pad_value", 0);
+  if (padding != 0 && std::abs(padding) != 1) {
+    unsupported("its pad_value is {}; only 0, 1 and -1 have an agreed meaning", padding);
+  }
+  const Value fill = call.builder().scalar(DType::float32, padding);
   const Value x = pad(select(greater(call[0], 0), 1, -1), before, after, op::Pad::constant, fill);
   return convolve(x, window, 1, select(greater(bits, 0), 1, -1));
 }
@@ -127,8 +132,8 @@ Value deconvolution(const Call& call) {
   if (groups < 1) invalid("it has {} groups", groups);
   const Value weights = legacy_weights(call, {groups, -1, call.integer("output") / groups});
   const Shape& declared = call.declared();
-  const Value size =
-      call.builder().integers({declared.begin() + std::min(2, declared.rank()), declared.end()});
+  const Ints extents(declared.begin() + std::min(2, declared.rank()), declared.end());
+  const Value size = call.is_reshaped(2) ? Value() : call.builder().integers(extents);
   return convolve_transposed(call[0], read_window(call, weights.rank() - 3), weights,
                              legacy_bias(call), size);
 }
@@ -169,15 +174,18 @@ Value extract_patches(const Call& call) {
                         0));
 }
 
+// Converters write these on all kinds of convolution, and OpenVINO reads them only on some.
+constexpr std::string_view of_convolution = "group input mode output output_padding pad_value";
+
 constexpr Operator table[] = {
-    {"BinaryConvolution", binary_convolution},
-    {"Convolution", convolution},
-    {"ConvolutionBackpropData", backprop_data<false>},
-    {"Deconvolution", deconvolution},
-    {"DeformableConvolution", deformable_convolution},
+    {"BinaryConvolution", binary_convolution, of_convolution},
+    {"Convolution", convolution, of_convolution},
+    {"ConvolutionBackpropData", backprop_data<false>, of_convolution},
+    {"Deconvolution", deconvolution, of_convolution},
+    {"DeformableConvolution", deformable_convolution, of_convolution},
     {"ExtractImagePatches", extract_patches},
-    {"GroupConvolution", group_convolution},
-    {"GroupConvolutionBackpropData", backprop_data<true>},
+    {"GroupConvolution", group_convolution, of_convolution},
+    {"GroupConvolutionBackpropData", backprop_data<true>, of_convolution},
 };
 
 }  // namespace

@@ -245,10 +245,15 @@ Value reorg_yolo(const Call& call) {
                  concat({extent_of(x, 0), open, extents_of(x, 2) / step}, 0));
 }
 
+// What Caffe's layer is told about saving and showing its results. OpenVINO ignores `eta` too.
+constexpr std::string_view of_caffe_detector =
+    "eta height height_scale interp_mode label_map_file name_size_file num_classes num_test_image "
+    "output_* pad_mode pad_value prob resize_mode save_file visualize* width width_scale";
+
 constexpr Operator table[] = {
-    {"DetectionOutput", detection_output},
-    {"NonMaxSuppression", non_max_suppression},
-    {"RegionYolo", region_yolo},
+    {"DetectionOutput", detection_output, of_caffe_detector},
+    {"NonMaxSuppression", non_max_suppression, "center_point_box"},
+    {"RegionYolo", region_yolo, "anchors axis end_axis num"},
     {"ReorgYolo", reorg_yolo},
 };
 

@@ -61,10 +61,7 @@ Value bound(const Call& call) {
   const float low = call.real("min"), high = call.real("max");
   if (is_integer(call[0].dtype()) && size_of(call[0].dtype()) >= 4) {
     // A float cannot hold every bound of these.
-    const auto exact = [&](const char* name) {
-      return parse_numbers(call.text(name)).value_or(std::vector<double>()).at(0);
-    };
-    return minimum(maximum(call[0], std::ceil(exact("min"))), std::floor(exact("max")));
+    return minimum(maximum(call[0], std::ceil(call.number("min"))), std::floor(call.number("max")));
   }
   return is_float(call[0].dtype()) ? clamp(call[0], low, high)
                                    : clamp(call[0], std::ceil(low), std::floor(high));
@@ -129,7 +126,7 @@ Value is_infinite(const Call& call) {
 }
 
 Value convert(const Call& call) {
-  const char* name = call.either("destination_type", "precision");
+  const std::string_view name = call.either("destination_type", "precision");
   if (!call.has(name)) invalid("it names no type to convert to");
   const DType dtype = call.type(name, DType::float32);
   const Value levels = whole_levels(call[0]);
@@ -157,7 +154,7 @@ constexpr Operator table[] = {
     {"ConvertLike", [](const Call& call) { return cast(call[0], call[1].dtype()); }},
     {"Cos", unary<Function::cos>},
     {"Cosh", unary<Function::cosh>},
-    {"Divide", divide},
+    {"Divide", divide, "m_pythondiv"},
     {"Elu",
      [](const Call& call) {
        return map({Function::elu, call.real("alpha", 1)}, call[0]);
@@ -170,7 +167,7 @@ constexpr Operator table[] = {
     {"Gelu", gelu},
     {"Greater", swapped<Function::less>},
     {"GreaterEqual", swapped<Function::less_equal>},
-    {"HardSigmoid", hard_sigmoid},
+    {"HardSigmoid", hard_sigmoid, "alpha beta"},
     {"HSigmoid",
      [](const Call& call) {
        return map({Function::hard_sigmoid, 1.0F / 6, 0.5F}, call[0]);
@@ -194,16 +191,16 @@ constexpr Operator table[] = {
        return call[0] * map(Function::tanh, map(Function::softplus, call[0]));
      }},
     {"Mod", binary<Function::remainder>},
-    {"Multiply", multiply},
+    {"Multiply", multiply, "auto_broadcast"},
     {"Negative", unary<Function::negate>},
     {"NotEqual", binary<Function::not_equal>},
     {"Power", binary<Function::power>},
-    {"PReLU", parametric_relu},
-    {"ReLU", rectify},
+    {"PReLU", parametric_relu, "channel_shared filler* min max mean std sparse variance_norm"},
+    {"ReLU", rectify, "alpha"},
     {"Round", round_to_whole},
     {"Select",
      [](const Call& call) { return select(cast(left(call), DType::boolean), call[1], call[2]); }},
-    {"Selu", selu},
+    {"Selu", selu, "alpha gamma"},
     {"Sigmoid", unary<Function::sigmoid>},
     {"Sign", unary<Function::sign>},
     {"Sin", unary<Function::sin>},

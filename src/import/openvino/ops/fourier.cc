@@ -1,6 +1,8 @@
 // Fourier transforms. A complex tensor has a last axis of 2.
 #include "import/common/ops/fourier.h"
 
+#include <cmath>
+
 #include "graph/control_flow.h"
 #include "import/openvino/operators.h"
 
@@ -49,25 +51,72 @@ Value transform(const Call& call) {
                op::Deferred::shapes)[0];
 }
 
-// (signal [batch?, samples], window, frame size, step) The window lies in the middle of a frame.
-Value transform_frames(const Call& call) {
+// Operand 1 in the middle of a frame, whose size is operand 2.
+Value frame_window(const Call& call) {
   const int64_t length = call.constant(2), spare = checked_add(length, -call[1].extent(0));
   if (call[1].extent(0) == Shape::free || spare < 0) {
     invalid("the window {} does not fit frames of {}", call[1].type(), length);
   }
+  return pad(call[1], {spare / 2}, {spare - spare / 2});
+}
+
+// (signal [batch?, samples], window, frame size, step)
+Value transform_frames(const Call& call) {
+  const Value window = frame_window(call);
+  const int64_t length = window.extent(0);
   const Value frames = frames_of(call[0], -1, length, call.vector(3));
-  const Value window = pad(call[1], {spare / 2}, {spare - spare / 2});
   const Complex terms = fourier({frames * window}, length, length / 2 + 1);
   const Value result = stack({terms.real, terms.imaginary}, -1);
   return call.flag("transpose_frames") ? move_axis(result, -3, -2) : result;
 }
 
+// Adds up frames [..., frames, length] that start `step` apart. Each is cut into pieces of one
+// step, and the pieces with one number in all frames lie end to end.
+Value overlap_and_add(Value frames, int64_t step) {
+  const int64_t length = frames.extent(-1), pieces = divide_up(length, step);
+  const auto widen = [&](Value x, int64_t before, int64_t after) {
+    Ints front(x.rank()), back(x.rank());
+    front.back() = before;
+    back.back() = after;
+    return pad(x, front, back);
+  };
+  frames = widen(frames, 0, pieces * step - length);
+  Value sum;
+  for (int64_t piece = 0; piece < pieces; ++piece) {
+    const Value run = merge_axes(slice(frames, -1, piece * step, (piece + 1) * step), -2);
+    const Value placed = widen(run, piece * step, (pieces - 1 - piece) * step);
+    sum = sum ? sum + placed : placed;
+  }
+  return widen(sum, 0, length - pieces * step);
+}
+
+// (terms [batch?, bins, frames, 2], window, frame size, step, length?)
+Value restore_signal(const Call& call) {
+  constexpr int64_t most_pieces = 4096;
+  const Value window = frame_window(call), terms = move_axis(call[0], -3, -2);
+  const int64_t length = window.extent(0), step = call.constant(3);
+  if (step < 1 || step > length || length / step > most_pieces) {
+    unsupported("frames of {} that are {} apart are not supported", length, step);
+  }
+  Value frames = inverse_real_fourier({pick(terms, -1, 0), pick(terms, -1, 1)}, length) * window;
+  if (call.flag("normalized")) frames = frames * std::sqrt(static_cast<double>(length));
+  const Value weights = overlap_and_add(broadcast(window * window, extents_of(frames, -2)), step);
+  const Value signal = select(equal(weights, 0), 0, overlap_and_add(frames, step) / weights);
+
+  Builder& builder = call.builder();
+  const int64_t margin = call.flag("center") ? length / 2 : 0;
+  if (!call.optional(4)) return slice(signal, -1, margin, margin > 0 ? -margin : to_end);
+  const Value rest = slice(signal, -1, margin, to_end), size = call.vector(4);
+  const Value none = builder.integers(Ints(rest.rank() - 1));
+  const Value missing = concat({none, maximum(size - extent_of(rest, -1), 0)}, 0);
+  const Value padded = apply(op::Pad{}, {rest, {}, builder.integers(Ints(rest.rank())), missing});
+  return slice(padded, -1, builder.integers({0}), size);
+}
+
 constexpr Operator table[] = {
-    {"DFT", transform<Signal::complex, false>},
-    {"IDFT", transform<Signal::complex, true>},
-    {"IRDFT", transform<Signal::real_result, true>},
-    {"RDFT", transform<Signal::real_input, false>},
-    {"STFT", transform_frames},
+    {"DFT", transform<Signal::complex, false>},      {"IDFT", transform<Signal::complex, true>},
+    {"IRDFT", transform<Signal::real_result, true>}, {"ISTFT", restore_signal},
+    {"RDFT", transform<Signal::real_input, false>},  {"STFT", transform_frames},
 };
 
 }  // namespace

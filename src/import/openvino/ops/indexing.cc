@@ -1,4 +1,7 @@
 // The layers that read, write or find elements by index.
+#include <cmath>
+#include <limits>
+
 #include "import/common/ops/lookup.h"
 #include "import/openvino/operators.h"
 
@@ -88,7 +91,9 @@ Values top_k(const Call& call) {
   } else {
     best = call.builder().add(op::TopK{axis, largest}, {x, k});
   }
-  if (call.choice("sort", {"value", "none", "index"}) == 2) {
+  const bool by_index =
+      call.has("sort") ? call.one_of("sort", {"value", "none", "index"}) == "index" : call.legacy();
+  if (by_index) {
     best[1] = call.builder().add(op::TopK{axis, false}, {best[1], k})[0];
     best[0] = apply(op::GatherElements{axis}, {x, best[1]});
   }
@@ -141,8 +146,9 @@ Value sum_bags_by_offsets(const Call& call) {
 
 Values find_distinct(const Call& call) {
   if (call.legacy()) unsupported("its legacy form is not supported");
-  if (call.optional(1) && call[0].rank() != 1) unsupported("distinct slices are not supported");
-  const Values found = unique(call[0], call.flag("sorted", true));
+  const bool sorted = call.flag("sorted", true);
+  const Values found =
+      call.optional(1) ? unique(call[0], sorted, call.constant(1)) : unique(call[0], sorted);
   const DType index = call.type("index_element_type", DType::int64);
   return {found[0], cast(found[1], index), cast(found[2], index),
           cast(found[3], call.type("count_element_type", DType::int64))};
@@ -151,6 +157,31 @@ Values find_distinct(const Call& call) {
 Value search_sorted(const Call& call) {
   return cast(count_bounds(call[1], call[0], !call.flag("right_mode")),
               call.type("output_type", DType::int64));
+}
+
+// (data, ids, count?) A segment without members holds zeros or the lowest number.
+Value segment_max(const Call& call) {
+  const Value x = call[0], ids = call.vector(1);
+  const Value count =
+      call.optional(2) ? call.vector(2) : maximum(reduce(Reduction::max, ids, {0}, true), -1) + 1;
+  const Value kept = select(less(ids, count), ids, -1);
+  const double lowest = is_float(x.dtype()) ? std::numeric_limits<float>::lowest() : -INFINITY;
+  const Value largest = reduce_segments(Function::maximum, x, kept, count, lowest);
+  if (call.choice("fill_mode", {"zero", "lowest"}) == 1) return largest;
+  const Value members = reduce_segments(Function::add, full_like(kept, 1), kept, count, 0);
+  return select(equal(unsqueeze(members, axes_from(1, x.rank())), 0), 0, largest);
+}
+
+// (x, updates, starts, ends, steps, axes?) Slicing the numbers of the elements shows their places.
+Value scatter_slice(const Call& call) {
+  const Value flat = merge_axes(call[0], 0);
+  const Ints steps = call[4].integers();
+  const op::Slice part{call.optional(5) ? call[5].integers() : axes_from(0, std::ssize(steps)),
+                       steps};
+  const Value numbers = reshape(count_up(shape_of(flat)), shape_of(call[0]));
+  const Value places = merge_axes(apply(part, {numbers, call.vector(2), call.vector(3)}), 0);
+  return reshape(apply(op::ScatterElements{}, {flat, places, merge_axes(call[1], 0)}),
+                 shape_of(call[0]));
 }
 
 // The best class of each `present` step of scores [batch, steps, classes], without blanks and
@@ -200,22 +231,24 @@ constexpr Operator table[] = {
     {"EmbeddingBagPackedSum", sum_packed_bags},
     {"EmbeddingSegmentsSum",
      [](const Call& call) { return sum_bags(call, call.indices(2), call.vector(3), 4); }},
-    {"Gather", gather_slices},
+    {"Gather", gather_slices, "axis"},
     {"GatherElements",
      [](const Call& call) {
        return apply(op::GatherElements{call.integer("axis")}, {call[0], call.indices(1)});
      }},
     {"GatherND", gather_places},
     {"NonZero", find_nonzero},
-    {"OneHot", encode_one_hot},
-    {"ScatterElementsUpdate", scatter_elements},
+    {"OneHot", encode_one_hot, "depth on_value off_value"},
+    {"ScatterElementsUpdate", scatter_elements, "axis"},
     {"ScatterNDUpdate", scatter_places},
     {"ScatterUpdate",
      [](const Call& call) {
        return call.legacy() ? scatter_elements(call) : scatter_slices(call);
      }},
     {"SearchSorted", search_sorted},
-    {"TopK", top_k},
+    {"SegmentMax", segment_max},
+    {"SliceScatter", scatter_slice},
+    {"TopK", top_k, "stable"},
     {"Unique", find_distinct},
 };
 

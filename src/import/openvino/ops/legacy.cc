@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "import/openvino/operators.h"
+#include "import/openvino/scope.h"
 
 namespace forerun::import::openvino {
 namespace {
@@ -46,7 +47,7 @@ Value eltwise(const Call& call) {
                     "not_equal", "less", "less_equal", "greater", "greater_equal", "logical_and",
                     "logical_or", "logical_xor", "squared_diff"});
   const Function function{kinds[operation]};
-  const std::string name = lower_case(call.text("operation"));
+  const std::string name = lower_case(call.text("operation", ""));
   const std::vector<float> coefficients = call.reals("coeff");
   if (!coefficients.empty() && coefficients.size() != call.operands().size()) {
     invalid("it has {} coefficients for {} inputs", coefficients.size(), call.operands().size());
@@ -75,7 +76,8 @@ Value eltwise(const Call& call) {
 template <Value (*ByAttributes)(const Call&)>
 Value reshape_as_declared(const Call& call) {
   const Shape& declared = call.declared();
-  if (!call[0].type().is_static() || call[0].shape().count() != declared.count()) {
+  if (!call[0].type().is_static() || call.is_reshaped() ||
+      call[0].shape().count() != declared.count()) {
     return ByAttributes(call);
   }
   return reshape(call[0], call.builder().integers({declared.begin(), declared.end()}));
@@ -103,20 +105,37 @@ Value insert_axes(const Call& call) { return unsqueeze(call[0], call[1].integers
 
 Values split_as_declared(const Call& call) {
   const int64_t axis = call.integer("axis", 1);
+  const Value x = call[0];
+  const Shape& stated = call.layer().inputs[0].shape;
+  if (call.is_reshaped() && x.extent(axis) != stated[normalize_axis(axis, stated.rank())]) {
+    unsupported("the sizes of its parts hold only for the shape {} that the file states", stated);
+  }
   Ints sizes;
   for (const Port& port : call.layer().outputs) {
     sizes.push_back(port.shape[normalize_axis(axis, port.shape.rank())]);
   }
-  return split(call[0], axis, call.builder().integers(sizes), std::ssize(sizes));
+  return split(x, axis, call.builder().integers(sizes), std::ssize(sizes));
 }
 
 // The sizes come from `dim`, `crop_end` or a second input, and all agree with the declared shape.
+int64_t cropped_extent(const Call& call, int axis, size_t index) {
+  const int64_t declared = call.declared()[axis];
+  if (!call.scope().session().translator.is_reshaped()) return declared;
+  const Value model = call.optional(1) ? call[1] : call[0];
+  if (model.extent(axis) == Shape::free) unsupported("it cannot crop an axis of free extent");
+  if (call.optional(1)) return model.extent(axis);
+  const bool keeps_margins = index < call.integers("crop_end").size();
+  const Shape& stated = call.layer().inputs[0].shape;
+  return keeps_margins ? declared + model.extent(axis) - stated[normalize_axis(axis, stated.rank())]
+                       : declared;
+}
+
 // Version 2 has a <crop> for each axis.
 Value crop(const Call& call) {
   Ints axes = call.integers("axis"), offsets = call.integers(call.either("offset", "crop_begin"));
-  for (const pugi::xml_node element : call.element().children("crop")) {
-    axes.push_back(Attributes(element).integer("axis"));
-    offsets.push_back(Attributes(element).integer("offset", 0));
+  for (const pugi::xml_node element : call.layer().data.children("crop")) {
+    axes.push_back(attributes_of(element).integer("axis"));
+    offsets.push_back(attributes_of(element).integer("offset", 0));
   }
   if (axes.size() != offsets.size()) {
     invalid("it has the offsets {} for the axes {}", list_text(offsets), list_text(axes));
@@ -125,7 +144,7 @@ Value crop(const Call& call) {
   const Shape& declared = call.declared();
   for (size_t at = 0; at < axes.size(); ++at) {
     const int axis = normalize_axis(axes[at], declared.rank());
-    const int64_t end = checked_add(offsets[at], declared[axis]);
+    const int64_t end = checked_add(offsets[at], cropped_extent(call, axis, at));
     if (offsets[at] < 0 || (x.extent(axis) != Shape::free && end > x.extent(axis))) {
       invalid("the part from {} to {} of axis {} leaves {}", offsets[at], end, axis, x.type());
     }
@@ -154,7 +173,33 @@ Value arg_max(const Call& call) {
   if (call.flag("out_max_val")) result = has_axis ? best[0] : concat({result, best[0]}, 1);
   const Shape& declared = call.declared();
   if (has_axis && declared.rank() == result.rank()) return result;
-  return reshape(result, call.builder().integers({declared.begin(), declared.end()}));
+  Ints shape(declared.begin(), declared.end());
+  if (call.is_reshaped() && !shape.empty()) shape[0] = 0;
+  return reshape(result, shape);
+}
+
+// The legacy runtime pairs the channels [C / b, b] with the pixels [H, W] in an order of its own:
+// the shallow tensor's elements are those of [H, C / b, W, b].
+template <bool ToSpace>
+Value move_blocks(const Call& call) {
+  const int64_t block = call.integer("block_size", 1);
+  if (block < 1) invalid("the block size is {}, expected at least 1", block);
+  const Value x = call[0].rank() == 2 ? unsqueeze(call[0], {0}) : call[0];
+  const auto side = static_cast<double>(block);
+  const Value leading = extents_of(x, 0, -3), channels = extent_of(x, -3), size = extents_of(x, -2);
+  if (ToSpace) {
+    const Value moved = move_axis(move_axis(split_axis(x, -3, {-1, block}), -3, -1), -3, -4);
+    const Value y = reshape(moved, concat({leading, channels / (side * side), size * side}, 0));
+    return call.declared().rank() == 2 ? squeeze(y, {0}) : y;
+  }
+  const Value parts = reshape(x, concat({leading, extent_of(x, -2) / side, channels * side,
+                                         extent_of(x, -1) / side, x.builder().integers({block})},
+                                        0));
+  return merge_axes(move_axis(move_axis(parts, -4, -3), -1, -3), -4, -2);
+}
+
+Value log_softmax(const Call& call) {
+  return apply(op::Softmax{call.integer("axis", -1), true}, {call[0]});
 }
 
 Value fill(const Call& call) { return broadcast(reshape(call[1], Ints{}), call.vector(0)); }
@@ -164,26 +209,29 @@ constexpr Operator table[] = {
     {"BatchNormalization", normalize_batch},
     {"Ceil", [](const Call& call) { return map(Function::ceil, call[0]); }},
     {"Copy", [](const Call& call) { return call[0]; }},
-    {"Crop", crop},
+    {"Crop", crop, "dim crop_end"},
+    {"DepthToSpace", move_blocks<true>, "mode"},
     {"Eltwise", eltwise},
     {"Expand", [](const Call& call) { return broadcast(call[0], call.vector(1)); }},
     {"Fill", fill},
-    {"Flatten", reshape_as_declared<flatten>},
+    {"Flatten", reshape_as_declared<flatten>, "axis end_axis"},
     {"Logistic", [](const Call& call) { return sigmoid(call[0]); }},
+    {"LogSoftmax", log_softmax},
     {"Neg", [](const Call& call) { return -call[0]; }},
     {"Not", [](const Call& call) { return logical_not(call[0]); }},
     {"Permute", [](const Call& call) { return transpose(call[0], call.integers("order")); }},
     {"Power", scaled_power},
     {"Reciprocal", [](const Call& call) { return 1 / call[0]; }},
     {"ReLU6", [](const Call& call) { return clamp(call[0], 0, call.real("n", 6)); }},
-    {"Reshape", reshape_as_declared<reshape_axes>},
-    {"ScaleShift", scale_and_shift},
+    {"Reshape", reshape_as_declared<reshape_axes>, "axis dim num_axes special_zero"},
+    {"ScaleShift", scale_and_shift, "broadcast axis num_axes bias_term"},
     {"Shape", [](const Call& call) { return cast(shape_of(call[0]), call.declared_type()); }},
-    {"Slice", split_as_declared},
-    {"Split", split_as_declared},
-    {"Squeeze", reshape_as_declared<drop_axes>},
+    {"Slice", split_as_declared, "slice_dim slice_point num_split*"},
+    {"SpaceToDepth", move_blocks<false>, "mode"},
+    {"Split", split_as_declared, "axis num_split*"},
+    {"Squeeze", reshape_as_declared<drop_axes>, "allow_axis_skip dim"},
     {"Tile", tile_axis},
-    {"Unsqueeze", reshape_as_declared<insert_axes>},
+    {"Unsqueeze", reshape_as_declared<insert_axes>, "dim"},
 };
 
 }  // namespace

@@ -12,7 +12,7 @@
 namespace forerun::import::openvino {
 namespace {
 
-Value constant(const Call& call) {
+Value stored_constant(const Call& call) {
   if (!call.has("element_type") && !call.has("size")) {
     const Value stored = call.blob(call.blobs().first_child().name(), call.declared());
     if (!stored) invalid("it has no value");
@@ -20,10 +20,8 @@ Value constant(const Call& call) {
   }
   // The first files of version 10 state the type and the shape only on the port.
   const std::vector<Port>& ports = call.layer().outputs;
-  const std::string_view type =
-      call.has("element_type") || ports.empty() ? call.text("element_type") : ports[0].precision;
-  const Tensor stored = call.scope().session().weights.read(call, type, call.shape());
-  return cast(call.builder().constant(stored), computed_type(type));
+  const std::string type = call.text("element_type", ports.empty() ? "" : ports[0].precision);
+  return call.scope().session().weights.read(call.builder(), call, type, call.shape());
 }
 
 Value reshape_to(const Call& call) {
@@ -259,11 +257,11 @@ constexpr Operator table[] = {
     {"BatchToSpace", move_batch<batch_to_space>},
     {"Broadcast", broadcast_to},
     {"Concat", [](const Call& call) { return concat(call.operands(), call.integer("axis", 1)); }},
-    {"Const", constant},
-    {"Constant", constant},
+    {"Const", stored_constant, "offset size shape"},
+    {"Constant", stored_constant, "offset size shape"},
     {"DepthToSpace", move_blocks<depth_to_space>},
     {"Eye", eye},
-    {"Pad", pad_sides},
+    {"Pad", pad_sides, "pad_value pads_begin pads_end"},
     {"Range", range},
     {"Reshape", reshape_to},
     {"Reverse", reverse_axes},
@@ -278,20 +276,22 @@ constexpr Operator table[] = {
        return cast(shape_of(call[0]), call.type("output_type", DType::int64));
      }},
     {"ShuffleChannels", shuffle_channels},
-    {"Slice", slice_axes},
+    {"Slice", slice_axes, "slice_dim slice_point num_split*"},
     {"SpaceToBatch", move_batch<space_to_batch>},
     {"SpaceToDepth", move_blocks<space_to_depth>},
     {"Split",
-     [](const Call& call) { return split(call[0], call.constant(1), call.integer("num_splits")); }},
-    {"Squeeze", drop_axes},
+     [](const Call& call) { return split(call[0], call.constant(1), call.integer("num_splits")); },
+     "axis num_split*"},
+    {"Squeeze", drop_axes, "allow_axis_skip dim"},
     {"StridedSlice", slice_strided},
     {"Tile", tile},
     {"Transpose", reorder_axes},
-    {"Unsqueeze", insert_axes},
+    {"Unsqueeze", insert_axes, "dim"},
     {"VariadicSplit",
      [](const Call& call) {
        return split(call[0], call.constant(1), call[2], std::ssize(call.layer().outputs));
-     }},
+     },
+     "axis"},
 };
 
 }  // namespace

@@ -9,6 +9,13 @@ namespace {
 
 // Caffe's average leaves out what rounding up adds to the padding.
 Value pool_as_declared(const Call& call, op::Pool op, Value x) {
+  if (call.is_reshaped(2)) {
+    const bool rounds_up =
+        call.choice(call.either("rounding_type", "rounding-type"), {"ceil", "floor"}) == 0;
+    op.ceil_mode = rounds_up && op.window.padding == op::Window::listed &&
+                   call.text("auto_pad", "") != "valid";
+    return apply(op, {x});
+  }
   op::Window fitted = op.window;
   fit_declared_size(call, op.taps, fitted);
   op.ceil_mode = op.kind == op::Pool::padded_average && fitted.pads_after > op.window.pads_after;
@@ -129,15 +136,19 @@ Values max_pool(const Call& call) {
           cast(reshape(places, shape_of(largest)), call.type("index_element_type", DType::int64))};
 }
 
+constexpr std::string_view of_pool =
+    "axis exclude-pad exclude_pad global_pool index_element_type pool-method rounding_type";
+
 constexpr Operator table[] = {
-    {"AdaptiveAvgPool", pool_adaptively<Reduction::mean>},
-    {"AdaptiveMaxPool", pool_adaptively<Reduction::max>},
-    {"AvgPool", [](const Call& call) { return pool(call, true); }},
-    {"MaxPool", max_pool},
+    {"AdaptiveAvgPool", pool_adaptively<Reduction::mean>, "index_element_type"},
+    {"AdaptiveMaxPool", pool_adaptively<Reduction::max>, "index_element_type"},
+    {"AvgPool", [](const Call& call) { return pool(call, true); }, of_pool},
+    {"MaxPool", max_pool, of_pool},
     {"Pooling",
      [](const Call& call) {
        return pool(call, call.choice("pool-method", {"max", "avg"}) == 1);
-     }},
+     },
+     of_pool},
 };
 
 }  // namespace

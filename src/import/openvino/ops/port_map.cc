@@ -29,10 +29,10 @@ std::optional<Slicing> read_slicing(const Attributes& rule, bool legacy) {
 PortMap::PortMap(const IrLayer& layer, const Network& body, const char* name) {
   const pugi::xml_node rules = layer.element.child(name);
   for (const pugi::xml_node element : rules.children("input")) {
-    const Attributes rule(element);
+    const Attributes rule = attributes_of(element);
     const size_t parameter =
         body.parameter_at(rule.integer("internal_layer_id"), rule.integer("internal_port_id", 0));
-    if (rule.text("purpose") == "current_iteration") counter = parameter;
+    if (rule.text("purpose", "") == "current_iteration") counter = parameter;
     if (const int64_t port = rule.integer("external_port_id"); port >= 0) {
       inputs.push_back({layer.input_index(port), parameter, read_slicing(rule, body.legacy)});
     }
@@ -41,10 +41,10 @@ PortMap::PortMap(const IrLayer& layer, const Network& body, const char* name) {
   // Writers number the outputs by port or by index, and the two agree in their order.
   std::map<int64_t, Output> by_port;
   for (const pugi::xml_node element : rules.children("output")) {
-    const Attributes rule(element);
+    const Attributes rule = attributes_of(element);
     const Endpoint source =
         body.result_at(rule.integer("internal_layer_id"), rule.integer("internal_port_id", 0));
-    if (rule.text("purpose") == "execution_condition") condition = source;
+    if (rule.text("purpose", "") == "execution_condition") condition = source;
     if (const int64_t port = rule.integer("external_port_id"); port >= 0) {
       by_port.emplace(port, Output{source, read_slicing(rule, body.legacy)});
     }
@@ -55,7 +55,7 @@ PortMap::PortMap(const IrLayer& layer, const Network& body, const char* name) {
   for (const auto& [port, output] : by_port) outputs.push_back(output);
 
   for (const pugi::xml_node element : layer.element.child("back_edges").children("edge")) {
-    const Attributes edge(element);
+    const Attributes edge = attributes_of(element);
     const size_t parameter =
         body.parameter_at(edge.integer("to-layer"), edge.integer("to-port", 0));
     const auto fed = std::find_if(inputs.begin(), inputs.end(),

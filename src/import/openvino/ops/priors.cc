@@ -202,7 +202,10 @@ Value prior_box_clustered(const Call& call) {
   return lay_out(call, boxes, 1, cells, image, call.flag("clip", !call.legacy()));
 }
 
-constexpr Operator table[] = {{"PriorBox", prior_box}, {"PriorBoxClustered", prior_box_clustered}};
+constexpr Operator table[] = {
+    {"PriorBox", prior_box, "flip offset img_size img_h img_w step_h step_w width height"},
+    {"PriorBoxClustered", prior_box_clustered,
+     "flip img_size img_w step min_size max_size aspect_ratio"}};
 
 }  // namespace
 

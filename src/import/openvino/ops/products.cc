@@ -41,7 +41,6 @@ Value fully_connected(const Call& call) {
 Value attention(const Call& call) {
   const Value query = call[0], key = call[1];
   const DType dtype = query.dtype();
-  if (call.optional(5)) unsupported("attention with a sink is not supported");
   const Value scale =
       call.optional(4) ? call[4] : map(Function::rsqrt, cast(extent_of(query, -1), dtype));
   Value scores = apply(op::MatMul{.transpose_b = true}, {query, key}) * scale;
@@ -53,13 +52,16 @@ Value attention(const Call& call) {
     mask = select(mask, call.builder().scalar(dtype, 0), -std::numeric_limits<double>::infinity());
   }
   if (mask) scores = scores + mask;
-  return matmul(softmax(scores), call[2]);
+  if (!call.optional(5)) return matmul(softmax(scores), call[2]);
+  // A sink is one more score in each row, whose share is dropped.
+  const Value sink = broadcast(call[5], shape_of(slice(scores, -1, 0, 1)));
+  return matmul(slice(softmax(concat({scores, sink}, -1)), -1, 0, -1), call[2]);
 }
 
 constexpr Operator table[] = {
     {"Einsum", [](const Call& call) { return einsum(call.text("equation"), call.operands()); }},
     {"FullyConnected", fully_connected},
-    {"Gemm", scaled_product},
+    {"Gemm", scaled_product, "beta"},
     {"InnerProduct", fully_connected},
     {"MatMul", product},
     {"ScaledDotProductAttention", attention},

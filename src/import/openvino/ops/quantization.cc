@@ -74,6 +74,9 @@ Value fake_quantize(const Call& call) {
   const Value low = read_bound(call, 1), high = read_bound(call, 2);
   const Value result_low = read_bound(call, 3), result_high = read_bound(call, 4);
 
+  if (!x.is_constant() && reduce_all(Reduction::max, greater(low, high)).number() == 1.0) {
+    unsupported("input_low is above input_high, where OpenVINO and its specification disagree");
+  }
   if (levels <= 256 && x.dtype() == DType::float32 && low.is_constant() && high.is_constant() &&
       result_low.is_constant() && result_high.is_constant()) {
     // Weights are signed, with their zero in the middle, as the integer kernels want them. So are

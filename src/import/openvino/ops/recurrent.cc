@@ -24,13 +24,15 @@ Function activation(std::string_view name) {
 }
 
 RecurrentCell read_cell(const Call& call) {
+  // None of the functions that OpenVINO offers has a coefficient.
+  call.ignore("activation_alpha activation_beta activations_alpha activations_beta");
   if (call.flag("input_forget")) unsupported("coupled input and forget gates are not supported");
   RecurrentCell cell{.kind = kind_of(call.layer()),
                      .reset_after = call.flag("linear_before_reset"),
                      .gate_clip = call.real("clip", 0)};
   std::vector<Function*> functions{&cell.gate, &cell.candidate, &cell.output};
   if (cell.kind == RecurrentCell::simple) functions = {&cell.candidate};
-  const std::vector<std::string_view> names = split_list(call.text("activations"));
+  const std::vector<std::string> names = call.texts("activations");
   for (size_t at = 0; at < std::min(names.size(), functions.size()); ++at) {
     *functions[at] = activation(names[at]);
   }
@@ -89,7 +91,7 @@ Values single_step(const Call& call) {
   Values operands = call.operands();
   const Value x = unsqueeze(call[0], {1});
   operands[0] = x;
-  const Values results = run_cell({call.scope(), call.layer(), operands}, op::Recurrent::forward);
+  const Values results = run_cell(call.with(operands), op::Recurrent::forward);
   return {results.begin() + 1, results.end()};
 }
 
@@ -108,7 +110,7 @@ Values legacy_sequence(const Call& call) {
   Values operands = call.operands();
   const Value x = move_axis(call[0], axis, 1);
   operands[0] = x;
-  Values results = run_cell({call.scope(), call.layer(), operands}, direction);
+  Values results = run_cell(call.with(operands), direction);
   results[0] = move_axis(results[0], 1, axis);
   return results;
 }
@@ -127,13 +129,18 @@ Values sequence(const Call& call) {
 
   Values results = recurrent(op, in);
   results[0] = transpose(split_axis(results[0], 2, {op.directions(), -1}), {0, 2, 1, 3});
-  for (size_t at = 1; at < results.size(); ++at) results[at] = transpose(results[at], {1, 0, 2});
+  for (size_t at = 1; at < results.size(); ++at) {
+    // A sequence without steps ends in zeros, and not in its initial state.
+    if (in.mask) results[at] = select(greater(lengths, 0), results[at], 0);
+    results[at] = transpose(results[at], {1, 0, 2});
+  }
   return results;
 }
 
 constexpr Operator table[] = {
-    {"GRUCell", single_step},   {"GRUSequence", sequence}, {"LSTMCell", single_step},
-    {"LSTMSequence", sequence}, {"RNNCell", single_step},  {"RNNSequence", sequence},
+    {"GRUCell", single_step},  {"GRUSequence", sequence, "axis"},
+    {"LSTMCell", single_step}, {"LSTMSequence", sequence, "axis"},
+    {"RNNCell", single_step},  {"RNNSequence", sequence, "axis"},
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 // The layers of two-stage detectors, which propose regions of an image and then pool within them.
-#include "graph/ops/regions.h"
+#include "import/common/pictures/regions.h"
 
-#include <array>
 #include <cmath>
 #include <limits>
 
@@ -121,43 +120,6 @@ Values proposal(const Call& call) {
                Proposer(call), op::Deferred::shapes);
 }
 
-// Rows of (image, left, top, right, bottom), as columns of shape [regions, 1, 1]. The list ends at
-// the first row whose image is -1, and the regions from there on pool to zeros.
-struct Regions {
-  explicit Regions(Value rows) {
-    const Values columns = split(unsqueeze(rows, {2}), 1, 5);
-    listed = equal(apply(op::Accumulate{}, {cast(equal(columns[0], -1), DType::int32)}), 0);
-    image = columns[0];
-    start = {columns[2], columns[1]};
-    end = {columns[4], columns[3]};
-  }
-
-  Value listed;
-  Value image;
-  std::array<Value, 2> start, end;  // Down, and then across.
-};
-
-using Bins = std::array<int64_t, 2>;
-
-// 0, 1, ... along axis 1 or 2 of [regions, rows, columns].
-Value bin_numbers(Builder& builder, const Bins& bins, int axis) {
-  if (bins[axis] < 1) invalid("a region is divided into {} bins", bins[axis]);
-  const Value numbers = count_up(builder.scalar(DType::float32, static_cast<double>(bins[axis])));
-  return axis == 0 ? unsqueeze(numbers, {1}) : numbers;
-}
-
-Value round_away(Value x) {
-  return map(Function::sign, x) * map(Function::floor, map(Function::abs, x) + 0.5);
-}
-
-// `parts` are the five numbers of `op::PoolBoxes`, each of which broadcasts to [regions, rows,
-// columns].
-Value pool_boxes(Value x, bool average, Values parts) {
-  const Value shape = shape_of(parts[0] + parts[1] + parts[2]);
-  for (Value& part : parts) part = broadcast(cast(part, DType::int32), shape);
-  return apply(op::PoolBoxes{average}, {x, stack(parts, -1)});
-}
-
 // Samples each region at `bins` points from edge to edge. Its corners are shares of the image.
 Value crop_and_resize(Value x, const Regions& regions, const Bins& bins) {
   Values places;
@@ -194,17 +156,7 @@ Value roi_pooling(const Call& call) {
   if (call.choice("method", {"max", "bilinear"}) == 1) {
     return to_channels_first(crop_and_resize(x, regions, bins));
   }
-  Values parts(5, select(regions.listed, regions.image, -1));
-  for (int axis = 0; axis < 2; ++axis) {
-    const Value start = round_away(regions.start[axis] * call.real("spatial_scale"));
-    const Value end = round_away(regions.end[axis] * call.real("spatial_scale"));
-    const Value length = maximum(end - start + 1, 1),
-                number = bin_numbers(call.builder(), bins, axis);
-    const auto count = static_cast<double>(bins[axis]);
-    parts[1 + axis] = map(Function::floor, number * length / count) + start;
-    parts[3 + axis] = map(Function::ceil, (number + 1) * length / count) + start;
-  }
-  return to_channels_first(pool_boxes(x, false, parts));
+  return to_channels_first(pool_regions(x, regions, bins, call.real("spatial_scale"), false));
 }
 
 // The channels are [outputs, rows, columns], and each bin averages those that are its own.
@@ -267,7 +219,9 @@ Value roi_align(const Call& call) {
   const RegionAlignment alignment{
       call.integer("pooled_h"), call.integer("pooled_w"), call.integer("sampling_ratio"), mode == 0,
       average ? RegionAlignment::average : RegionAlignment::largest_sample};
-  return to_channels_first(align_regions(to_channels_last(call[0]), regions, call[2], alignment));
+  const Value pooled = align_regions(to_channels_last(call[0]), regions, call[2], alignment);
+  // OpenVINO's search for the largest sample starts at 0.
+  return to_channels_first(average ? pooled : relu(pooled));
 }
 
 Value grid_sample(const Call& call) {
@@ -280,10 +234,11 @@ Value grid_sample(const Call& call) {
 
 constexpr Operator table[] = {
     {"GridSample", grid_sample},
-    {"Proposal", proposal},
-    {"PSROIPooling", position_sensitive_pooling},
+    {"Proposal", proposal, "for_deformable"},
+    {"PSROIPooling", position_sensitive_pooling,
+     "output_dim spatial_bins_x spatial_bins_y no_trans part_size trans_std pooled_*"},
     {"ROIAlign", roi_align},
-    {"ROIPooling", roi_pooling},
+    {"ROIPooling", roi_pooling, "output_roi spatial_scale"},
 };
 
 }  // namespace

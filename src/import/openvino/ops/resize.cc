@@ -1,79 +1,17 @@
 // Interpolate in its three versions, and the legacy Interp and Resample.
 #include <algorithm>
+#include <cmath>
 #include <functional>
-#include <map>
 
 #include "graph/control_flow.h"
-#include "graph/ops/spatial.h"
+#include "import/common/pictures/resize_axes.h"
 #include "import/openvino/operators.h"
+#include "import/openvino/scope.h"
 
 namespace forerun::import::openvino {
 namespace {
 
 using op::Resize;
-
-// The new extent of one axis and its scale, with one element each.
-struct Target {
-  Value size;
-  Value scale;
-};
-using Targets = std::map<int64_t, Target>;
-
-Target target_of_size(Value x, int64_t axis, Value size) {
-  return {size, cast(size, DType::float32) / cast(extent_of(x, axis), DType::float32)};
-}
-
-// Resizes the spatial axes of a channels-last x, which are axes `first` and on of `targets`.
-Value resize_inner(Resize op, bool simple, Value x, const Targets& targets, int64_t first) {
-  Values sizes, scales;
-  for (int64_t axis = 1; axis < x.rank() - 1; ++axis) {
-    const auto found = targets.find(first + axis - 1);
-    const bool stays = found == targets.end();
-    sizes.push_back(stays ? extent_of(x, axis) : found->second.size);
-    scales.push_back(stays ? x.builder().constant(Tensor::of<float>({1}, {1}))
-                           : found->second.scale);
-  }
-  const Values in{x, concat(sizes, 0), concat(scales, 0)};
-  const Value result = apply(op, in);
-  if (!simple) return result;
-  // "Simple" rounding goes up on an axis that shrinks, and down on the others.
-  const auto expand = [op](const Values& known) {
-    const std::vector<float> factors = to_floats(known[2].tensor());
-    const auto [least, most] = std::minmax_element(factors.begin(), factors.end());
-    if (*least < 1 && *most > 1)
-      unsupported("simple rounding on axes that shrink and grow at once");
-    Resize rounded = op;
-    rounded.rounding = *least < 1 ? Resize::ceil : Resize::floor;
-    return Values{apply(rounded, known)};
-  };
-  return defer({x}, {in[1], in[2]}, {result.type()}, expand)[0];
-}
-
-// Whether an axis that keeps its size would be moved by half a pixel that does not round away.
-bool moves_idle_axes(const Resize& op, bool simple) {
-  const bool rounds_down =
-      !simple && (op.rounding == Resize::floor || op.rounding == Resize::half_down);
-  return op.coordinates == Resize::pixel_center && !(op.method == Resize::nearest && rounds_down);
-}
-
-Value resize(const Resize& op, bool simple, Value x, Targets targets) {
-  std::erase_if(targets, [](const auto& entry) { return entry.second.scale.number() == 1.0; });
-  // An axis that is not spatial in either layout is resized alone.
-  const auto resize_alone = [&](int64_t axis) {
-    const Value before = extents_of(x, 0, axis), after = extents_of(x, axis + 1);
-    const Value lines = merge_axes(merge_axes(x, axis + 1), 0, axis);
-    x = reshape(resize_inner(op, simple, lines, targets, axis),
-                concat({before, targets[axis].size, after}, 0));
-    targets.erase(axis);
-  };
-  if (targets.contains(0)) resize_alone(0);
-  const bool one_by_one = x.rank() < 3 || x.rank() > 5 || moves_idle_axes(op, simple);
-  while (!targets.empty() && one_by_one) resize_alone(targets.begin()->first);
-  if (targets.contains(1) && targets.contains(x.rank() - 1)) resize_alone(1);
-  if (targets.empty()) return x;
-  if (targets.contains(1)) return resize_inner(op, simple, x, targets, 1);
-  return to_channels_first(resize_inner(op, simple, to_channels_last(x), targets, 2));
-}
 
 // The pads may be listed for the first axes only.
 Value padded_input(const Call& call) {
@@ -83,11 +21,11 @@ Value padded_input(const Call& call) {
   return pad(call[0], before, after);
 }
 
-Targets read_targets(Value x, const Ints& axes, Value amounts, bool are_scales) {
+Stretches read_stretches(Value x, const Ints& axes, Value amounts, bool are_scales) {
   if (amounts.extent(0) != Shape::free && amounts.extent(0) != std::ssize(axes)) {
     invalid("it has {} sizes or scales for the axes {}", amounts.extent(0), list_text(axes));
   }
-  Targets targets;
+  Stretches stretches;
   for (int64_t at = 0; at < std::ssize(axes); ++at) {
     const int axis = normalize_axis(axes[at], x.rank());
     const Value amount = gather(amounts, x.builder().integers({at}));
@@ -100,12 +38,12 @@ Targets read_targets(Value x, const Ints& axes, Value amounts, bool are_scales) 
           !known || (*known > 1 && *known < 2)) {
         scale = select(equal(size, extent), 1, scale);
       }
-      targets[axis] = {size, scale};
+      stretches[axis] = {size, scale};
     } else {
-      targets[axis] = target_of_size(x, axis, cast(amount, DType::int64));
+      stretches[axis] = stretch_to(x, axis, cast(amount, DType::int64));
     }
   }
-  return targets;
+  return stretches;
 }
 
 Value interpolate_by_sizes(const Call& call) {
@@ -133,7 +71,8 @@ Value interpolate_by_sizes(const Call& call) {
     // OpenVINO keeps the origins together only for the two axes of a picture, or with pads.
     op.coordinates = Resize::half_pixel;
   }
-  return resize(op, op.method == Resize::nearest, x, read_targets(x, axes, call.vector(1), false));
+  return resize_axes({op, op.method == Resize::nearest}, x,
+                     read_stretches(x, axes, call.vector(1), false));
 }
 
 Value interpolate(const Call& call) {
@@ -154,10 +93,11 @@ Value interpolate(const Call& call) {
       "coordinate_transformation_mode",
       {"half_pixel", "pytorch_half_pixel", "asymmetric", "tf_half_pixel_for_nn", "align_corners"});
   const bool pillow = mode >= bilinear_pillow;
+  // Pillow's cubic has its own coefficient, whatever the file says.
   const Resize op{.method = methods[mode],
                   .coordinates = pillow ? Resize::half_pixel : coordinates[places],
                   .rounding = roundings[rounding],
-                  .cubic_coefficient = call.real("cube_coeff", -0.75F),
+                  .cubic_coefficient = pillow ? -0.5F : call.real("cube_coeff", -0.75F),
                   .exclude_outside = pillow || mode == linear,
                   .antialias = pillow || (mode == linear && call.flag("antialias"))};
 
@@ -167,17 +107,22 @@ Value interpolate(const Call& call) {
   const Value x = padded_input(call), axes = call.optional(has_both ? 3 : 2);
   const Value amounts = call[has_both && are_scales ? 2 : 1];
   const bool simple = mode == nearest && rounding == 4;
-  const auto expand = [op, simple, pillow, are_scales,
+  const bool blurs = op.antialias && !pillow && x.rank() < 5;
+  const auto expand = [op, simple, pillow, blurs, are_scales,
                        listed = axes ? axes.integers() : axes_from(0, x.rank())](const Values& in) {
-    Targets targets = read_targets(in[0], listed, in[1], are_scales);
+    Stretches stretches = read_stretches(in[0], listed, in[1], are_scales);
     // Pillow's filters know only the sizes.
-    for (auto& [axis, target] : targets) {
-      if (pillow && target.scale.number() != 1.0) target = target_of_size(in[0], axis, target.size);
+    for (auto& [axis, target] : stretches) {
+      if (pillow && target.scale.number() != 1.0) target = stretch_to(in[0], axis, target.size);
+      if (blurs && target.scale.number() < 1.0) {
+        unsupported(
+            "OpenVINO's plugins disagree on linear antialias; convert with bilinear_pillow");
+      }
     }
-    return Values{resize(op, simple, in[0], targets)};
+    return Values{resize_axes({op, simple}, in[0], stretches)};
   };
-  if (!moves_idle_axes(op, simple)) return expand({x, amounts})[0];
-  // Only the shapes tell which axes to leave out.
+  if (!Resizing{op, simple}.moves_idle_axes() && !blurs) return expand({x, amounts})[0];
+  // Only the shapes tell which axes stay, and which shrink.
   return defer({x}, {amounts}, {{x.dtype(), Shape::filled(x.rank(), Shape::free)}}, expand,
                op::Deferred::shapes)[0];
 }
@@ -186,7 +131,18 @@ Value interpolate(const Call& call) {
 Value resize_as_declared(const Call& call, const Resize& op, Value x) {
   const Shape& declared = call.declared();
   if (declared.rank() < 3) invalid("its output has the shape {}", declared);
-  const Value sizes = call.builder().integers({declared.begin() + 2, declared.end()});
+  Value sizes = call.builder().integers({declared.begin() + 2, declared.end()});
+  if (call.optional(1) && call[1].rank() == x.rank()) {
+    sizes = call.scope().session().translator.is_reshaped() ? extents_of(call[1], 2) : sizes;
+  } else if (call.is_reshaped(2) && call.real("height", 0) == 0) {
+    // These layers round a fractional size in several ways.
+    const float factor = call.real("factor", 0);
+    if (factor < 1 || factor != std::floor(factor) ||
+        (call.layer().key == "interp" && factor == 1)) {
+      unsupported("the size of its result is known only for the shape that the file states");
+    }
+    sizes = extents_of(x, 2) * factor;
+  }
   return to_channels_first(apply(op, {to_channels_last(x), sizes}));
 }
 
@@ -210,9 +166,10 @@ Value resample(const Call& call) {
 }
 
 constexpr Operator table[] = {
-    {"Interp", interp},
-    {"Interpolate", interpolate},
-    {"Resample", resample},
+    {"Interp", interp, "factor height width shrink_factor zoom_factor"},
+    {"Interpolate", interpolate,
+     "antialias cube_coeff factor height width shrink_factor zoom_factor"},
+    {"Resample", resample, "antialias factor height width fx fy"},
 };
 
 }  // namespace

@@ -21,6 +21,8 @@ Ints read_kernel(const Call& call) {
 }
 
 op::Window read_window(const Call& call, size_t axes) {
+  // Converters write several spellings at once, and pads beside automatic padding.
+  call.ignore("kernel kernel-* stride stride-* dilation dilation-* pad pad-* rounding-type");
   op::Window window{
       .strides = spatial_list(call, "strides", "stride-y", "stride-x", Ints(axes, 1)),
       .dilations = spatial_list(call, "dilations", "dilation-y", "dilation-x", Ints(axes, 1)),
@@ -45,7 +47,10 @@ op::Window read_window(const Call& call, size_t axes) {
 
 void fit_declared_size(const Call& call, const Ints& taps, op::Window& window) {
   const Shape& x = call[0].shape();
-  if (window.padding != op::Window::listed || call.declared().rank() != x.rank()) return;
+  if (window.padding != op::Window::listed || call.declared().rank() != x.rank() ||
+      call.is_reshaped(2)) {
+    return;
+  }
   for (int axis = 0; axis < std::ssize(taps) && axis + 2 < x.rank(); ++axis) {
     if (x[axis + 2] == Shape::free || call.declared()[axis + 2] < 1) continue;
     const int64_t stride = window.strides[axis];

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
+
+#include "platform/system.h"
 
 namespace forerun {
 namespace {
@@ -22,15 +21,6 @@ double now_ms() {
 double quantile(std::vector<double>& values, double share) {
   std::sort(values.begin(), values.end());
   return values[static_cast<size_t>(share * static_cast<double>(values.size()))];
-}
-
-// `getrusage` would also count the program that started this one.
-double peak_rss_mb() {
-  const std::unique_ptr<FILE, int (*)(FILE*)> status(fopen("/proc/self/status", "re"), fclose);
-  for (char line[256]; status && fgets(line, sizeof line, status.get());) {
-    if (std::strncmp(line, "VmHWM:", 6) == 0) return std::strtod(line + 6, nullptr) / 1024;
-  }
-  return 0;
 }
 
 std::vector<StepTime> median_steps(const Model& model, std::span<const Tensor> inputs,
@@ -72,7 +62,7 @@ Benchmark benchmark(const Model& model, std::span<const Tensor> inputs,
   result.fastest_ms = quantile(times, 0);
   result.median_ms = quantile(times, 0.5);
   result.p90_ms = quantile(times, 0.9);
-  result.peak_rss_mb = peak_rss_mb();
+  result.peak_rss_mb = peak_memory_mb();
   if (options.profile) result.steps = median_steps(model, inputs, options.seconds);
   return result;
 }

@@ -29,7 +29,32 @@ Json to_json(const TensorInfo& tensor) {
   if (const auto& given = tensor.quantization) {
     json["quantization"] = {{"scale", given->scale}, {"zero_point", given->zero_point}};
   }
+  if (!tensor.aliases.empty()) json["aliases"] = tensor.aliases;
+  if (!tensor.labels.empty()) json["labels"] = tensor.labels;
   return json;
+}
+
+Json to_json(const std::vector<StepTime>& steps) {
+  Json json = Json::array();
+  for (const StepTime& step : steps) {
+    json.push_back({{"name", step.name},
+                    {"op", step.op},
+                    {"device", step.device},
+                    {"ms", step.ms},
+                    {"flops", step.flops}});
+  }
+  return json;
+}
+
+Json to_json(const Optimized& optimized) {
+  Json misses = Json::array();
+  for (const NearMiss& miss : optimized.near_misses) {
+    misses.push_back({{"name", miss.layer}, {"fusion", miss.fusion}, {"reason", miss.reason}});
+  }
+  return {{"graph", optimized.graph},
+          {"problem", text_or_null(optimized.problem)},
+          {"steps", to_json(optimized.steps)},
+          {"near_misses", misses}};
 }
 
 Json to_json(const std::vector<TensorInfo>& tensors) {
@@ -63,7 +88,7 @@ Json to_json(const Difference& difference) {
 
 }  // namespace
 
-void print_json(const Inspection& inspection) {
+void print_json(const Inspection& inspection, const std::optional<Optimized>& optimized) {
   Json layers = Json::array();
   int64_t parameters = 0;
   double flops = 0;
@@ -72,13 +97,22 @@ void print_json(const Inspection& inspection) {
     parameters += layer.parameters;
     flops += layer.flops;
   }
-  print({{"format", inspection.format},
-         {"problem", text_or_null(inspection.problem)},
-         {"inputs", to_json(inspection.inputs)},
-         {"outputs", to_json(inspection.outputs)},
-         {"parameters", parameters},
-         {"flops", flops},
-         {"layers", layers}});
+  Json metadata = Json::object();
+  for (const auto& [key, text] : inspection.metadata) metadata[key] = text;
+  Json json = {{"format", inspection.format},
+               {"problem", text_or_null(inspection.problem)},
+               {"inputs", to_json(inspection.inputs)},
+               {"outputs", to_json(inspection.outputs)},
+               {"input_order_known", inspection.input_order_known},
+               {"state", to_json(inspection.state)},
+               {"state_is_doubtful", inspection.state_is_doubtful},
+               {"signatures", inspection.signatures},
+               {"metadata", metadata},
+               {"parameters", parameters},
+               {"flops", flops},
+               {"layers", layers}};
+  if (optimized) json["optimized"] = to_json(*optimized);
+  print(json);
 }
 
 void print_json(const std::vector<Difference>& differences,
@@ -116,14 +150,7 @@ void print_json(const Model& model, double load_ms, const Benchmark& benchmark) 
                {"threads", model.threads()},
                {"device", model.device()},
                {"isa", isa()}};
-  if (benchmark.steps) json["steps"] = Json::array();
-  for (const StepTime& step : benchmark.steps.value_or(std::vector<StepTime>{})) {
-    json["steps"].push_back({{"name", step.name},
-                             {"op", step.op},
-                             {"device", step.device},
-                             {"ms", step.ms},
-                             {"flops", step.flops}});
-  }
+  if (benchmark.steps) json["steps"] = to_json(*benchmark.steps);
   print(json);
 }
 

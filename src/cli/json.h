@@ -11,7 +11,7 @@ namespace forerun::cli {
 
 void print_json(const Model& model, double load_ms, const Benchmark& benchmark);
 void print_json(const Model& model, double load_ms, const DecoderTiming& timing);
-void print_json(const Inspection& inspection);
+void print_json(const Inspection& inspection, const std::optional<Optimized>& optimized);
 void print_json(const std::vector<Difference>& differences,
                 const std::optional<Divergence>& divergence, double tolerance, bool equal);
 

@@ -157,3 +157,15 @@ def test_compare_starts_each_trial_afresh(cli):
     Path("total.tflite").write_bytes(running_total())
     Path("same.onnx").write_bytes(echo(x=(np.float32, [1, 2])))
     assert "equal" in cli("compare", "total.tflite", "same.onnx")
+
+
+def test_inspect_shows_state_and_steps(cli):
+    Path("total.tflite").write_bytes(running_total())
+    assert [x["shape"] for x in json.loads(cli("inspect", "total.tflite", "--json"))["state"]] == [
+        [1, 2]
+    ]
+    assert "\nstate " in cli("inspect", "total.tflite")
+    steps = json.loads(cli("inspect", "digits.h5", "--optimized", "--json"))["optimized"]["steps"]
+    names = {step["name"] for step in steps}
+    assert "strokes" in names and "flatten" not in names
+    assert steps[0]["op"] in cli("inspect", "digits.h5", "--optimized")

@@ -132,6 +132,8 @@ def test_a_lone_input_takes_the_whole_table(read, model, content, options):
     ("content", "message"),
     [
         ("1,oops,3\n4,5,6\n", 'row 1, column 2: it holds "oops"'),
+        ("a,b,c\nNA,NA,NA\n4,5,6\n", 'row 2, column "a": it holds "NA"'),
+        ("a,b,c\n1\n4,5,6\n", 'row 2, column "b": it is empty'),
         ("0,1,2\n" + written(MATRIX), "--header 1 or --header 0"),
         ("id,a,b,c\n1,2,3,4\n", "it has 4 columns"),
     ],

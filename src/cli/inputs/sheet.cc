@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "cli/inputs/numerals.h"
@@ -113,14 +114,21 @@ Cells split(std::string_view text, const Expected& expected) {
   return {text, best.delimiter(), padded && best.delimiter() != ' '};
 }
 
-// A title or a header has no number in it, and a lone cell is no row of a wider table.
-size_t first_row_of_numbers(const Cells& cells) {
+bool has_values(const Cells& cells, size_t row) {
+  static const std::set<std::string_view> missing = {"?",  "#N/A", "N/A",  "n/a",
+                                                     "NA", "None", "NULL", "null"};
+  size_t count = count_numerals(cells, row), width = cells.width(row);
+  if (count > 0) return true;
+  for (size_t column = 0; column < width; ++column)
+    count += missing.count(trimmed(cells.at(row, column)));
+  return count > 0 && count == width;
+}
+
+// A title or a header has no values in it, and a lone cell is no row of a wider table.
+size_t first_row_of_values(const Cells& cells) {
   const size_t least_width = std::min<size_t>(usual_width(cells), 2);
   size_t row = 0;
-  while (row < cells.rows() &&
-         (count_numerals(cells, row) == 0 || cells.width(row) < least_width)) {
-    ++row;
-  }
+  while (row < cells.rows() && (!has_values(cells, row) || cells.width(row) < least_width)) ++row;
   return row;
 }
 
@@ -146,7 +154,7 @@ Sheet::Sheet(std::string_view text, const Expected& expected, std::optional<size
     header_ = found.row;
     find_rows(found.row + 1);
   } else {
-    const size_t first = first_row_of_numbers(cells_);
+    const size_t first = first_row_of_values(cells_);
     if (first < cells_.rows() && counts_columns(cells_, first)) {
       misuse(
           "row {0} counts 0, 1 ..., and may be a header or data: give --header {0} or --header 0",
@@ -156,7 +164,7 @@ Sheet::Sheet(std::string_view text, const Expected& expected, std::optional<size
     for (size_t row = 0; row < first; ++row) {
       if (cells_.width(row) >= width && !(header_ && first == cells_.rows())) header_ = row;
     }
-    find_rows(first);
+    find_rows(header_ && first < cells_.rows() ? *header_ + 1 : first);
   }
 }
 

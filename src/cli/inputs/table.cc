@@ -154,6 +154,7 @@ std::vector<Tensor> read_table(std::string_view text, std::span<const TensorInfo
                                const TextOptions& options) {
   const Expected expected = expected_for(inputs, options);
   const Sheet sheet(text, expected, options.header);
+  if (sheet.rows().empty() && expected.names.empty()) misuse("it has no rows of numbers");
   const std::vector<Columns> chosen = choose_columns(sheet, inputs, expected, options);
   if (sheet.rows().empty()) misuse("it has no rows of data");
 

@@ -32,7 +32,7 @@ std::string decode_text(std::span<const std::byte> bytes, const std::string& enc
   std::string text(as_text(bytes));
   if (!encoding.empty()) text = to_utf8(std::move(text), encoding);
   if (text.find('\0') != std::string::npos) {
-    misuse("it is not UTF-8 text; for Excel's \"Unicode Text\", give --encoding utf-16");
+    misuse("it holds a zero byte, which is no text; if it is UTF-16, give --encoding utf-16");
   }
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   return text;

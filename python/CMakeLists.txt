@@ -31,6 +31,11 @@ if(SKBUILD)
   install(TARGETS forerun_python LIBRARY DESTINATION forerun COMPONENT wheel)
   install(TARGETS forerun_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
   file(GLOB binding_notices ${NB_DIR}/../nanobind-*.dist-info/licenses/LICENSE)
+  # The notice of the hash table inside nanobind is the comment that opens its header.
+  file(READ ${NB_DIR}/ext/robin_map/include/tsl/robin_map.h robin_map)
+  string(REGEX REPLACE "\\*/.*" "*/\n" robin_map "${robin_map}")
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/robin-map "${robin_map}")
+  list(APPEND binding_notices ${CMAKE_CURRENT_BINARY_DIR}/robin-map)
   install_notices(${SKBUILD_METADATA_DIR}/licenses wheel
     $<TARGET_FILE:forerun_cli> $<TARGET_FILE:forerun_python> ${binding_notices})
 endif()

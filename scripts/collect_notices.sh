@@ -17,7 +17,7 @@ libraries=()
 for file in "$@"; do
   if listed=$(ldd "$file" 2>/dev/null); then
     for path in $(awk '$2 == "=>" { print $3 }' <<<"$listed"); do
-      libraries+=("*/$(basename "$(realpath "$path")")")
+      libraries+=("*$(realpath "$path" | sed "s:^/usr::")")  # Packages list it with or without /usr.
     done
   else
     quote "$(basename "${file%.dist-info/*}")" "$file"

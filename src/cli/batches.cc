@@ -128,9 +128,8 @@ void Batches::read_piece(int64_t room) {
     Piece piece;
     for (RowStream& stream : streams_) piece.inputs.push_back(stream.read(count));
     const InputFile& file = leader().file();
-    for (int64_t row = leader().row(); row < leader().row() + count; ++row) {
-      piece.origins.push_back({file.path, file.is_one_row() ? std::nullopt : std::optional(row)});
-    }
+    piece.origins.add({file.path, file.is_one_row() ? std::nullopt : std::optional(leader().row())},
+                      count);
     waiting_.push_back(std::move(piece));
   } catch (const Error& error) {
     if (!has_several_files()) throw;
@@ -148,7 +147,7 @@ std::vector<Batches::Piece> Batches::gather() {
       read_piece(size_ > 0 ? size_ - rows : total_rows_);
     }
     if (waiting_.empty() || (rows > 0 && !can_join(pieces[0].inputs, waiting_[0].inputs))) break;
-    rows += std::ssize(waiting_[0].origins);
+    rows += waiting_[0].origins.size();
     pieces.push_back(std::move(waiting_[0]));
     waiting_.pop_front();
   }
@@ -157,10 +156,8 @@ std::vector<Batches::Piece> Batches::gather() {
 
 Batch Batches::run(std::span<const Piece> pieces, double timeout) const {
   Batch batch;
-  for (const Piece& piece : pieces) {
-    batch.origins.insert(batch.origins.end(), piece.origins.begin(), piece.origins.end());
-  }
-  const int64_t count = std::ssize(batch.origins);
+  for (const Piece& piece : pieces) batch.origins.add(piece.origins);
+  const int64_t count = batch.origins.size();
   const int64_t padded = size_ > 0 && fixed_rows(leader().input()) == size_ ? size_ : count;
   std::vector<NamedTensor> inputs;
   for (size_t index = 0; index < streams_.size(); ++index) {
@@ -171,7 +168,7 @@ Batch Batches::run(std::span<const Piece> pieces, double timeout) const {
       int64_t filled = 0;
       for (const Piece& piece : pieces) {
         const int64_t rows = piece.inputs[index].shape()[0];
-        if (rows != std::ssize(piece.origins)) {
+        if (rows != piece.origins.size()) {
           throw UsageError(
               fmt::format("the input \"{}\" has no batch axis, so leave --batch out", name));
         }

@@ -73,7 +73,7 @@ class Batches {
   // Rows that lie in one file for each input.
   struct Piece {
     std::vector<Tensor> inputs;
-    std::vector<Origin> origins;
+    Origins origins;
     bool alone = false;  // It was part of a batch that failed.
   };
 

@@ -90,7 +90,9 @@ void add_file(InputFile file, std::vector<InputFile>& files) try {
 // The files in and below a folder, by name. Text beside pictures or arrays is taken for notes.
 Words files_in(const std::string& folder) {
   Words binary, text, others;
-  for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
+  for (fs::recursive_directory_iterator entry(folder,
+                                              fs::directory_options::follow_directory_symlink);
+       entry != fs::end(entry); ++entry) {
     const std::string extension = extension_of(entry->path());
     if (entry->path().filename().native().starts_with('.')) {
       entry.disable_recursion_pending();

@@ -44,10 +44,10 @@ Batch run_whole(const Model& model, const std::vector<InputFile>& files,
     inputs.push_back({input.name, tensor});
     if (!batch.origins.empty()) continue;
     if (file.is_one_row() || tensor.rank() == 0) {
-      batch.origins.push_back({file.path});
-      continue;
+      batch.origins.add({file.path}, 1);
+    } else {
+      batch.origins.add({file.path, 0}, tensor.shape()[0]);
     }
-    for (int64_t row = 0; row < tensor.shape()[0]; ++row) batch.origins.push_back({file.path, row});
   }
   const Outputs outputs = model.run(inputs, within_seconds(arguments.timeout));
   batch.outputs.assign(outputs.begin(), outputs.end());

@@ -45,7 +45,8 @@ class Npz final : public Arrays {
     std::vector<NamedTensor> arrays = batch.outputs;
     if (!saving_.several_files) return arrays;
     Words names;
-    for (const Origin& origin : batch.origins) names.push_back(origin.text());
+    for (int64_t row = 0; row < batch.origins.size(); ++row)
+      names.push_back(batch.origins[row].text());
     arrays.push_back({"input", Tensor::of<std::string>({std::ssize(names)}, names)});
     return arrays;
   }

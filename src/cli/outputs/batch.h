@@ -20,6 +20,27 @@ struct Origin {
   std::string text() const { return row ? path + "[" + std::to_string(*row) + "]" : path; }
 };
 
+// The origins of many rows, kept as runs so that a long array costs no more than a short one.
+class Origins {
+ public:
+  // `count` rows of one file, from `first` on.
+  void add(const Origin& first, int64_t count);
+  void add(const Origins& others);
+
+  int64_t size() const { return runs_.empty() ? 0 : runs_.back().end; }
+  bool empty() const { return runs_.empty(); }
+  Origin operator[](int64_t index) const;
+
+ private:
+  struct Run {
+    Origin first;
+    int64_t start;
+    int64_t end;
+  };
+
+  std::vector<Run> runs_;
+};
+
 struct Row {
   Origin origin;
   std::vector<NamedTensor> outputs;
@@ -27,7 +48,7 @@ struct Row {
 
 struct Batch {
   std::vector<NamedTensor> outputs;
-  std::vector<Origin> origins;  // For each row of the inputs.
+  Origins origins;  // For each row of the inputs.
 
   // Whether each output has a row for each of them.
   bool has_rows() const;

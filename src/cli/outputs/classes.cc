@@ -33,7 +33,7 @@ class HighestScores final : public Sink {
     const Tensor scores = batch.outputs[classes_.output()].tensor.contiguous();
     if (scores.count() == 0) return;
     const bool has_rows =
-        scores.rank() > 1 || (scores.rank() == 1 && scores.count() == std::ssize(batch.origins) &&
+        scores.rank() > 1 || (scores.rank() == 1 && scores.count() == batch.origins.size() &&
                               (names_rows_ || batch.origins.size() == 1));
     const int64_t rows = has_rows ? scores.shape()[0] : 1, width = scores.count() / rows;
     for (int64_t row = 0; row < rows; ++row, ++rows_printed_) {
@@ -42,7 +42,7 @@ class HighestScores final : public Sink {
         table.add(
             {"", fmt::format("{:.4f}", score.value), std::to_string(score.index), score.label});
       }
-      if (names_rows_ && std::ssize(batch.origins) == rows) {
+      if (names_rows_ && batch.origins.size() == rows) {
         fmt::print("{}\n", styled(printable(batch.origins[row].text()), Style::heading));
       } else if (rows > 1) {
         fmt::print("{}\n", styled(fmt::format("row {}", rows_printed_), Style::heading));

@@ -1,6 +1,8 @@
 #include "calls.h"
 
 #include <algorithm>
+#include <array>
+#include <memory_resource>
 #include <string>
 #include <vector>
 
@@ -14,7 +16,8 @@ namespace forerun::python {
 namespace {
 
 // One for each input or output. They are held, as another thread may change a dict meanwhile.
-using Objects = std::vector<nb::object>;
+using Objects = std::pmr::vector<nb::object>;
+using Tensors = std::pmr::vector<Tensor>;
 
 [[noreturn]] void refuse(const std::string& message) { throw Error(Error::Kind::usage, message); }
 
@@ -82,18 +85,19 @@ Tensor input_tensor(nb::object& value, const TensorInfo& input) {
     value = as_array(convert(value, to_text(input.name)));
   }
   try {
-    const Tensor tensor = borrow_tensor(value);
+    Tensor tensor = borrow_tensor(value);
     // A table's column feeds an input of one value a row, as it does in Keras.
     const bool is_column =
         tensor.rank() == 1 && input.shape && input.shape->rank() == 2 && input.shape->back() == 1;
-    return is_column ? tensor.unsqueeze(1) : tensor;
+    if (is_column) tensor = tensor.unsqueeze(1);
+    return tensor;
   } catch (const Error& error) {
     throw error.within("input \"" + input.name + "\"");
   }
 }
 
 // Where there are too many values, the run says so.
-void add_inputs(const Model& model, Objects& values, std::vector<Tensor>& tensors) {
+void add_inputs(const Model& model, Objects& values, Tensors& tensors) {
   const std::vector<TensorInfo>& inputs = model.inputs();
   for (size_t index = 0; index < values.size(); ++index) {
     tensors.push_back(index < inputs.size() ? input_tensor(values[index], inputs[index])
@@ -102,9 +106,9 @@ void add_inputs(const Model& model, Objects& values, std::vector<Tensor>& tensor
 }
 
 // An output that has no buffer is None.
-Objects output_buffers(const Model& model, nb::handle buffers) {
+Objects output_buffers(const Model& model, nb::handle buffers, Objects::allocator_type memory) {
   const std::vector<TensorInfo>& outputs = model.outputs();
-  Objects arrays(outputs.size(), nb::none());
+  Objects arrays(outputs.size(), nb::none(), memory);
   if (buffers.is_none()) return arrays;
   if (!is_mapping(buffers)) {
     arrays = is_sequence(buffers) ? elements_of(buffers) : Objects{nb::borrow(buffers)};
@@ -135,12 +139,12 @@ Objects run_in_order(const Model& model, Objects values, nb::handle buffers,
     if (!buffers.is_none()) refuse("out is for arrays on the CPU, and the inputs are on the GPU");
     return run_on_gpu(model, values, options);
   }
-  Objects arrays = output_buffers(model, buffers);
-  std::vector<Tensor> tensors;
+  Objects arrays = output_buffers(model, buffers, values.get_allocator());
+  Tensors tensors(values.get_allocator());
   tensors.reserve(values.size() + arrays.size());
   add_inputs(model, values, tensors);
   for (const nb::handle array : arrays) {
-    tensors.push_back(array.is_none() ? Tensor() : borrow_buffer(array));
+    array.is_none() ? tensors.emplace_back() : tensors.emplace_back(borrow_buffer(array));
   }
   const std::span inputs = std::span(tensors).first(values.size());
   const std::span outputs = std::span(tensors).subspan(values.size());
@@ -173,7 +177,10 @@ RunOptions options_by_name(nb::handle seconds, nb::handle event) {
 }  // namespace
 
 nb::object call(const Model& model, const nb::tuple& arguments, nb::handle buffers) {
-  Objects values;
+  // Allocations would show in the time of a small model.
+  std::array<std::byte, 2048> stack;
+  std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
+  Objects values(&memory);
   values.reserve(arguments.size());
   for (const nb::handle argument : arguments) values.push_back(nb::borrow(argument));
   const bool named = values.size() == 1 && has_names(values[0]);
@@ -204,7 +211,7 @@ nb::dict run(const Model& model, nb::handle inputs, nb::handle buffers, nb::hand
 
 nb::list profile(const Model& model, nb::handle inputs) {
   Objects values = by_name(model, inputs);
-  std::vector<Tensor> tensors;
+  Tensors tensors;
   add_inputs(model, values, tensors);
   nb::list rows;
   for (const StepTime& step : without_gil([&] { return model.profile(tensors); })) {

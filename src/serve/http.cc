@@ -13,6 +13,7 @@
 #include <boost/beast/http/string_body.hpp>
 #include <optional>
 #include <set>
+#include <tuple>
 
 #include "core/fail.h"
 
@@ -77,7 +78,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
       : server_(server), socket_(std::move(socket)), timer_(server.context) {
     server_.connections.insert(this);
     ErrorCode ignored;
-    socket_.set_option(asio::ip::tcp::no_delay(true), ignored);
+    std::ignore = socket_.set_option(asio::ip::tcp::no_delay(true), ignored);
   }
   ~Connection() {
     hold(0);
@@ -96,7 +97,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void close_if_idle() {
-    if (ErrorCode ignored; idle_ && socket_.available(ignored) == 0) socket_.cancel(ignored);
+    if (ErrorCode ignored; idle_ && socket_.available(ignored) == 0) cancel();
   }
 
  private:
@@ -110,12 +111,17 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   };
   Continuation then(Step step) { return {shared_from_this(), step}; }
 
+  void cancel() {
+    ErrorCode ignored;
+    std::ignore = socket_.cancel(ignored);
+  }
+
   // After `span`, what the socket waits for is cancelled.
   void limit_time(std::chrono::milliseconds span) {
     timer_.expires_after(span);
     timer_.async_wait([weak = weak_from_this()](ErrorCode error) {
       const auto self = weak.lock();
-      if (self && !error && self->is_late()) self->socket_.cancel(error);
+      if (self && !error && self->is_late()) self->cancel();
     });
   }
   bool is_late() const { return timer_.expiry() <= std::chrono::steady_clock::now(); }
@@ -225,7 +231,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
     hold(0);
     if (error || is_late()) return;
     if (keep_alive_ && !server_.stopping) return await_request();
-    socket_.shutdown(Socket::shutdown_send, error);
+    std::ignore = socket_.shutdown(Socket::shutdown_send, error);
     limit_time(longest_linger);
     if (!parser_) discard({}, 0);
   }
@@ -293,8 +299,8 @@ void HttpServer::run() {
   while (!listener_->context.stopped()) {
     try {
       listener_->context.run();
-    } catch (
-        const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): only that connection is lost.
+    } catch (const std::bad_alloc&) {
+      continue;  // Only the connection that needed the memory is lost.
     }
   }
 }

@@ -1,8 +1,7 @@
 #include "cli/inputs/sheet.h"
 
-#include <strings.h>
-
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <set>
 #include <tuple>
@@ -27,6 +26,7 @@ std::string_view sample_of(std::string_view text) {
 
 // The columns of `row` that have one of `names`: exactly, or else in another case.
 std::vector<size_t> columns_named(const Cells& cells, size_t row, const Words& names) {
+  const auto lower = [](uint8_t letter) { return std::tolower(letter); };
   std::vector<size_t> exact, similar;
   for (const std::string& name : names) {
     const std::string_view wanted = trimmed(name);
@@ -34,7 +34,7 @@ std::vector<size_t> columns_named(const Cells& cells, size_t row, const Words& n
       const std::string_view cell = trimmed(cells.at(row, column));
       if (cell.size() != wanted.size() || cell.empty()) continue;
       if (cell == wanted) exact.push_back(column);
-      if (strncasecmp(cell.data(), wanted.data(), cell.size()) == 0) similar.push_back(column);
+      if (std::ranges::equal(cell, wanted, {}, lower, lower)) similar.push_back(column);
     }
     if (!exact.empty()) return exact;
   }

@@ -9,7 +9,7 @@
 #include <memory>
 
 #include "cli/arguments.h"
-#include "io/output_file.h"
+#include "platform/output_file.h"
 
 namespace forerun::cli {
 namespace {

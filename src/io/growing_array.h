@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "forerun/tensor.h"
-#include "io/output_file.h"
 #include "io/zip_writer.h"
+#include "platform/output_file.h"
 
 namespace forerun::io {
 

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "core/function_ref.h"
-#include "io/output_file.h"
+#include "platform/output_file.h"
 
 namespace forerun::io {
 

@@ -4,8 +4,8 @@
 #include "cli/inputs/numerals.h"
 #include "cli/outputs/saving.h"
 #include "core/fail.h"
-#include "io/output_file.h"
 #include "io/value_text.h"
+#include "platform/output_file.h"
 
 namespace forerun::cli {
 namespace {

@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 
 #include "cli/outputs/saving.h"
-#include "io/output_file.h"
 #include "io/value_text.h"
+#include "platform/output_file.h"
 
 namespace forerun::cli {
 namespace {

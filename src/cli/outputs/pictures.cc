@@ -9,7 +9,7 @@
 #include "cli/outputs/saving.h"
 #include "core/fail.h"
 #include "forerun/quantization.h"
-#include "io/output_file.h"
+#include "platform/output_file.h"
 
 namespace forerun::cli {
 namespace {

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 import tf_keras as keras
+from numpy.typing import NDArray
 from PIL import Image
 from sklearn.datasets import load_digits
 from tf_keras import layers
@@ -29,6 +30,16 @@ def network() -> keras.Model:
     return keras.Model(image, layers.Dense(10, activation="softmax", name="scores")(x))
 
 
+def quantized(model: keras.Model, samples: NDArray[np.float32]) -> bytes:
+    """A TFLite model that is int8 from its input to its output."""
+    converter = tf.lite.TFLiteConverter.from_keras_model(model)
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: ([sample[None]] for sample in samples)
+    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+    converter.inference_input_type = converter.inference_output_type = tf.int8
+    return converter.convert()
+
+
 def main() -> None:
     keras.utils.set_random_seed(0)
     digits = load_digits()
@@ -44,6 +55,7 @@ def main() -> None:
     model.save(FOLDER / "digits.h5", include_optimizer=False)
     converter = tf.lite.TFLiteConverter.from_keras_model(model)
     (FOLDER / "digits.tflite").write_bytes(converter.convert())
+    (FOLDER / "digits_int8.tflite").write_bytes(quantized(model, images[:200]))
     (FOLDER / "labels.txt").write_text("\n".join(NAMES) + "\n")
     np.save(FOLDER / "images.npy", unseen[:50])
     np.save(FOLDER / "keras_scores.npy", model(unseen[:50]))

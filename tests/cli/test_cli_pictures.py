@@ -155,3 +155,11 @@ def test_letterbox(fed):
     expected.paste(picture(size=(60, 26)).resize((30, 13), Image.BILINEAR), (0, 8))
     got = fed("x.png", [1, 30, 30, 3], "--pixels", "0:255", "--letterbox")
     assert_nearly_all_equal(got[0], expected)
+
+
+def test_a_quantised_model_takes_pictures_and_compares_as_real_numbers(cli):
+    words = ["run", "digits_int8.tflite", "--top", 1, "--input"]
+    score, digit = cli(*words, "seven.png", "--pixels", "0:1").split()[1:]
+    assert digit == "7" and 0.9 < float(score) <= 1
+    assert "scale" in cli(*words, "seven.npy", status=3)
+    cli("compare", "digits.h5", "digits_int8.tflite", "--input", "seven.npy", "--tolerance", 0.05)

@@ -91,3 +91,18 @@ def test_stateful_lstm_keeps_its_state(generation, tmp_path):
     parts = np.concatenate([loaded(whole[:, :3]), loaded(whole[:, 3:])], 1)
     loaded.reset_state()
     assert_close([parts, loaded(whole)], case.predict() * 2)
+
+
+def test_random_numbers_follow_tensorflows_from_run_to_run(tmp_path):
+    module = tf.Module()
+    module.generator = tf.random.Generator.from_seed(7)
+
+    @tf.function(input_signature=[tf.TensorSpec([None], name="x")])
+    def draw(x):
+        seeded = tf.raw_ops.RandomUniform(shape=tf.shape(x), dtype=x.dtype, seed=5, seed2=9)
+        return seeded, module.generator.normal(tf.shape(x))
+
+    tf.saved_model.save(module, tmp_path, signatures=draw)
+    model, x = forerun.load(tmp_path), np.zeros(5, np.float32)
+    for _ in range(3):
+        assert_close(list(model(x)), [y.numpy() for y in draw(x)])

@@ -2,19 +2,22 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+
 #include <span>
 #include <string_view>
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "import/common/operator_table.h"
 #include "import/tensorflow/operators.h"
 
 namespace forerun::import::tensorflow {
 
-// One use of an operator. An attribute that is asked for without a fallback must be there.
-struct Call {
-  const Attributes& attributes;
+// One use of an operator.
+struct Call : Attributes {
+  Call(Attributes attributes, const Values& operands)
+      : Attributes(std::move(attributes)), operands(operands) {}
+
   const Values& operands;
 
   Value operator[](size_t index) const;
@@ -23,43 +26,10 @@ struct Call {
   Builder& builder() const { return (*this)[0].builder(); }
   // The one element of an operand that has to be constant.
   int64_t constant(size_t index) const { return to_integer((*this)[index].tensor()); }
-
-  bool has(std::string_view name) const { return attributes.contains(name); }
-  int64_t integer(std::string_view name, std::optional<int64_t> fallback = {}) const;
-  bool flag(std::string_view name, bool fallback = false) const;
-  float real(std::string_view name, std::optional<float> fallback = {}) const;
-  DType dtype(std::string_view name, std::optional<DType> fallback = {}) const;
-  std::string text(std::string_view name) const;
-  // A list that is left out is empty.
-  Ints integers(std::string_view name) const;
-  std::vector<double> reals(std::string_view name) const;
-  // The text of an attribute that must be one of `choices`, of which the first is the default.
-  std::string_view choice(std::string_view name,
-                          std::initializer_list<std::string_view> choices) const;
 };
 
-// What a lowering has to know. Where the file leaves it open, the lowering waits for binding, and
-// its result is taken to have the number type of the first operand that need not be constant.
-struct Needs {
-  unsigned constants = 0;  // Bit i stands for operand i.
-  bool ranks = false;      // Of the other operands.
-  bool shapes = false;
-};
-constexpr unsigned operand(int index) { return 1U << index; }
-
-struct Operator {
-  using One = Value (*)(const Call&);
-  using Many = Values (*)(const Call&);
-
-  constexpr Operator(std::string_view type, One lower, Needs needs = {})
-      : type(type), one(lower), needs(needs) {}
-  constexpr Operator(std::string_view type, Many lower) : type(type), many(lower) {}
-
-  std::string_view type;
-  One one = nullptr;
-  Many many = nullptr;
-  Needs needs;
-};
+// A lowering that waits for binding gives one result, with the number type of the first operand.
+using Operator = OperatorRow<const Call>;
 
 using Operators = std::span<const Operator>;
 Operators array_operators();
@@ -67,14 +37,20 @@ Operators audio_operators();
 Operators detection_operators();
 Operators elementwise_operators();
 Operators fused_operators();
+Operators gradient_operators();
+Operators image_operators();
 Operators indexing_operators();
+Operators linear_algebra_operators();
 Operators list_operators();
 Operators neural_operators();
+Operators pooling_operators();
 Operators quantization_operators();
 Operators ragged_operators();
+Operators random_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
+Operators sequence_operators();
 Operators sparse_operators();
 Operators string_operators();
 
@@ -86,6 +62,9 @@ inline Value as_int64(Value x) { return cast(x, DType::int64); }
 inline Value as_float(Value x) { return cast(x, DType::float32); }
 // One element as an int64 vector, which is how extents are handled.
 inline Value as_extent(Value x) { return reshape(as_int64(x), Ints{1}); }
+
+// Whether all elements of a boolean tensor are true.
+inline Value all_hold(Value x) { return reduce(Reduction::min, reshape(x, Ints{-1}), {0}); }
 
 // x, with the extents that `shape` knows added to its type.
 Value refine(Value x, const Ints& shape);

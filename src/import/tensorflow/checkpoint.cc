@@ -125,9 +125,9 @@ std::string slice_key(std::string_view name, std::string_view slice) {
 
 }  // namespace
 
-Checkpoint::Checkpoint(std::string model_path, std::string prefix)
-    : model_path_(std::move(model_path)), prefix_(std::move(prefix)) {
-  const auto index = io::open_side_file(model_path_, prefix_ + ".index");
+Checkpoint::Checkpoint(io::ModelFiles& files, Open open, std::string prefix)
+    : files_(&files), open_(open), prefix_(std::move(prefix)) {
+  const auto index = (files.*open)(prefix_ + ".index");
   try {
     read_index(index->bytes());
   } catch (const Error& error) {
@@ -156,10 +156,14 @@ void Checkpoint::read_index(Bytes file) {
   shard_count_ = header.integer(num_shards);
 }
 
-Checkpoint Checkpoint::named(std::string_view path) {
+Checkpoint Checkpoint::named(io::ModelFiles& files, std::string_view path) {
   constexpr std::string_view suffix = ".index";
   if (path.ends_with(suffix)) path.remove_suffix(suffix.size());
-  return {fmt::format("{}{}", path, suffix), std::string(path.substr(path.rfind('/') + 1))};
+  return {files, &io::ModelFiles::open_given, std::string(path)};
+}
+
+Checkpoint Checkpoint::beside_model(io::ModelFiles& files, std::string prefix) {
+  return {files, &io::ModelFiles::open_fixed, std::move(prefix)};
 }
 
 std::vector<CheckpointObject> Checkpoint::objects() {
@@ -177,7 +181,7 @@ Tensor Checkpoint::tensor(std::string_view key, std::string_view slice) {
   const int64_t number = entry.integer(shard_id);
   const std::string name = fmt::format("{}.data-{:05}-of-{:05}", prefix_, number, shard_count_);
   std::shared_ptr<const io::MappedFile>& shard = shards_[number];
-  if (!shard) shard = io::open_side_file(model_path_, name);
+  if (!shard) shard = (files_->*open_)(name);
   try {
     const std::optional<Shape> extents = read_shape(entry.message(shape));
     if (!extents || !extents->is_static()) damaged();

@@ -10,16 +10,16 @@
 #include "forerun/tensor.h"
 #include "import/common/protobuf.h"
 #include "import/tensorflow/object_graph.h"
-#include "platform/mapped_file.h"
+#include "platform/model_files.h"
 
 namespace forerun::import::tensorflow {
 
 class Checkpoint {
  public:
-  // The prefix counts from the folder of `model_path`.
-  Checkpoint(std::string model_path, std::string prefix);
   // The checkpoint that a user names, by its index or by its prefix.
-  static Checkpoint named(std::string_view path);
+  static Checkpoint named(io::ModelFiles& files, std::string_view path);
+  // The one whose prefix counts from the model's folder.
+  static Checkpoint beside_model(io::ModelFiles& files, std::string prefix);
 
   // `slice` is empty, or says which part of a partitioned variable is meant, as RestoreV2 does.
   Tensor tensor(std::string_view key, std::string_view slice = "");
@@ -27,9 +27,12 @@ class Checkpoint {
   std::vector<CheckpointObject> objects();
 
  private:
+  using Open = io::ModelFiles::File (io::ModelFiles::*)(const std::string&);
+  Checkpoint(io::ModelFiles& files, Open open, std::string prefix);
   void read_index(Proto::Bytes file);
 
-  std::string model_path_;
+  io::ModelFiles* files_;
+  Open open_;
   std::string prefix_;
   std::map<std::string, std::vector<std::byte>> entries_;
   int64_t shard_count_ = 0;

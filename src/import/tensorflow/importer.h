@@ -7,4 +7,7 @@ namespace forerun::import::tensorflow {
 
 extern const Importer importer;
 
+// Whether the bytes start as a GraphDef does. May throw on others.
+bool is_graph(std::span<const std::byte> bytes);
+
 }  // namespace forerun::import::tensorflow

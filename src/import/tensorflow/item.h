@@ -1,6 +1,7 @@
 // What flows along an edge of a graph while it is imported.
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -8,7 +9,15 @@
 
 namespace forerun::import::tensorflow {
 
+struct NodeDef;
 struct Resource;
+
+// What a RandomUniform draws, with an optional addend: see dropout.cc.
+struct UniformNoise {
+  const NodeDef* node = nullptr;
+  Value shape;
+  Value addend;
+};
 
 // Most items are a `value` alone. One with nothing set stands for what only training reads.
 struct Item {
@@ -21,9 +30,7 @@ struct Item {
   // The elements of a constant of strings. In what RestoreV2 gives, a checkpoint's key and slice.
   std::vector<std::string_view> texts;
 
-  // `value` is uniform noise of this shape, with an optional addend: see dropout.cc.
-  Value noise_shape;
-  Value noise_addend;
+  std::optional<UniformNoise> noise;  // Set where `value` is that.
 };
 
 using Items = std::vector<Item>;

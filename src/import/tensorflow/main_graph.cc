@@ -4,7 +4,9 @@
 
 #include "core/spelling.h"
 #include "import/tensorflow/call_frame.h"
+#include "import/tensorflow/checkpoint.h"
 #include "import/tensorflow/messages.h"
+#include "import/tensorflow/signature_order.h"
 
 namespace forerun::import::tensorflow {
 namespace {
@@ -12,11 +14,13 @@ namespace {
 struct Port {
   std::string name;
   Endpoint tensor;
+  std::vector<std::string> aliases;
 };
 
 const SignatureTensor* find_key(const std::vector<SignatureTensor>& tensors, std::string_view key) {
-  const auto found = std::find_if(tensors.begin(), tensors.end(),
-                                  [&](const SignatureTensor& each) { return each.key == key; });
+  const auto found = std::find_if(tensors.begin(), tensors.end(), [&](const SignatureTensor& each) {
+    return each.key == key || std::ranges::count(each.aliases, key) > 0;
+  });
   return found == tensors.end() ? nullptr : &*found;
 }
 
@@ -55,22 +59,44 @@ DType declared_dtype(const NodeDef& node, int result) {
                                                  : DType::float32;
 }
 
+// The best way round the operators that the graph is likely to be refused for.
+std::string_view advice_for(const Network& graph, std::string_view all_bytes,
+                            bool guesses_outputs) {
+  if (all_bytes.find("XlaCallModule") != std::string_view::npos) {
+    return "XlaCallModule is what JAX exports, and holds a whole program in StableHLO: save a "
+           "Keras "
+           "model as .keras, and convert any other to TFLite or ONNX";
+  }
+  if (guesses_outputs && std::ranges::any_of(graph.nodes, is_for_training)) {
+    return "this is a training graph, so name its results with --output";
+  }
+  const auto reads_data = [](const NodeDef& node) {
+    return node.op.starts_with("Decode") || node.op.starts_with("Parse") ||
+           node.op.starts_with("IteratorGetNext") || node.op.starts_with("QueueDequeue");
+  };
+  if (!std::ranges::any_of(graph.nodes, reads_data)) return {};
+  return "to skip a decoder or an input pipeline, feed the tensor after it with --input";
+}
+
 class MainGraph {
  public:
-  MainGraph(const Source& source, const SavedModel& model)
+  MainGraph(const Source& source, const SavedModel& model, Signature signature)
       : source_(source),
         model_(model),
+        signature_(std::move(signature)),
         network_(Network::of_graph(model.graph)),
         library_(model.graph) {
+    knows_order_ = order_inputs(signature_.inputs, model, network_, library_);
     for (const std::string& name : source.options.inputs) {
-      if (find_key(model.inputs, name) == nullptr) cuts_.push_back({name, find(name)});
+      if (find_key(signature_.inputs, name) == nullptr) cuts_.push_back({name, find(name)});
     }
     choose_outputs();
   }
 
   // Whether a variable is a constant depends on assignments that come after it is read. So the
-  // graph is imported again for as long as more variables turn out to be assigned.
-  ImportedModel import(const std::string& format) {
+  // graph is translated again for as long as more variables turn out to be assigned, which are
+  // added to `stateful`.
+  std::unique_ptr<Translator> translate(std::set<std::string>& stateful) {
     std::vector<int> roots;
     for (const std::string_view name : model_.initializers) roots.push_back(find(name).node);
     if (const auto tables = network_.find("init_all_tables"); tables && roots.empty()) {
@@ -85,30 +111,49 @@ class MainGraph {
                     [&](const Port& port) { return regions.depth(port.tensor.node) > 0; });
     }
 
-    for (std::set<std::string_view> stateful;;) {
-      Translator translator(source_);
-      Session session(translator, library_, model_);
+    for (;;) {
+      auto translator = std::make_unique<Translator>(source_);
+      Session session(*translator, library_, model_);
       CallFrame start(session, network_, regions);
-      name_assets(translator.builder(), start);
+      name_assets(translator->builder(), start);
       start.run(initializers);
-      session.begin_run(stateful);
-      translate(translator, session, regions);
-      const size_t known = stateful.size();
-      stateful.merge(session.end_run());
-      if (stateful.size() == known) return finish(translator, format);
+      find_captured_variables(start);
+      const std::set<std::string> known = stateful;
+      session.begin_run({known.begin(), known.end()});
+      translate_run(*translator, session, regions);
+      for (const std::string_view name : session.end_run()) stateful.emplace(name);
+      if (stateful.size() == known.size()) return translator;
     }
   }
 
- private:
-  // What nothing reads in a training graph is its optimiser and its summaries.
   ImportedModel finish(Translator& translator, const std::string& format) const {
-    try {
-      return translator.finish(format);
-    } catch (const Error& error) {
-      const std::vector<NodeDef>& nodes = network_.nodes;
-      if (!outputs_are_guessed_ || std::none_of(nodes.begin(), nodes.end(), is_for_training)) throw;
-      fail(error.kind(), "{}; this is a training graph, so name its results with --output",
-           error.what());
+    enum : uint32_t { library = 2 };
+    ImportedModel model = translator.finish(
+        format, advice_for(network_, as_text(model_.graph.bytes(library)), outputs_are_guessed_));
+    for (const auto& [name, tensors] : model_.signatures) model.signatures.push_back(name);
+    // Inputs that the user lists are in that order.
+    model.input_order_known = knows_order_ || source_.options.inputs.size() == model.inputs.size();
+    return model;
+  }
+
+ private:
+  // Keras 3 saves copies of its variables, so the graph restores only those. The object graph says
+  // which object each of a function's handles is, and the checkpoint has a key for that object.
+  void find_captured_variables(CallFrame& frame) const {
+    std::optional<std::vector<CheckpointObject>> objects;
+    for (const NodeDef& call : network_.nodes) {
+      if (!call.op.ends_with("PartitionedCall")) continue;
+      const Ints captures = model_.objects.captures(call.function("f"));
+      if (model_.checkpoint == nullptr || captures.size() > call.inputs.size()) continue;
+      auto handle = call.inputs.end() - std::ssize(captures);
+      for (const int64_t object : captures) {
+        if (network_.nodes[handle++->node].op != "VarHandleOp") continue;
+        Resource* variable = frame.evaluate({handle[-1]})[0].resource;
+        if (variable == nullptr || variable->current || !variable->saved_as.empty()) continue;
+        if (!objects) objects = model_.checkpoint->objects();
+        if (object >= 0 && object < std::ssize(*objects))
+          variable->key = (*objects)[object].value_key;
+      }
     }
   }
 
@@ -116,8 +161,8 @@ class MainGraph {
     if (const std::optional<Endpoint> found = network_.find(name)) return *found;
     std::vector<std::string_view> known;
     for (const NodeDef& node : network_.nodes) known.push_back(node.name);
-    for (const SignatureTensor& tensor : model_.inputs) known.emplace_back(tensor.key);
-    for (const SignatureTensor& tensor : model_.outputs) known.emplace_back(tensor.key);
+    for (const SignatureTensor& tensor : signature_.inputs) known.emplace_back(tensor.key);
+    for (const SignatureTensor& tensor : signature_.outputs) known.emplace_back(tensor.key);
     misuse(R"(no tensor is named "{}"; the nearest names are {})", name,
            nearest_names(name, known));
   }
@@ -131,12 +176,12 @@ class MainGraph {
 
   void choose_outputs() {
     for (const std::string& name : source_.options.outputs) {
-      const SignatureTensor* keyed = find_key(model_.outputs, name);
+      const SignatureTensor* keyed = find_key(signature_.outputs, name);
       outputs_.push_back({name, keyed != nullptr ? find(*keyed) : find(name)});
     }
     if (!outputs_.empty()) return;
-    for (const SignatureTensor& tensor : model_.outputs)
-      outputs_.push_back({tensor.key, find(tensor)});
+    for (const SignatureTensor& tensor : signature_.outputs)
+      outputs_.push_back({tensor.key, find(tensor), tensor.aliases});
     if (!outputs_.empty()) return;
 
     outputs_are_guessed_ = true;
@@ -169,12 +214,14 @@ class MainGraph {
   // The signature's inputs, by the tensors that they feed.
   std::map<Endpoint, Value> declare_signature(Translator& translator) const {
     std::map<Endpoint, Value> fed;
-    for (const SignatureTensor& tensor : model_.inputs) {
+    for (const SignatureTensor& tensor : signature_.inputs) {
       if (tensor.tensor.empty()) continue;
-      fed[find(tensor)] = translator.layer({tensor.key, "input"}, {}, 1, [&] {
-        return Values{
-            translator.input({tensor.key, read_dtype(tensor.type_code), read_shape(tensor.shape)})};
-      })[0];
+      fed[find(tensor)] = translator.try_input(tensor.key, [&] {
+        const Type type = tensor.type_code == 0
+                              ? declared_type(network_.nodes[find(tensor).node])
+                              : Type{read_dtype(tensor.type_code), read_shape(tensor.shape)};
+        return TensorInfo{tensor.key, type.dtype, type.shape, {}, tensor.aliases};
+      });
     }
     return fed;
   }
@@ -201,7 +248,7 @@ class MainGraph {
     }
   }
 
-  void translate(Translator& translator, Session& session, const Regions& regions) const {
+  void translate_run(Translator& translator, Session& session, const Regions& regions) const {
     std::map<Endpoint, Value> fed = declare_signature(translator);
     const auto feed = [&](int node, Items& results) {
       const auto at = [&](int result) -> Item& {
@@ -233,29 +280,46 @@ class MainGraph {
     }
     name_assets(translator.builder(), frame);
     for (const Port& port : cuts_) frame.run({port.tensor.node});
+    // These are about what the cuts replace.
+    session.assertions.clear();
+    std::vector<std::pair<const Port*, Value>> results;
     for (const Port& port : outputs_) {
       const Item item = frame.evaluate({port.tensor})[0];
       if (!item.value && !item.is_reference && outputs_are_guessed_) continue;
       if (!item.value && !item.is_reference) misuse("\"{}\" is no tensor", port.name);
       if (item.imaginary) unsupported("\"{}\" is complex, which an output cannot be", port.name);
-      translator.output(port.name, session.tensor(item));
+      results.emplace_back(&port, session.tensor(item));
     }
+    if (!results.empty()) results[0].second = checked(results[0].second, session.assertions);
+    for (const auto& [port, value] : results)
+      translator.output(port->name, value, {}, port->aliases);
   }
 
   const Source& source_;
   const SavedModel& model_;
+  Signature signature_;
   Network network_;
   Library library_;
   std::vector<Port> cuts_;
   std::vector<Port> outputs_;
   bool outputs_are_guessed_ = false;
+  bool knows_order_ = true;
 };
 
 }  // namespace
 
+// A variable that any signature of the load assigns is state in all of them.
 ImportedModel import_graph(const Source& source, const SavedModel& model,
-                           const std::string& format) {
-  return MainGraph(source, model).import(format);
+                           const Signature& signature, const std::string& format) {
+  std::set<std::string> stateful;
+  const LoadOptions whole{.operators = source.options.operators};
+  for (const std::string& name : source.options.signatures) {
+    if (name == source.options.signature) continue;
+    const Source other{source.bytes, source.path, whole, source.evaluator, nullptr, source.files};
+    MainGraph(other, model, model.signature(name, true)).translate(stateful);
+  }
+  MainGraph graph(source, model, signature);
+  return graph.finish(*graph.translate(stateful), format);
 }
 
 }  // namespace forerun::import::tensorflow

@@ -6,7 +6,8 @@
 
 namespace forerun::import::tensorflow {
 
+// With an empty signature, the tensors are those that the user names or that the graph suggests.
 ImportedModel import_graph(const Source& source, const SavedModel& model,
-                           const std::string& format);
+                           const Signature& signature, const std::string& format);
 
 }  // namespace forerun::import::tensorflow

@@ -169,6 +169,13 @@ Tensor read_elements(int64_t code, const Shape& shape, Proto::Bytes bytes,
   return stored == type ? elements : elements.cast(type);
 }
 
+bool lists_elements(const Proto& tensor) {
+  for (uint32_t field = tensor_content; field <= uint64_val; ++field) {
+    if (tensor.has(field)) return true;
+  }
+  return false;
+}
+
 std::vector<std::string_view> listed_texts(const Proto& tensor) { return tensor.texts(string_val); }
 
 Complex read_tensor(Builder& builder, const Proto& tensor,

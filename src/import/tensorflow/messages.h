@@ -32,6 +32,8 @@ std::optional<Shape> read_shape(const Proto& shape);
 // whose number a varint gives: all the varints come first, and then `gap` bytes to skip.
 Tensor read_elements(int64_t code, const Shape& shape, Proto::Bytes bytes,
                      const std::shared_ptr<const void>& owner, size_t gap = 0);
+// False for a TensorProto that has a type and a shape alone.
+bool lists_elements(const Proto& tensor);
 // The strings that a TensorProto lists, if any.
 std::vector<std::string_view> listed_texts(const Proto& tensor);
 

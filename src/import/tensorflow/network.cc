@@ -16,18 +16,28 @@ enum EntryField : uint32_t { entry_key = 1, entry_value = 2 };
 struct ResultNames {
   std::string_view op;
   std::string_view names[7];
+  std::string_view count = {};  // The attribute that says how many results each name stands for.
 };
 constexpr ResultNames result_names[] = {
     {"BlockLSTM", {"i", "cs", "f", "o", "ci", "co", "h"}},
+    {"BroadcastGradientArgs", {"r0", "r1"}},
+    {"CTCBeamSearchDecoder",
+     {"decoded_indices", "decoded_values", "decoded_shape", "log_probability"},
+     "top_paths"},
     {"CTCGreedyDecoder", {"decoded_indices", "decoded_values", "decoded_shape", "log_probability"}},
     {"CombinedNonMaxSuppression",
      {"nmsed_boxes", "nmsed_scores", "nmsed_classes", "valid_detections"}},
+    {"DenseToDenseSetOperation", {"result_indices", "result_values", "result_shape"}},
+    {"FusedBatchNormGrad",
+     {"x_backprop", "scale_backprop", "offset_backprop", "reserve_space_3", "reserve_space_4",
+      "reserve_space_5"}},
     {"FusedBatchNorm",
      {"y", "batch_mean", "batch_variance", "reserve_space_1", "reserve_space_2",
       "reserve_space_3"}},
     {"GRUBlockCell", {"r", "u", "c", "h"}},
     {"LSTMBlockCell", {"i", "cs", "f", "o", "ci", "co", "h"}},
     {"ListDiff", {"out", "idx"}},
+    {"LogMatrixDeterminant", {"sign", "log_abs_determinant"}},
     {"MaxPoolWithArgmax", {"output", "argmax"}},
     {"LookupTableExport", {"keys", "values"}},
     {"Merge", {"output", "value_index"}},
@@ -36,10 +46,13 @@ constexpr ResultNames result_names[] = {
     {"RaggedGather", {"output_nested_splits", "output_dense_values"}},
     {"RaggedRange", {"rt_nested_splits", "rt_dense_values"}},
     {"RaggedTensorToSparse", {"sparse_indices", "sparse_values", "sparse_dense_shape"}},
+    {"SoftmaxCrossEntropyWithLogits", {"loss", "backprop"}},
     {"SparseCross", {"output_indices", "output_values", "output_shape"}},
     {"SparseFillEmptyRows",
      {"output_indices", "output_values", "empty_row_indicator", "reverse_index_map"}},
     {"SparseReshape", {"output_indices", "output_shape"}},
+    {"SparseSoftmaxCrossEntropyWithLogits", {"loss", "backprop"}},
+    {"StatelessRandomGetKeyCounter", {"key", "counter", "alg"}},
     {"StringNGrams", {"ngrams", "ngrams_splits"}},
     {"StringSplit", {"indices", "values", "shape"}},
     {"Switch", {"output_false", "output_true"}},
@@ -52,16 +65,21 @@ constexpr ResultNames result_names[] = {
     {"Unique", {"y", "idx", "count"}},
 };
 
-int first_result_named(std::string_view op, std::string_view name) {
+constexpr int64_t most_results = 1 << 20;
+
+int first_result_named(const NodeDef& node, std::string_view name) {
   for (const ResultNames& row : result_names) {
-    if (!op.starts_with(row.op)) continue;
+    if (!node.op.starts_with(row.op)) continue;
     const auto* found = std::find(std::begin(row.names), std::end(row.names), name);
-    if (found != std::end(row.names)) return static_cast<int>(found - row.names);
+    if (found == std::end(row.names)) continue;
+    const int64_t each =
+        row.count.empty() ? 1 : node.attribute(row.count).integer(attribute_field::i);
+    return static_cast<int>((found - row.names) * std::clamp<int64_t>(each, 0, most_results));
   }
   return 0;
 }
 
-std::optional<Attribute> read_attribute(const Proto& value) {
+std::optional<Attributes::Content> read_attribute(const Proto& value) {
   using namespace attribute_field;
   if (value.has(i)) return value.integer(i);
   if (value.has(b)) return value.integer(b);
@@ -74,10 +92,8 @@ std::optional<Attribute> read_attribute(const Proto& value) {
   }
   const Proto items = value.message(list);
   if (items.has(i)) return items.integers(i);
-  if (items.has(s)) {
-    std::string joined;
-    for (const std::string_view text : items.texts(s)) (joined += text) += ',';
-    return joined.substr(0, joined.size() - 1);
+  if (const std::vector<std::string_view> texts = items.texts(s); !texts.empty()) {
+    return std::vector<std::string>(texts.begin(), texts.end());
   }
   if (!items.has(f)) return {};
   const std::vector<float> floats = items.floats(f);
@@ -99,10 +115,7 @@ Endpoint resolve(const Network& network, std::string_view name, std::string_view
 
 void add_nodes(Network& network, const std::vector<Proto::Bytes>& messages) {
   network.nodes.reserve(network.nodes.size() + messages.size());
-  for (const Proto::Bytes bytes : messages) {
-    Proto message(bytes);
-    add_node(network, {message.text(node_name), message.text(node_op), std::move(message)});
-  }
+  for (const Proto::Bytes bytes : messages) add_node(network, NodeDef::parse(bytes));
   for (NodeDef& node : network.nodes) {
     for (const std::string_view input : node.message.texts(node_input)) {
       if (input.starts_with('^')) {
@@ -123,16 +136,36 @@ Proto NodeDef::attribute(std::string_view key) const {
   return {};
 }
 
+std::string_view NodeDef::function(std::string_view key) const {
+  return function_name(attribute(key).message(attribute_field::func));
+}
+
+// Most number types only repeat those of the operands, so none has to be read.
 Attributes NodeDef::attributes() const {
-  Attributes all;
+  std::vector<Attributes::Entry> entries;
+  std::vector<std::string_view> types;
   for (const Proto::Bytes bytes : message.chunks(node_attr)) {
     const Proto entry(bytes);
     const std::string_view key = entry.text(entry_key);
     if (key.starts_with('_') || key == "T") continue;
-    if (auto value = read_attribute(entry.message(entry_value)))
-      all.emplace(key, *std::move(value));
+    const Proto value = entry.message(entry_value);
+    if (value.has(attribute_field::type)) types.push_back(key);
+    if (auto content = read_attribute(value))
+      entries.push_back({std::string(key), *std::move(content)});
   }
+  Attributes all(std::move(entries));
+  for (const std::string_view key : types) all.ignore(key);
   return all;
+}
+
+NodeDef NodeDef::parse(Proto::Bytes bytes) {
+  Proto message(bytes);
+  return {message.text(node_name), message.text(node_op), std::move(message)};
+}
+
+std::string_view function_name(const Proto& function) {
+  enum : uint32_t { name = 1 };
+  return function.text(name);
 }
 
 std::vector<int> NodeDef::sources() const {
@@ -173,7 +206,6 @@ Network Network::of_function(const Proto& function) {
 }
 
 std::optional<Endpoint> Network::find(std::string_view name) const {
-  constexpr int64_t most_results = 1 << 20;
   const size_t colon = name.find(':');
   const auto found = indices.find(name.substr(0, colon));
   if (found == indices.end()) return {};
@@ -181,7 +213,7 @@ std::optional<Endpoint> Network::find(std::string_view name) const {
   if (colon == std::string_view::npos) return endpoint;
   name.remove_prefix(colon + 1);
   if (const size_t next = name.find(':'); next != std::string_view::npos) {
-    endpoint.result = first_result_named(nodes[endpoint.node].op, name.substr(0, next));
+    endpoint.result = first_result_named(nodes[endpoint.node], name.substr(0, next));
     name.remove_prefix(next + 1);
   }
   const int64_t index = take_number(name).value_or(-1);

@@ -33,12 +33,20 @@ struct NodeDef {
   std::vector<Endpoint> inputs;
   std::vector<int> controls;  // Nodes that must run first.
 
+  // Its inputs and controls are left empty.
+  static NodeDef parse(Proto::Bytes bytes);
+
   // The AttrValue of that name, which is empty if there is none.
   Proto attribute(std::string_view key) const;
+  // The name of the function that an attribute holds.
+  std::string_view function(std::string_view key) const;
   Attributes attributes() const;
   // All of the nodes that it waits for.
   std::vector<int> sources() const;
 };
+
+// Of a NameAttrList.
+std::string_view function_name(const Proto& function);
 
 struct Network {
   // A function's arguments are its first nodes.

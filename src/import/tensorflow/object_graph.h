@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -19,5 +21,26 @@ struct CheckpointObject {
 
 // Every child is one of the objects that are given back. They may form cycles.
 std::vector<CheckpointObject> read_checkpoint_objects(const Proto& graph);
+
+// The objects of a SavedModel. One from TensorFlow 1 has none.
+class SavedObjects {
+ public:
+  SavedObjects() = default;
+  explicit SavedObjects(Proto graph);
+
+  // The objects that a function takes after its own arguments: its variables, tables and constants.
+  Ints captures(std::string_view function) const;
+  // Whether the function is known, and its arguments have an order that their keys did not give.
+  bool takes_sequence(std::string_view function) const;
+  // The JSON in which Keras up to TensorFlow 2.4 describes the model.
+  std::string_view root_metadata() const;
+
+ private:
+  Proto graph_;
+  std::map<std::string_view, Proto::Bytes> functions_;
+};
+
+// The entries of a field that maps texts to messages.
+std::map<std::string_view, Proto::Bytes> read_map(const Proto& message, uint32_t field);
 
 }  // namespace forerun::import::tensorflow

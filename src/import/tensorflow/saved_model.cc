@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/fail.h"
+#include "import/common/natural_order.h"
 
 namespace forerun::import::tensorflow {
 namespace {
@@ -15,20 +16,14 @@ enum MetaGraphField : uint32_t {
   saver_def,
   collection_def,
   signature_def,
-  asset_file_def
+  asset_file_def,
+  object_graph_def
 };
 enum MetaInfoField : uint32_t { tags = 4, tensorflow_version = 5 };
 enum SaverField : uint32_t { restore_op_name = 3 };
 enum SignatureField : uint32_t { inputs = 1, outputs = 2 };
 
 using Map = std::map<std::string_view, Proto::Bytes>;
-
-Map read_map(const Proto& message, uint32_t field) {
-  enum : uint32_t { key = 1, value = 2 };
-  Map map;
-  for (const Proto& entry : message.messages(field)) map[entry.text(key)] = entry.bytes(value);
-  return map;
-}
 
 std::vector<SignatureTensor> read_tensors(const Proto& signature, SignatureField field) {
   enum : uint32_t { name = 1, dtype = 2, tensor_shape = 3 };
@@ -38,6 +33,7 @@ std::vector<SignatureTensor> read_tensors(const Proto& signature, SignatureField
     tensors.push_back(
         {std::string(key), info.text(name), info.integer(dtype), info.message(tensor_shape)});
   }
+  std::ranges::sort(tensors, is_naturally_before, &SignatureTensor::key);
   return tensors;
 }
 
@@ -83,29 +79,32 @@ Proto choose_meta_graph(const Proto& file) {
                            [&](const Proto& a, const Proto& b) { return rank(a) < rank(b); });
 }
 
-SavedModel read_meta_graph(const Proto& graph, std::string_view signature, bool needs_signature) {
-  Map signatures = read_map(graph, signature_def);
-  SavedModel model{graph.message(graph_def), graph.message(meta_info_def).text(tensorflow_version),
-                   find_initializers(graph, signatures)};
+SavedModel read_meta_graph(const Proto& graph) {
+  const Map signatures = read_map(graph, signature_def);
+  SavedModel model{.graph = graph.message(graph_def),
+                   .version = graph.message(meta_info_def).text(tensorflow_version),
+                   .initializers = find_initializers(graph, signatures),
+                   .objects = SavedObjects(graph.message(object_graph_def))};
   find_assets(graph, model);
-  std::erase_if(signatures,
-                [](const auto& entry) { return entry.first.starts_with("__saved_model"); });
-
-  auto found = signatures.find(signature.empty() ? "serving_default" : signature);
-  if (signature.empty() && signatures.size() == 1) found = signatures.begin();
-  if (found == signatures.end()) {
-    if (signature.empty() && !needs_signature) return model;
-    if (signatures.empty()) misuse("the model has no signature; name its tensors with --output");
-    std::string known;
-    for (const auto& [name, bytes] : signatures) {
-      known += fmt::format("{}\"{}\"", known.empty() ? "" : ", ", name);
-    }
-    misuse("there is no signature \"{}\"; choose one of {} with --signature",
-           signature.empty() ? "serving_default" : signature, known);
+  for (const auto& [name, bytes] : signatures) {
+    if (name.starts_with("__saved_model")) continue;
+    model.signatures.emplace(
+        name, Signature{read_tensors(Proto(bytes), inputs), read_tensors(Proto(bytes), outputs)});
   }
-  model.inputs = read_tensors(Proto(found->second), inputs);
-  model.outputs = read_tensors(Proto(found->second), outputs);
   return model;
+}
+
+Signature SavedModel::signature(std::string_view name, bool needed) const {
+  const std::string_view wanted = name.empty() ? "serving_default" : name;
+  if (const auto found = signatures.find(wanted); found != signatures.end()) return found->second;
+  if (name.empty() && signatures.size() == 1) return signatures.begin()->second;
+  if (name.empty() && !needed) return {};
+  if (signatures.empty()) misuse("the model has no signature; name its tensors with --output");
+  std::string known;
+  for (const auto& [key, tensors] : signatures) {
+    known += fmt::format("{}\"{}\"", known.empty() ? "" : ", ", key);
+  }
+  misuse("there is no signature \"{}\"; choose one of {} with --signature", wanted, known);
 }
 
 }  // namespace forerun::import::tensorflow

@@ -16,15 +16,9 @@ std::vector<int> roots_of(const Network& function) {
   return roots;
 }
 
-const std::unordered_map<std::string_view, ItemOperator::Lowering>& item_table() {
-  static const auto all = [] {
-    std::unordered_map<std::string_view, ItemOperator::Lowering> rows;
-    for (const ItemOperators part : {control_operators(), resource_operators(), table_operators(),
-                                     complex_operators(), noise_operators()}) {
-      for (const ItemOperator& row : part) rows.emplace(row.type, row.lower);
-    }
-    return rows;
-  }();
+const OperatorTable<ItemOperator>& item_table() {
+  static const OperatorTable<ItemOperator> all{control_operators(), resource_operators(),
+                                               table_operators(), complex_operators()};
   return all;
 }
 
@@ -36,32 +30,16 @@ Values values_among(const Items& items) {
   return values;
 }
 
-Item constant(Builder& builder, const NodeDef& node, const std::shared_ptr<const void>& owner) {
+Item read_constant(Builder& builder, const NodeDef& node, const SavedModel& model) {
   const Proto tensor = node.attribute("value").message(attribute_field::tensor);
-
-  const Complex parts = read_tensor(builder, tensor, owner);
-  return {.value = parts.real, .imaginary = parts.imaginary, .texts = listed_texts(tensor)};
-}
-
-CustomLayer describe(const NodeDef& node) {
-  CustomLayer layer;
-  for (const auto& [name, given] : node.attributes()) {
-    CustomLayer::Attribute& attribute = layer.attributes.emplace_back(CustomLayer::Attribute{name});
-    std::visit(
-        [&]<class T>(const T& value) {
-          if constexpr (std::is_same_v<T, std::string>) {
-            attribute.text = value;
-          } else if constexpr (std::is_same_v<T, DType>) {
-            attribute.text = to_string(value);
-          } else if constexpr (std::is_arithmetic_v<T>) {
-            attribute.numbers = {static_cast<double>(value)};
-          } else {
-            attribute.numbers.assign(value.begin(), value.end());
-          }
-        },
-        given);
+  if (model.constants && !lists_elements(tensor)) {
+    const auto found = model.constants->find(node.name);
+    if (found == model.constants->end()) invalid(R"(the manifest has no weight "{}")", node.name);
+    const DType dtype = read_dtype(node.attribute("dtype").integer(attribute_field::type));
+    return {cast(builder.constant(found->second), dtype)};
   }
-  return layer;
+  const Complex parts = read_tensor(builder, tensor, model.owner);
+  return {.value = parts.real, .imaginary = parts.imaginary, .texts = listed_texts(tensor)};
 }
 
 }  // namespace
@@ -88,21 +66,21 @@ Items Session::lower(const NodeDef& node, const Items& inputs) {
     return guarded(node, inputs, [&] {
       Items results;
       for (const Value result :
-           apply_custom(*custom, describe(node), builder(), tensors(inputs), 1)) {
+           apply_custom(*custom, {.attributes = custom_attributes(node.attributes())}, builder(),
+                        tensors(inputs), 1)) {
         results.push_back({result});
       }
       return results;
     });
   }
   // These see to refused inputs themselves, as most of their results need only some inputs.
-  if (const auto found = item_table().find(plain_op(node)); found != item_table().end()) {
-    return guarded(node, {}, [&] { return found->second(*this, node, inputs); });
+  if (const ItemOperator* row = item_table().find(plain_op(node))) {
+    return guarded(node, {}, [&] { return row->lower(*this, node, inputs); });
   }
   if (node.op == "Const")
-    return guarded(node, {}, [&] { return Items{constant(builder(), node, model_.owner)}; });
+    return guarded(node, {}, [&] { return Items{read_constant(builder(), node, model_)}; });
   if (library_.has(node.op)) return guarded(node, {}, [&] { return call(node.op, inputs); });
   if (!has_operator(node.op)) return lower_unknown(node, inputs);
-  if (const std::optional<Item> result = lower_on_noise(*this, node, inputs)) return {*result};
 
   return guarded(node, inputs, [&] {
     const auto is_complex = [](const Item& item) { return !!item.imaginary; };
@@ -111,9 +89,10 @@ Items Session::lower(const NodeDef& node, const Items& inputs) {
       return lower_on_complex(*this, node, inputs);
     }
     Items results;
-    for (const Value result : lower_operator(node.op, node.attributes(), tensors(inputs))) {
+    for (const Value result : lower_node(node.op, node.attributes(), tensors(inputs))) {
       results.push_back({result});
     }
+    if (!results.empty()) follow_noise(node, inputs, results[0]);
     return results;
   });
 }
@@ -175,8 +154,7 @@ Values Session::tensors(const Items& items) {
 }
 
 std::shared_ptr<const io::MappedFile> Session::asset(std::string_view path) const {
-  return io::open_side_file(model_.path,
-                            fmt::format("assets/{}", path.substr(path.rfind('/') + 1)));
+  return model_.files->open_named(fmt::format("assets/{}", path.substr(path.rfind('/') + 1)));
 }
 
 void Session::spend(size_t nodes) {
@@ -192,10 +170,14 @@ const Item& input(const Items& inputs, size_t index) {
   return inputs[index];
 }
 
+bool has_node_type(std::string_view type) {
+  return has_operator(type) || item_table().find(type) != nullptr;
+}
+
 std::vector<std::string> node_types() {
   std::set<std::string> types{"Const", "Placeholder", "Exit"};
   for (std::string& type : operator_types()) types.insert(std::move(type));
-  for (const auto& [type, lower] : item_table()) types.emplace(type);
+  for (const ItemOperator* row : item_table().rows()) types.emplace(row->name);
   return {types.begin(), types.end()};
 }
 

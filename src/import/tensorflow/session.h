@@ -9,6 +9,7 @@
 
 #include "core/function_ref.h"
 #include "import/common/translator.h"
+#include "import/tensorflow/assertions.h"
 #include "import/tensorflow/item.h"
 #include "import/tensorflow/network.h"
 #include "import/tensorflow/regions.h"
@@ -23,6 +24,7 @@ struct Table;
 struct Resource {
   std::string_view name;
   std::vector<std::string_view> saved_as;  // Its key and slice in the checkpoint.
+  std::string key;                         // Without those, its key if that is not its name.
   Value current;                           // Absent until it is read or set.
   std::optional<size_t> state;             // Its index in the model's state.
   bool is_assigned = false;
@@ -82,6 +84,9 @@ class Session {
   // Gives the names of all the variables that were assigned since then.
   std::set<std::string_view> end_run();
 
+  // Those that have been lowered in the current body, and that no result has been given yet.
+  Assertions assertions;
+
   // Counts work, as inlined functions and repeated loop bodies can outgrow the file without bound.
   void spend(size_t nodes);
 
@@ -108,8 +113,7 @@ class Session {
 // The operators that take or give other items than tensors, by subject.
 struct ItemOperator {
   using Lowering = Items (*)(Session&, const NodeDef&, const Items&);
-
-  std::string_view type;
+  std::string_view name;
   Lowering lower;
 };
 using ItemOperators = std::span<const ItemOperator>;
@@ -117,15 +121,16 @@ ItemOperators control_operators();
 ItemOperators resource_operators();
 ItemOperators table_operators();
 ItemOperators complex_operators();
-ItemOperators noise_operators();
 
-// An ordinary operator on inputs of which some are complex, or noise.
+// An ordinary operator on inputs of which some are complex.
 Items lower_on_complex(Session& session, const NodeDef& node, const Items& inputs);
-std::optional<Item> lower_on_noise(Session& session, const NodeDef& node, const Items& inputs);
+// Notes that an ordinary operator gives noise, or spares the noise of dropout that is off.
+void follow_noise(const NodeDef& node, const Items& inputs, Item& result);
 
 // The input at `index`, which must be there.
 const Item& input(const Items& inputs, size_t index);
 
+bool has_node_type(std::string_view type);
 // The types of all the nodes that can be imported.
 std::vector<std::string> node_types();
 

@@ -1,6 +1,16 @@
 """Small TensorFlow graphs, one or more for each operator, and TensorFlow's answers to them."""
 
-from . import arrays, control, elementwise, media, networks
+from . import arrays, control, elementwise, media, networks, numerics
 from .making import CASES, v1, weights
 
-__all__ = ["CASES", "arrays", "control", "elementwise", "media", "networks", "v1", "weights"]
+__all__ = [
+    "CASES",
+    "arrays",
+    "control",
+    "elementwise",
+    "media",
+    "networks",
+    "numerics",
+    "v1",
+    "weights",
+]

@@ -68,56 +68,6 @@ def test_dilation_is_recovered(case):
     assert not {"Custom", "Transpose", "Slice"} & set(steps_of(case))
 
 
-@pytest.mark.parametrize(("case", "setting"), [("dropout", 0.25), ("dropout-by-floor", 0.5)])
-def test_dropout_that_is_on_is_refused(case, setting):
-    model, feed, _ = load_case(f"operators/{case}/static.pb")
-    with pytest.raises(forerun.Error, match="dropout must be switched off"):
-        model.run(feed | {"x1": np.float32(setting)})
-
-
-@pytest.mark.parametrize(
-    ("draw", "use", "mean", "deviation"),
-    [
-        ("RandomStandardNormal", "Neg", -0.25, 1),
-        ("RandomUniform", "Neg", -0.75, 12**-0.5),
-        ("RandomUniform", "Floor", 0.25, 3**0.5 / 4),
-    ],
-)
-def test_random_numbers(draw, use, mean, deviation):
-    file = graph(
-        placeholder("x", -1, -1),
-        node("shape", "Shape", "x"),
-        node("noise", draw, "shape"),
-        constant("keep", [], np.float32(0.25).tobytes()),
-        node("sum", "Add", "keep", "noise"),
-        node("y", use, "sum"),
-    )
-    y = forerun.load(file)(np.zeros((200, 200), np.float32))
-    np.testing.assert_allclose([y.mean(), y.std()], [mean, deviation], atol=0.02)
-
-
-@pytest.mark.parametrize(
-    ("draw", "use"), [("StatelessRandomUniform", "Floor"), ("TruncatedNormal", "Neg")]
-)
-def test_lacking_noise_in_a_branch_fails_only_when_the_branch_is_taken(draw, use):
-    file = graph(
-        placeholder("x", 2, 2),
-        placeholder("training", code=10),
-        node("sides", "Switch", "x", "training"),
-        node("shape", "Shape", "sides:1"),
-        node("noise", draw, "shape"),
-        constant("keep", [], np.float32(0.5).tobytes()),
-        node("sum", "Add", "keep", "noise"),
-        node("mask", use, "sum"),
-        node("noisy", "Mul", "sides:1", "mask"),
-        node("y", "Merge", "sides", "noisy"),
-    )
-    model = forerun.load(file)
-    np.testing.assert_array_equal(model.run({"x": X, "training": np.False_})["y"], X)
-    with pytest.raises(forerun.Error, match="random numbers"):
-        model.run({"x": X, "training": np.True_})
-
-
 def test_greedy_decoding_drops_blanks_and_repeats():
     file = graph(
         placeholder("scores", 5, 2, 3),
@@ -137,8 +87,8 @@ TRAINING = graph(
     node("square", "Square", "decoded"),
     node("logits", "Neg", "square"),
     placeholder("labels", 2, 2),
-    node("loss", "SoftmaxCrossEntropyWithLogits", "logits", "labels"),
-    node("gradient", "ReluGrad", "loss:1", "logits"),
+    node("loss", "CTCLoss", "logits", "labels"),
+    node("gradient", "LRNGrad", "loss:1", "logits"),
 )
 
 
@@ -153,7 +103,7 @@ def test_cuts_prune_what_is_unsupported():
 
 def test_all_unsupported_operators_are_listed():
     message = refusal(TRAINING)
-    for word in ("DecodeWav", "SoftmaxCrossEntropyWithLogits", "ReluGrad", "--output"):
+    for word in ("DecodeWav", "CTCLoss", "LRNGrad", "--output"):
         assert word in message
 
 
@@ -212,7 +162,8 @@ def doubling(level):
         ([node("y", "BiasAdd", "x", "x", data_format=field(2, "NHCW"))], [], '"NHCW"'),
         ([node("y", "Merge", "x", "x")], [], "two sides of one condition"),
         ([node("v", "VariableV2"), node("y", "Neg", "v")], [], "--weights"),
-        ([node("s", "Shape", "x"), node("y", "TruncatedNormal", "s")], [], "random numbers"),
+        ([node("y", "Neg", "x", invented=field(3, 1))], [], "attribute invented"),
+        ([node("y", "f", "x")], [function("f", "a:y:0", node("a", "XlaCallModule", "x"))], "JAX"),
         ([node("y", "f", "x")], [function("f", "a:y:0", node("a", "f", "x"))], "deep"),
         ([node("y", "f0", "x")], [*map(doubling, range(40)), function("f40", "x")], "inlined"),
     ],

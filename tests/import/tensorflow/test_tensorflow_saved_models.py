@@ -32,8 +32,39 @@ def test_the_default_signature_has_its_keys_sorted(new):
         assert_close(outputs["product"], NEW["product"])
 
 
+@pytest.mark.parametrize("name", ["keras_2", "export", "keras_3"])
+def test_tensors_are_in_the_order_that_the_model_was_built_with(name, tmp_path):
+    data = arrays("orders")
+    model = forerun.load(unpack("orders", tmp_path) / name)
+    assert_close(np.array(model(data["x"], data["x"][::-1])), data["y"])
+
+
+def test_inputs_of_a_dictionary_go_by_name(tmp_path):
+    path, data = unpack("orders", tmp_path) / "dict", arrays("orders")
+    user, item = data["x"], data["x"][::-1]
+    with pytest.raises(forerun.Error, match="order"):
+        forerun.load(path)(user, item)
+    by_name = forerun.load(path).run({"user": user, "item": item})
+    assert_close(np.array(list(by_name.values())), data["y"])
+    assert_close(np.array(forerun.load(path, inputs=["user", "item"])(user, item)), data["y"])
+
+
+def test_a_folder_of_links_into_a_store(new, tmp_path):
+    for index, file in enumerate([path for path in new.rglob("*") if path.is_file()]):
+        file.symlink_to(file.rename(tmp_path / f"blob{index}"))
+    assert_close(forerun.load(new).run({"x": NEW["x"]})["product"], NEW["product"])
+
+
+def test_signatures_of_one_load_share_their_variables(new):
+    offset = forerun.load(new, signature="offset", signatures=["restart"])
+    x = np.float32([1, -2, 3])
+    assert_close(offset(x), x + 1)
+    offset.signature("restart")(x * 10)
+    assert_close(offset(x), x * 11)
+
+
 def test_an_unknown_signature_lists_the_others(new):
-    with pytest.raises(forerun.Error, match='"accumulate", "embed", "serving_default"'):
+    with pytest.raises(forerun.Error, match='"accumulate", "embed", "offset"'):
         forerun.load(new, signature="acumulate")
 
 
@@ -50,7 +81,7 @@ def test_a_variable_assigned_in_loops_and_branches_is_state(new):
 
 
 def test_an_unsupported_assignment_is_not_skipped(new):
-    with pytest.raises(forerun.Error, match="MatrixInverse"):
+    with pytest.raises(forerun.Error, match="Digamma"):
         forerun.load(new, signature="spoil")
 
 

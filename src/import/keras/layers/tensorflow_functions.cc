@@ -107,7 +107,7 @@ Name take_until(Name& text, char separator) {
   return head;
 }
 
-tensorflow::Attribute attribute_from(Name name, const Config& value) {
+Attributes::Content attribute_from(Name name, const Config& value) {
   if (name.ends_with("type")) return number_type(value);
   if (value.is(Config::string)) return value.text();
   if (value.is(Config::list) || name == "squeeze_dims") return value.integers();
@@ -139,14 +139,14 @@ Values lower_wrapper(const Call& call, const Wrapper& wrapper) {
   Values operands = promoted(call, alike);
   operands.insert(operands.end(), others.begin(), others.end());
 
-  tensorflow::Attributes attributes;
+  std::vector<Attributes::Entry> entries;
   for (Name rest = wrapper.attributes; !rest.empty();) {
     Name renamed = take_until(rest, ' ');
     known.push_back(take_until(renamed, ':'));
     const Name name = renamed.empty() ? known.back() : renamed;
     for (const Config& given : call.keywords()) {
       if (!given || given.key() != known.back()) continue;
-      attributes.emplace(name, attribute_from(name == "DstT" ? "type" : name, given));
+      entries.push_back({std::string(name), attribute_from(name == "DstT" ? "type" : name, given)});
     }
   }
   for (const Config& given : call.keywords()) {
@@ -155,8 +155,9 @@ Values lower_wrapper(const Call& call, const Wrapper& wrapper) {
     if (!is_off && std::find(known.begin(), known.end(), given.key()) == known.end())
       given.refuse();
   }
-  if (const auto dtype = attributes.find("dtype"); dtype != attributes.end()) {  // Of one_hot.
-    for (Value& level : std::span(operands).last(2)) level = cast(level, get<DType>(dtype->second));
+  const Attributes attributes(entries);
+  if (attributes.has("dtype")) {  // Of one_hot.
+    for (Value& level : std::span(operands).last(2)) level = cast(level, attributes.dtype("dtype"));
   }
   return tensorflow::lower_operator(wrapper.type, attributes, operands);
 }
@@ -261,8 +262,8 @@ Values windowed(const Call& call, Name type, const Values& operands) {
   const std::string format(call.option("data_format").text("NHWC"));
   if (!call.option("padding").is(Config::string)) call.option("padding").refuse();
   if (call.option("dilation_rate") || call.option("rate")) call.config["function"].refuse();
-  tensorflow::Attributes attributes{{"data_format", format},
-                                    {"padding", in_capitals(call.option("padding").text())}};
+  std::vector<Attributes::Entry> attributes{
+      {"data_format", format}, {"padding", in_capitals(call.option("padding").text())}};
   for (const char* name : {"ksize", "strides", "dilations"}) {
     Ints list = call.option(name).integers({1});
     if (list.size() != 4) {
@@ -270,11 +271,11 @@ Values windowed(const Call& call, Name type, const Values& operands) {
       list.insert(list.begin(), 1);
       list.insert(format == "NCHW" ? list.begin() : list.end(), 1);
     }
-    attributes.emplace(name, list);
+    attributes.push_back({name, list});
   }
   if (operands[0].rank() != 4)
     unsupported("the input is {}, expected pictures", operands[0].type());
-  return tensorflow::lower_operator(type, attributes, operands);
+  return tensorflow::lower_operator(type, Attributes(attributes), operands);
 }
 
 Values averaged(const Call& call) { return windowed(call, "AvgPool", {first(call)}); }

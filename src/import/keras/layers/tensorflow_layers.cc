@@ -33,7 +33,7 @@ DType type_from(const Config& value) {
 }
 
 // Nothing for the kinds that no lowering reads, such as shapes.
-std::optional<tensorflow::Attribute> attribute_from(const Config& value) {
+std::optional<Attributes::Content> attribute_from(const Config& value) {
   if (value.has("b")) return int64_t{value["b"].flag()};
   if (value.has("i")) return integer_from(value["i"]);
   if (value.has("f")) return value["f"].number();
@@ -54,9 +54,9 @@ Results tensorflow_operator(Call& call) {
   const Config& node = call.config.at("node_def");
   const std::string& type = node.at("op").text();
   if (!tensorflow::has_operator(type)) unsupported("the operator {} is not supported", type);
-  tensorflow::Attributes attributes;
+  std::vector<Attributes::Entry> attributes;
   for (const Config& entry : node["attr"].items()) {
-    if (auto value = attribute_from(entry)) attributes.emplace(entry.key(), std::move(*value));
+    if (auto value = attribute_from(entry)) attributes.push_back({entry.key(), std::move(*value)});
   }
 
   // The constants are listed by their place among the operands, and have lost their types.
@@ -76,7 +76,7 @@ Results tensorflow_operator(Call& call) {
     }
   }
   if (operands.empty()) invalid("the operator has no operands");
-  return tensorflow::lower_operator(type, attributes, operands);
+  return tensorflow::lower_operator(type, Attributes(attributes), operands);
 }
 
 }  // namespace

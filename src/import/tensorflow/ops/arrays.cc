@@ -1,4 +1,7 @@
 // Operators that make, measure, reshape, cut and join tensors.
+#include <cmath>
+
+#include "graph/control_flow.h"
 #include "graph/ops/bitcast.h"
 #include "import/common/ops/batch_space.h"
 #include "import/common/ops/depth_space.h"
@@ -11,11 +14,16 @@ namespace {
 
 Value first(const Call& in) { return in[0]; }
 
+Value check_numerics(const Call& in) {
+  return check(in[0], all_hold(less(map(Function::abs, in[0]), INFINITY)),
+               in.text("message", "") + ": the tensor holds a NaN or an infinity");
+}
+
 Value measured(const Call& in, Value size) {
   return cast(size, in.dtype("out_type", DType::int32));
 }
 
-Values shapes(const Call& in) {
+Values measure_each(const Call& in) {
   Values results;
   for (const Value x : in.operands) results.push_back(measured(in, shape_of(x)));
   return results;
@@ -75,7 +83,7 @@ Value pad_with(const Call& in, op::Pad::Mode mode, Value fill = {}) {
 }
 
 Value mirror_pad(const Call& in) {
-  const bool reflects = in.choice("mode", {"REFLECT", "SYMMETRIC"}) == "REFLECT";
+  const bool reflects = in.one_of("mode", {"REFLECT", "SYMMETRIC"}) == "REFLECT";
   return pad_with(in, reflects ? op::Pad::reflect : op::Pad::symmetric);
 }
 
@@ -92,6 +100,23 @@ Value update_slice(const Call& in) {
   const Value places = slice_with_masks(reshape(count_up(shape_of(flat)), shape_of(in[0])), in);
   const Value updates = broadcast(in[4], shape_of(places));
   return reshape(apply(op::ScatterNd{}, {flat, unsqueeze(places, {-1}), updates}), shape_of(in[0]));
+}
+
+// (the shape of x, bounds..., the gradient of the slice)
+Value unslice(const Call& in) {
+  Values operands = in.range(0, 5);
+  operands[0] = broadcast(in.builder().scalar(in[4].dtype(), 0), in[0]);
+  return update_slice({in, operands});
+}
+
+// (flat indices, extents) -> [axes, indices...]
+Value unravel(const Call& in) {
+  const Value strides = apply(op::Accumulate{Reduction::product, 0, true, true}, {in[1]});
+  const Value column = concat({shape_of(in[1]), full_like(shape_of(in[0]), 1)}, 0);
+  const Value inside =
+      greater_equal(in[0], 0) & less(in[0], reduce(Reduction::product, in[1], {0}));
+  return check(map(Function::remainder, in[0] / reshape(strides, column), reshape(in[1], column)),
+               all_hold(inside), "an index lies outside the extents");
 }
 
 int64_t part_count(const Call& in, std::string_view name) {
@@ -116,7 +141,7 @@ Values unstack(const Call& in) {
 
 template <Value (*move)(Value, int64_t, BlockOrder)>
 Value move_depth(const Call& in) {
-  const bool first = in.choice("data_format", {"NHWC", "NCHW"}) == "NCHW";
+  const bool first = in.one_of("data_format", {"NHWC", "NCHW"}) == "NCHW";
   const Value x = first ? transpose(in[0], {0, 2, 3, 1}) : refine(in[0], Ints(4, -1));
   const Value moved = move(x, in.integer("block_size"), BlockOrder::blocks_first);
   return first ? to_channels_first(moved) : moved;
@@ -132,30 +157,29 @@ Value move_square_batch(const Call& in) {
   return move(in[0], Ints(2, in.integer("block_size")), in[1]);
 }
 
-constexpr Needs second{operand(1)};
-
 constexpr Operator operators[] = {
-    {"CheckNumerics", first},
-    {"CheckNumericsV2", first},
+    {"CheckNumerics", check_numerics},
+    {"CheckNumericsV2", check_numerics},
     {"DeepCopy", first},
     {"EnsureShape", [](const Call& in) { return refine(in[0], in.integers("shape")); }},
     {"GuaranteeConst", first},
     {"Identity", first},
-    {"PreventGradient", first},
+    {"PreventGradient", first, "message"},
     {"Snapshot", first},
     {"StopGradient", first},
 
-    {"BroadcastArgs", broadcast_extents, {.shapes = true}},
+    {"BroadcastArgs", broadcast_extents, "", shapes},
     {"Rank",
      [](const Call& in) { return cast(as_scalar(shape_of(shape_of(in[0]))), DType::int32); }},
-    {"Shape", shapes},
-    {"ShapeN", shapes},
+    {"Shape", measure_each},
+    {"ShapeN", measure_each},
     {"Size",
      [](const Call& in) { return measured(in, reduce(Reduction::product, shape_of(in[0]), {0})); }},
 
     {"BroadcastTo", [](const Call& in) { return broadcast(in[0], in[1]); }},
     {"Empty",
-     [](const Call& in) { return broadcast(in.builder().scalar(in.dtype("dtype"), 0), in[0]); }},
+     [](const Call& in) { return broadcast(in.builder().scalar(in.dtype("dtype"), 0), in[0]); },
+     "init"},
     {"Fill", [](const Call& in) { return broadcast(as_scalar(in[1]), in[0]); }},
     {"LinSpace", evenly_spaced},
     {"OnesLike", [](const Call& in) { return full_like(in[0], 1); }},
@@ -172,21 +196,23 @@ constexpr Operator operators[] = {
     {"Bitcast", [](const Call& in) { return apply(op::Bitcast{in.dtype("type")}, {in[0]}); }},
     {"BatchToSpace", move_square_batch<batch_to_space>},
     {"BatchToSpaceND", move_batch<batch_to_space>},
+    {"ConjugateTranspose", permute, "", constant(1)},
     {"DepthToSpace", move_depth<depth_to_space>},
-    {"ExpandDims", [](const Call& in) { return unsqueeze(in[0], {in.constant(1)}); }, second},
+    {"ExpandDims", [](const Call& in) { return unsqueeze(in[0], {in.constant(1)}); }, "",
+     constant(1)},
     {"Reshape", [](const Call& in) { return reshape(in[0], in[1]); }},
-    {"Reverse", reverse_flagged, second},
+    {"Reverse", reverse_flagged, "", constant(1)},
     {"ReverseSequence",
      [](const Call& in) {
        return reverse_sequences(in[0], in[1], in.integer("seq_dim"), in.integer("batch_dim", 0));
      }},
-    {"ReverseV2", reverse_axes, second},
-    {"Roll", roll, {operand(2)}},
+    {"ReverseV2", reverse_axes, "", constant(1)},
+    {"Roll", roll, "", constant(2)},
     {"SpaceToBatch", move_square_batch<space_to_batch>},
     {"SpaceToBatchND", move_batch<space_to_batch>},
     {"SpaceToDepth", move_depth<space_to_depth>},
     {"Squeeze", drop_axes},
-    {"Transpose", permute, second},
+    {"Transpose", permute, "", constant(1)},
 
     {"Concat", [](const Call& in) { return concat(in.range(1, in.size()), in.constant(0)); }},
     {"ConcatV2",
@@ -203,8 +229,10 @@ constexpr Operator operators[] = {
        return split(in[0], in.constant(2), in[1], part_count(in, "num_split"));
      }},
     {"StridedSlice", [](const Call& in) { return slice_with_masks(in[0], in); }},
+    {"StridedSliceGrad", unslice},
     {"TensorStridedSliceUpdate", update_slice},
     {"Unpack", unstack},
+    {"UnravelIndex", unravel},
 };
 
 }  // namespace

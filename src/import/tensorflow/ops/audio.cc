@@ -66,7 +66,7 @@ Value cepstrum(const Call& in) {
 
 constexpr Operator operators[] = {
     {"AudioSpectrogram", spectrogram},
-    {"Mfcc", cepstrum, {.constants = operand(1), .shapes = true}},
+    {"Mfcc", cepstrum, "", constant(1) | shapes},
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 // Complex tensors, as speech graphs make them between a Fourier transform and its magnitude.
 #include <algorithm>
+#include <numeric>
 
+#include "graph/control_flow.h"
 #include "import/common/ops/fourier.h"
 #include "import/tensorflow/call.h"
 #include "import/tensorflow/messages.h"
@@ -44,20 +46,44 @@ Complex angle(const Complex& x, Value /*none*/) {
 }
 Complex mirror(const Complex& x, Value /*none*/) { return conjugate(x); }
 
-template <bool inverse>
-Complex transform(const Complex& x, Value /*none*/) {
-  const int64_t length = x.real.extent(-1);
-  if (length == Shape::free) unsupported("the length of the transform is not known");
-  return fourier(x, length, length, inverse);
+Complex swap_last(const Complex& x, int64_t axis) {
+  if (axis == -1) return x;
+  Ints order(x.real.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order.back(), order[normalize_axis(axis, x.real.rank())]);
+  return {transpose(x.real, order), transpose(x.imaginary, order)};
 }
 
-Complex transform_real(const Complex& x, Value length) {
-  const int64_t count = to_integer(length.tensor());
-  return fourier({x.real}, count, count / 2 + 1);
+enum class Transform : uint8_t { forward, inverse, of_real, to_real };
+
+// Along as many of the last axes as there are lengths. The real side is that of the last axis.
+Complex transform_axes(Transform kind, Complex x, const Ints& lengths) {
+  const bool inverse = kind == Transform::inverse || kind == Transform::to_real;
+  const int64_t last = lengths.back();
+  if (kind != Transform::to_real) {
+    x = kind == Transform::of_real ? fourier({x.real}, last, last / 2 + 1)
+                                   : fourier(x, last, last, inverse);
+  }
+  for (int64_t axis = -std::ssize(lengths); axis < -1; ++axis) {
+    const int64_t length = lengths.end()[axis];
+    x = swap_last(fourier(swap_last(x, axis), length, length, inverse), axis);
+  }
+  return kind == Transform::to_real ? Complex{inverse_real_fourier(x, last)} : x;
 }
 
-Complex transform_to_real(const Complex& x, Value length) {
-  return {inverse_real_fourier(x, to_integer(length.tensor()))};
+// Only the transforms with a real side are given their lengths.
+template <Transform kind, int64_t axes>
+Complex transform(const Complex& x, Value lengths) {
+  const auto expand = [](const Values& known) {
+    const Ints sizes = known[2].integers();
+    if (std::ssize(sizes) != axes) invalid("the lengths are {}", list_text(sizes));
+    const Complex y = transform_axes(kind, {known[0], known[1]}, sizes);
+    return y.imaginary ? Values{y.real, y.imaginary} : Values{y.real};
+  };
+  if (!lengths) lengths = extents_of(x.real, -axes);
+  const Types types(kind == Transform::to_real ? 1 : 2, {x.real.dtype()});
+  const Values y = defer({x.real, x.imaginary}, {lengths}, types, expand);
+  return {y[0], y.size() > 1 ? y[1] : Value()};
 }
 
 constexpr ItemOperator operators[] = {
@@ -65,20 +91,29 @@ constexpr ItemOperator operators[] = {
     {"Complex", on_parts<join>},
     {"ComplexAbs", on_parts<magnitude>},
     {"Conj", on_parts<mirror>},
-    {"FFT", on_parts<transform<false>>},
-    {"IFFT", on_parts<transform<true>>},
-    {"IRFFT", on_parts<transform_to_real>},
     {"Imag", on_parts<imaginary_part>},
-    {"RFFT", on_parts<transform_real>},
     {"Real", on_parts<real_part>},
+
+    {"FFT", on_parts<transform<Transform::forward, 1>>},
+    {"FFT2D", on_parts<transform<Transform::forward, 2>>},
+    {"FFT3D", on_parts<transform<Transform::forward, 3>>},
+    {"IFFT", on_parts<transform<Transform::inverse, 1>>},
+    {"IFFT2D", on_parts<transform<Transform::inverse, 2>>},
+    {"IFFT3D", on_parts<transform<Transform::inverse, 3>>},
+    {"IRFFT", on_parts<transform<Transform::to_real, 1>>},
+    {"IRFFT2D", on_parts<transform<Transform::to_real, 2>>},
+    {"IRFFT3D", on_parts<transform<Transform::to_real, 3>>},
+    {"RFFT", on_parts<transform<Transform::of_real, 1>>},
+    {"RFFT2D", on_parts<transform<Transform::of_real, 2>>},
+    {"RFFT3D", on_parts<transform<Transform::of_real, 3>>},
 };
 
 // The operators that treat the two parts alike and apart, and those that look at the shape alone.
 constexpr std::string_view linear[] = {
-    "Add",      "AddN",  "AddV2", "BroadcastTo", "ConcatV2", "EnsureShape",  "ExpandDims",
-    "GatherV2", "Mean",  "Neg",   "Pack",        "Pad",      "Reshape",      "ReverseV2",
-    "SelectV2", "Slice", "Split", "SplitV",      "Squeeze",  "StopGradient", "StridedSlice",
-    "Sub",      "Sum",   "Tile",  "Transpose",   "Unpack",   "ZerosLike"};
+    "Add",          "AddN",     "AddV2", "BroadcastTo", "ConcatV2",  "EnsureShape", "ExpandDims",
+    "GatherV2",     "Mean",     "Neg",   "Pack",        "Pad",       "Reshape",     "Roll",
+    "ReverseV2",    "SelectV2", "Slice", "Split",       "SplitV",    "Squeeze",     "StopGradient",
+    "StridedSlice", "Sub",      "Sum",   "Tile",        "Transpose", "Unpack",      "ZerosLike"};
 constexpr std::string_view measuring[] = {"Rank", "Shape", "Size"};
 
 bool is_among(std::span<const std::string_view> types, std::string_view type) {
@@ -121,7 +156,7 @@ Items lower_on_complex(Session& session, const NodeDef& node, const Items& input
     Values operands;
     for (const Item& item : inputs)
       operands.push_back(item.imaginary ? item.*part : session.tensor(item));
-    return lower_operator(node.op, node.attributes(), operands);
+    return lower_node(node.op, node.attributes(), operands);
   };
   const Values reals = lower(&Item::value);
   if (is_among(measuring, node.op)) return {{reals[0]}};

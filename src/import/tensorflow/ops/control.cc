@@ -1,4 +1,7 @@
 // Calls, branches and loops, and the nodes that only pass on what they are given.
+#include <algorithm>
+#include <utility>
+
 #include "graph/control_flow.h"
 #include "import/tensorflow/call.h"
 #include "import/tensorflow/session.h"
@@ -62,14 +65,32 @@ class Cargo {
   std::optional<Items> pattern_;
 };
 
-std::string_view function_name(const Proto& function) {
-  enum : uint32_t { name = 1 };
-  return function.text(name);
-}
+// Sets the session's assertions aside while bodies are lowered, each of which takes its own.
+class InnerAssertions {
+ public:
+  explicit InnerAssertions(Session& session)
+      : session_(session),
+        outer_(std::exchange(session.assertions, {})),
+        passed_(session.builder().scalar(DType::boolean, 1)) {}
+  ~InnerAssertions() { session_.assertions = std::move(outer_); }
+  InnerAssertions(const InnerAssertions&) = delete;
+  InnerAssertions& operator=(const InnerAssertions&) = delete;
 
-std::string_view function_name(const NodeDef& node, std::string_view attribute) {
-  return function_name(node.attribute(attribute).message(attribute_field::func));
-}
+  Assertions take() { return std::exchange(session_.assertions, {}); }
+  void add_outer(Assertion assertion) { outer_.push_back(std::move(assertion)); }
+
+  // One more result of the bodies, which those with assertions put them on. Unless there are none,
+  // the outer graph then needs that result, so that the bodies run.
+  Value passed() const { return passed_; }
+  void require(Value result) {
+    if (result != passed_ && !Translator::is_refused(result)) add_outer({result});
+  }
+
+ private:
+  Session& session_;
+  Assertions outer_;
+  Value passed_;
+};
 
 // A scalar is true unless it is zero, and any other tensor unless it is empty.
 Value truth(Value x) {
@@ -87,11 +108,18 @@ Items after_first(const Items& inputs) {
 
 Items lower_if(Session& session, const NodeDef& node, const Items& inputs) {
   const Items arguments = after_first(inputs);
-  return session.guarded(node, {inputs[0]}, [&] {
+  Items blocking{inputs[0]};
+  if (Translator::is_refused(inputs[0].value)) {
+    // The refusal lists what the branches lack too.
+    for (const std::string_view side : {"then_branch", "else_branch"}) {
+      std::ranges::copy(session.call(node.function(side), arguments), std::back_inserter(blocking));
+    }
+  }
+  return session.guarded(node, blocking, [&] {
     return session.branch(
         truth(session.tensor(inputs[0])), arguments,
-        [&] { return session.call(function_name(node, "then_branch"), arguments); },
-        [&] { return session.call(function_name(node, "else_branch"), arguments); });
+        [&] { return session.call(node.function("then_branch"), arguments); },
+        [&] { return session.call(node.function("else_branch"), arguments); });
   });
 }
 
@@ -119,16 +147,34 @@ Items lower_case(Session& session, const NodeDef& node, const Items& inputs) {
 
 Items lower_while(Session& session, const NodeDef& node, const Items& inputs) {
   const auto condition = [&](const Items& variables) {
-    return truth(session.tensor(input(session.call(function_name(node, "cond"), variables), 0)));
+    return truth(session.tensor(input(session.call(node.function("cond"), variables), 0)));
   };
   const auto body = [&](const Items& variables) {
-    return session.call(function_name(node, "body"), variables);
+    return session.call(node.function("body"), variables);
   };
   return session.loop(inputs, inputs, condition, body);
 }
 
 Items lower_call(Session& session, const NodeDef& node, const Items& inputs) {
-  return session.call(function_name(node, "f"), inputs);
+  return session.call(node.function("f"), inputs);
+}
+
+// (condition, data...) The message has the data that are constant texts.
+Items lower_assert(Session& session, const NodeDef& node, const Items& inputs) {
+  std::string message = "the model's assertion failed:";
+  for (const Item& item : after_first(inputs)) {
+    for (const std::string_view text : item.texts) (message += ' ') += text;
+  }
+  if (message.ends_with("failed:")) message.pop_back();
+  const auto holds = [&] { return Items{{truth(session.tensor(inputs[0]))}}; };
+  session.assertions.push_back(
+      {session.guarded(node, {inputs[0]}, holds)[0].value, message, session.builder().layer()});
+  return {};
+}
+
+// The generator that TensorFlow chooses on a CPU.
+Items philox_number(Session& session, const NodeDef& /*node*/, const Items& /*inputs*/) {
+  return {{session.builder().scalar(DType::int32, 1)}};
 }
 
 Items pass_on(Session& /*session*/, const NodeDef& /*node*/, const Items& inputs) { return inputs; }
@@ -160,7 +206,7 @@ Items lower_merge(Session& session, const NodeDef& /*node*/, const Items& inputs
 }
 
 constexpr ItemOperator operators[] = {
-    {"Assert", give_nothing},
+    {"Assert", lower_assert},
     {"Case", lower_case},
     {"Enter", pass_on},
     {"FakeParam", give_opaque},
@@ -180,6 +226,7 @@ constexpr ItemOperator operators[] = {
     {"StatefulPartitionedCall", lower_call},
     {"StatelessCase", lower_case},
     {"StatelessIf", lower_if},
+    {"StatelessRandomGetAlg", philox_number},
     {"StatelessWhile", lower_while},
     {"Switch", lower_switch},
     {"While", lower_while},
@@ -197,26 +244,58 @@ Items Session::branch(Value condition, const Items& reach, FunctionRef<Items()> 
   Cargo variables(*this, reach);
   const Values before = variables.pack({});
   Cargo cargo(*this, reach);
-  const auto side = [&](FunctionRef<Items()> lower) {
+  InnerAssertions inner(*this);
+  std::vector<std::pair<int, Assertion>> guarded_assertions;
+  const ValueId mark = builder().mark();
+  const auto side = [&](int taken, FunctionRef<Items()> lower) {
     variables.unpack(before);
-    return cargo.pack(lower());
+    Values results = cargo.pack(lower());
+    // TensorFlow guards each assertion with a branch. Taken out of it, one on shapes costs nothing.
+    Assertions own;
+    for (Assertion& assertion : inner.take()) {
+      if (assertion.holds.id() < mark && !Translator::is_refused(assertion.holds)) {
+        guarded_assertions.push_back({taken, std::move(assertion)});
+      } else {
+        own.push_back(std::move(assertion));
+      }
+    }
+    results.push_back(checked(inner.passed(), own));
+    return results;
   };
-  return cargo.unpack(if_else(
-      condition, [&] { return side(if_true); }, [&] { return side(if_false); }));
+  const Values results = if_else(
+      condition, [&] { return side(1, if_true); }, [&] { return side(0, if_false); });
+  for (auto& [taken, assertion] : guarded_assertions) {
+    assertion.holds = assertion.holds | (taken == 1 ? logical_not(condition) : condition);
+    inner.add_outer(std::move(assertion));
+  }
+  inner.require(results.back());
+  return cargo.unpack(results);
 }
 
 Items Session::loop(const Items& initial, const Items& reach,
                     FunctionRef<Value(const Items&)> condition,
                     FunctionRef<Items(const Items&)> body) {
   Cargo cargo(*this, reach);
+  InnerAssertions inner(*this);
+  const auto with = [](Values values, Value passed) {
+    values.push_back(passed);
+    return values;
+  };
   const auto go_on = [&](const Values& values) {
     const Items variables = cargo.unpack(values);
     const Value holds = condition(variables);
-    if (cargo.pack(variables) != values) unsupported("its condition assigns to a variable");
-    return holds;
+    if (with(cargo.pack(variables), values.back()) != values) {
+      unsupported("its condition assigns to a variable");
+    }
+    return checked(holds, inner.take());
   };
-  const auto step = [&](const Values& values) { return cargo.pack(body(cargo.unpack(values))); };
-  return cargo.unpack(while_loop(cargo.pack(initial), go_on, step));
+  const auto step = [&](const Values& values) {
+    const Values next = cargo.pack(body(cargo.unpack(values)));
+    return with(next, checked(values.back(), inner.take()));
+  };
+  const Values last = while_loop(with(cargo.pack(initial), inner.passed()), go_on, step);
+  inner.require(last.back());
+  return cargo.unpack(last);
 }
 
 }  // namespace forerun::import::tensorflow

@@ -104,7 +104,7 @@ Samples samples(const Call& in, int64_t axis, bool nearest) {
 
 // (pictures, boxes [n, 4], the picture of each box, crop size)
 Value crop_and_resize(const Call& in) {
-  const bool nearest = in.choice("method", {"bilinear", "nearest"}) == "nearest";
+  const bool nearest = in.one_of("method", {"bilinear", "nearest"}) == "nearest";
   const Samples rows = samples(in, 0, nearest);
   const Samples columns = samples(in, 1, nearest);
   const Value pixels = merge_axes(refine(as_float(in[0]), Ints(4, -1)), 0, 3);

@@ -1,5 +1,6 @@
 // Operators that work on each element.
 #include <cmath>
+#include <numbers>
 
 #include "graph/control_flow.h"
 #include "import/tensorflow/call.h"
@@ -22,6 +23,23 @@ Value reciprocal(const Call& in) { return 1 / in[0]; }
 
 Value selu(const Call& in) {
   return map({Function::elu, 1.6732632423543772F}, in[0]) * 1.0507009873554805;
+}
+
+// Stirling's series for x + 8, and the reflection formula for x below a half.
+Value log_gamma(const Call& in) {
+  const auto log = [](Value x) { return map(Function::log, x); };
+  const Value given = cast(in[0], DType::float64);
+  const Value x = select(less(given, 0.5), 1 - given, given);
+  Value steps = log(x);
+  for (int step = 1; step < 8; ++step) steps = steps + log(x + step);
+  const Value z = x + 8, w = 1 / (z * z);
+  const Value series =
+      (1.0 / 12 - w * (1.0 / 360 - w * (1.0 / 1260 - w * (1.0 / 1680 - w / 1188)))) / z;
+  const Value direct = (z - 0.5) * log(z) - z + std::log(2 * std::numbers::pi) / 2 + series - steps;
+  const Value wave = map(Function::sin, (given - map(Function::round, given)) * std::numbers::pi);
+  const Value reflected = std::log(std::numbers::pi) - log(map(Function::abs, wave)) - direct;
+  const Value finite = select(less(given, 0.5), reflected, direct);
+  return cast(select(equal(x, INFINITY), INFINITY, finite), in[0].dtype());
 }
 
 Value truncate_divide(const Call& in) {
@@ -56,7 +74,7 @@ Value add_all(const Call& in) {
 }
 
 Value add_bias(const Call& in) {
-  if (in.choice("data_format", {"NHWC", "NCHW"}) == "NHWC") return in[0] + in[1];
+  if (in.one_of("data_format", {"NHWC", "NCHW"}) == "NHWC") return in[0] + in[1];
   return defer({in[0], in[1]}, {}, [](const Values& known) {
     return to_channels_first(to_channels_last(known[0]) + known[1]);
   });
@@ -109,6 +127,7 @@ constexpr Operator operators[] = {
      [](const Call& in) {
        return map({Function::leaky_relu, in.real("alpha", 0.2F)}, in[0]);
      }},
+    {"Lgamma", log_gamma},
     {"Log", unary<Function::log>},
     {"Log1p", unary<Function::log1p>},
     {"LogicalNot", [](const Call& in) { return logical_not(in[0]); }},
@@ -131,7 +150,7 @@ constexpr Operator operators[] = {
     {"Tan", unary<Function::tan>},
     {"Tanh", unary<Function::tanh>},
 
-    {"AccumulateNV2", add_all},
+    {"AccumulateNV2", add_all, "shape"},
     {"Add", binary<Function::add>},
     {"AddN", add_all},
     {"AddV2", binary<Function::add>},
@@ -153,6 +172,7 @@ constexpr Operator operators[] = {
     {"Mul", binary<Function::multiply>},
     {"MulNoNan", [](const Call& in) { return zero_with(in[1], in[0] * in[1]); }},
     {"Pow", binary<Function::power>},
+    {"Prelu", binary<Function::prelu>},
     {"RealDiv", binary<Function::divide>},
     {"RightShift", shift<Function::shift_right>},
     {"SquaredDifference", [](const Call& in) { return square(in[0] - in[1]); }},
@@ -168,14 +188,14 @@ constexpr Operator operators[] = {
      [](const Call& in) {
        return less(map(Function::abs, in[0] - in[1]), in.real("tolerance", 1e-5F));
      }},
-    {"Equal", binary<Function::equal>},
+    {"Equal", binary<Function::equal>, "incompatible_shape_error"},
     {"Greater", [](const Call& in) { return greater(in[0], in[1]); }},
     {"GreaterEqual", [](const Call& in) { return greater_equal(in[0], in[1]); }},
     {"Less", binary<Function::less>},
     {"LessEqual", binary<Function::less_equal>},
     {"LogicalAnd", binary<Function::bit_and>},
     {"LogicalOr", binary<Function::bit_or>},
-    {"NotEqual", binary<Function::not_equal>},
+    {"NotEqual", binary<Function::not_equal>, "incompatible_shape_error"},
     {"Select", select_rows},
     {"SelectV2", [](const Call& in) { return select(in[0], in[1], in[2]); }},
 };

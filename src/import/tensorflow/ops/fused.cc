@@ -1,4 +1,4 @@
-// The fused operators that TensorFlow's graph optimiser writes, taken apart again.
+// The fused operators that TensorFlow's graph optimiser and TensorFlow.js write, taken apart again.
 
 #include <algorithm>
 
@@ -15,20 +15,21 @@ struct Part {
 
 // These are operators in their own right.
 constexpr Part parts[] = {
-    {"Add", 1},    {"AddV2", 1}, {"BiasAdd", 1}, {"Elu"},     {"FusedBatchNorm", 4},
-    {"LeakyRelu"}, {"Relu"},     {"Relu6"},      {"Sigmoid"}, {"Tanh"}};
+    {"Add", 1},    {"AddV2", 1}, {"BiasAdd", 1}, {"Elu"},   {"FusedBatchNorm", 4},
+    {"LeakyRelu"}, {"Prelu", 1}, {"Relu"},       {"Relu6"}, {"Sigmoid"},
+    {"Tanh"}};
 
 // Operands 0 and 1 are those of the product, and the rest belong to the parts in turn.
 Value fused(std::string_view product, const Call& in) {
-  Attributes attributes = in.attributes;
-  attributes["is_training"] = int64_t{0};
-  attributes["alpha"] = double{in.real("leakyrelu_alpha", 0.2F)};
-  Value y = lower_operator(product, attributes, in.range(0, 2))[0];
+  in.ignore("num_args num_host_args");
+  in.one_of("filter_format", {"HWIO"});
+  const Attributes attributes{{"alpha", in.number("leakyrelu_alpha", 0.2)},
+                              {"data_format", in.text("data_format", "NHWC")},
+                              {"epsilon", in.number("epsilon", 1e-4)},
+                              {"is_training", 0}};
+  Value y = lower_operator(product, in, in.range(0, 2))[0];
   size_t next = 2;
-  const std::string listed = in.text("fused_ops");
-  for (std::string_view rest = listed; !rest.empty();) {
-    const std::string_view name = rest.substr(0, rest.find(','));
-    rest.remove_prefix(std::min(name.size() + 1, rest.size()));
+  for (const std::string& name : in.texts("fused_ops")) {
     if (name == "GeluExact" || name == "GeluApproximate") {
       y = map(name == "GeluExact" ? Function::gelu : Function::gelu_tanh, y);
       continue;
@@ -42,10 +43,12 @@ Value fused(std::string_view product, const Call& in) {
   return y;
 }
 
+Value fused_depthwise(const Call& in) { return fused("DepthwiseConv2dNative", in); }
+
 constexpr Operator operators[] = {
+    {"FusedDepthwiseConv2dNative", fused_depthwise},
     {"_FusedConv2D", [](const Call& in) { return fused("Conv2D", in); }},
-    {"_FusedDepthwiseConv2dNative",
-     [](const Call& in) { return fused("DepthwiseConv2dNative", in); }},
+    {"_FusedDepthwiseConv2dNative", fused_depthwise},
     {"_FusedMatMul", [](const Call& in) { return fused("MatMul", in); }},
 };
 

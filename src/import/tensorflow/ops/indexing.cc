@@ -14,7 +14,7 @@ Value gather_along(const Call& in, std::optional<int64_t> axis) {
 }
 
 void check_index_policy(const Call& in) {
-  in.choice("bad_indices_policy", {"", "DEFAULT", "ERROR"});
+  in.one_of("bad_indices_policy", {"", "DEFAULT", "ERROR"});
 }
 
 Value gather_at(const Call& in) {
@@ -33,7 +33,7 @@ Value scatter(const Call& in) {
 
 Value scatter_into_zeros(const Call& in) {
   const Value zeros = broadcast(in.builder().scalar(in[1].dtype(), 0), in[2]);
-  return scatter<Function::add>({in.attributes, {zeros, in[0], in[1]}});
+  return scatter<Function::add>({in, {zeros, in[0], in[1]}});
 }
 
 Values partition(const Call& in) {
@@ -135,24 +135,38 @@ Value take_diagonal(const Call& in) {
   return gather(merge_axes(corner, -2), count_up(length) * (columns + 1), -1);
 }
 
+// The result has the axes of x twice.
+Value diagonal_tensor(const Call& in) {
+  const Value matrix = make_diagonal({{}, {reshape(in[0], Ints{-1})}});
+  return reshape(matrix, concat({shape_of(in[0]), shape_of(in[0])}, 0));
+}
+
+Value tensor_diagonal(const Call& in) {
+  const int64_t half = in[0].rank() / 2;
+  const Value matrix = merge_axes(merge_axes(in[0], half), 0, half);
+  return reshape(take_diagonal({{}, {matrix}}), extents_of(in[0], half));
+}
+
 constexpr Operator operators[] = {
+    {"Diag", diagonal_tensor},
+    {"DiagPart", tensor_diagonal, "", ranks},
     {"DynamicPartition", partition},
     {"DynamicStitch", stitch},
     {"Gather", [](const Call& in) { return gather_along(in, {}); }},
     {"GatherNd", gather_at},
-    {"GatherV2", [](const Call& in) { return gather_along(in, in.constant(2)); }, {operand(2)}},
+    {"GatherV2", [](const Call& in) { return gather_along(in, in.constant(2)); }, "", constant(2)},
     {"InvertPermutation", invert_permutation},
     {"ListDiff", difference},
     {"MatrixBandPart", band},
     {"MatrixDiag", make_diagonal},
     {"MatrixDiagPart", take_diagonal},
     {"MatrixDiagPartV2", take_diagonal},
-    {"MatrixDiagPartV3", take_diagonal},
+    {"MatrixDiagPartV3", take_diagonal, "align"},
     {"MatrixDiagV2", make_diagonal},
-    {"MatrixDiagV3", make_diagonal},
+    {"MatrixDiagV3", make_diagonal, "align"},
     {"MatrixSetDiag", set_diagonal},
     {"MatrixSetDiagV2", set_diagonal},
-    {"MatrixSetDiagV3", set_diagonal},
+    {"MatrixSetDiagV3", set_diagonal, "align"},
     {"OneHot",
      [](const Call& in) { return one_hot(in[0], in[1], in[2], in[3], in.integer("axis", -1)); }},
     {"ParallelDynamicStitch", stitch},

@@ -99,7 +99,7 @@ constexpr Operator operators[] = {
        return reserve(in.builder().scalar(DType::int32, 0), in.dtype("element_dtype"),
                       item_shape(in[0]));
      }},
-    {"TensorListConcat", [](const Call& in) { return join(in[0]); }},
+    {"TensorListConcat", [](const Call& in) { return join(in[0]); }, "element_shape"},
     {"TensorListConcatV2", [](const Call& in) { return join(in[0]); }},
     {"TensorListElementShape",
      [](const Call& in) { return cast(extents_of(in[0], 1), in.dtype("shape_type")); }},
@@ -121,17 +121,20 @@ constexpr Operator operators[] = {
     {"TensorListScatterIntoExistingList",
      [](const Call& in) { return scatter_into(in[0], in[2], in[1]); }},
     {"TensorListScatterV2", [](const Call& in) { return scatter({}, in[3], in[1], in[0]); }},
-    {"TensorListSetItem", [](const Call& in) { return set(in[0], in[1], in[2]); }},
-    {"TensorListStack", [](const Call& in) { return stacked(in[0], item_shape(in[1])); }},
+    {"TensorListSetItem", [](const Call& in) { return set(in[0], in[1], in[2]); },
+     "resize_if_index_out_of_bounds"},
+    {"TensorListStack", [](const Call& in) { return stacked(in[0], item_shape(in[1])); },
+     "num_elements"},
 
     {"TensorArrayCloseV3", [](const Call& in) { return in[0]; }},
-    {"TensorArrayConcatV3", [](const Call& in) { return join(in[1]); }},
+    {"TensorArrayConcatV3", [](const Call& in) { return join(in[1]); }, "element_shape_except0"},
     {"TensorArrayGatherV3",
      [](const Call& in) { return stacked(gather_items(in[2], in[1]), item_shape(in)); }},
     {"TensorArrayReadV3", [](const Call& in) { return get(in[2], in[1]); }},
     {"TensorArrayScatterV3", [](const Call& in) { return scatter_into(in[3], in[1], in[2]); }},
     {"TensorArraySizeV3", [](const Call& in) { return length_of(in[1]); }},
-    {"TensorArrayV3", new_array},
+    {"TensorArrayV3", new_array,
+     "dynamic_size clear_after_read identical_element_shapes tensor_array_name"},
     {"TensorArrayWriteV3", [](const Call& in) { return set(in[3], in[1], in[2]); }},
 };
 

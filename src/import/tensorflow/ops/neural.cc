@@ -1,14 +1,9 @@
-// Matrix products, convolution, pooling and normalisation.
-#include <algorithm>
-
-#include "graph/control_flow.h"
+// Matrix products, convolution and normalisation.
 #include "graph/ops/products.h"
 #include "graph/ops/spatial.h"
 #include "import/common/ops/einsum.h"
 #include "import/common/ops/local_response.h"
-#include "import/common/ops/lookup.h"
-#include "import/common/ops/taps.h"
-#include "import/tensorflow/call.h"
+#include "import/tensorflow/ops/windows.h"
 
 namespace forerun::import::tensorflow {
 namespace {
@@ -24,59 +19,6 @@ Value multiply_batches(const Call& in) {
 }
 
 Value contract(const Call& in) { return einsum(in.text("equation"), in.range(0, in.size())); }
-
-// The axes of a tensor with a batch, spatial axes and channels, in the order of `data_format`.
-class Axes {
- public:
-  Axes(const Call& in, int spatial)
-      : spatial_(spatial),
-        channels_first_(
-            in.choice("data_format", {"NHWC", "NDHWC", "CHANNELS_LAST", "NCHW", "NCDHW"})
-                .starts_with("NC")) {}
-
-  Value enter(Value x) const {
-    return channels_first_ ? to_channels_last(refine(x, Ints(spatial_ + 2, -1))) : x;
-  }
-  Value leave(Value x) const { return channels_first_ ? to_channels_first(x) : x; }
-
-  Ints all_but_channels() const {
-    Ints axes{0};
-    for (int axis = 0; axis < spatial_; ++axis) axes.push_back(first() + axis);
-    return axes;
-  }
-
-  Value spatial(Value extents) const { return slice(extents, 0, first(), first() + spatial_); }
-  // The spatial part of a list with an entry for every axis. The other entries must be `neutral`.
-  Ints spatial(std::string_view name, const Ints& list, int64_t neutral = 1) const {
-    if (list.empty()) return {};
-    if (std::ssize(list) != spatial_ + 2) invalid("{} is {}", name, list_text(list));
-    if (list[0] != neutral || list[channels_first_ ? 1 : spatial_ + 1] != neutral) {
-      unsupported("{} is {}, which reaches across the batch or the channels", name,
-                  list_text(list));
-    }
-    return {list.begin() + first(), list.begin() + first() + spatial_};
-  }
-
-  op::Window window(const Call& in, const Ints& strides,
-                    std::string_view rates = "dilations") const {
-    op::Window window{spatial("strides", strides), spatial(rates, in.integers(rates))};
-    const std::string_view padding = in.choice("padding", {"VALID", "SAME", "EXPLICIT"});
-    if (padding == "SAME") window.padding = op::Window::same;
-    if (padding != "EXPLICIT") return window;
-    std::array<Ints, 2> sides;
-    const Ints pairs = in.integers("explicit_paddings");
-    for (size_t index = 0; index < pairs.size(); ++index) sides[index % 2].push_back(pairs[index]);
-    window.pads_before = spatial("explicit_paddings", sides[0], 0);
-    window.pads_after = spatial("explicit_paddings", sides[1], 0);
-    return window;
-  }
-
- private:
-  int first() const { return channels_first_ ? 2 : 1; }
-
-  int spatial_;
-  bool channels_first_;
-};
 
 // The groups follow from the channels. Where those are open there is one, and binding checks that.
 int64_t group_count(int64_t channels, int64_t per_group) {
@@ -121,59 +63,15 @@ Value convolve_backwards(const Call& in) {
 }
 
 Value convolve_padded(const Call& in) {
-  const Value padded = lower_operator("MirrorPad", in.attributes, {in[0], in[1]})[0];
-  return convolve<2>({in.attributes, {padded, in[2]}});
+  const Value padded = lower_operator("MirrorPad", in, {in[0], in[1]})[0];
+  return convolve<2>({in, {padded, in[2]}});
 }
 
 // (x, size, paddings, filter)
 Value convolve_resized(const Call& in) {
   const Attributes sampling{{"align_corners", in.integer("resize_align_corners", 0)}};
   const Value resized = lower_operator("ResizeBilinear", sampling, {in[0], in[1]})[0];
-  return convolve_padded({in.attributes, {resized, in[2], in[3]}});
-}
-
-template <op::Pool::Kind kind, int spatial>
-Value pool(const Call& in) {
-  const Axes axes(in, spatial);
-  const bool by_operands = in.size() > 1;
-  const op::Pool op{kind,
-                    axes.spatial("ksize", by_operands ? in[1].integers() : in.integers("ksize")),
-                    axes.window(in, by_operands ? in[2].integers() : in.integers("strides"))};
-  return axes.leave(apply(op, {axes.enter(in[0])}));
-}
-
-// Each index counts through its picture, or with `include_batch_in_index` through all of them.
-Values pool_with_indices(const Call& in) {
-  const Axes axes(in, 2);
-  const op::Pool pool{op::Pool::max, axes.spatial("ksize", in.integers("ksize")),
-                      axes.window(in, in.integers("strides"))};
-  const Value largest = apply(pool, {in[0]});
-  const auto find = [pool](const Values& x) {
-    return Values{transpose(largest_taps(to_channels_first(x[0]), pool), {0, 2, 1})};
-  };
-  const Value pixels = defer({in[0]}, {}, {{DType::int64}}, find, op::Deferred::shapes)[0];
-  const Value channels = extent_of(in[0], 3);
-  Value places = reshape(pixels, shape_of(largest)) * channels + count_up(channels);
-  if (in.flag("include_batch_in_index")) {
-    const Value size = reduce(Reduction::product, extents_of(in[0], 1), {0});
-    places = places + unsqueeze(count_up(extent_of(in[0], 0)) * size, {1, 2, 3});
-  }
-  return {largest, cast(places, in.dtype("Targmax", DType::int64))};
-}
-
-// The result's channels are [taps, channels].
-Value extract_patches(const Call& in) {
-  const Axes axes(in, 2);
-  const op::Pool window{.taps = axes.spatial("ksizes", in.integers("ksizes")),
-                        .window = axes.window(in, in.integers("strides"), "rates")};
-  if (window.taps.empty()) invalid("the attribute ksizes is missing");
-  const auto read = [window](const Values& x) {
-    return Values{transpose(read_taps(to_channels_first(x[0]), window, 0), {0, 2, 3, 1})};
-  };
-  const Value patches = defer({in[0]}, {}, {{in[0].dtype()}}, read, op::Deferred::shapes)[0];
-  const Value places = extents_of(apply(window, {as_float(in[0])}), 0, 3);
-  const Value depth = extent_of(in[0], 3) * static_cast<double>(Shape(window.taps).count());
-  return reshape(patches, concat({places, depth}, 0));
+  return convolve_padded({in, {resized, in[2], in[3]}});
 }
 
 // The statistics come from the batch, which is how layer and instance normalisation are spelt. x
@@ -197,13 +95,14 @@ Values batch_norm_in_training(const Call& in, const Ints& others) {
   return results;
 }
 
+// The last three results are for the gradient, which takes the mean and the variance from them.
 Values batch_norm(const Call& in) {
   const bool is_3d = in.has("data_format") && in.text("data_format").size() == 5;
   const Axes axes(in, is_3d ? 3 : 2);
   if (in.flag("is_training", true)) return batch_norm_in_training(in, axes.all_but_channels());
   const Value y =
       normalize(axes.enter(as_float(in[0])), in[3], in[4], in.real("epsilon", 1e-4F), in[1], in[2]);
-  return {cast(axes.leave(y), in[0].dtype()), in[3], in[4]};
+  return {cast(axes.leave(y), in[0].dtype()), in[3], in[4], in[3], in[4], in[4]};
 }
 
 Value global_batch_norm(const Call& in) {
@@ -218,8 +117,6 @@ Value local_response(const Call& in) {
 }
 
 constexpr Operator operators[] = {
-    {"AvgPool", pool<op::Pool::average, 2>},
-    {"AvgPool3D", pool<op::Pool::average, 3>},
     {"BatchMatMul", multiply_batches},
     {"BatchMatMulV2", multiply_batches},
     {"BatchMatMulV3", multiply_batches},
@@ -231,19 +128,14 @@ constexpr Operator operators[] = {
     {"DepthwiseConv2dNative", convolve_depthwise},
     {"DepthwiseConv2dNativeBackpropInput", convolve_backwards<2, true>},
     {"Einsum", contract},
-    {"ExtractImagePatches", extract_patches},
-    {"FusedBatchNorm", batch_norm},
-    {"FusedBatchNormV2", batch_norm},
-    {"FusedBatchNormV3", batch_norm},
+    {"FusedBatchNorm", batch_norm, "exponential_avg_factor"},
+    {"FusedBatchNormV2", batch_norm, "exponential_avg_factor"},
+    {"FusedBatchNormV3", batch_norm, "exponential_avg_factor"},
     {"FusedPadConv2D", convolve_padded},
     {"FusedResizeAndPadConv2D", convolve_resized},
     {"LRN", local_response},
     {"MatMul", multiply},
-    {"MaxPool", pool<op::Pool::max, 2>},
-    {"MaxPool3D", pool<op::Pool::max, 3>},
-    {"MaxPoolV2", pool<op::Pool::max, 2>, {operand(1) | operand(2)}},
-    {"MaxPoolWithArgmax", pool_with_indices},
-    {"SparseMatMul", multiply},
+    {"SparseMatMul", multiply, "a_is_sparse b_is_sparse"},
 };
 
 }  // namespace

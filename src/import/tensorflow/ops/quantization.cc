@@ -55,7 +55,7 @@ Value quantize_and_dequantize(const Call& in) {
   };
   const Value factor = minimum(steps(lowest, bound(in, 1)), steps(highest, bound(in, 2)));
   const Value scaled = minimum(maximum(in[0] * factor, lowest), highest);
-  const bool to_even = in.choice("round_mode", {"HALF_TO_EVEN", "HALF_UP"}) == "HALF_TO_EVEN";
+  const bool to_even = in.one_of("round_mode", {"HALF_TO_EVEN", "HALF_UP"}) == "HALF_TO_EVEN";
   return (to_even ? map(Function::round, scaled) : round_half_up(scaled)) / factor;
 }
 
@@ -65,7 +65,7 @@ Value dequantize(const Call& in) {
   const Value x = as_float(in[0]);
   const Value low = bound(in, 1);
   const Value high = bound(in, 2);
-  const std::string_view mode = in.choice("mode", {"MIN_COMBINED", "MIN_FIRST", "SCALED"});
+  const std::string_view mode = in.one_of("mode", {"MIN_COMBINED", "MIN_FIRST", "SCALED"});
   if (mode == "SCALED") {
     const Value step = high / (lowest + levels - 1);
     return x *
@@ -79,12 +79,12 @@ Value dequantize(const Call& in) {
 }
 
 constexpr Operator operators[] = {
-    {"Dequantize", dequantize},
+    {"Dequantize", dequantize, "narrow_range"},
     {"FakeQuantWithMinMaxArgs", fake_quantize_by_attributes},
     {"FakeQuantWithMinMaxVars", fake_quantize_by_operands},
     {"FakeQuantWithMinMaxVarsPerChannel", fake_quantize_by_operands},
-    {"QuantizeAndDequantizeV2", quantize_and_dequantize},
-    {"QuantizeAndDequantizeV4", quantize_and_dequantize},
+    {"QuantizeAndDequantizeV2", quantize_and_dequantize, "narrow_range"},
+    {"QuantizeAndDequantizeV4", quantize_and_dequantize, "narrow_range"},
 };
 
 }  // namespace

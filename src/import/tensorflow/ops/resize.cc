@@ -1,8 +1,10 @@
-// Resizing pictures. Filters that op::Resize lacks are products with a matrix of weights.
+// Resizing pictures. Filters that op::Resize lacks are weighted sums of gathered pixels.
 #include <algorithm>
 #include <cmath>
-#include <numbers>
+#include <functional>
+#include <numeric>
 
+#include "core/resize_filters.h"
 #include "graph/control_flow.h"
 #include "graph/ops/spatial.h"
 #include "import/tensorflow/call.h"
@@ -27,146 +29,182 @@ Value resize_linear(const Call& in) {
                {refine(as_float(in[0]), Ints(4, -1)), in[1]});
 }
 
-// The weights of one output along one spatial axis, with a weight for each input.
-struct Row {
-  int axis;  // 0 or 1
-  int64_t output;
-  int64_t outputs;
-  std::span<float> weights;
+// What one output reads along one axis: inputs, which may repeat, and their weights.
+struct Taps {
+  Ints inputs;
+  std::vector<float> weights;
 
-  int64_t inputs() const { return std::ssize(weights); }
-  // How many inputs there are to an output.
-  float ratio(bool align_corners) const {
-    const int64_t gap = align_corners && outputs > 1 ? 1 : 0;
-    return static_cast<float>(inputs() - gap) / static_cast<float>(outputs - gap);
+  void add(int64_t input, double weight) {
+    inputs.push_back(input);
+    weights.push_back(static_cast<float>(weight));
   }
-  // An input beyond the picture is the one on its edge.
-  void add(int64_t input, float weight) const {
-    weights[std::clamp<int64_t>(input, 0, inputs() - 1)] += weight;
-  }
-  void normalize() const {
-    float sum = 0;
-    for (const float weight : weights) sum += weight;
+
+  void normalize() {
+    const float sum = std::accumulate(weights.begin(), weights.end(), 0.0F);
     if (sum == 0) return;
     for (float& weight : weights) weight /= sum;
   }
 };
 
-template <void (*fill)(const Call&, const Row&)>
-Value resample(const Call& in) {
-  constexpr int64_t most_weights = 1 << 26;
-  const Ints sizes = in[1].integers();
-  Value x = in[0];
-  if (x.rank() != 4 || sizes.size() != 2 ||
-      std::min({sizes[0], sizes[1], x.extent(1), x.extent(2)}) < 1) {
-    misuse("{} cannot be resized to {}", x.type(), list_text(sizes));
+struct Axis {
+  int64_t inputs, outputs;
+  float scale = 1, translation = 0;  // Of ScaleAndTranslate.
+
+  // How many inputs there are to an output.
+  float ratio(bool align_corners) const {
+    const int64_t gap = align_corners && outputs > 1 ? 1 : 0;
+    return static_cast<float>(inputs - gap) / static_cast<float>(outputs - gap);
   }
-  for (int axis = 0; axis < 2; ++axis) {
-    const Shape shape{sizes[axis], x.extent(axis + 1)};
-    if (shape.count() > most_weights) {
-      fail(Error::Kind::limit, "resizing {} pixels to {} is too large", shape[1], shape[0]);
+  int64_t nearest_inside(int64_t input) const { return std::clamp<int64_t>(input, 0, inputs - 1); }
+};
+
+using Sampler = std::function<Taps(const Axis&, int64_t output)>;
+
+// An output reads its own taps alone, so a NaN spreads no further than in TensorFlow. One with
+// fewer taps than the most reads its last one several times, at a share of the weight.
+Value resample_axis(Value x, int64_t index, const Axis& axis, const Sampler& sampler) {
+  constexpr int64_t most_taps = 1 << 26, most_terms = 8;
+  Builder& builder = x.builder();
+  std::vector<Taps> rows;
+  int64_t width = 1;
+  for (int64_t output = 0; output < axis.outputs; ++output) {
+    width = std::max(width, std::ssize(rows.emplace_back(sampler(axis, output)).inputs));
+    if (checked_multiply(width + most_terms, axis.outputs) > most_taps) {
+      fail(Error::Kind::limit, "resizing {} pixels to {} is too large", axis.inputs, axis.outputs);
     }
-    Tensor weights = Tensor::zeros(DType::float32, shape);
-    for (int64_t output = 0; output < shape[0]; ++output) {
-      fill(in,
-           {axis, output, shape[0], weights.values<float>().subspan(output * shape[1], shape[1])});
-    }
-    const Value table = transpose(in.builder().constant(weights), {1, 0});
-    x = move_axis(matmul(move_axis(x, axis + 1, -1), table), -1, axis + 1);
   }
-  return x;
+  Taps all;
+  Ints is_filled;
+  for (Taps& row : rows) {
+    is_filled.push_back(row.inputs.empty() ? 0 : 1);
+    if (row.inputs.empty()) row.add(0, 0);
+    const float share = row.weights.back() / static_cast<float>(width + 1 - std::ssize(row.inputs));
+    for (int64_t tap = 0; tap < width; ++tap) {
+      const bool is_last = tap + 1 >= std::ssize(row.inputs);
+      all.add(is_last ? row.inputs.back() : row.inputs[tap], is_last ? share : row.weights[tap]);
+    }
+  }
+
+  Shape shape{axis.outputs, width};
+  const Value inputs = builder.constant(Tensor::of<int64_t>(shape, all.inputs));
+  shape.append(Shape::filled(3 - index, 1));
+  const Value weights = builder.constant(Tensor::of<float>(shape, all.weights));
+  Value sum;
+  for (int64_t first = 0, step = divide_up(width, most_terms); first < width; first += step) {
+    const auto part = [&](Value table) { return slice(table, 1, first, first + step); };
+    const Value terms = gather(x, part(inputs), index) * part(weights);
+    const Value term =
+        step == 1 ? squeeze(terms, {index + 1}) : reduce(Reduction::sum, terms, {index + 1});
+    sum = sum ? sum + term : term;
+  }
+  if (std::ranges::count(is_filled, 0) == 0) return sum;
+  shape.erase(1);
+  return select(not_equal(builder.constant(Tensor::of<int64_t>(shape, is_filled)), 0), sum, 0);
 }
 
-// The result is float32 whatever the picture is, which a lowering that waits has to know.
-template <void (*fill)(const Call&, const Row&)>
-Value resample_floats(const Call& in) {
-  const auto expand = [attributes = in.attributes](const Values& known) {
-    return Values{resample<fill>({attributes, known})};
+// (pictures, size, scale?, translation?) The result is float32 whatever the pictures are.
+Value resample(const Call& in, const Sampler& sampler) {
+  const auto expand = [sampler](const Values& known) {
+    const Ints sizes = known.at(1).integers();
+    Value x = known[0];
+    if (x.rank() != 4 || sizes.size() != 2 ||
+        std::min({sizes[0], sizes[1], x.extent(1), x.extent(2)}) < 1) {
+      misuse("{} cannot be resized to {}", x.type(), list_text(sizes));
+    }
+    for (const int64_t index : {1, 2}) {
+      Axis axis{x.extent(index), sizes[index - 1]};
+      if (known.size() == 4) {
+        axis.scale = static_cast<float>(to_number(pick(known[2], 0, index - 1).tensor()));
+        axis.translation = static_cast<float>(to_number(pick(known[3], 0, index - 1).tensor()));
+      }
+      x = resample_axis(x, index, axis, sampler);
+    }
+    return Values{x};
   };
   const Type result{DType::float32, Shape{Shape::free, Shape::free, Shape::free, in[0].extent(3)}};
   return defer({as_float(in[0])}, in.range(1, in.size()), {result}, expand,
                op::Deferred::shapes)[0];
 }
 
-float cubic(float distance, float a) {
-  if (distance >= 2) return 0;
-  if (distance >= 1) return ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a;
-  return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-}
-
 // TensorFlow takes the weights from a table with 1024 steps.
-void bicubic_row(const Call& in, const Row& row) {
-  const bool centred = in.flag("half_pixel_centers");
-  const float shift = centred ? 0.5F : 0;
-  const float place =
-      (static_cast<float>(row.output) + shift) * row.ratio(in.flag("align_corners")) - shift;
-  const float fraction = std::rint((place - std::floor(place)) * 1024) / 1024;
-  for (int tap = -1; tap <= 2; ++tap) {
-    const auto input = static_cast<int64_t>(std::floor(place)) + tap;
-    if (centred && (input < 0 || input >= row.inputs())) continue;
-    row.add(input, cubic(std::abs(static_cast<float>(tap) - fraction), centred ? -0.5F : -0.75F));
-  }
-  if (centred) row.normalize();
+Value resize_cubic(const Call& in) {
+  const bool centred = in.flag("half_pixel_centers"), corners = in.flag("align_corners");
+  return resample(in, [=](const Axis& axis, int64_t output) {
+    const float shift = centred ? 0.5F : 0;
+    const float place = (static_cast<float>(output) + shift) * axis.ratio(corners) - shift;
+    const double fraction = std::rint((place - std::floor(place)) * 1024) / 1024;
+    Taps taps;
+    for (int tap = -1; tap <= 2; ++tap) {
+      const auto input = static_cast<int64_t>(std::floor(place)) + tap;
+      if (centred && axis.nearest_inside(input) != input) continue;
+      taps.add(axis.nearest_inside(input),
+               keys_filter(std::abs(tap - fraction), centred ? -0.5 : -0.75));
+    }
+    if (centred) taps.normalize();
+    return taps;
+  });
 }
 
-void area_row(const Call& in, const Row& row) {
-  const float ratio = row.ratio(in.flag("align_corners"));
-  const float start = static_cast<float>(row.output) * ratio;
-  const float end = static_cast<float>(row.output + 1) * ratio;
-  for (auto input = static_cast<int64_t>(start); static_cast<float>(input) < end; ++input) {
-    const auto edge = static_cast<float>(input);
-    row.add(input, (std::min(edge + 1, end) - std::max(edge, start)) / ratio);
-  }
+Value resize_by_area(const Call& in) {
+  return resample(in, [corners = in.flag("align_corners")](const Axis& axis, int64_t output) {
+    const float ratio = axis.ratio(corners);
+    const float start = static_cast<float>(output) * ratio;
+    const float end = static_cast<float>(output + 1) * ratio;
+    Taps taps;
+    for (auto input = static_cast<int64_t>(start); static_cast<float>(input) < end; ++input) {
+      const auto edge = static_cast<float>(input);
+      taps.add(axis.nearest_inside(input),
+               (std::min(edge + 1, end) - std::max(edge, start)) / ratio);
+    }
+    return taps;
+  });
 }
 
-float lanczos(float distance, float radius) {
-  if (distance > radius) return 0;
-  if (distance <= 1e-3F) return 1;
-  const float angle = std::numbers::pi_v<float> * distance;
-  return radius * std::sin(angle) * std::sin(angle / radius) / (angle * angle);
-}
+struct Kernel {
+  std::string_view name;
+  float radius;
+  double (*filter)(double);
+};
 
-float filter_weight(std::string_view kernel, float distance) {
-  if (kernel.starts_with("lanczos"))
-    return lanczos(distance, static_cast<float>(kernel.back() - '0'));
-  if (kernel == "keyscubic") return cubic(distance, -0.5F);
-  if (kernel == "triangle") return std::max(1 - distance, 0.0F);
-  if (kernel == "box") return distance < 0.5F ? 1 : distance == 0.5F ? 0.5F : 0;
-  if (kernel == "gaussian") return distance < 1.5F ? std::exp(-2 * distance * distance) : 0;
-  if (distance >= 2) return 0;
-  // Mitchell and Netravali's cubic, with both parameters at a third.
-  if (distance >= 1)
-    return ((-7.0F / 18 * distance + 2) * distance - 10.0F / 3) * distance + 16.0F / 9;
-  return (7.0F / 6 * distance - 2) * distance * distance + 8.0F / 9;
-}
+constexpr Kernel kernels[] = {
+    {"box", 1, box_filter},
+    {"gaussian", 1.5, gaussian_filter},
+    {"keyscubic", 2, [](double distance) { return keys_filter(distance, -0.5); }},
+    {"lanczos1", 1, [](double distance) { return lanczos_filter(distance, 1); }},
+    {"lanczos3", 3, [](double distance) { return lanczos_filter(distance, 3); }},
+    {"lanczos5", 5, [](double distance) { return lanczos_filter(distance, 5); }},
+    {"mitchellcubic", 2, mitchell_filter},
+    {"triangle", 1, triangle_filter},
+};
 
-// (pictures, size, scale, translation)
-void filtered_row(const Call& in, const Row& row) {
-  const std::string_view kernel =
-      in.choice("kernel_type", {"lanczos3", "lanczos1", "lanczos5", "gaussian", "box", "triangle",
-                                "keyscubic", "mitchellcubic"});
-  const auto of_axis = [&](Value operand) {
-    const std::vector<float> pair = to_floats(operand.tensor());
-    if (pair.size() != 2) misuse("a scale or translation is {}", operand.type());
-    return pair[row.axis];
-  };
-  const float ratio = 1 / of_axis(in[2]);
-  const float place = (static_cast<float>(row.output) + 0.5F) * ratio - ratio * of_axis(in[3]);
-  if (!(place >= 0 && place <= static_cast<float>(row.inputs()))) return;
-  const float width = in.flag("antialias", true) ? std::max(ratio, 1.0F) : 1;
-  for (int64_t input = 0; input < row.inputs(); ++input) {
-    const float distance = std::abs((static_cast<float>(input) + 0.5F - place) * (1 / width));
-    row.add(input, filter_weight(kernel, distance));
-  }
-  row.normalize();
+Value scale_and_translate(const Call& in) {
+  const std::string name = in.text("kernel_type", "lanczos3");
+  const Kernel* kernel = std::ranges::find(kernels, name, &Kernel::name);
+  if (kernel == std::end(kernels)) unsupported(R"(kernel_type="{}" is not supported)", name);
+  return resample(in, [=, widens = in.flag("antialias", true)](const Axis& axis, int64_t output) {
+    const float ratio = 1 / axis.scale, extent = static_cast<float>(axis.inputs);
+    const float place = (static_cast<float>(output) + 0.5F) * ratio - ratio * axis.translation;
+    Taps taps;
+    if (!(place >= 0 && place <= extent && ratio > 0)) return taps;
+    const float width = widens ? std::max(ratio, 1.0F) : 1;
+    const float reach = std::min(kernel->radius * width, extent);
+    const int64_t first = axis.nearest_inside(std::llround(std::ceil(place - reach - 0.5F)));
+    const int64_t last = axis.nearest_inside(first + 2 * std::llround(std::ceil(reach)));
+    for (int64_t input = first; input <= last; ++input) {
+      taps.add(input,
+               kernel->filter(std::abs((static_cast<float>(input) + 0.5F - place) * (1 / width))));
+    }
+    taps.normalize();
+    return taps;
+  });
 }
 
 constexpr Operator operators[] = {
-    {"ResizeArea", resample_floats<area_row>},
-    {"ResizeBicubic", resample_floats<bicubic_row>},
-    {"ResizeBilinear", resize_linear},
+    {"ResizeArea", resize_by_area},
+    {"ResizeBicubic", resize_cubic},
+    {"ResizeBilinear", resize_linear, "half_pixel_centers"},
     {"ResizeNearestNeighbor", resize_nearest},
-    {"ScaleAndTranslate", resample_floats<filtered_row>},
+    {"ScaleAndTranslate", scale_and_translate},
 };
 
 }  // namespace

@@ -6,13 +6,13 @@
 namespace forerun::import::tensorflow {
 namespace {
 
-template <Operator::One lower>
+template <Value (*lower)(const Call&)>
 Items use(Session& session, const NodeDef& node, const Items& inputs) {
   return {{on_variable(session, node, inputs, lower)}};
 }
 
 // A failure goes into the variable, as nothing else depends on the node.
-template <Operator::One lower>
+template <Value (*lower)(const Call&)>
 Items update(Session& session, const NodeDef& node, const Items& inputs) {
   session.write(target(inputs), on_variable(session, node, inputs, lower));
   return {inputs[0]};
@@ -54,7 +54,7 @@ Items do_nothing(Session& /*session*/, const NodeDef& /*node*/, const Items& /*i
 }
 
 Value as_operator(std::string_view type, const Call& in) {
-  return lower_operator(type, in.attributes, in.operands)[0];
+  return lower_operator(type, in, in.operands)[0];
 }
 
 // (variable, indices, updates) Whole rows change.
@@ -62,6 +62,21 @@ template <Function::Kind combine>
 Value scatter_rows(const Call& in) {
   const Value updates = broadcast(in[2], concat({shape_of(in[1]), extents_of(in[0], 1)}, 0));
   return apply(op::ScatterNd{combine}, {in[0], unsqueeze(in[1], {-1}), updates});
+}
+
+// (state, algorithm, count) The state of tf.random.Generator is a counter of 128 bits, and a key.
+Value skip_blocks(const Call& in) {
+  const Value state = cast(in[0], DType::uint64);
+  const Value before = slice(state, 0, 0, 1);
+  const Value low = before + cast(in[2], DType::uint64) * 256;
+  const Value high = slice(state, 0, 1, 2) + cast(less(low, before), DType::uint64);
+  return cast(concat({low, high, slice(state, 0, 2, to_end)}, 0), in[0].dtype());
+}
+
+Items read_and_skip(Session& session, const NodeDef& node, const Items& inputs) {
+  const Value before = session.read(target(inputs));
+  update<skip_blocks>(session, node, inputs);
+  return {{before}};
 }
 
 Value itself(const Call& in) { return in[0]; }
@@ -93,6 +108,7 @@ constexpr ItemOperator operators[] = {
     {"ResourceScatterUpdate", update<scatter_rows<Function::identity>>},
     {"ResourceStridedSliceAssign", update<replace_slice>},
     {"RestoreV2", restore},
+    {"RngReadAndSkip", read_and_skip},
     {"ScatterAdd", update<scatter_rows<Function::add>>},
     {"ScatterUpdate", update<scatter_rows<Function::identity>>},
     {"StridedSliceAssign", update<replace_slice>},
@@ -149,9 +165,10 @@ Value Session::read(Resource& variable) {
           "frozen needs its checkpoint, given with --weights");
     }
     const std::vector<std::string_view>& saved = variable.saved_as;
-    return Values{builder().constant(saved.empty()
-                                         ? model_.checkpoint->tensor(variable.name)
-                                         : model_.checkpoint->tensor(saved[0], saved[1]))};
+    return Values{builder().constant(
+        saved.empty()
+            ? model_.checkpoint->tensor(variable.key.empty() ? variable.name : variable.key)
+            : model_.checkpoint->tensor(saved[0], saved[1]))};
   };
   variable.current = translator_.layer({std::string(variable.name), "variable"}, {}, 1, load)[0];
   return variable.current;
@@ -166,7 +183,9 @@ void Session::begin_run(const std::set<std::string_view>& stateful) {
   for (const std::string_view name : stateful) {
     Resource& variable = resource(name);
     if (!read(variable).is_constant()) continue;
-    variable.state = translator_.add_state(variable.current.tensor());
+    const bool is_shared = !translator_.options().signatures.empty();
+    variable.state =
+        translator_.add_state(variable.current.tensor(), {}, std::string(is_shared ? name : ""));
     variable.current = translator_.state(*variable.state);
   }
   is_running_ = true;

@@ -3,7 +3,6 @@
 #include <limits>
 #include <unordered_map>
 
-#include "graph/ops/control.h"
 #include "import/common/ops/lookup.h"
 #include "import/tensorflow/call.h"
 
@@ -38,7 +37,7 @@ Value reduce_unsorted(const Call& in) {
 template <Function::Kind combine>
 Value reduce_sorted(const Call& in) {
   const Value count = count_for(in[1]);
-  const Value result = reduce_unsorted<combine>({in.attributes, {in[0], in[1], count}});
+  const Value result = reduce_unsorted<combine>({in, {in[0], in[1], count}});
   if (combine == Function::add || combine == Function::multiply) return result;
   return select(equal(segment_sizes(in[0], in[1], count), 0), 0, result);
 }
@@ -109,60 +108,45 @@ Values fill_empty_rows(const Call& in) {
           slice(moved, 0, in.builder().integers({0}), shape_of(rows))};
 }
 
-// Gives where each distinct element first occurs, and for each element which of those it is.
-std::vector<Tensor> find_distinct(std::span<const Tensor> in) {
-  const Tensor x = in[0].contiguous();
-  const size_t width = size_of(x.dtype());
-  std::unordered_map<std::string_view, int64_t> seen;
-  Ints firsts;
-  Ints kinds;
-  for (int64_t index = 0; index < x.count(); ++index) {
-    const std::string_view bytes =
-        x.dtype() == DType::string
-            ? x.values<std::string>()[index]
-            : std::string_view(static_cast<const char*>(x.data()) + index * width, width);
-    const auto [found, is_new] = seen.emplace(bytes, std::ssize(firsts));
-    if (is_new) firsts.push_back(index);
-    kinds.push_back(found->second);
+// (x) Where each distinct element first occurs, and for each element which of those it is.
+struct FindDistinct {
+  static constexpr std::string_view name = "FindDistinct";
+
+  static Types infer(const Operands& /*in*/) {
+    return Types(2, {DType::int64, Shape{Shape::free}});
   }
-  return {integer_tensor(firsts), integer_tensor(kinds)};
-}
+
+  static std::vector<Tensor> run(std::span<const Tensor> in) {
+    const Tensor& x = in[0];
+    const size_t width = size_of(x.dtype());
+    std::unordered_map<std::string_view, int64_t> seen;
+    Ints firsts;
+    Ints kinds;
+    for (int64_t index = 0; index < x.count(); ++index) {
+      const std::string_view bytes =
+          x.dtype() == DType::string
+              ? x.values<std::string>()[index]
+              : std::string_view(static_cast<const char*>(x.data()) + index * width, width);
+      const auto [found, is_new] = seen.emplace(bytes, std::ssize(firsts));
+      if (is_new) firsts.push_back(index);
+      kinds.push_back(found->second);
+    }
+    return {integer_tensor(firsts), integer_tensor(kinds)};
+  }
+};
 
 Values unique(const Call& in) {
-  const Type vector{DType::int64, Shape{Shape::free}};
   // Elements are told apart by their bytes, so a negative zero loses its sign first.
   const Value x = is_float(in[0].dtype()) ? select(equal(in[0], 0), 0, in[0]) : in[0];
-  const Values found = in.builder().add(op::Custom{{vector, vector}, find_distinct}, {x});
+  const Values found = in.builder().add(FindDistinct{}, {x});
   const Value kinds = cast(found[1], in.dtype("out_idx", DType::int32));
   return {gather(in[0], found[0]), kinds,
           segment_sums(full_like(kinds, 1), kinds, shape_of(found[0]))};
 }
 
-// (scores [time, batch, classes], lengths) Gives a sparse tensor of each step's best class, without
-// the blanks, and then the negated sum of their scores.
-Values decode_greedily(const Call& in) {
-  const Value scores = transpose(refine(in[0], Ints(3, -1)), {1, 0, 2});
-  const Value best = as_int64(apply(op::ArgReduce{true, -1}, {scores}));
-  const Value is_step = less(count_up(extent_of(scores, 1)), unsqueeze(as_int64(in[1]), {1}));
-  const Value blank = map(Function::modulo, in.builder().integers({in.integer("blank_index", -1)}),
-                          extent_of(scores, 2));
-  Value kept = is_step & not_equal(best, blank);
-  if (in.flag("merge_repeated")) {
-    const Value none = in.builder().scalar(DType::int64, -1);
-    kept = kept & not_equal(best, pad(best, {0, 1}, {0, -1}, op::Pad::constant, none));
-  }
-  const Value places = nonzero(kept);
-  const auto at_places = [&](Value x) { return apply(op::GatherNd{}, {x, places}); };
-  const Value counts = apply(op::Accumulate{Reduction::sum, 1}, {as_int64(kept)});
-  const Value longest = reduce(Reduction::max, pick(counts, 1, -1), {0}, true);
-  const Value top = select(is_step, reduce(Reduction::max, scores, {2}), 0);
-  return {stack({pick(places, 1, 0), at_places(counts) - 1}, 1), at_places(best),
-          concat({extent_of(scores, 0), longest}, 0), -reduce(Reduction::sum, top, {1}, true)};
-}
-
 constexpr Operator operators[] = {
     {"Bincount", [](const Call& in) { return count_values(in, reshape(in[0], Ints{-1})); }},
-    {"CTCGreedyDecoder", decode_greedily},
+
     {"DenseBincount", [](const Call& in) { return count_values(in, in[0]); }},
     {"SegmentMax", reduce_sorted<Function::maximum>},
     {"SegmentMean",

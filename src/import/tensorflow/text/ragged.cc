@@ -24,10 +24,9 @@ Value splits_for(Value lengths) { return pad(apply(op::Accumulate{}, {lengths}),
 
 // The splits of each level, whichever way its rows are given.
 Values nested_splits(const Call& in, size_t first) {
-  const std::string kinds = in.text("row_partition_types");
   Values splits;
   Value row_count;
-  for (const std::string_view kind : split_list(kinds)) {
+  for (const std::string& kind : in.texts("row_partition_types")) {
     const Value partition = in[first++];
     if (kind == "FIRST_DIM_SIZE") {
       row_count = partition;
@@ -118,10 +117,10 @@ Values to_sparse(const Call& in) {
 
 constexpr Operator operators[] = {
     {"RaggedBincount", count_ragged},
-    {"RaggedGather", gather_rows},
+    {"RaggedGather", gather_rows, "PARAMS_RAGGED_RANK OUTPUT_RAGGED_RANK"},
     {"RaggedRange", ranges},
-    {"RaggedTensorToSparse", to_sparse},
-    {"RaggedTensorToTensor", to_dense},
+    {"RaggedTensorToSparse", to_sparse, "RAGGED_RANK"},
+    {"RaggedTensorToTensor", to_dense, "num_row_partition_tensors"},
     {"SparseBincount", count_sparse},
 };
 

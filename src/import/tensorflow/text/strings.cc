@@ -23,7 +23,7 @@ std::string constant_text(Value operand) {
 }
 
 bool counts_characters(const Call& in) {
-  return in.choice("unit", {"BYTE", "UTF8_CHAR"}) != "BYTE";
+  return in.one_of("unit", {"BYTE", "UTF8_CHAR"}) != "BYTE";
 }
 
 Value as_splits(const Call& in, Value splits) {
@@ -32,7 +32,7 @@ Value as_splits(const Call& in, Value splits) {
 
 template <text::Case to>
 Value change_case(const Call& in) {
-  const bool is_ascii = in.choice("encoding", {"", "utf-8"}).empty();
+  const bool is_ascii = in.one_of("encoding", {"", "utf-8"}).empty();
   return apply(op::ChangeCase{{}, to, is_ascii ? text::CaseRules::ascii : text::CaseRules::full},
                {in[0]});
 }
@@ -111,13 +111,13 @@ Value hash(const Call& in) {
 std::optional<int32_t> replacement_of(const Call& in) {
   constexpr int64_t usual = 0xfffd;
   const int64_t code = in.integer("replacement_char", usual);
-  return in.choice("errors", {"replace", "strict", "ignore"}) == "replace"
+  return in.one_of("errors", {"replace", "strict", "ignore"}) == "replace"
              ? std::optional(static_cast<int32_t>(code))
              : std::nullopt;
 }
 
 Values decode(const Call& in) {
-  in.choice("input_encoding", {"UTF-8", "utf-8", "UTF8", "utf8"});
+  in.one_of("input_encoding", {"UTF-8", "utf-8", "UTF8", "utf8"});
   const std::optional<int32_t> replacement = replacement_of(in);
   const bool replaces_controls = in.flag("replace_control_characters");
   if (replaces_controls && !replacement) unsupported("control characters can only be replaced");
@@ -128,7 +128,7 @@ Values decode(const Call& in) {
 }
 
 Value encode(const Call& in) {
-  in.choice("output_encoding", {"UTF-8"});
+  in.one_of("output_encoding", {"UTF-8"});
   return apply(op::EncodeCharacters{{}, replacement_of(in)}, {in[0], in[1]});
 }
 

@@ -8,10 +8,25 @@ from tensorflow.lite.python.convert import ConverterError
 from tensorflow_cases import CASES
 from tflite_writer import run
 
+import forerun
+
+OpsSet = tf.lite.OpsSet
 QUICK_STRIDE = 12
 # The first three draw random numbers, and LiteRT cannot run the others.
 LEFT_OUT = {"dropout", "dropout-by-floor", "noise-in-training-False", "constants", "rfft"}
 CONVERTED = [case for case in CASES if not case.frames and case.name not in LEFT_OUT]
+
+
+def check_with_flex(case, converter):
+    """LiteRT no longer runs Flex operators, so the answers are TensorFlow's."""
+    converter.target_spec.supported_ops = [OpsSet.TFLITE_BUILTINS, OpsSet.SELECT_TF_OPS]
+    converter._experimental_lower_tensor_list_ops = False
+    try:
+        model = forerun.load(converter.convert())
+    except ConverterError:
+        pytest.skip("the converter refuses it")
+    for ours, theirs in zip(model.run(case.feed()).values(), case.answers(), strict=True):
+        np.testing.assert_allclose(ours, theirs, 1e-4, 1e-5, strict=True)
 
 
 @pytest.mark.parametrize("free_batch", [False, True], ids=["static", "batch"])
@@ -31,7 +46,8 @@ def test_converted_operator(case, free_batch, full):
     try:
         content = converter.convert()
     except ConverterError:
-        pytest.skip("the converter would need Flex operators")
+        check_with_flex(case, converter)
+        return
     reference = LiteRt(content, BUILT_IN)
     arrays = [feed[port["name"]] for port in reference.inputs]
     for ours, theirs in zip(run(content, arrays), reference(*arrays), strict=True):

@@ -11,6 +11,8 @@ from tflite_cases import CASES
 from tflite_recurrent_cases import RECURRENT_CASES, assert_follows
 from tflite_writer import Graph, assert_same, run, scaling, write
 
+import forerun
+
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.code)
 def test_litert_agrees_with_the_operator_cases(case):
@@ -32,6 +34,26 @@ def test_litert_agrees_with_the_binary_tester(storage):
         tester = BinaryTester(seed).shapes((2, 3, 4, 6), (3, 1, 6)).constant(0, storage)
         graph, expected = tester.only(activations=activations).build()
         assert_same(LiteRt(write(graph), BUILT_IN)(*graph.feed), list(expected.values()))
+
+
+@pytest.mark.parametrize("code", ["RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"])
+def test_seeded_operators_draw_what_litert_draws(code):
+    graph, seeds = Graph(), ("Random", {"seed": 5, "second_seed": -9})
+    if code == "MULTINOMIAL":
+        logits = graph.input(np.float32([[0, 1, -1, 0.5], [2, 1, 0, 2]]))
+        graph.output(graph.add(code, [logits, 7], seeds, dtype="int64"))
+    else:
+        graph.output(graph.add(code, [graph.input(np.int32([3, 5]))], seeds))
+    ours, theirs = forerun.load(write(graph)), LiteRt(write(graph), BUILT_IN)
+    for _ in range(3):
+        assert_same([ours(*graph.feed)], theirs(*graph.feed))
+
+
+def test_litert_passes_over_a_nan_unless_it_comes_first():
+    graph, x = Graph(), np.float32([[np.nan, 1, 3], [4, np.nan, 5]])
+    options = ("ArgMax", {"type": "INT32"})
+    graph.output(graph.add("ARG_MAX", [graph.input(x), [1]], options, dtype="int32"))
+    assert_same(run(write(graph), [x]), LiteRt(write(graph), BUILT_IN)(x))
 
 
 class Problem:

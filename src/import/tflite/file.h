@@ -42,6 +42,7 @@ class File {
   explicit File(std::span<const std::byte> bytes);
 
   const schema::Model& model() const { return *model_; }
+  std::span<const std::byte> bytes() const { return bytes_; }
   std::span<const std::byte> buffer(int64_t index) const;
   std::span<const std::byte> custom_options(const schema::OperatorRecord& record) const;
 

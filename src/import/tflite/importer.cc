@@ -1,16 +1,24 @@
 #include "import/tflite/importer.h"
 
+#include <algorithm>
+
+#include "import/common/natural_order.h"
+
+#include "import/tflite/metadata.h"
 #include "import/tflite/operators.h"
 #include "import/tflite/tensors.h"
 
 namespace forerun::import::tflite {
 namespace {
 
+using Ports = flatbuffers::Vector<flatbuffers::Offset<schema::Port>>;
+
 constexpr int64_t largest_variable = 1 << 26;
 
 struct NamedPort {
   std::string name;
   int64_t tensor;
+  std::vector<std::string> aliases;
 };
 
 // The signature that the user asks for, or null for the first subgraph as it stands.
@@ -25,18 +33,34 @@ const schema::Signature* find_signature(const schema::Model& model, const std::s
   misuse(R"(there is no signature "{}"; the file has {})", key, known.empty() ? "none" : known);
 }
 
-std::vector<NamedPort> named(const flatbuffers::Vector<flatbuffers::Offset<schema::Port>>* ports) {
+// The one whose keys also name the tensors of the first subgraph, or null.
+const schema::Signature* signature_of_first(const schema::Model& model) {
+  for (int64_t index = 0; index < length(model.signatures()); ++index) {
+    if (model.signatures()->Get(index)->subgraph() == 0) return model.signatures()->Get(index);
+  }
+  return nullptr;
+}
+
+std::vector<NamedPort> by_keys(const Subgraph& subgraph, const Ports* ports) {
   std::vector<NamedPort> result;
   for (int64_t index = 0; index < length(ports); ++index) {
-    result.push_back({text(ports->Get(index)->name()), ports->Get(index)->tensor()});
+    const int64_t tensor = ports->Get(index)->tensor();
+    result.push_back({text(ports->Get(index)->name()), tensor, {subgraph.name(tensor)}});
   }
+  std::ranges::stable_sort(result, is_naturally_before, &NamedPort::name);
   return result;
 }
 
-std::vector<NamedPort> named(const Subgraph& subgraph,
-                             const flatbuffers::Vector<int32_t>* tensors) {
+std::vector<NamedPort> by_names(const Subgraph& subgraph,
+                                const flatbuffers::Vector<int32_t>* tensors, const Ports* keys) {
   std::vector<NamedPort> result;
-  for (const int64_t tensor : to_ints(tensors)) result.push_back({subgraph.name(tensor), tensor});
+  for (const int64_t tensor : to_ints(tensors)) {
+    NamedPort& port = result.emplace_back(NamedPort{subgraph.name(tensor), tensor});
+    for (int64_t index = 0; index < length(keys); ++index) {
+      if (keys->Get(index)->tensor() == tensor)
+        port.aliases.push_back(text(keys->Get(index)->name()));
+    }
+  }
   return result;
 }
 
@@ -50,6 +74,7 @@ void survey_tensors(Session& session) {
       subgraph.about(tensor, [&] {
         session.file.buffer(record.buffer());
         if (!record.is_variable()) return;
+        if (dtype_of_record(record) == DType::string) unsupported("a variable of strings");
         const int32_t zero = quantization_of(record).value_or(Quantization()).zero_point;
         const Shape shape = shape_of_record(record);
         if (shape.count() > largest_variable) {
@@ -65,13 +90,38 @@ void survey_tensors(Session& session) {
 }
 
 Value declare_input(Subgraph& subgraph, const NamedPort& port) {
-  Translator& translator = subgraph.session().translator;
   const schema::TensorRecord& record = subgraph.tensor(port.tensor);
-  // As a layer, an input of a type that we lack is refused together with the unknown operators.
-  return translator.layer({port.name, "input"}, {}, 1, [&] {
-    return Values{translator.input({port.name, dtype_of_record(record),
-                                    open_shape_of_record(record), quantization_of(record)})};
-  })[0];
+  return subgraph.session().translator.try_input(port.name, [&] {
+    return TensorInfo{port.name, dtype_of_record(record), open_shape_of_record(record),
+                      quantization_of(record), port.aliases};
+  });
+}
+
+void declare_output(Subgraph& subgraph, const NamedPort& port) {
+  Translator& translator = subgraph.session().translator;
+  const Value value = subgraph.result(port.tensor);
+  if (Translator::is_refused(value)) return translator.output(port.name, value, {}, port.aliases);
+  const schema::TensorRecord& record = subgraph.tensor(port.tensor);
+  subgraph.about(port.tensor, [&] { dtype_of_record(record); });
+  translator.output(port.name, value, quantization_of(record), port.aliases);
+}
+
+// The best way round the operators that the file is likely to be refused for.
+std::string_view advice_for(const schema::Model& model) {
+  for (int64_t index = 0; index < length(model.kinds()); ++index) {
+    const schema::OperatorKind& kind = *model.kinds()->Get(index);
+    const std::string name = text(kind.custom_name());
+    if (name == "edgetpu-custom-op" || name == "ethos-u") {
+      return "this file is compiled for an accelerator; open the .tflite file that it was made "
+             "from";
+    }
+    if (name == "FlexXlaCallModule" ||
+        (kind.code() > schema::Code::RIGHT_SHIFT && kind.code() < schema::Code::DILATE)) {
+      return "the converter has left StableHLO in this file, as it does for some JAX exports; "
+             "convert the model with built-in operators only, or to ONNX";
+    }
+  }
+  return {};
 }
 
 ImportedModel import_model(const Source& source) {
@@ -80,25 +130,38 @@ ImportedModel import_model(const Source& source) {
   Session session{file, translator};
   survey_tensors(session);
 
-  const schema::Signature* signature = find_signature(file.model(), source.options.signature);
-  Subgraph entry(session, signature != nullptr ? signature->subgraph() : 0, true);
-  for (const NamedPort& port :
-       signature != nullptr ? named(signature->inputs()) : named(entry, entry.record().inputs())) {
-    entry.bind(port.tensor, declare_input(entry, port));
-  }
+  const schema::Signature* chosen = find_signature(file.model(), source.options.signature);
+  const int64_t index = chosen != nullptr ? chosen->subgraph() : 0;
+  Subgraph entry(session, index, true);
+  const schema::Signature* keys = signature_of_first(file.model());
+  const std::vector<NamedPort> inputs =
+      chosen != nullptr
+          ? by_keys(entry, chosen->inputs())
+          : by_names(entry, entry.record().inputs(), keys != nullptr ? keys->inputs() : nullptr);
+  const std::vector<NamedPort> outputs =
+      chosen != nullptr
+          ? by_keys(entry, chosen->outputs())
+          : by_names(entry, entry.record().outputs(), keys != nullptr ? keys->outputs() : nullptr);
+
+  for (const NamedPort& port : inputs) entry.bind(port.tensor, declare_input(entry, port));
   entry.translate_operators();
-  for (const NamedPort& port : signature != nullptr ? named(signature->outputs())
-                                                    : named(entry, entry.record().outputs())) {
-    const Value value = entry.raw(port.tensor);
-    if (Translator::is_refused(value)) {
-      translator.output(port.name, value);
-      continue;
-    }
-    const schema::TensorRecord& record = entry.tensor(port.tensor);
-    entry.about(port.tensor, [&] { dtype_of_record(record); });
-    translator.output(port.name, value, quantization_of(record));
+  for (const NamedPort& port : outputs) declare_output(entry, port);
+
+  Description description = describe(file, Subgraph(session, 0, false));
+  translator.set_metadata(std::move(description.metadata));
+  for (auto& [tensor, labels] : description.labels) {
+    if (index == 0) translator.label(entry.raw(tensor), std::move(labels));
   }
-  return translator.finish("TFLite");
+
+  ImportedModel model = translator.finish("TFLite", advice_for(file.model()));
+  for (int64_t each = 0; each < length(file.model().signatures()); ++each) {
+    model.signatures.push_back(text(file.model().signatures()->Get(each)->key()));
+  }
+  // LiteRT takes a signature's inputs by key alone. Those that the user lists are in that order.
+  model.input_order_known =
+      chosen == nullptr || inputs.size() < 2 || source.options.inputs.size() == model.inputs.size();
+  model.state_is_doubtful = session.state_is_doubtful && !model.initial_state.empty();
+  return model;
 }
 
 bool recognizes(const Source& source) {

@@ -3,14 +3,16 @@
 #include <string_view>
 
 #include "graph/arithmetic.h"
+#include "import/tflite/flex.h"
 #include "import/tflite/tensors.h"
 
 namespace forerun::import::tflite {
 namespace {
 
 constexpr std::span<const Row> (*tables[])() = {
-    control_operators,   elementwise_operators, indexing_operators, movement_operators,
-    recurrent_operators, reduction_operators,   spatial_operators};
+    control_operators,  elementwise_operators, indexing_operators,
+    movement_operators, recurrent_operators,   reduction_operators,
+    spatial_operators,  random_operators,      table_operators};
 
 constexpr std::span<const CustomRow> (*custom_tables[])() = {detection_operators,
                                                              mediapipe_operators};
@@ -31,7 +33,7 @@ Kind find_kind(const File& file, const schema::OperatorRecord& record, schema::C
         if (row.name == name) return {name, row.lower};
       }
     }
-    return {name};
+    return {name, is_known_flex(name) ? lower_flex : nullptr};
   }
   const std::string name = EnumNameCode(code);
   for (const auto table : tables) {

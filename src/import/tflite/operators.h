@@ -98,9 +98,11 @@ std::span<const Row> control_operators();
 std::span<const Row> elementwise_operators();
 std::span<const Row> indexing_operators();
 std::span<const Row> movement_operators();
+std::span<const Row> random_operators();
 std::span<const Row> recurrent_operators();
 std::span<const Row> reduction_operators();
 std::span<const Row> spatial_operators();
+std::span<const Row> table_operators();
 
 struct CustomRow {
   std::string_view name;

@@ -6,6 +6,7 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "graph/compressed.h"
 #include "import/tflite/custom.h"
 #include "import/tflite/operators.h"
 #include "import/tflite/tensors.h"
@@ -71,7 +72,7 @@ Values Subgraph::call(Session& session, int64_t index, const Values& arguments) 
   Values results;
   for (const int64_t output : to_ints(subgraph.record().outputs())) {
     if (subgraph.is_complex(output)) unsupported("subgraph {} gives a complex tensor", index);
-    results.push_back(subgraph.raw(output));
+    results.push_back(subgraph.result(output));
   }
   return results;
 }
@@ -118,44 +119,44 @@ Value* Subgraph::state(int64_t index) const {
 Value Subgraph::raw(int64_t index) {
   if (const Value* current = state(index)) return *current;
   if (!slot(index).raw) {
-    const Tensor constant = about(index, [&] {
+    const Value constant = about(index, [&] {
       const schema::TensorRecord& record = tensor(index);
       if (record.external_buffer() != 0) unsupported("its value lies in another file");
       const std::span<const std::byte> bytes = session_.file.buffer(record.buffer());
       if (bytes.empty() && record.sparsity() == nullptr && shape_of_record(record).count() != 0) {
         invalid("it is read before anything writes it");
       }
-      return read_constant(record, bytes);
+      return read_constant(builder(), record, bytes);
     });
-    define(index, builder().constant(constant));
+    define(index, is_complex(index) ? pick(constant, -1, 0) : constant);
+    if (is_complex(index)) slot(index).imaginary = pick(constant, -1, 1);
   }
   return slot(index).raw;
 }
 
-Grid Subgraph::read_blocks(const schema::TensorRecord& record) {
-  const schema::Blocks* blocks = record.scaling()->scheme_as_Blocks();
+Value Subgraph::dequantize_in_blocks(int64_t index, bool dynamic_range) {
+  const schema::Scaling& scaling = *tensor(index).scaling();
+  const schema::Blocks* blocks = scaling.scheme_as_Blocks();
   if (blocks == nullptr || length(blocks->shape()) > 0) {
-    unsupported("quantisation scheme {}", static_cast<int>(record.scaling()->scheme_type()));
+    unsupported("quantisation scheme {}", static_cast<int>(scaling.scheme_type()));
   }
-  Shape shape = shape_of_record(record);
-  if (shape.rank() == 0 || blocks->size() < 1 || shape.back() % blocks->size() != 0) {
-    invalid("blocks of {} do not divide the last axis of {}", blocks->size(), shape);
+  const Value whole = raw(index);
+  Ints shape(whole.shape().begin(), whole.shape().end());
+  if (shape.empty() || blocks->size() < 1 || shape.back() % blocks->size() != 0) {
+    invalid("blocks of {} do not divide the last axis of {}", blocks->size(), whole.shape());
   }
   shape.back() /= blocks->size();
-  shape.push_back(1);
-  const auto each_block = [&](int64_t index, DType dtype) {
-    return reshape(cast(raw(index), dtype), Ints(shape.begin(), shape.end()));
-  };
-  const DType dtype = dtype_of_record(record);
-  return {each_block(blocks->scales(), DType::float32),
-          blocks->zero_points() < 0 ? builder().scalar(dtype, 0)
-                                    : each_block(blocks->zero_points(), dtype)};
+  const Value zero_points = blocks->zero_points() < 0
+                                ? Value()
+                                : reshape(cast(raw(blocks->zero_points()), whole.dtype()), shape);
+  return dequantize_blocks(whole, reshape(raw(blocks->scales()), shape), zero_points, -1,
+                           blocks->size(), dynamic_range);
 }
 
 Grid Subgraph::read_grid(const schema::TensorRecord& record) {
   if (!is_quantized(record)) invalid("it has no scale");
   const schema::Scaling& scaling = *record.scaling();
-  if (scaling.scheme_type() != schema::Scheme::NONE) return read_blocks(record);
+  if (scaling.scheme_type() != schema::Scheme::NONE) unsupported("only weights may have blocks");
 
   Shape shape;
   if (const int64_t count = length(scaling.scales()); count > 1) {
@@ -184,15 +185,14 @@ Value Subgraph::dequantize(int64_t index, bool dynamic_range) {
   Value value = raw(index);
   if (value.dtype() == DType::float16) return cast(value, DType::float32);
   if (is_complex(index) || !is_quantized(tensor(index))) return value;
+  if (tensor(index).scaling()->scheme_type() != schema::Scheme::NONE) {
+    return about(index, [&] { return dequantize_in_blocks(index, dynamic_range); });
+  }
   auto [scale, zero_point] = grid(index);
   if (dynamic_range && tensor(index).type() == schema::ElementType::UINT8) {
     // The first dynamic-range files declared their signed weights as unsigned.
     value = cast(value, DType::int8);
     zero_point = builder().scalar(DType::int8, 0);
-  }
-  if (const schema::Blocks* blocks = tensor(index).scaling()->scheme_as_Blocks()) {
-    value = split_axis(value, -1, {-1, blocks->size()});
-    return merge_axes(apply(op::Dequantize{}, {value, scale, zero_point}), -2);
   }
   return apply(op::Dequantize{dynamic_range}, {value, scale, zero_point});
 }
@@ -209,7 +209,8 @@ Value Subgraph::dynamic_range(int64_t index) {
 }
 
 Value Subgraph::stored(int64_t index, Value value, bool ties_away) {
-  if (is_complex(index) || Translator::is_refused(value)) return value;
+  const bool is_list = tensor(index).type() == schema::ElementType::VARIANT;
+  if (is_list || is_complex(index) || Translator::is_refused(value)) return value;
   const DType dtype = about(index, [&] { return dtype_of_record(tensor(index)); });
   if (!is_float(value.dtype()) || !is_quantized(tensor(index))) return cast(value, dtype);
   const auto [scale, zero_point] = grid(index);
@@ -220,6 +221,34 @@ Value Subgraph::stored(int64_t index, Value value, bool ties_away) {
     case schema::ElementType::UINT4: return clamp(whole, 0, 15);
     default: return whole;
   }
+}
+
+// The results of an operator's subgraphs on a refused value, so that what they lack is listed too.
+Values Subgraph::bodies_of(const schema::OperatorRecord& record, Value refused) {
+  Ints bodies;
+  if (const schema::If* branches = record.options_as_If())
+    bodies = {branches->if_true(), branches->if_false()};
+  if (const schema::While* loop = record.options_as_While())
+    bodies = {loop->condition(), loop->body()};
+  if (const schema::Composite* composite = record.more_options_as_Composite())
+    bodies = {composite->subgraph()};
+  Values results;
+  for (const int64_t body : bodies) {
+    const int64_t count =
+        length(item(session_.file.model().subgraphs(), body, "subgraph")->inputs());
+    for (const Value result : call(session_, body, Values(count, refused))) {
+      if (Translator::is_refused(result)) results.push_back(result);
+    }
+  }
+  return results;
+}
+
+void Subgraph::add_assertions(const tensorflow::Assertions& assertions) {
+  assertions_.insert(assertions_.end(), assertions.begin(), assertions.end());
+}
+
+Value Subgraph::result(int64_t index) {
+  return tensorflow::checked(raw(index), std::exchange(assertions_, {}));
 }
 
 void Subgraph::translate(const schema::OperatorRecord& record) {
@@ -235,6 +264,10 @@ void Subgraph::translate(const schema::OperatorRecord& record) {
     if (slots_[input].raw) operands.push_back(slots_[input].raw);
   }
 
+  if (const auto refused = std::ranges::find_if(operands, Translator::is_refused);
+      refused != operands.end()) {
+    std::ranges::copy(bodies_of(record, *refused), std::back_inserter(operands));
+  }
   // The imaginary part of a complex result follows its real part.
   const size_t count = outputs.size() + std::count_if(outputs.begin(), outputs.end(),
                                                       [&](int64_t at) { return is_complex(at); });

@@ -7,7 +7,12 @@
 #include <vector>
 
 #include "import/common/translator.h"
+#include "import/tensorflow/assertions.h"
 #include "import/tflite/file.h"
+
+namespace forerun::text {
+class Vocabulary;
+}
 
 namespace forerun::import::tflite {
 
@@ -25,14 +30,22 @@ struct Session {
   // The states of the tensors that recurrent operators keep.
   std::map<const schema::TensorRecord*, size_t> variable_tensors;
   size_t state_count = 0;
+  bool state_is_doubtful = false;
+
+  struct Table {
+    std::shared_ptr<const forerun::text::Vocabulary> keys;
+    Value values;
+  };
+  std::map<int64_t, Table> tables;
   bool initializing = false;  // Within CALL_ONCE, where an assignment gives an initial value.
 
   int call_depth = 0;
   int64_t operator_count = 0;
 
-  size_t add_state(const Tensor& initial) {
+  // The signatures of one load share the state that has a name.
+  size_t add_state(const Tensor& initial, const std::string& name = {}) {
     ++state_count;
-    return translator.add_state(initial);
+    return translator.add_state(initial, {}, translator.options().signatures.empty() ? "" : name);
   }
 };
 
@@ -62,6 +75,9 @@ class Subgraph {
   // Gives an input its value.
   void bind(int64_t tensor, Value value) { slot(tensor).raw = value; }
   void translate_operators();
+  void add_assertions(const tensorflow::Assertions& assertions);
+  // A tensor as a result. The first that is asked for takes the assertions.
+  Value result(int64_t tensor);
 
   // A tensor as it is stored, and as the float32 numbers that it stands for.
   Value raw(int64_t tensor);
@@ -99,13 +115,15 @@ class Subgraph {
   Value* state(int64_t tensor) const;
   Value dequantize(int64_t tensor, bool dynamic_range);
   Grid read_grid(const schema::TensorRecord& record);
-  Grid read_blocks(const schema::TensorRecord& record);
+  Value dequantize_in_blocks(int64_t tensor, bool dynamic_range);
+  Values bodies_of(const schema::OperatorRecord& record, Value refused);
   void translate(const schema::OperatorRecord& record);
 
   Session& session_;
   const schema::SubgraphRecord* record_;
   bool is_entry_;
   std::vector<Slot> slots_;
+  tensorflow::Assertions assertions_;
 };
 
 }  // namespace forerun::import::tflite

@@ -5,6 +5,7 @@
 
 #include "forerun/tensor.h"
 #include "forerun/tensor_info.h"
+#include "graph/builder.h"
 #include "import/tflite/file.h"
 
 namespace forerun::import::tflite {
@@ -20,8 +21,10 @@ bool is_quantized(const schema::TensorRecord& record);
 // Empty unless one scale serves the whole tensor.
 std::optional<Quantization> quantization_of(const schema::TensorRecord& record);
 
-// The dense value of a tensor whose buffer holds `bytes`.
-Tensor read_constant(const schema::TensorRecord& record, std::span<const std::byte> bytes);
+// The dense value of a tensor whose buffer holds `bytes`. A complex one has its two parts on a
+// further axis.
+Value read_constant(Builder& builder, const schema::TensorRecord& record,
+                    std::span<const std::byte> bytes);
 
 // The tensor of `shape` whose stored elements are `values`, and whose others are zero.
 Tensor densify(const schema::Sparsity& sparsity, const Shape& shape, const Tensor& values);

@@ -48,6 +48,28 @@ def test_signatures():
         forerun.load(content, signature="other")
 
 
+def test_the_keys_of_the_signature_name_the_tensors_too():
+    ports = {"inputs": [{"name": "a", "tensor": 0}], "outputs": [{"name": "b", "tensor": 1}]}
+    content = write(function_of("ADD", 2.0), signatures=[ports | {"key": "serving_default"}])
+    assert_same([forerun.load(content).run({"a": X})["y"]], X + 2)
+    assert_same([forerun.load(content, outputs=["b"]).run({"x": X})["b"]], X + 2)
+
+
+def test_another_batch_than_the_file_states():
+    graph = Graph()
+    graph.output(graph.add("RESHAPE", [graph.input(X[None], name="x"), [1, 6]]))
+    batch = np.stack([X, -X])
+    assert_same(run(write(graph), [batch], shapes={"x": batch.shape}), batch.reshape(2, 6))
+
+
+def test_what_a_refused_branch_lacks_is_listed_too():
+    graph = Graph()
+    operands = [graph.add("MyOwn", [graph.input(X)], dtype="bool"), graph.input(X)]
+    graph.output(graph.add("IF", operands, ("If", {"if_true": 1, "if_false": 2})))
+    said = refusal(write(graph, function_of("ADD", 2.0), function_of("MyOther", 3.0)))
+    assert all(name in said for name in ("MyOwn", "MyOther"))
+
+
 def test_branches_and_composites():
     graph = Graph()
     operands = [graph.input(np.array(True)), graph.input(X)]
@@ -127,7 +149,7 @@ def with_weights(value, **fields):
         (X, {"buffer": 9}, "buffer 9 is out of range"),
         (X, {"shape": [4, 2]}, "24"),
         (X, {"shape": [-3, 2]}, "negative extent"),
-        (X, {"dtype": "string"}, "STRING"),
+        (X, {"dtype": "string"}, "do not hold 6 strings"),
         (np.int8(X), {"scaling": scaling([1, 2])}, "2 scales do not fit axis 0"),
         (np.int8(X), {"scaling": scaling(-1)}, "the scale is -1"),
         (np.int8(X), {"scaling": scaling(1, 200)}, "zero point 200 is out of range"),
@@ -172,9 +194,9 @@ def test_bad_indices():
 
 def test_unknown_operators_are_listed_together():
     graph = Graph()
-    text = graph.add("FlexStringLower", [graph.input(X, type="STRING")], dtype="string")
+    text = graph.add("FlexDecodeJpeg", [graph.input(X, type="STRING")], dtype="string")
     said = refusal(write(graph.output(graph.add("SKIP_GRAM", [graph.add("MyOwn", [text])]))))
-    assert all(name in said for name in ("FlexStringLower", "MyOwn", "SKIP_GRAM"))
+    assert all(name in said for name in ("FlexDecodeJpeg", "MyOwn", "SKIP_GRAM"))
 
 
 def test_a_subgraph_that_calls_itself():

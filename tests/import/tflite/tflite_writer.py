@@ -136,15 +136,15 @@ def kind_record(name):
     return {"code": name, "version": 2 if name == "BROADCAST_TO" else 1}
 
 
-def flatten(model):
+def flatten(model, schema=SCHEMA):
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder) / "model.json"
         source.write_text(json.dumps(model))
-        subprocess.run(["flatc", "--binary", "-o", folder, SCHEMA, source], check=True)
+        subprocess.run(["flatc", "--binary", "-o", folder, schema, source], check=True)
         return source.with_suffix(".bin").read_bytes()
 
 
-def write(*graphs, signatures=(), buffers_after=False):
+def write(*graphs, signatures=(), buffers_after=False, metadata=None):
     """The bytes of a model whose subgraphs are `graphs`."""
     kinds = sorted({operator["kind"] for graph in graphs for operator in graph.operators})
     contents = [b""]
@@ -166,6 +166,9 @@ def write(*graphs, signatures=(), buffers_after=False):
     ]
     model = {"version": 3, "kinds": [kind_record(kind) for kind in kinds], "subgraphs": subgraphs}
     model["signatures"] = signatures
+    for name, content in (metadata or {}).items():
+        model.setdefault("metadata", []).append({"name": name, "buffer": len(contents)})
+        contents.append(content)
     if not buffers_after:
         return flatten(model | {"buffers": [{"bytes": list(data)} for data in contents]})
     starts = itertools.accumulate((len(data) for data in contents), initial=1 << 14)

@@ -129,13 +129,13 @@ Values assign_variable(Operator& op) {
       unsupported(R"(variable "{}" gets its first value in a loop or branch)", variable.name);
     }
     if (session.initializing) {
-      variable.state = session.add_state(value.tensor().clone());
+      variable.state = session.add_state(value.tensor().clone(), variable.name);
       return {};
     }
     // Every run assigns it before reading it, so the first value is never seen.
     const bool fixed = value.type().is_static();
-    variable.state =
-        session.add_state(Tensor::zeros(value.dtype(), fixed ? value.shape() : Shape()));
+    variable.state = session.add_state(
+        Tensor::zeros(value.dtype(), fixed ? value.shape() : Shape()), variable.name);
   }
   session.translator.state(*variable.state) = value;
   return {};

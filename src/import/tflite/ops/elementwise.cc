@@ -7,7 +7,6 @@
 #include "graph/control_flow.h"
 #include "graph/ops/bitcast.h"
 #include "import/common/ops/lookup.h"
-#include "import/common/ops/random.h"
 #include "import/tflite/operators.h"
 #include "import/tflite/ops/fixed_point.h"
 #include "import/tflite/tensors.h"
@@ -168,11 +167,6 @@ Values bucketize(Operator& op) {
 
 Values bitcast(Operator& op) { return {apply(op::Bitcast{op.result_dtype()}, {op.raw(0)})}; }
 
-template <Noise noise>
-Values random_numbers(Operator& op) {
-  return {draw(noise, op.raw(0), op.result_dtype())};
-}
-
 constexpr Row table[] = {
     {Code::ABS, absolute},
     {Code::ADD, arithmetic<Function::add, schema::Add>},
@@ -217,8 +211,6 @@ constexpr Row table[] = {
     {Code::POW, binary<Function::power>},
     {Code::PRELU, parametric_relu},
     {Code::QUANTIZE, quantize},
-    {Code::RANDOM_STANDARD_NORMAL, random_numbers<Noise::normal>},
-    {Code::RANDOM_UNIFORM, random_numbers<Noise::uniform>},
     {Code::RELU, activated<schema::Activation::RELU>},
     {Code::RELU6, activated<schema::Activation::RELU6>},
     {Code::RELU_0_TO_1,

@@ -16,11 +16,27 @@ namespace {
 
 using schema::Code;
 
+// A converter writes the batch that it was given into each reshape, where LiteRT then fails on any
+// other. Such a reshape keeps the items apart, so it is made to keep the batch that it gets.
+Value with_own_batch(Operator& op, Value shape) {
+  if (!op.subgraph().session().translator.is_reshaped() || !shape.is_constant()) return shape;
+  const Shape stated = shape_of_record(op.subgraph().tensor(op.input(0)));
+  Ints extents = shape.integers();
+  const Value x = op.raw(0);
+  if (stated.rank() == 0 || extents.empty() || extents[0] != stated[0] ||
+      std::ranges::count(extents, -1) > 0 || !x.has_rank() || x.extent(0) == stated[0]) {
+    return shape;
+  }
+  extents.erase(extents.begin());
+  return concat({extent_of(x, 0), op.builder().integers(extents)}, 0);
+}
+
 Values reshape_to(Operator& op) {
-  if (op.has(1) && op.raw(1).rank() == 1) return {reshape(op.raw(0), op.raw(1))};
+  if (op.has(1) && op.raw(1).rank() == 1)
+    return {reshape(op.raw(0), with_own_batch(op, op.raw(1)))};
   Ints shape = to_ints(op.options<schema::Reshape>().shape());
   if (shape == Ints{0}) shape.clear();  // How old converters spell a scalar.
-  return {reshape(op.raw(0), shape)};
+  return {reshape(op.raw(0), with_own_batch(op, op.builder().integers(shape)))};
 }
 
 // An operator whose second operand is a list of axes, which binding may have to supply.

@@ -267,14 +267,21 @@ Values svdf(Operator& op) {
   return {activate(options.activation(), sums)};
 }
 
+// The converter writes an operator on sequences, with its variables, for a stateless layer too.
+template <Lower lower>
+Values doubting_state(Operator& op) {
+  op.subgraph().session().state_is_doubtful = true;
+  return lower(op);
+}
+
 constexpr Row table[] = {
-    {Code::BIDIRECTIONAL_SEQUENCE_LSTM, lstm_both_ways},
-    {Code::BIDIRECTIONAL_SEQUENCE_RNN, rnn_both_ways},
+    {Code::BIDIRECTIONAL_SEQUENCE_LSTM, doubting_state<lstm_both_ways>},
+    {Code::BIDIRECTIONAL_SEQUENCE_RNN, doubting_state<rnn_both_ways>},
     {Code::LSTM, lstm_cell},
     {Code::RNN, rnn_cell},
     {Code::SVDF, svdf},
-    {Code::UNIDIRECTIONAL_SEQUENCE_LSTM, lstm_sequence},
-    {Code::UNIDIRECTIONAL_SEQUENCE_RNN, rnn_sequence},
+    {Code::UNIDIRECTIONAL_SEQUENCE_LSTM, doubting_state<lstm_sequence>},
+    {Code::UNIDIRECTIONAL_SEQUENCE_RNN, doubting_state<rnn_sequence>},
 };
 
 }  // namespace

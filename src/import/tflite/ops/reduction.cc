@@ -1,4 +1,6 @@
 // TFLite's operators that combine the elements along an axis: sums, norms, products, transforms.
+#include <cmath>
+
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/control_flow.h"
@@ -31,9 +33,15 @@ Values reduce_axes(Operator& op) {
   return {op.nearest_even(result)};
 }
 
+// LiteRT starts from the first element, which nothing beats if it is a NaN, and passes over others.
 template <bool largest>
 Values find_extreme(Operator& op) {
-  return {apply(op::ArgReduce{largest, op.integer(1)}, {op.raw(0)})};
+  const op::ArgReduce find{largest, op.integer(1)};
+  const Value x = op.raw(0);
+  if (!is_float(x.dtype())) return {apply(find, {x})};
+  const Value first = pick(x, find.axis, 0);
+  const Value found = apply(find, {select(equal(x, x), x, largest ? -INFINITY : INFINITY)});
+  return {select(equal(first, first), found, 0)};
 }
 
 Values running_sum(Operator& op) {

@@ -4,6 +4,7 @@
 #include "import/onnx/importer.h"
 #include "import/openvino/importer.h"
 #include "import/tensorflow/importer.h"
+#include "import/tfjs/importer.h"
 #include "import/tflite/importer.h"
 #include "io/bytes.h"
 #include "runtime/foreign_formats.h"
@@ -12,6 +13,8 @@ namespace forerun {
 
 std::span<const import::Importer* const> importers() {
   static const std::vector<const import::Importer*> all = {
+      &import::tfjs::importer,  // Its files hold those of Keras and of TensorFlow.
+
       &import::keras::importer,
 
       &import::tflite::importer,

@@ -6,11 +6,10 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 seconds=$1
 shift
-(($#)) || set -- keras tensorflow tflite openvino onnx npy graph
+(($#)) || set -- $(ls build/seeds)
 
-# libhdf5 asks for whatever size a file states, and copes with not getting it. Recording where each
-# block was allocated is left to the replay.
-export ASAN_OPTIONS=allocator_may_return_null=1:malloc_context_size=0
+# Recording where each block was allocated is left to the replay.
+export ASAN_OPTIONS=malloc_context_size=0
 
 fuzz() {
   local target=$1 end=$((SECONDS + $2)) log=build/fuzz/$1.log

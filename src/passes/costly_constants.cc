@@ -49,7 +49,10 @@ Graph postpone_costly_constants(Graph graph, Evaluator evaluator) {
     return rewrite(part, evaluator, [&](const Site& site) -> Values {
       if (!costly.contains(&site.node)) return {};
       Values operands = site.operands;
-      operands[0] = apply(AtRunTime{}, {operands[0]});
+      for (size_t index = 0; index < operands.size(); ++index) {
+        const bool is_data = index == 0 || !site.node.op.is_parameter(index);
+        if (operands[index] && is_data) operands[index] = apply(AtRunTime{}, {operands[index]});
+      }
       return site.copy(operands);
     });
   });

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "core/fail.h"
-#include "core/sizes.h"
+#include "core/strings.h"
 #include "core/visit_dtype.h"
 #include "kernels/movement/tensor_copies.h"
 
@@ -22,17 +23,28 @@ std::pair<long double, long double> range_of(DType dtype) {
   });
 }
 
+// Where a text stops being UTF-8, or its size. Most bytes are ASCII, and go eight at a time.
+size_t valid_length(std::string_view text) {
+  for (size_t at = 0, end = 0; at < text.size(); at = end) {
+    end = std::min(at + sizeof(uint64_t), text.size());
+    if (uint64_t word = 0; end - at == sizeof word) {
+      std::memcpy(&word, &text[at], sizeof word);
+      if ((word & 0x8080808080808080) == 0) continue;
+    }
+    while (end < text.size() && (text[end] & 0xc0) == 0x80) ++end;  // To the end of the character.
+    const size_t fault = utf8::find_invalid(text.begin() + at, text.begin() + end) - text.begin();
+    if (fault < end) return fault;
+  }
+  return text.size();
+}
+
 void check_text(const TensorInfo& input, const Tensor& dense) {
-  const std::span<const std::string> texts = dense.values<std::string>();
+  const std::span<const std::string> texts = strings_of(dense);
   for (int64_t index = 0; index < std::ssize(texts); ++index) {
-    const std::string& text = texts[index];
-    const auto fault = utf8::find_invalid(text.begin(), text.end());
-    if (fault == text.end()) continue;
-    Shape place = row_major_strides(dense.shape());
-    for (int axis = 0; axis < place.rank(); ++axis)
-      place[axis] = index / place[axis] % dense.shape()[axis];
-    misuse(R"(input "{}" is not UTF-8 at byte {} of element {})", input.name, fault - text.begin(),
-           place);
+    if (const size_t length = valid_length(texts[index]); length < texts[index].size()) {
+      misuse(R"(input "{}" is not UTF-8 in {}, at byte {})", input.name,
+             element_place(dense.shape(), index), length);
+    }
   }
 }
 

@@ -27,6 +27,11 @@ void check_input_shape(const TensorInfo& input, const Tensor& tensor);
 // Throws if two of the tensors would fit as well the other way round.
 void check_not_mistakable(std::span<const TensorInfo> inputs, std::span<const Tensor> tensors);
 
+// Whether the tensor serves as it is, whatever it holds.
+inline bool serves_unread(const TensorInfo& input, const Tensor& tensor) {
+  return tensor.dtype() == input.dtype && (is_float(input.dtype) || is_integer(input.dtype));
+}
+
 // A copy in the input's own type, or no tensor where this one serves as it is. Throws where a value
 // would change or is not of the right kind.
 Tensor convert_input(const TensorInfo& input, const Tensor& tensor, Workers workers);

@@ -26,6 +26,10 @@ Inspection read_layers(const std::string& path, const LoadOptions& options,
   }
   Inspection inspection = table.inspection();
   inspection.problem = problem;
+  for (size_t index = 0; index < std::min(model.outputs.size(), inspection.outputs.size());
+       ++index) {
+    inspection.outputs[index].labels = model.outputs[index].labels;
+  }
   inspection.metadata = model.metadata;
   inspection.signatures = model.signatures;
   std::vector<Variable> variables;

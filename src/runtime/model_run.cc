@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <optional>
 
 #include "core/fail.h"
 #include "core/stack_memory.h"
@@ -49,10 +48,13 @@ void execute(const LoadedModel& model, const EntryPoint& entry, const Stage& sta
     const auto overlaps = [&](const Tensor& output) {
       return output.allocated() && may_overlap(input, output);
     };
+    given[i] = {&input};
+    const bool is_overlapped = std::ranges::any_of(outputs, overlaps);
+    if (!is_overlapped && serves_unread(entry.inputs[i], input)) continue;
     Tensor copy = convert_input(entry.inputs[i], input, run.workers);
-    if (!copy.allocated() && std::ranges::any_of(outputs, overlaps)) copy = copy_of(input, run);
-    if (copy.allocated()) copies.reserve(inputs.size());
-    given[i] = {copy.allocated() ? &copies.emplace_back(std::move(copy)) : &input};
+    if (!copy.allocated() && is_overlapped) copy = copy_of(input, run);
+    copies.reserve(inputs.size());
+    if (copy.allocated()) given[i] = {&copies.emplace_back(std::move(copy))};
   }
 
   std::unique_lock turn(state.turn, std::defer_lock);
@@ -90,23 +92,26 @@ void set_interrupt_check(void (*check)()) { default_check = check; }
 
 void run_model(const LoadedModel& model, const EntryPoint& entry, ModelState& state,
                std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunOptions& options,
-               Profile* profile) try {
-  check_arguments(entry, inputs, outputs.size(), options.arranged);
-  std::optional<RunOptions> completed;
+               Profile* profile) {
   if (const auto check = default_check.load(std::memory_order_relaxed);
       check != nullptr && !options.check) {
-    completed.emplace(options).check = check;
+    RunOptions completed = options;
+    completed.check = check;
+    return run_model(model, entry, state, inputs, outputs, completed, profile);
   }
-  Run run(model.devices.workers(), completed ? *completed : options, model.seeds);
-  run.profile = profile;
-  const MemoryLimit limit(model.memory_limit);
-  const bool narrows = options.last_logits && entry.last_logits;
-  execute(model, entry, narrows ? *entry.last_logits : *entry.executable, state, inputs, outputs,
-          run);
-} catch (const Error& error) {
-  throw error.within(model.name);
-} catch (const std::bad_alloc&) {
-  fail(Error::Kind::limit, "{}: out of memory", model.name);
+  try {
+    check_arguments(entry, inputs, outputs.size(), options.arranged);
+    Run run(model.devices.workers(), options, model.seeds);
+    run.profile = profile;
+    const MemoryLimit limit(model.memory_limit);
+    const bool narrows = options.last_logits && entry.last_logits;
+    execute(model, entry, narrows ? *entry.last_logits : *entry.executable, state, inputs, outputs,
+            run);
+  } catch (const Error& error) {
+    throw error.within(model.name);
+  } catch (const std::bad_alloc&) {
+    fail(Error::Kind::limit, "{}: out of memory", model.name);
+  }
 }
 
 }  // namespace forerun

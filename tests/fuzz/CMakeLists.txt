@@ -1,5 +1,16 @@
-add_library(fuzz_exercise OBJECT exercise.cc)
-target_link_libraries(fuzz_exercise PUBLIC test_support)
+# The readers that only the command has.
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(sound_codecs REQUIRED IMPORTED_TARGET samplerate sndfile)
+set(readers cli/inputs/cells cli/inputs/numerals cli/inputs/sheet cli/inputs/sound cli/inputs/table
+  cli/inputs/text cli/terminal serve/message serve/requests serve/responses)
+list(TRANSFORM readers REPLACE .+ ${PROJECT_SOURCE_DIR}/src/\\0.cc)
+
+add_library(fuzz_exercise OBJECT exercise.cc input_files.cc ${readers})
+target_compile_definitions(fuzz_exercise
+  PRIVATE FORERUN_DIGITS="${PROJECT_SOURCE_DIR}/examples/digits/digits.h5")
+target_link_libraries(fuzz_exercise
+  PUBLIC test_support nlohmann_json::nlohmann_json PkgConfig::sound_codecs ${CSV_LIBRARY})
 
 # Compiled in every build, so that it does not rot, and linked where there is a libFuzzer.
 add_library(fuzz_entry OBJECT fuzz.cc)

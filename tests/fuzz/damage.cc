@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <fstream>
 #include <map>
@@ -25,7 +24,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array formats = {"keras", "tensorflow", "tflite", "openvino", "onnx"};
 constexpr int refused_status = 3;
 
 std::vector<uint8_t> damaged(const fs::path& path, Random& random) {
@@ -44,7 +42,8 @@ std::vector<uint8_t> damaged(const fs::path& path, Random& random) {
 }
 
 // "result", "refusal", or how the process ended.
-std::string outcome(const char* format, std::span<const uint8_t> sample, const fs::path& scratch) {
+std::string outcome(const std::string& format, std::span<const uint8_t> sample,
+                    const fs::path& scratch) {
   const pid_t child = fork();
   if (child == 0) {
     constexpr rlimit memory{rlim_t{2} << 30, rlim_t{2} << 30}, seconds{10, 11}, no_core{0, 0};
@@ -53,7 +52,7 @@ std::string outcome(const char* format, std::span<const uint8_t> sample, const f
     setrlimit(RLIMIT_CORE, &no_core);
     alarm(300);  // In case it hangs without using the CPU.
     try {
-      exercise(format, sample, scratch, 0);
+      exercise(format, sample, scratch, {.run_time = std::chrono::seconds(2)});
     } catch (const Error&) {
       _exit(refused_status);
     }
@@ -69,7 +68,13 @@ std::string outcome(const char* format, std::span<const uint8_t> sample, const f
 int count_faults(const fs::path& seeds, const fs::path& findings, int64_t count) {
   fs::create_directories(findings);
   int faults = 0;
-  for (const char* format : formats) {
+  std::vector<std::string> formats;
+  for (const auto& folder : fs::directory_iterator(seeds)) {
+    formats.push_back(folder.path().filename());
+  }
+  std::erase(formats, "graph");  // Any bytes are one.
+  std::sort(formats.begin(), formats.end());
+  for (const std::string& format : formats) {
     std::vector<fs::path> samples(fs::directory_iterator(seeds / format), {});
     std::sort(samples.begin(), samples.end());
     std::map<std::string, int> tally;

@@ -4,7 +4,11 @@
 #include <cstdio>
 #include <memory>
 
+#include "core/fail.h"
+#include "forerun/model.h"
 #include "forerun/npy.h"
+#include "fuzz/input_files.h"
+#include "io/zip_writer.h"
 #include "support/random_graph.h"
 #include "support/run_graph.h"
 #include "support/tensors.h"
@@ -14,41 +18,74 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<std::string_view> files_of(std::string_view sample) {
-  constexpr std::string_view separator = "<next file>";
-  std::vector<std::string_view> files;
-  for (size_t end = 0; (end = sample.find(separator)) != std::string_view::npos;) {
-    files.push_back(sample.substr(0, end));
-    sample.remove_prefix(end + separator.size());
+struct File {
+  std::string name;
+  std::string_view content;
+};
+
+// A sample of several files has "<file NAME>" before each.
+std::vector<File> files_of(std::string_view sample) {
+  constexpr std::string_view mark = "<file ";
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("._-/").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  std::vector<File> files;
+  while (sample.starts_with(mark)) {
+    const size_t close = sample.find('>');
+    const std::string_view name = sample.substr(mark.size(), close - mark.size());
+    if (close == std::string_view::npos || !std::ranges::all_of(name, is_plain) ||
+        name.starts_with('/') || name.find("..") != std::string_view::npos) {
+      misuse("the name of a file is damaged");
+    }
+    sample.remove_prefix(close + 1);
+    files.push_back({std::string(name), sample.substr(0, sample.find(mark))});
+    sample.remove_prefix(files.back().content.size());
   }
-  files.push_back(sample);
   return files;
 }
 
 fs::path written(const fs::path& path, std::string_view content) {
-  fs::create_directories(path.parent_path());
+  std::error_code ignored;
+  fs::create_directories(path.parent_path(), ignored);
   const std::unique_ptr<FILE, int (*)(FILE*)> file(fopen(path.c_str(), "wb"), fclose);
   if (!file || fwrite(content.data(), 1, content.size(), file.get()) != content.size()) {
-    throw std::runtime_error("cannot write " + path.string());
+    misuse("cannot write {}", path.string());
   }
   return path;
 }
 
-// One file is a model, two are a model and its weights, and three are a SavedModel.
-Model load(const std::vector<std::string_view>& files, const fs::path& folder,
-           LoadOptions options) {
-  if (files.size() > 2) {
-    written(folder / "saved_model.pb", files[0]);
-    written(folder / "variables/variables.index", files[1]);
-    written(folder / "variables/variables.data-00000-of-00001", files[2]);
-    return Model::load(folder, options);
+// Several files are the model's folder. After an empty one called "zip" they are the members of an
+// archive, whose checksums would else refuse all damage.
+Model load(std::string_view sample, const fs::path& folder, LoadOptions options) {
+  const std::vector<File> files = files_of(sample);
+  if (files.empty()) return Model::load(std::as_bytes(std::span(sample)), options);
+  fs::remove_all(folder);
+  fs::create_directories(folder);
+  if (files[0].name == "zip") {
+    io::ZipWriter archive(folder / "zip");
+    for (const File& file : std::span(files).subspan(1)) {
+      archive.add(file.name,
+                  [&](io::ByteSink sink) { sink(std::as_bytes(std::span(file.content))); });
+    }
+    archive.commit();
+    return Model::load(folder / "zip", options);
   }
-  if (files.size() == 2) options.weights = written(folder / "weights", files[1]);
-  return Model::load(std::as_bytes(std::span(files[0])), options);
+  for (const File& file : files) written(folder / file.name, file.content);
+  return Model::load(folder, options);
+}
+
+Tensor draw_input(Random& random, DType dtype, const Shape& shape) {
+  if (dtype != DType::string) return random.tensor(shape, dtype);
+  Tensor texts(dtype, shape);
+  for (std::string& text : texts.values<std::string>()) {
+    text = random.pick({"", "a", "The cat, the hat.", " 12.5 ", "gr\u00fc\u00df \u65e5\u672c"});
+  }
+  return texts;
 }
 
 // Runs twice, for the sake of state. A model that asks for a large input is only loaded.
-void run(const Model& model) {
+void run(const Model& model, std::chrono::milliseconds time) {
   constexpr int64_t most_elements = 1 << 16, usual_extent = 4;
   Random random(1);
   std::vector<Tensor> inputs;
@@ -56,29 +93,38 @@ void run(const Model& model) {
     Shape shape = info.shape.value_or(Shape{2, 3, 4});
     std::replace(shape.begin(), shape.end(), Shape::free, usual_extent);
     if (shape.count() > most_elements) return;
-    inputs.push_back(random.tensor(shape, info.dtype));
+    inputs.push_back(draw_input(random, info.dtype, shape));
   }
+  const RunOptions options{.deadline = std::chrono::steady_clock::now() + time, .arranged = true};
   for (int call = 0; call < 2; ++call) {
     std::vector<Tensor> outputs(model.outputs().size());
-    model.run(inputs, outputs);
+    model.run(inputs, outputs, options);
   }
 }
 
 }  // namespace
 
 void exercise(std::string_view target, std::span<const uint8_t> sample, const fs::path& folder,
-              size_t memory_limit) {
-  const LoadOptions options{.threads = 1, .memory_limit = memory_limit};
+              const Bounds& bounds) {
+  const LoadOptions options{.threads = 1, .memory_limit = bounds.memory_limit, .seed = 0};
   const std::string_view text(reinterpret_cast<const char*>(sample.data()), sample.size());
   if (target == "graph") {
     const RandomGraph drawn = draw_graph(sample, Variety::wild);
     LoadedGraph(drawn.graph, options).run(drawn.inputs);
-  } else if (target != "npy") {
-    run(load(files_of(text), folder, options));
-  } else if (const fs::path path = written(folder / "arrays", text); text.starts_with("PK")) {
-    load_npz(path);
+  } else if (target == "picture") {
+    read_as_picture(text);
+  } else if (target == "sound") {
+    read_as_sound(text);
+  } else if (target == "table") {
+    read_as_table(text);
+  } else if (target == "request") {
+    read_as_request(text);
+  } else if (target == "npy" && text.starts_with("PK")) {
+    load_npz(written(folder / "arrays", text));
+  } else if (target == "npy") {
+    load_npy(written(folder / "arrays", text));
   } else {
-    load_npy(path);
+    run(load(text, folder, options), bounds.run_time);
   }
 }
 

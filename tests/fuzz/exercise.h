@@ -1,6 +1,7 @@
 // What the fuzzer and the damage test do with one sample.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <span>
@@ -8,10 +9,15 @@
 
 namespace forerun::testing {
 
-// Loads and runs a sample for one of the targets "keras", "tensorflow", "tflite", "openvino",
-// "onnx", "npy" and "graph". It returns or throws `Error`; all else is a fault. A sample of several
-// files has a separator between them, as seeds.py writes it, and is unpacked into `folder`.
+struct Bounds {
+  size_t memory_limit = 0;
+  std::chrono::milliseconds run_time{};
+};
+
+// Reads a sample for one of the targets that seeds.py lists, and runs it if it is a model. It
+// returns or throws `Error`; all else is a fault. `folder` is emptied, and takes the sample's
+// files.
 void exercise(std::string_view target, std::span<const uint8_t> sample,
-              const std::filesystem::path& folder, size_t memory_limit);
+              const std::filesystem::path& folder, const Bounds& bounds);
 
 }  // namespace forerun::testing

@@ -9,8 +9,6 @@
 #include <random>
 
 #include "core/fail.h"
-#include "core/stopwatch.h"
-#include "forerun/interrupt.h"
 #include "fuzz/exercise.h"
 
 namespace {
@@ -24,13 +22,6 @@ struct Scratch {
     fs::remove_all(folder, ignored);
   }
 };
-
-forerun::Stopwatch sample_time;
-
-// An endless loop would end at its limit, but only after many seconds.
-void stop_long_loop() {
-  if (sample_time.ms() > 200) forerun::misuse("interrupted");
-}
 
 // Puts a telling number in the place of the first one that is spelt out after `from`.
 size_t replace_number(char* text, size_t size, size_t room, size_t from, std::minstd_rand& random) {
@@ -70,7 +61,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t roo
   const size_t way = random() % 8;
   if (way == 0 || size == 0) return LLVMFuzzerMutate(data, size, room);
   const size_t at = random() % size;
-  if (way < 5 && (data[0] == '<' || data[0] == '{')) {
+  if (way < 5 && (data[0] == '<' || data[0] == '{') && data[at] >= ' ' && data[at] <= '~') {
     return replace_number(reinterpret_cast<char*>(data), size, room, at, random);
   }
   if (way < 3) {
@@ -91,14 +82,13 @@ extern "C" void __wrap___sanitizer_cov_trace_const_cmp8(uint64_t /*a*/, uint64_t
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  constexpr size_t memory_limit = 4 << 20;
+  // An endless loop would end at its limit, but only after many seconds.
+  constexpr forerun::testing::Bounds bounds{4 << 20, std::chrono::milliseconds(200)};
   static const Scratch scratch;
   const char* target = std::getenv("FORERUN_FUZZ_TARGET");
   if (target == nullptr) forerun::misuse("FORERUN_FUZZ_TARGET is not set");
-  sample_time = {};
-  forerun::set_interrupt_check(stop_long_loop);
   try {
-    forerun::testing::exercise(target, {data, size}, scratch.folder, memory_limit);
+    forerun::testing::exercise(target, {data, size}, scratch.folder, bounds);
   } catch (const forerun::Error&) {
     return 0;
   }

@@ -1,18 +1,21 @@
 """seeds.py FOLDER: writes the importers' fixtures there, in one folder for each fuzz target."""
 
 import io
+import json
 import sys
 import tarfile
+import wave
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import h5py
 import numpy as np
+from PIL import Image
 
 TESTS = Path(__file__).parents[1]
-SEPARATOR = b"<next file>"
-sys.path += [str(TESTS / "import/onnx"), str(TESTS / "import/tflite")]
+sys.path += [str(folder) for folder in sorted(TESTS.glob("import/*/"))]
 
+import hdf5_files  # noqa: E402
 import onnx_cases  # noqa: E402
 import table_seeds  # noqa: E402
 import tflite_cases  # noqa: E402
@@ -25,47 +28,37 @@ def unpack(name: str) -> dict[str, bytes]:
         return {item.name: archive.extractfile(item).read() for item in archive if item.isfile()}
 
 
-def rewritten(content: bytes, libver: str, **storage: object) -> bytes:
-    """An HDF5 file in structures that Forerun leaves to libhdf5."""
-    copy = io.BytesIO()
-    with (
-        h5py.File(io.BytesIO(content)) as old,
-        h5py.File(copy, "w", libver=(libver, "v110")) as new,
-    ):
+def folder(files: dict[str, bytes]) -> bytes:
+    """Several files as one sample. See exercise.cc."""
+    return b"".join(f"<file {name}>".encode() + content for name, content in files.items())
 
-        def add(path: str, item: h5py.HLObject) -> None:
-            if isinstance(item, h5py.Dataset):
-                new.create_dataset(path, data=item[()], **(storage if item.shape else {}))
-            else:
-                new.require_group(path).attrs.update(item.attrs)
 
-        add("/", old)
-        old.visititems(add)
-    return copy.getvalue()
+def whole_and_opened(content: bytes) -> Iterator[bytes]:
+    """A checksum would refuse all damage to an archive, so its members also come on their own."""
+    yield content
+    if content.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            yield folder({"zip": b""} | {name: archive.read(name) for name in archive.namelist()})
+
+
+def below(files: dict[str, bytes], marker: str) -> Iterator[bytes]:
+    """Each folder that has a file called `marker`."""
+    for prefix in [name.removesuffix(marker) for name in files if name.endswith(marker)]:
+        yield folder({n.removeprefix(prefix): c for n, c in files.items() if n.startswith(prefix)})
 
 
 def keras() -> Iterator[bytes]:
-    digits = (TESTS.parent / "examples/digits/digits.h5").read_bytes()
-    for libver in ("earliest", "v110"):
-        yield rewritten(digits, libver, compression="gzip", shuffle=True)
-        yield rewritten(digits, libver, dtype=">f8")
+    yield (TESTS.parent / "examples/digits/digits.h5").read_bytes()
+    yield from hdf5_files.seeds()
     for path in sorted(TESTS.glob("import/keras/fixtures/*.npz")):
-        content = np.load(path)["model"].tobytes()
-        yield content
-        # A checksum would refuse all damage to an archive, so its members also come on their own.
-        if content.startswith(b"PK"):
-            members = np.load(io.BytesIO(content))
-            yield members["config.json"] + SEPARATOR + members["model.weights.h5"]
+        yield from whole_and_opened(np.load(path)["model"].tobytes())
 
 
 def tensorflow() -> Iterator[bytes]:
     files = unpack("tensorflow/fixtures/cases.tar.xz")
+    yield from below(files, "saved_model.pb")
     for name, content in files.items():
-        if name.endswith("saved_model.pb"):
-            prefix = name.replace("saved_model.pb", "variables/variables.")
-            checkpoint = [files[prefix + "index"], files[prefix + "data-00000-of-00001"]]
-            yield SEPARATOR.join([content, *checkpoint])
-        elif name.endswith(".pb"):
+        if name.endswith(".pb") and not name.endswith(("saved_model.pb", "fingerprint.pb")):
             yield content
 
 
@@ -81,7 +74,7 @@ def openvino() -> Iterator[bytes]:
     files = unpack("openvino/fixtures/operators.tar.xz")
     for name, content in files.items():
         if name.endswith(".xml"):
-            yield content + SEPARATOR + files[name.removesuffix("xml") + "bin"]
+            yield folder({"a.xml": content, "a.bin": files[name.removesuffix("xml") + "bin"]})
 
 
 def onnx() -> Iterator[bytes]:
@@ -90,7 +83,7 @@ def onnx() -> Iterator[bytes]:
 
 
 def npy() -> Iterator[bytes]:
-    for dtype in ("<f4", ">f8", "?", "u1", ">i2", "<f2"):
+    for dtype in ("<f4", ">f8", "?", "u1", ">i2", "<f2", "U3", "S2"):
         array = np.arange(24).reshape(2, 3, 4).astype(dtype)
         for save in (np.save, np.savez, np.savez_compressed):
             for stored in (array, array.T, array[:0]):
@@ -98,16 +91,53 @@ def npy() -> Iterator[bytes]:
                 yield file.getvalue()
 
 
+def picture() -> Iterator[bytes]:
+    pixels = np.random.RandomState(0).randint(0, 256, (13, 18, 3), np.uint8)
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    for kind, modes in {"PNG": "RGB RGBA L P 1", "JPEG": "RGB L"}.items():
+        for mode in modes.split():
+            Image.fromarray(pixels).convert(mode).save(file := io.BytesIO(), kind, exif=turned)
+            yield file.getvalue()
+
+
+def sound() -> Iterator[bytes]:
+    for channels, width in ((1, 1), (1, 2), (2, 2), (2, 3)):
+        with wave.open(file := io.BytesIO(), "wb") as writer:
+            writer.setparams((channels, width, 16000, 0, "NONE", ""))
+            writer.writeframes(np.random.RandomState(0).bytes(60))
+        yield file.getvalue()
+
+
+def table() -> Iterator[bytes]:
+    yield b'size,count,city,sold\n1.5,3,"Paris, TX",true\n-2e3,0,"a ""b""\nc",False\n'
+    yield "city;sold;count;size\r\nKöln;1;12;1,5\r\n;0;7;\r\n".encode()
+    yield b"a\tb\tc\n1\t2\t3\n4\tnan\t6\n"
+    yield b"1,2\n3,4\n\n"
+
+
+def request() -> Iterator[bytes]:
+    image = {"name": "image", "shape": [1, 8, 8, 1], "datatype": "FP32"}
+    wanted = [{"name": "scores", "parameters": {"binary_data": True}}]
+    for data in (list(range(64)), np.eye(8).reshape(1, 8, 8, 1).tolist()):
+        message = {"id": "a", "inputs": [image | {"data": data}], "outputs": wanted}
+        yield json.dumps(message).encode()
+    binary = image | {"datatype": "UINT8", "parameters": {"binary_data_size": 64}}
+    yield json.dumps({"inputs": [binary]}).encode() + b"\n" + bytes(64)
+
+
 def graph() -> Iterator[bytes]:
     return (np.random.RandomState(seed).bytes(150) for seed in range(100))
 
 
+TARGETS = (keras, tensorflow, tflite, openvino, onnx, npy, picture, sound, table, request, graph)
+
+
 def write_seeds(root: Path) -> None:
-    for target in (keras, tensorflow, tflite, openvino, onnx, npy, graph):
-        folder = root / target.__name__
-        folder.mkdir(parents=True, exist_ok=True)
+    for target in TARGETS:
+        (root / target.__name__).mkdir(parents=True, exist_ok=True)
         for index, sample in enumerate(target()):
-            (folder / f"{index:04}").write_bytes(sample)
+            (root / target.__name__ / f"{index:04}").write_bytes(sample)
 
 
 if __name__ == "__main__":

@@ -31,8 +31,9 @@ TEST(Conform, TakesAnyTrueByteAsOne) {
 }
 
 TEST(Conform, KeepsTextAndNumbersApart) {
-  const Tensor text = Tensor::of<std::string>({2, 2}, {"a", "\u00e9", "b\xff", ""});
-  EXPECT_PRED_FORMAT2(IsSubstring, "byte 1 of element [1, 0]", refusal({"x", DType::string}, text));
+  const Tensor text = Tensor::of<std::string>({2, 2}, {"a", "1234567\u00e9 and more", "b\xff", ""});
+  EXPECT_PRED_FORMAT2(IsSubstring, "row 1, column 0, at byte 1",
+                      refusal({"x", DType::string}, text));
   EXPECT_EQ(refusal({"x", DType::string}, text.batch(0)), "no error");
   EXPECT_PRED_FORMAT2(IsSubstring, "is string, expected float32", refusal({"x"}, text));
   EXPECT_PRED_FORMAT2(IsSubstring, "is int8, expected string",

@@ -116,7 +116,7 @@ TEST(Constants, ThatCostTooMuchAreComputedInTheRun) {
             "Map MatMul Map");
   budget.spend_on_constants(budget.constant_units_left() - 1e5);
   const Graph postponed = passes::postpone_costly_constants(graph, {cpu::evaluate, &budget});
-  EXPECT_EQ(op_names(postponed), "Map AtRunTime MatMul Map");
+  EXPECT_EQ(op_names(postponed), "Map AtRunTime AtRunTime MatMul Map");
   EXPECT_TRUE(
       is_close(LoadedGraph(postponed).run({x})[0], doubles(LoadedGraph(graph).run({x})[0])));
 }

@@ -52,10 +52,12 @@ def test_the_memory_limit_holds_at_load():
     assert "memory limit" in refusal(lambda: forerun.load(with_one(nodes), memory_limit=1 << 22))
 
 
-def test_constants_may_not_take_minutes():
+def test_a_costly_constant_is_left_to_the_run():
+    """The product would need 64 MB of its own."""
     square = [*filled("big", 4000, 4000), node("MatMul", "big big", "square")]
     nodes = [*square, node("ReduceSum", "square", "sum"), node("Add", "x sum", "y")]
-    assert "constants takes more than" in refusal(lambda: forerun.load(with_one(nodes)))
+    costly = forerun.load(with_one(nodes), memory_limit=1 << 24)
+    assert "memory limit" in refusal(lambda: costly(np.ones((1, 4), np.float32)))
 
 
 def test_nested_loops_do_not_take_exponential_time_to_load():

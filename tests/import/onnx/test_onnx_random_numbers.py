@@ -1,6 +1,7 @@
-"""The random operators. A loaded model's numbers are fixed, so none of these tests is flaky."""
+"""The random operators. The loads are seeded, so none of these tests is flaky."""
 
 import math
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,8 +15,9 @@ X = np.zeros((200, 200), np.float32)
 FREE = [port("x", np.float32, [None, None])]
 
 
-def load(*nodes, inputs=FREE, outputs="y", constants=(), **options):
-    return forerun.load(model(graph(list(nodes), inputs, outputs, constants)), **options)
+def load(*nodes, inputs=FREE, outputs="y", constants=(), seed=0, **options):
+    source = model(graph(list(nodes), inputs, outputs, constants))
+    return forerun.load(source, seed=seed, **options)
 
 
 def assert_follows(sample, cumulative):
@@ -87,10 +89,25 @@ def test_nodes_calls_and_turns_are_independent():
 
 def test_numbers_follow_from_the_seed_and_not_from_the_threads():
     def first(seed, threads):
-        return load(node("RandomNormalLike", "x", "y", seed=seed), threads=threads)(X)
+        return load(node("RandomNormalLike", "x", "y", seed=seed), seed=None, threads=threads)(X)
 
     np.testing.assert_array_equal(first(1.0, 1), first(1.0, 2))
     assert_unrelated(first(1.0, 1), first(2.0, 1))
+
+
+def test_without_a_seed_no_load_and_no_child_repeats_another():
+    first, second = (load(node("RandomUniformLike", "x", "y"), seed=None) for _ in range(2))
+    assert not np.array_equal(first(X[:1]), second(X[:1]))
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:
+        os.write(writer, first(X[:1]).tobytes())
+        os._exit(0)
+    os.close(writer)
+    os.waitpid(child, 0)
+    with os.fdopen(reader, "rb") as pipe:
+        childs = np.frombuffer(pipe.read(), np.float32)
+    assert childs.size == 200
+    assert not np.array_equal(childs, first(X[:1])[0])
 
 
 def test_callers_at_once_share_out_the_same_draws():

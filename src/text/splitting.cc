@@ -111,6 +111,11 @@ namespace {
 // The tokens of all texts in a row.
 struct SplitTexts {
   SplitTexts(const Tensor& texts, const text::Splitter& splitter) {
+    // Room for words of the usual length, as growing would copy them and touch fresh pages.
+    constexpr size_t usual_token_bytes = 5;
+    size_t bytes = 0;
+    for (const std::string& text : strings_of(texts)) bytes += text.size();
+    tokens.reserve(bytes / usual_token_bytes);
     for (const std::string& text : strings_of(texts)) {
       splitter(text, tokens);
       widest = std::max(widest, std::ssize(tokens) - starts.back());
@@ -142,7 +147,9 @@ Tensors SplitToSparse::run(TensorSpan in) const {
   const SplitTexts split(in[0], splitter);
   Tensor indices(DType::int64, {std::ssize(split.tokens), 2});
   Tensor tokens(DType::string, {std::ssize(split.tokens)});
-  std::ranges::copy(split.tokens, tokens.values<std::string>().begin());
+  std::string* next_token = tokens.values<std::string>().data();
+  // Appending to an empty string is quicker than assigning, which allows for overlap.
+  for (const std::string_view token : split.tokens) next_token++->append(token);
   int64_t* next = indices.values<int64_t>().data();
   for (int64_t row = 0; row < split.rows(); ++row) {
     for (int64_t column = 0; column < std::ssize(split.row(row)); ++column) {

@@ -54,6 +54,9 @@ def check(path, peer, tolerance):
         allowed = tolerance * np.abs(peer.scores).max()
         np.testing.assert_allclose(ours.scores, peer.scores, atol=allowed)
 
+    caches = [array for array in ours.pasts.values() if array.ndim == 4]
+    assert not any(array.flags.writeable for array in caches), "a cache was copied"
+
     generator = forerun.Generator(forerun.load(path))
     for prompt in (tokens[:9], tokens[:4], tokens):
         ours.restart()

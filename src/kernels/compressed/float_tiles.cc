@@ -28,16 +28,16 @@ void multiply_rows(const CompressedProduct& p, PanelRange range) {
 #pragma GCC unroll 8
         for (int i = 0; i < 2 * Rows; ++i) {
           Vector& one = sum[i / 2].at[i % 2];
-          one = hn::MulAdd(splat(a[i / 2 * depth + k]), weights.at[i % 2], one);
+          one = hn::MulAdd(splat(a[i / 2 * depth + k + plane]), weights.at[i % 2], one);
         }
-        ++k;
       };
       const int64_t end = std::min(depth, k + stretch);
-      for (; k + planes <= end; b += Format::bytes) {
+      for (; k + planes <= end; k += planes, b += Format::bytes) {
 #pragma GCC unroll 4
         for (int plane = 0; plane < planes; ++plane) add(plane, sums[plane % chains]);
       }
-      for (int plane = 0; k < end; ++plane) add(plane, sums[0]);
+      for (int plane = 0; k + plane < end; ++plane) add(plane, sums[0]);
+      k = end;
 #pragma GCC unroll 8
       for (int i = 0; i < 2 * Rows * chains; ++i) {
         totals[i / 2 % Rows].at[i % 2] += sums[i / 2 / Rows][i / 2 % Rows].at[i % 2];

@@ -126,7 +126,7 @@ class Recoverer {
     const Value keys = unrepeated(pattern.key), values = unrepeated(pattern.value);
     const auto by_step = [](Value x) { return reorder(x, {0, 2, 1, 3}); };
     if (!has_heads(pattern.query)) return {};
-    Values operands(A::beams + 1);
+    Values operands(A::sinks + 1);
     std::optional<Past> past_keys = Past::of(keys), past_values = Past::of(values);
     const bool grows = is_joined(keys) && is_joined(values);
     if (presents_.contains(keys.id()) &&
@@ -147,6 +147,7 @@ class Recoverer {
     operands[A::query] = by_step(pattern.query);
     operands[A::past_key] = past_keys->stored;
     operands[A::past_value] = past_values->stored;
+    operands[A::sinks] = pattern.sinks;
     operands[A::beams] = past_keys->beams;
     if (pattern.mask) operands[A::mask] = shared_mask(pattern.mask, 0, true);
     const A attention{.scale = static_cast<float>(pattern.scale),

@@ -51,7 +51,7 @@ class Recoverer {
  public:
   Value recover(const Site& site, Value result) {
     const std::optional<AttentionPattern> scores = match_attention(site, result);
-    if (!scores) return {};
+    if (!scores || scores->sinks) return {};
     const int rank = result.rank();
     const auto by_step = [&](Value x) { return swap_heads(with_heads(x, rank)); };
     const Value mask = scores->mask ? with_heads(scores->mask, rank) : Value();

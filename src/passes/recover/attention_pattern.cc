@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "graph/arithmetic.h"
-#include "graph/ops/movement.h"
+#include "graph/arrange.h"
 #include "graph/ops/products.h"
 #include "passes/layout/axis_order.h"
 #include "passes/match.h"
@@ -43,8 +43,8 @@ Value take_factor(const Site& site, Value x, double& scale) {
   return transpose != nullptr ? reorder(affine.x, transpose->order) : affine.x;
 }
 
-std::optional<Scores> match_scores(const Site& site, Value value, int depth) {
-  if (depth > longest_chain || !site.used_once(value)) return std::nullopt;
+std::optional<Scores> match_scores(const Site& site, Value value, int depth, bool alone = true) {
+  if (depth > longest_chain || (alone && !site.used_once(value))) return std::nullopt;
   if (const op::MatMul* product = plain_product(value)) {
     Scores scores;
     const Value a = take_factor(site, value.operand(0), scores.scale);
@@ -86,6 +86,28 @@ std::optional<Scores> match_scores(const Site& site, Value value, int depth) {
   return std::nullopt;
 }
 
+// x[..., :-1]
+bool drops_last_column(Value value) {
+  const auto* cut = value.op<op::Slice>();
+  return cut != nullptr && cut->steps == Ints{1} &&
+         normalize_axis(cut->axes[0], value.rank()) == value.rank() - 1 &&
+         value.operand(1).number() == 0.0 && value.operand(2).number() == -1.0;
+}
+
+// The constant [heads] that concat(scores, sinks) adds as a last column, if it does.
+Value sinks_of(Value logits) {
+  const auto* join = logits.op<op::Concat>();
+  if (join == nullptr || logits.rank() != 4 || normalize_axis(join->axis, 4) != 3 ||
+      logits.producer()->inputs.size() != 2 || logits.operand(1).extent(3) > 1) {
+    return {};
+  }
+  Value sinks = logits.operand(1);
+  while (sinks.op<op::Broadcast>() != nullptr) sinks = sinks.operand(0);
+  const bool is_by_head =
+      sinks.is_constant() && sinks.rank() >= 3 && sinks.extent(-3) == sinks.shape().count();
+  return is_by_head ? reshape(sinks, Ints{-1}) : Value();
+}
+
 // select(x != x, 0, x)
 bool clears_nans(Value value) {
   if (!is_map(value, Function::select)) return false;
@@ -104,16 +126,23 @@ std::optional<AttentionPattern> match_attention(const Site& site, Value result) 
   if (!site.used_once(weights)) return {};
   const bool clears = clears_nans(weights);
   if (clears) weights = weights.operand(2);
+  const bool has_sinks = drops_last_column(weights);
+  if (has_sinks) weights = weights.operand(0);
   const auto* softmax = weights.op<op::Softmax>();
   if (softmax == nullptr || softmax->logarithm ||
       normalize_axis(softmax->axis, weights.rank()) != weights.rank() - 1) {
     return {};
   }
-  const std::optional<Scores> scores = match_scores(site, weights.operand(0), 0);
+  const Value logits = weights.operand(0), sinks = has_sinks ? sinks_of(logits) : Value();
+  if (has_sinks && !sinks) return {};
+  // Sinks are spread to the shape of the scores, which is a second use of those.
+  const std::optional<Scores> scores =
+      match_scores(site, sinks ? logits.operand(0) : logits, 0, !sinks);
   // An added term may be as low as the graph's own filler, and the two would no longer tie.
   if (!scores || (scores->adds && scores->lowers)) return {};
   const Value value = result.operand(1);
-  return AttentionPattern{*scores, product->transpose_b ? swap_last_two(value) : value, clears};
+  return AttentionPattern{*scores, product->transpose_b ? swap_last_two(value) : value, clears,
+                          sinks};
 }
 
 }  // namespace forerun::passes

@@ -22,6 +22,7 @@ struct AttentionPattern : Scores {
   Value value;
   // PyTorch replaces the NaNs of a row that is all minus infinity with zeros.
   bool clears_nans = false;
+  Value sinks;  // As in op::CachedAttention, or absent.
 };
 
 // `result` is that of a MatMul.

@@ -85,7 +85,7 @@ Status bench_decoder(const BenchArguments& arguments, const Model& model, double
 
 Status bench_model(const BenchArguments& arguments) {
   using Clock = std::chrono::steady_clock;
-  const std::vector<InputFile> files = find_input_files(arguments);
+  std::vector<InputFile> files = find_input_files(arguments);
   const Clock::time_point start = Clock::now();
   const Model model = Model::load(arguments.model, load_options(arguments, files));
   const double load_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
@@ -94,6 +94,7 @@ Status bench_model(const BenchArguments& arguments) {
       Generator::accepts(model)) {
     return bench_decoder(arguments, model, load_ms);
   }
+  drop_ignored(files, model);
   const std::vector<Tensor> inputs = given_or_random(model.inputs(), files, arguments);
   const Benchmark result = benchmark(model, inputs, {arguments.seconds, arguments.profile});
   if (arguments.json) {

@@ -80,10 +80,11 @@ void print_report(const std::vector<Difference>& differences,
 }
 
 Status compare_models(const CompareArguments& arguments) {
-  const std::vector<InputFile> files = find_input_files(arguments);
+  std::vector<InputFile> files = find_input_files(arguments);
   const auto [first_file, second_file] = choose_sides(arguments, files);
   const Model first = Model::load(first_file.path, first_file.options);
   const Model second = Model::load(second_file.path, second_file.options);
+  drop_ignored(files, first);
   const std::vector<TensorInfo> infos = common_inputs(first, second);
   const auto table_sizes = inspect(first_file.path, first_file.options).table_sizes;
   const double tolerance = arguments.tolerance;

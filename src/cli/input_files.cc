@@ -51,8 +51,9 @@ std::shared_ptr<const std::string> read_pipe(const std::string& path) {
 }
 
 // The arrays of a .npz feed the inputs that they are named for. A lone array may have any name.
-void add_arrays(const InputFile& given, const std::vector<NamedTensor>& arrays,
+void add_arrays(const InputFile& given, std::vector<NamedTensor> arrays,
                 std::vector<InputFile>& files) {
+  if (arrays.size() > 1 && arrays.back().name == row_names_array) arrays.pop_back();
   const size_t before = files.size();
   for (const auto& [name, array] : arrays) {
     if (!given.name.empty() && arrays.size() > 1 && name != given.name) continue;
@@ -156,6 +157,12 @@ std::vector<InputFile> find_input_files(const Arguments& arguments) {
   }
   if (files.size() == 1 && files[0].kind == Kind::unusable) refuse(files[0].problem);
   return files;
+}
+
+void drop_ignored(std::vector<InputFile>& files, const Model& model) {
+  std::erase_if(files, [&](const InputFile& file) {
+    return std::ranges::count(model.ignored_inputs(), file.name) > 0;
+  });
 }
 
 std::vector<InputFile> read_text_files(const std::vector<InputFile>& files,

@@ -11,6 +11,9 @@
 
 namespace forerun::cli {
 
+// The last array of a .npz that was saved from several files. It is no input when that is read.
+inline constexpr const char* row_names_array = "row_names";
+
 // A file, or what one file has for one input.
 struct InputFile {
   enum class Kind {
@@ -36,6 +39,9 @@ struct InputFile {
 
 // Goes through folders. A file that cannot be used throws when it is read.
 std::vector<InputFile> find_input_files(const Arguments& arguments);
+
+// Drops the files for inputs that the model declares and its outputs do not need.
+void drop_ignored(std::vector<InputFile>& files, const Model& model);
 
 // Replaces each text file by what it has for `inputs`.
 std::vector<InputFile> read_text_files(const std::vector<InputFile>& files,

@@ -72,6 +72,7 @@ Status run_model(const RunArguments& arguments) {
   const Model model = Model::load(arguments.model, load_options(arguments, files));
   Sources sources(arguments, model.files(), files);
   sources.add(arguments.labels);
+  drop_ignored(files, model);
   files = read_text_files(files, model.inputs(), arguments.text);
   const Classes classes(model.outputs(), arguments.top, arguments.labels, arguments.text.encoding);
 

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tflite_writer
 from onnx_writer import node
 from PIL import Image
 from small_models import echo, long_loop, onnx, running_total
+from tflite_recurrent_cases import Lstm, single_step
 
 
 @pytest.fixture
@@ -35,7 +37,7 @@ def test_rows_name_their_input_in_every_format(cli, pictures):
     np.testing.assert_allclose(scores, np.load("keras_scores.npy")[:4], atol=0.01)
     best = [names[index] for index in scores.argmax(1)]
 
-    assert np.load("out.npz")["input"].tolist() == pictures
+    assert np.load("out.npz")["row_names"].tolist() == pictures
     np.testing.assert_array_equal(np.load("out.npz")["scores"], scores)
 
     header, *rows = csv.reader(Path("out.csv").read_text().splitlines())
@@ -58,9 +60,23 @@ def test_bad_files_are_reported_and_the_rest_saved(cli, pictures, batch):
     words = ["--input", "digits", "gone.png", "--pixels", "0:1", "--save", "out.npz", *batch]
     said = cli("run", "digits.h5", *words, status=3)
     assert all(said.count(name) == 1 for name in ("0a.png", "1a.jpg", "2a.npy", "gone.png"))
-    assert np.load("out.npz")["input"].tolist() == pictures
+    assert np.load("out.npz")["row_names"].tolist() == pictures
     expected = np.load("keras_scores.npy")[:4]
     np.testing.assert_allclose(np.load("out.npz")["scores"], expected, atol=0.01)
+
+
+def test_results_saved_from_several_files_feed_another_run(cli, pictures):
+    cli("run", "digits.h5", "--input", *pictures, "--pixels", "0:1", "--save", "out.npz")
+    Path("first.onnx").write_bytes(echo(x=(np.float32, [None, 10])))
+    cli("run", "first.onnx", "--input", "out.npz", "--save", "again.npy")
+    np.testing.assert_array_equal(np.load("again.npy"), np.load("out.npz")["scores"])
+
+
+def test_an_input_that_the_outputs_do_not_need_may_be_given(cli):
+    Path("both.onnx").write_bytes(echo(a=(np.int64, [1]), b=(np.int64, [1])))
+    np.savez("x.npz", a=[1], b=[2])
+    cli("run", "both.onnx", "--input", "x.npz", "--output", "b_out", "--save", "y.npy")
+    assert np.load("y.npy").tolist() == [2]
 
 
 @pytest.mark.parametrize("name", ["seven.npy", "images.npz", "seven.png"])
@@ -161,6 +177,18 @@ def test_state_between_batches(cli, state, expected):
     words = ["--input", "x.npy", "--batch", 1, "--state", state, "--save", "y.npy"]
     cli("run", "total.tflite", *words)
     assert np.load("y.npy")[:, 0].tolist() == expected
+
+
+def test_state_that_the_file_leaves_open_needs_a_choice(cli):
+    graph, _ = single_step(Lstm)
+    Path("lstm.tflite").write_bytes(tflite_writer.write(graph))
+    np.save("x.npy", np.ones_like(graph.feed[0]))
+    words = ["run", "lstm.tflite", "--save", "y.npy", "--input", "x.npy"]
+    cli(*words)
+    alone = np.load("y.npy")
+    assert "--state reset" in cli(*words, "x.npy", status=2)
+    cli(*words, "x.npy", "--state", "reset")
+    np.testing.assert_array_equal(np.load("y.npy"), np.concatenate([alone, alone]))
 
 
 def test_a_run_that_takes_too_long_is_ended(cli):

@@ -47,7 +47,7 @@ class Npz final : public Arrays {
     Words names;
     for (int64_t row = 0; row < batch.origins.size(); ++row)
       names.push_back(batch.origins[row].text());
-    arrays.push_back({"input", Tensor::of<std::string>({std::ssize(names)}, names)});
+    arrays.push_back({row_names_array, Tensor::of<std::string>({std::ssize(names)}, names)});
     return arrays;
   }
 

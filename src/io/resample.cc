@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "core/resize_filters.h"
+
 namespace forerun::io {
 namespace {
 
@@ -12,14 +14,6 @@ struct Taps {
   int64_t first;
   std::vector<float> weights;
 };
-
-double triangle(double distance) { return std::max(0.0, 1 - distance); }
-
-// Keys' cubic, with a = -0.5.
-double cubic(double distance) {
-  if (distance < 1) return (1.5 * distance - 2.5) * distance * distance + 1;
-  return distance < 2 ? ((-0.5 * distance + 2.5) * distance - 4) * distance + 2 : 0;
-}
 
 std::vector<Taps> taps_for(int64_t extent, const AxisResize& axis, bool bicubic) {
   const double step = static_cast<double>(extent) / static_cast<double>(axis.resized);
@@ -33,7 +27,8 @@ std::vector<Taps> taps_for(int64_t extent, const AxisResize& axis, bool bicubic)
     for (int64_t at = taps.first; at < std::min<int64_t>(std::llround(centre + reach), extent);
          ++at) {
       const double distance = std::abs(static_cast<double>(at) + 0.5 - centre) / stretch;
-      taps.weights.push_back(static_cast<float>(bicubic ? cubic(distance) : triangle(distance)));
+      taps.weights.push_back(
+          static_cast<float>(bicubic ? keys_filter(distance, -0.5) : triangle_filter(distance)));
       sum += taps.weights.back();
     }
     for (float& weight : taps.weights) weight /= sum;

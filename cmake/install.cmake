@@ -14,7 +14,8 @@ add_library(forerun::forerun ALIAS forerun)
 target_link_libraries(forerun
   PUBLIC forerun_public_headers PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,forerun_engine>)
 target_link_options(forerun PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map LINKER:--no-undefined)
+  LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map LINKER:--no-undefined
+  $<$<CONFIG:Release>:LINKER:--strip-all>)  # The names of its internals are a sixth of it.
 set_target_properties(forerun PROPERTIES
   LINKER_LANGUAGE CXX
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

@@ -13,7 +13,7 @@ import tflite_writer
 from onnx_writer import node
 from PIL import Image
 from small_models import echo, long_loop, onnx, running_total
-from tflite_recurrent_cases import Lstm, single_step
+from tflite_recurrent_cases import Lstm, sequence
 
 
 @pytest.fixture
@@ -180,7 +180,7 @@ def test_state_between_batches(cli, state, expected):
 
 
 def test_state_that_the_file_leaves_open_needs_a_choice(cli):
-    graph, _ = single_step(Lstm)
+    graph, _ = sequence(Lstm)
     Path("lstm.tflite").write_bytes(tflite_writer.write(graph))
     np.save("x.npy", np.ones_like(graph.feed[0]))
     words = ["run", "lstm.tflite", "--save", "y.npy", "--input", "x.npy"]

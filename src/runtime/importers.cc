@@ -6,6 +6,7 @@
 #include "import/tensorflow/importer.h"
 #include "import/tfjs/importer.h"
 #include "import/tflite/importer.h"
+#include "import/torch/importer.h"
 #include "io/bytes.h"
 #include "runtime/foreign_formats.h"
 
@@ -14,6 +15,8 @@ namespace forerun {
 std::span<const import::Importer* const> importers() {
   static const std::vector<const import::Importer*> all = {
       &import::tfjs::importer,  // Its files hold those of Keras and of TensorFlow.
+
+      &import::torch::importer,
 
       &import::keras::importer,
 

@@ -111,7 +111,7 @@ bench: configure .venv-reference/installed
 # llama.cpp is compiled for this machine, which takes some minutes.
 bench-language: configure decoders .venv-reference/installed
 	cmake --build $(BUILD) --target forerun_python
-	$(REFERENCE)/pip install --quiet --disable-pip-version-check llama-cpp-python==0.3.36
+	$(REFERENCE)/pip install --quiet --disable-pip-version-check llama-cpp-python==0.3.38
 	$(LANGUAGE) $(REFERENCE)/python bench/language/time_decoders.py build/decoders $(ARGS)
 
 bench-ops:

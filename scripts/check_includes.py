@@ -1,10 +1,12 @@
-"""Rejects an #include that goes against the layers of docs/architecture.md."""
+"""Rejects an #include against the layers of docs/architecture.md, and crowded folders."""
 
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+MOST_FILES = 30  # In one folder of src/.
 
 IMPORTER = ["core", "io", "graph", "text", "import/common"]
 
@@ -62,11 +64,20 @@ def faults(path: Path) -> list[str]:
     ]
 
 
+def crowded_folders() -> list[str]:
+    counts = Counter(path.parent for path in (ROOT / "src").rglob("*") if path.is_file())
+    return [
+        f"{folder.relative_to(ROOT)}: it holds {count} files, and the most is {MOST_FILES}"
+        for folder, count in sorted(counts.items())
+        if count > MOST_FILES
+    ]
+
+
 def main() -> int:
     paths = [path for top in ("include", "src", "python") for path in (ROOT / top).rglob("*")]
     found = [
         f for path in sorted(paths) if path.suffix in (".h", ".cc", ".cu") for f in faults(path)
-    ]
+    ] + crowded_folders()
     for fault in found:
         print(fault, file=sys.stderr)
     return 1 if found else 0

@@ -6,7 +6,7 @@
 #include "graph/ops/elementwise.h"
 #include "graph/ops/indexing.h"
 #include "graph/ops/movement.h"
-#include "graph/ops/strings.h"
+#include "graph/ops/text/strings.h"
 
 namespace forerun {
 namespace {

@@ -30,7 +30,7 @@ constexpr Foreign known[] = {
     // After the length of the header, whose upper half is zero.
     {4, "\0\0\0\0{\""sv, valid,
      "this is a safetensors file, which holds weights and no graph; export the model with "
-     "`optimum-cli export onnx`, or load it in PyTorch and call `torch.onnx.export`"},
+     "`optimum-cli export onnx`, or load it in PyTorch and save a .pt2 with `torch.export.save`"},
     {0, "ML\xefR", valid,
      "this is StableHLO, as JAX exports it; export the function to ONNX instead, as jax2onnx does"},
     {0, "\x1f\x8b", broken, "this is a gzip archive; unpack it, and open the model that it holds"},

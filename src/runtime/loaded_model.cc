@@ -6,8 +6,8 @@
 #include "passes/costly_constants.h"
 #include "passes/pipeline.h"
 #include "passes/shared_weights.h"
-#include "runtime/decoding.h"
 #include "runtime/loading.h"
+#include "runtime/stages/decoding.h"
 
 namespace forerun {
 namespace {

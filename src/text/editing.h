@@ -1,7 +1,7 @@
 // Ops that change, test or measure each string of a tensor.
 #pragma once
 
-#include "graph/ops/strings.h"
+#include "graph/ops/text/strings.h"
 #include "text/pattern.h"
 #include "text/unicode.h"
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "graph/ops/strings.h"
+#include "graph/ops/text/strings.h"
 
 namespace forerun::op {
 

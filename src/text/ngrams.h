@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "core/function_ref.h"
-#include "graph/ops/strings.h"
+#include "graph/ops/text/strings.h"
 
 namespace forerun::text {
 

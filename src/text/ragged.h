@@ -2,7 +2,7 @@
 // splits[i + 1]. These ops work out places, by which the ordinary ones then move the elements.
 #pragma once
 
-#include "graph/ops/strings.h"
+#include "graph/ops/text/strings.h"
 
 namespace forerun::text {
 

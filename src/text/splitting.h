@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/ops/strings.h"
+#include "graph/ops/text/strings.h"
 #include "text/pattern.h"
 
 namespace forerun::text {

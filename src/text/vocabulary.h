@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graph/builder.h"
-#include "graph/ops/strings.h"
+#include "graph/ops/text/strings.h"
 
 namespace forerun::text {
 

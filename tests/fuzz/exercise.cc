@@ -57,7 +57,7 @@ fs::path written(const fs::path& path, std::string_view content) {
 
 // Several files are the model's folder. After an empty one called "zip" they are the members of an
 // archive, whose checksums would else refuse all damage.
-Model load(std::string_view sample, const fs::path& folder, LoadOptions options) {
+Model load(std::string_view sample, const fs::path& folder, const LoadOptions& options) {
   const std::vector<File> files = files_of(sample);
   if (files.empty()) return Model::load(std::as_bytes(std::span(sample)), options);
   fs::remove_all(folder);

@@ -129,9 +129,9 @@ TEST(Signatures, HoldAWeightOnce) {
     });
   };
   Devices devices({});
-  const std::vector<Graph> graphs = passes::with_shared_weights(
-      {signature(1), signature(3)}, cpu::evaluate, [&](const Graph& whole) {
-        Graph prepared = devices.prepare(whole, cpu::evaluate);
+  const std::vector<Graph> graphs =
+      passes::with_shared_weights({signature(1), signature(3)}, cpu::evaluate, [&](Graph whole) {
+        Graph prepared = devices.prepare(std::move(whole), cpu::evaluate);
         EXPECT_EQ(op_names(prepared), "PackedWeights MatMul MatMul");
         return prepared;
       });

@@ -7,7 +7,7 @@
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/ops/checks.h"
-#include "graph/ops/strings.h"
+#include "graph/ops/text/strings.h"
 #include "import/onnx/ml/scores.h"
 #include "import/onnx/operators.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/decoding.h"
+#include "runtime/stages/decoding.h"
 
 #include <algorithm>
 #include <mutex>

@@ -12,8 +12,8 @@
 #include "graph/ops/control.h"
 #include "graph/ops/random.h"
 #include "kernels/movement/tensor_copies.h"
-#include "runtime/decoding.h"
 #include "runtime/stage.h"
+#include "runtime/stages/decoding.h"
 
 namespace forerun {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/specializing.h"
+#include "runtime/stages/specializing.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,4 @@
-#include "graph/ops/strings.h"
+#include "graph/ops/text/strings.h"
 
 #include <algorithm>
 #include <numeric>

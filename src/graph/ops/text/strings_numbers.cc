@@ -5,7 +5,7 @@
 #include "core/strings.h"
 #include "core/visit_dtype.h"
 #include "graph/ops/checks.h"
-#include "graph/ops/strings.h"
+#include "graph/ops/text/strings.h"
 
 namespace forerun::op {
 namespace {

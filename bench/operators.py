@@ -48,7 +48,8 @@ class Node:
         node = helper.make_node(self.op, names, results, **self.attributes)
         outputs = [helper.make_empty_tensor_value_info(name) for name in results]
         graph = helper.make_graph([node], self.op, inputs, outputs, constants)
-        opset = helper.make_opsetid("", 23)
+        # ONNX Runtime has no RoiAlign of a later version.
+        opset = helper.make_opsetid("", 21 if self.op == "RoiAlign" else 23)
         onnx.save(helper.make_model(graph, opset_imports=[opset], ir_version=11), path)
 
 
@@ -155,7 +156,7 @@ def spatial(shape: Shape) -> Table:
     yield "ConvInteger-depthwise", Node("ConvInteger", levels, taps, pads=same, group=channels)
     corners = np.sort(RANDOM.uniform(0, shape[2], (100, 2, 2)).astype("f4"), 1).reshape(100, 4)
     bins = {"output_height": 7, "output_width": 7}
-    yield "RoiAlign", Node("RoiAlign", x, Fed(corners), indices(1, 100), results=1, **bins)
+    yield "RoiAlign", Node("RoiAlign", x, Fed(corners), indices(1, 100), **bins)
     windows = Fed(floats(1, 9 * channels, shape[2] * shape[3]))
     yield "Col2Im", Node("Col2Im", windows, list(shape[2:]), [3, 3], pads=same)
     yield "ConvTranspose", Node("ConvTranspose", x, floats(channels, outputs, 2, 2), strides=[2, 2])

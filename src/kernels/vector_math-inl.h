@@ -150,13 +150,27 @@ HWY_INLINE Vector exp(Vector x) {
   return math_detail::scaled(fraction, n);
 }
 #else
+HWY_INLINE Vector exp_of_rest(const math_detail::Octaves& split) {
+  return polynomial(split.rest, 1, 0.999999702F, 0.499991477F, 0.166676372F, 0.0418981016F,
+                    0.00829028431F);
+}
+
 HWY_INLINE Vector exp(Vector x) {
   const math_detail::Octaves split = math_detail::split_octaves(clamp(x, -104, 89));
-  return math_detail::scaled(polynomial(split.rest, 1, 0.999999702F, 0.499991477F, 0.166676372F,
-                                        0.0418981016F, 0.00829028431F),
-                             split.n);
+  return math_detail::scaled(exp_of_rest(split), split.n);
 }
 #endif
+
+// 1 + exp(x), which may be infinite from 88.3 on. Beside the 1 no denormal shows, so one power of
+// two does.
+HWY_INLINE Vector one_plus_exp(Vector x) {
+#if HWY_TARGET <= HWY_AVX3
+  return splat(1) + exp(x);
+#else
+  const math_detail::Octaves split = math_detail::split_octaves(clamp(x, -88, 89));
+  return hn::MulAdd(exp_of_rest(split), math_detail::power_of_two(split.rounded), splat(1));
+#endif
+}
 
 HWY_INLINE Vector expm1(Vector x) {
   // Past 20 the 1 is lost in rounding.
@@ -182,9 +196,9 @@ HWY_INLINE Vector log1p(Vector x) {
   return log(sum) + hn::IfThenElseZero(hn::Abs(dropped) > splat(0), dropped / sum);
 }
 
-HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
+HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / one_plus_exp(hn::Neg(x)); }
 
-HWY_INLINE Vector swish(Vector x) { return x / (splat(1) + exp(hn::Neg(x))); }
+HWY_INLINE Vector swish(Vector x) { return x / one_plus_exp(hn::Neg(x)); }
 
 HWY_INLINE Vector softplus(Vector x) {
   return at_least(x, splat(0)) + log1p(exp(hn::Neg(hn::Abs(x))));

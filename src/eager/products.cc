@@ -33,7 +33,7 @@ class Multiplier {
   Multiplier(DType dtype, const Matrix& a, const Matrix& b)
       : dtype_(dtype),
         b_(b),
-        sweep_(kernels::Sweep::dense(a.rows, a.columns, a.row_stride, b.columns)),
+        indexing_(kernels::GemmIndexing::dense(a.rows, a.columns, a.row_stride, b.columns)),
         panels_(b.rows, b.columns) {}
 
   // The floats of scratch memory that a product needs.
@@ -41,18 +41,18 @@ class Multiplier {
 
   void operator()(const void* a, const void* b, void* c, float* scratch, Workers workers) const {
     if (dtype_ != DType::float32) {
-      return plain_gemm(sweep_, b_.columns,
+      return plain_gemm(indexing_, b_.columns,
                         {dtype_, a, b, b_.row_stride, b_.column_stride, nullptr, c}, workers);
     }
     panels_.pack(static_cast<const float*>(b), b_.row_stride, b_.column_stride, scratch, workers);
-    gemm(sweep_, panels_,
+    gemm(indexing_, panels_,
          {.a = static_cast<const float*>(a), .b = scratch, .c = static_cast<float*>(c)}, workers);
   }
 
  private:
   DType dtype_;
   Matrix b_;
-  kernels::Sweep sweep_;
+  kernels::GemmIndexing indexing_;
   kernels::PanelLayout panels_;
 };
 

@@ -138,13 +138,14 @@ void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& in, 
   kernel(window, in, x, y, first, end);
 }
 
-void depthwise_rows(const Sweep& sweep, const DepthwiseOperands& in, int64_t begin, int64_t end) {
+void depthwise_rows(const GemmIndexing& indexing, const DepthwiseOperands& in, int64_t begin,
+                    int64_t end) {
   constexpr int tile = 8, block = 8 * tile;
   const Vector low = lowest(in.activation), high = highest(in.activation);
   int64_t a_rows[block + tile], c_rows[block];
   for (; begin < end; begin += block) {
     const int64_t count = std::min<int64_t>(block, end - begin);
-    sweep.locate(begin, count, a_rows, c_rows);
+    indexing.locate(begin, count, a_rows, c_rows);
     std::fill_n(a_rows + count, tile, a_rows[0]);
     for (int64_t row = 0; row < count; row += tile) {
       for (int64_t c = 0; c < in.channels; c += lanes) {
@@ -152,7 +153,7 @@ void depthwise_rows(const Sweep& sweep, const DepthwiseOperands& in, int64_t beg
         Vector sums[tile];
 #pragma GCC unroll 8
         for (Vector& sum : sums) sum = column.bias();
-        for (const Segment& segment : sweep.segments) {
+        for (const Segment& segment : indexing.segments) {
           const Vector weight = column.at(in.weights + segment.b * in.channels);
 #pragma GCC unroll 8
           for (int r = 0; r < tile; ++r) {
@@ -180,10 +181,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace forerun::kernels {
 
-void depthwise(const Sweep& sweep, const DepthwiseOperands& operands, Workers workers) {
-  workers.for_ranges(sweep.rows(), depthwise_cost(sweep.total_depth(), operands.channels),
+void depthwise(const GemmIndexing& indexing, const DepthwiseOperands& operands, Workers workers) {
+  workers.for_ranges(indexing.rows(), depthwise_cost(indexing.total_depth(), operands.channels),
                      [&](int64_t begin, int64_t end, int /*part*/) {
-                       FORERUN_DISPATCH(depthwise_rows)(sweep, operands, begin, end);
+                       FORERUN_DISPATCH(depthwise_rows)(indexing, operands, begin, end);
                      });
 }
 

@@ -7,7 +7,7 @@
 #include "core/threads/workers.h"
 #include "core/window.h"
 #include "kernels/cost.h"
-#include "kernels/gemm/sweep.h"
+#include "kernels/gemm/implicit_gemm.h"
 
 namespace forerun::kernels {
 
@@ -21,8 +21,9 @@ struct DepthwiseOperands {
   Function activation;
 };
 
-// Any window, as a sweep with one input in each group.
-void depthwise(const Sweep& sweep, const DepthwiseOperands& operands, Workers workers = Workers());
+// Any window, as an implicit GEMM with one input in each group.
+void depthwise(const GemmIndexing& indexing, const DepthwiseOperands& operands,
+               Workers workers = Workers());
 
 // The lines of a picture, or the latest few of them in a ring.
 struct PictureLines {

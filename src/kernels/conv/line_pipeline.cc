@@ -80,14 +80,14 @@ class LinePipeline::Run {
                     input, outputs_[index], first, end);
   }
 
-  // The sweep counts rows over the whole batch, so the pointers are to where its row 0 would be.
+  // The indexing counts rows over the whole batch, so the pointers are to where its row 0 would be.
   void multiply(size_t index, int64_t first, int64_t end) const {
     const Stage& stage = pipeline_.stages_[index];
     const int64_t width = stage.window[2].output;
     const int64_t row = (picture_ * stage.window[1].output + first) * width;
     const Operands& own = operands_[index];
     gemm_rows(
-        stage.sweep, stage.layout,
+        stage.indexing, stage.layout,
         {index > 0 ? outputs_[index - 1][first] - row * stage.inputs : x_, own.weights, own.bias,
          own.residual, outputs_[index][first] - row * stage.outputs, stage.activation},
         row, row + (end - first) * width);
@@ -114,7 +114,7 @@ LinePipeline::LinePipeline(std::vector<Stage> stages, int64_t batch)
     }
     const int64_t pixels = stage.window.output_pixels();
     cost += stage.depthwise ? pixels * depthwise_cost(stage.window.taps(), stage.outputs)
-                            : gemm_cost(pixels, stage.sweep.total_depth(), stage.outputs);
+                            : gemm_cost(pixels, stage.indexing.total_depth(), stage.outputs);
   }
   line_cost_ = divide_up(cost, stages_.back().window[1].output);
 }

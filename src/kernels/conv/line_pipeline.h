@@ -26,7 +26,7 @@ class LinePipeline {
     int64_t outputs = 0;
     Function activation;
     bool depthwise = false;
-    Sweep sweep;
+    GemmIndexing indexing;
     PanelLayout layout;
   };
 

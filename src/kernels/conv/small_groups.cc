@@ -23,12 +23,12 @@ struct Bundle {
 
 // Each lane is one output. For input j of the groups, a shuffle brings each lane its own group's.
 template <bool Whole>
-HWY_INLINE void convolve_tile(const Sweep& sweep, ConvolutionSweeps::Channels channels,
+HWY_INLINE void convolve_tile(const GemmIndexing& indexing, ImplicitGemm::Channels channels,
                               const GemmOperands& in, Bundle bundle, const auto& shuffle,
                               const int64_t* a_rows, Vector (&sums)[tile]) {
   const auto read = [](const float* from, int64_t count)
                         HWY_ATTR { return Whole ? load(from) : load_first(from, count); };
-  for (const Segment& segment : sweep.segments) {
+  for (const Segment& segment : indexing.segments) {
     const float* x = in.a + segment.a + bundle.input;
     const float* weights = in.b + segment.b * channels.outputs + bundle.output;
     for (int64_t j = 0; j < channels.group_inputs; ++j, weights += channels.outputs) {
@@ -43,7 +43,7 @@ HWY_INLINE void convolve_tile(const Sweep& sweep, ConvolutionSweeps::Channels ch
 
 }  // namespace
 
-void small_group_rows(const Sweep& sweep, ConvolutionSweeps::Channels channels,
+void small_group_rows(const GemmIndexing& indexing, ImplicitGemm::Channels channels,
                       const GemmOperands& in, int64_t begin, int64_t end) {
   constexpr int block = 8 * tile;
   constexpr hn::RebindToSigned<Floats> integers;
@@ -71,7 +71,7 @@ void small_group_rows(const Sweep& sweep, ConvolutionSweeps::Channels channels,
   int64_t a_rows[block + tile], c_rows[block];
   for (; begin < end; begin += block) {
     const int64_t count = std::min<int64_t>(block, end - begin);
-    sweep.locate(begin, count, a_rows, c_rows);
+    indexing.locate(begin, count, a_rows, c_rows);
     std::fill_n(a_rows + count, tile, a_rows[0]);
     for (int64_t row = 0; row < count; row += tile) {
       for (int64_t group = 0; group < groups; group += bundled) {
@@ -83,11 +83,11 @@ void small_group_rows(const Sweep& sweep, ConvolutionSweeps::Channels channels,
 #pragma GCC unroll 8
         for (Vector& sum : sums) sum = bias;
         if (!is_local) {
-          convolve_tile<false>(sweep, channels, in, bundle, across, a_rows + row, sums);
+          convolve_tile<false>(indexing, channels, in, bundle, across, a_rows + row, sums);
         } else if (bundle.outputs < lanes) {
-          convolve_tile<false>(sweep, channels, in, bundle, within, a_rows + row, sums);
+          convolve_tile<false>(indexing, channels, in, bundle, within, a_rows + row, sums);
         } else {
-          convolve_tile<true>(sweep, channels, in, bundle, within, a_rows + row, sums);
+          convolve_tile<true>(indexing, channels, in, bundle, within, a_rows + row, sums);
         }
 #pragma GCC unroll 8
         for (int r = 0; r < tile; ++r) {
@@ -117,11 +117,11 @@ bool are_small_groups(int64_t inputs, int64_t outputs) {
          2 * std::max(inputs, outputs) <= panel_kernels().lanes;
 }
 
-void convolve_small_groups(const Sweep& sweep, ConvolutionSweeps::Channels channels,
+void convolve_small_groups(const GemmIndexing& indexing, ImplicitGemm::Channels channels,
                            const GemmOperands& operands, Workers workers) {
-  workers.for_ranges(sweep.rows(), depthwise_cost(sweep.total_depth(), channels.outputs),
+  workers.for_ranges(indexing.rows(), depthwise_cost(indexing.total_depth(), channels.outputs),
                      [&](int64_t begin, int64_t end, int /*part*/) {
-                       FORERUN_DISPATCH(small_group_rows)(sweep, channels, operands, begin, end);
+                       FORERUN_DISPATCH(small_group_rows)(indexing, channels, operands, begin, end);
                      });
 }
 

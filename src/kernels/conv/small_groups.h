@@ -12,7 +12,7 @@ namespace forerun::kernels {
 bool are_small_groups(int64_t inputs, int64_t outputs);
 
 // `operands.b` is [taps..., group inputs, outputs] as it is.
-void convolve_small_groups(const Sweep& sweep, ConvolutionSweeps::Channels channels,
+void convolve_small_groups(const GemmIndexing& indexing, ImplicitGemm::Channels channels,
                            const GemmOperands& operands, Workers workers);
 
 }  // namespace forerun::kernels

@@ -60,7 +60,7 @@ void pack(const double* from, const PlainGemmOperands& in, const Piece& p, doubl
 
 }  // namespace
 
-void multiply_doubles(const Sweep& sweep, int64_t columns, const PlainGemmOperands& in,
+void multiply_doubles(const GemmIndexing& indexing, int64_t columns, const PlainGemmOperands& in,
                       int64_t begin, int64_t end) {
   const auto *a = static_cast<const double*>(in.a), *b = static_cast<const double*>(in.b);
   auto* c = static_cast<double*>(in.c);
@@ -68,16 +68,17 @@ void multiply_doubles(const Sweep& sweep, int64_t columns, const PlainGemmOperan
   HWY_ALIGN double packed[piece_depth * width];
   for (; begin < end; begin += block_rows) {
     const int64_t rows = std::min(block_rows, end - begin);
-    sweep.locate(begin, rows, a_rows, c_rows);
+    indexing.locate(begin, rows, a_rows, c_rows);
     for (int64_t row = 0; row < rows; ++row) {
       if (in.bias == nullptr) std::fill_n(c + c_rows[row], columns, 0.0);
       if (in.bias != nullptr) std::memcpy(c + c_rows[row], in.bias, columns * sizeof(double));
     }
-    for (const Segment& segment : sweep.segments) {
-      for (int64_t k = 0; k < sweep.depth; k += piece_depth) {
+    for (const Segment& segment : indexing.segments) {
+      for (int64_t k = 0; k < indexing.depth; k += piece_depth) {
         for (int64_t n = 0; n < columns; n += width) {
           const Piece piece{a + segment.a + k, packed, c + n,
-                            std::min(piece_depth, sweep.depth - k), std::min(width, columns - n)};
+                            std::min(piece_depth, indexing.depth - k),
+                            std::min(width, columns - n)};
           pack(b + (segment.b + k) * in.depth_stride + n * in.column_stride, in, piece, packed);
           int64_t row = 0;
           for (; row + 6 <= rows; row += 6) add_tile<6>(piece, a_rows + row, c_rows + row);
@@ -94,9 +95,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace forerun::kernels {
 
-void multiply_doubles(const Sweep& sweep, int64_t columns, const PlainGemmOperands& operands,
-                      int64_t begin, int64_t end) {
-  FORERUN_DISPATCH(multiply_doubles)(sweep, columns, operands, begin, end);
+void multiply_doubles(const GemmIndexing& indexing, int64_t columns,
+                      const PlainGemmOperands& operands, int64_t begin, int64_t end) {
+  FORERUN_DISPATCH(multiply_doubles)(indexing, columns, operands, begin, end);
 }
 
 }  // namespace forerun::kernels

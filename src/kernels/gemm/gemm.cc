@@ -38,18 +38,18 @@ void activate_rows(const Function& function, float* c, std::span<const int64_t> 
 }
 
 // Takes blocks of rows through the panels. `prepare` may put another form of A into the product.
-void multiply_blocks(const PanelKernels& kernels, const Sweep& sweep, const PanelLayout& layout,
-                     const GemmOperands& in, Rectangle part, int64_t most_rows,
-                     FunctionRef<void(PanelProduct&, int64_t rows)> prepare) {
+void multiply_blocks(const PanelKernels& kernels, const GemmIndexing& indexing,
+                     const PanelLayout& layout, const GemmOperands& in, Rectangle part,
+                     int64_t most_rows, FunctionRef<void(PanelProduct&, int64_t rows)> prepare) {
   int64_t a_rows[block_rows], c_rows[block_rows];
-  const auto kernel = sweep.rows() == 1 ? kernels.multiply_row : kernels.multiply;
+  const auto kernel = indexing.rows() == 1 ? kernels.multiply_row : kernels.multiply;
   const bool activates =
       in.activation.kind != Function::clamp && in.activation.kind != Function::identity;
   // Narrow rows are activated whole, as one run of floats. Wide ones by panel, while in the L1
   // cache.
   const bool by_panel = layout.columns() % kernels.lanes == 0 || layout.columns() > 128 ||
                         part.end_panel - part.first_panel < layout.panels();
-  const int64_t c_stride = sweep.axes[3].c_stride;
+  const int64_t c_stride = indexing.axes[3].c_stride;
   const bool stays_cached = 4 * layout.count() * int64_t{sizeof(float)} <= level2_block();
 
   for (int64_t row = part.first_row; row < part.end_row;) {
@@ -58,8 +58,8 @@ void multiply_blocks(const PanelKernels& kernels, const Sweep& sweep, const Pane
     const int64_t rows = left <= most_rows      ? left
                          : left < 2 * most_rows ? round_up(left / 2, row_group)
                                                 : most_rows;
-    sweep.locate(row, rows, a_rows, c_rows);
-    PanelProduct product{in.a, a_rows, c_rows, sweep.segments, sweep.depth};
+    indexing.locate(row, rows, a_rows, c_rows);
+    PanelProduct product{in.a, a_rows, c_rows, indexing.segments, indexing.depth};
     prepare(product, rows);
     for (int64_t index = part.first_panel; index < part.end_panel; ++index) {
       const PanelLayout::Panel panel = layout.panel(index);
@@ -84,7 +84,7 @@ void multiply_blocks(const PanelKernels& kernels, const Sweep& sweep, const Pane
 }
 
 // The segments of each row are rounded into one run, with zeros for the taps that have none.
-[[gnu::noinline]] void multiply_halves(const Sweep& sweep, const PanelLayout& layout,
+[[gnu::noinline]] void multiply_halves(const GemmIndexing& indexing, const PanelLayout& layout,
                                        const GemmOperands& in, Rectangle part) {
   const HalfKernels& kernels = *half_kernels();
   alignas(64) uint16_t narrowed[2 * narrowed_pairs];
@@ -93,12 +93,12 @@ void multiply_blocks(const PanelKernels& kernels, const Sweep& sweep, const Pane
   const int64_t most_rows = std::min(block_rows, narrowed_pairs / pairs / row_group * row_group);
   const int64_t used_rows = std::min(most_rows, part.end_row - part.first_row);
   for (int64_t row = 0; row < used_rows; ++row) starts[row] = row * pairs;
-  if (sweep.total_depth() < 2 * pairs) std::fill_n(narrowed, used_rows * 2 * pairs, 0);
+  if (indexing.total_depth() < 2 * pairs) std::fill_n(narrowed, used_rows * 2 * pairs, 0);
   static constexpr Segment whole;
-  multiply_blocks(kernels, sweep, layout, in, part, most_rows,
+  multiply_blocks(kernels, indexing, layout, in, part, most_rows,
                   [&](PanelProduct& product, int64_t rows) {
-                    for (const Segment& segment : sweep.segments) {
-                      kernels.narrow_rows(in.a + segment.a, product.a_rows, rows, sweep.depth,
+                    for (const Segment& segment : indexing.segments) {
+                      kernels.narrow_rows(in.a + segment.a, product.a_rows, rows, indexing.depth,
                                           narrowed + segment.b, 2 * pairs);
                     }
                     product.a = reinterpret_cast<const float*>(narrowed);
@@ -108,27 +108,27 @@ void multiply_blocks(const PanelKernels& kernels, const Sweep& sweep, const Pane
                   });
 }
 
-void multiply(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& in,
+void multiply(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOperands& in,
               Rectangle part) {
-  if (layout.is_half()) return multiply_halves(sweep, layout, in, part);
-  multiply_blocks(panel_kernels(), sweep, layout, in, part, block_rows,
+  if (layout.is_half()) return multiply_halves(indexing, layout, in, part);
+  multiply_blocks(panel_kernels(), indexing, layout, in, part, block_rows,
                   [](PanelProduct&, int64_t) {});
 }
 
 template <class T>
-void plain_rows(const Sweep& sweep, int64_t columns, const PlainGemmOperands& in, int64_t begin,
-                int64_t end) {
+void plain_rows(const GemmIndexing& indexing, int64_t columns, const PlainGemmOperands& in,
+                int64_t begin, int64_t end) {
   // Unsigned arithmetic wraps, where signed would be undefined.
   using Wide = std::conditional_t<std::is_integral_v<T>,
                                   std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>, double>;
   const auto* bias = static_cast<const T*>(in.bias);
   for (int64_t row = begin; row < end; ++row) {
     int64_t a_row = 0, c_row = 0;
-    sweep.locate(row, 1, &a_row, &c_row);
+    indexing.locate(row, 1, &a_row, &c_row);
     T* __restrict c = static_cast<T*>(in.c) + c_row;
     for (int64_t n = 0; n < columns; ++n) c[n] = bias != nullptr ? bias[n] : T{};
-    for (const Segment& segment : sweep.segments) {
-      for (int64_t k = 0; k < sweep.depth; ++k) {
+    for (const Segment& segment : indexing.segments) {
+      for (int64_t k = 0; k < indexing.depth; ++k) {
         const auto x = static_cast<Wide>(static_cast<const T*>(in.a)[a_row + segment.a + k]);
         const T* b = static_cast<const T*>(in.b) + (segment.b + k) * in.depth_stride;
         for (int64_t n = 0; n < columns; ++n) {
@@ -182,23 +182,23 @@ void multiply_in_stretches(decltype(PanelKernels::multiply) kernel, const PanelP
   }
 }
 
-void gemm(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& operands,
+void gemm(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOperands& operands,
           Workers workers) {
-  const int64_t rows = sweep.rows(), panels = layout.panels();
-  const int64_t cost = gemm_cost(rows, sweep.total_depth(), layout.columns());
+  const int64_t rows = indexing.rows(), panels = layout.panels();
+  const int64_t cost = gemm_cost(rows, indexing.total_depth(), layout.columns());
   const int64_t tiles = std::max<int64_t>(rows / tile_rows, 1) * std::max<int64_t>(panels, 1);
   const int parts = workers.parts_for(tiles, cost / tiles);
-  if (parts == 1) return multiply(sweep, layout, operands, {0, rows, 0, panels});
+  if (parts == 1) return multiply(indexing, layout, operands, {0, rows, 0, panels});
 
   // With rows divided, each thread reads all of B, which is fetched ahead, and mostly reads rows
   // that it wrote itself. That is best unless B is much the larger.
-  const int64_t activations = rows * (sweep.depth + layout.columns());
+  const int64_t activations = rows * (indexing.depth + layout.columns());
   if (rows >= tile_rows * parts &&
       (rows >= 2 * row_group * parts || layout.count() <= 4 * activations)) {
     const int64_t unit = rows >= 8 * row_group * parts ? row_group : 1;
     const int64_t units = divide_up(rows, unit);
     const auto multiply_rows = [&](int64_t begin, int64_t end, int /*part*/) {
-      multiply(sweep, layout, operands, {begin * unit, std::min(rows, end * unit), 0, panels});
+      multiply(indexing, layout, operands, {begin * unit, std::min(rows, end * unit), 0, panels});
     };
     return workers.for_ranges(units, divide_up(cost, units), multiply_rows, block_rows / unit);
   }
@@ -210,7 +210,7 @@ void gemm(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& ope
       const int64_t whole = first == 0 ? (end - at) / groups : 0;
       const int64_t last = std::min(groups, first + end - at);
       const auto row_of = [&](int64_t group) { return group == groups ? rows : group * tile_rows; };
-      multiply(sweep, layout, operands,
+      multiply(indexing, layout, operands,
                {row_of(first), row_of(last), panel, panel + std::max<int64_t>(whole, 1)});
       at += whole > 0 ? whole * groups : last - first;
     }
@@ -218,19 +218,21 @@ void gemm(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& ope
   workers.for_ranges(tiles, cost / tiles, multiply_panels, 2 * groups);
 }
 
-void gemm_rows(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& operands,
-               int64_t first_row, int64_t end_row) {
-  multiply(sweep, layout, operands, {first_row, end_row, 0, layout.panels()});
+void gemm_rows(const GemmIndexing& indexing, const PanelLayout& layout,
+               const GemmOperands& operands, int64_t first_row, int64_t end_row) {
+  multiply(indexing, layout, operands, {first_row, end_row, 0, layout.panels()});
 }
 
-void plain_gemm(const Sweep& sweep, int64_t columns, const PlainGemmOperands& operands,
+void plain_gemm(const GemmIndexing& indexing, int64_t columns, const PlainGemmOperands& operands,
                 Workers workers) {
   const auto rows = operands.dtype == DType::float64
                         ? &multiply_doubles
                         : visit_dtype(operands.dtype, []<class T>(T) { return &plain_rows<T>; });
   workers.for_ranges(
-      sweep.rows(), 4 * sweep.total_depth() * columns,
-      [&](int64_t begin, int64_t end, int /*part*/) { rows(sweep, columns, operands, begin, end); },
+      indexing.rows(), 4 * indexing.total_depth() * columns,
+      [&](int64_t begin, int64_t end, int /*part*/) {
+        rows(indexing, columns, operands, begin, end);
+      },
       block_rows);
 }
 

@@ -7,9 +7,9 @@
 #include "core/threads/workers.h"
 #include "forerun/dtype.h"
 #include "kernels/cost.h"
+#include "kernels/gemm/implicit_gemm.h"
 #include "kernels/gemm/panel.h"
 #include "kernels/gemm/panel_layout.h"
-#include "kernels/gemm/sweep.h"
 
 namespace forerun::kernels {
 
@@ -28,12 +28,12 @@ struct GemmOperands {
   Function activation;
 };
 
-void gemm(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& operands,
+void gemm(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOperands& operands,
           Workers workers = Workers());
 
 // Rows [first_row, end_row) of that product alone, on the calling thread.
-void gemm_rows(const Sweep& sweep, const PanelLayout& layout, const GemmOperands& operands,
-               int64_t first_row, int64_t end_row);
+void gemm_rows(const GemmIndexing& indexing, const PanelLayout& layout,
+               const GemmOperands& operands, int64_t first_row, int64_t end_row);
 
 // Gives a product the columns of one panel: their place in C, their bias and residual, and the
 // clamp.
@@ -55,7 +55,7 @@ struct PlainGemmOperands {
   void* c;
 };
 
-void plain_gemm(const Sweep& sweep, int64_t columns, const PlainGemmOperands& operands,
+void plain_gemm(const GemmIndexing& indexing, int64_t columns, const PlainGemmOperands& operands,
                 Workers workers = Workers());
 
 }  // namespace forerun::kernels

@@ -6,7 +6,7 @@
 #include <limits>
 #include <span>
 
-#include "kernels/gemm/sweep.h"
+#include "kernels/gemm/implicit_gemm.h"
 
 namespace forerun::kernels {
 

@@ -30,7 +30,7 @@ void ByteMatrices::round(const float* a, int64_t count, int64_t stride, float* r
   rows.levels = bytes;
   rows.count = count;
   for (int64_t row = 0; row < count; ++row, a += stride) {
-    const FittedLevels levels = extremes_of(a, layout_.depth()).levels();
+    const DynamicQuantParams levels = extremes_of(a, layout_.depth()).levels();
     rows.starts[row] = row * stride * int64_t{sizeof(float)};
     rows.zeros[row] = levels.zero;
     rows.scales[row] = levels.scale;

@@ -202,7 +202,7 @@ HWY_INLINE Bytes pack(Shorts a, Shorts b) {
 // Turns whole steps from zero into the bytes of a result.
 class Narrowing {
  public:
-  HWY_INLINE Narrowing(const ResultLevels& levels, uint8_t flip)
+  HWY_INLINE Narrowing(const ResultQuantParams& levels, uint8_t flip)
       : zero_(hn::Set(shorts, levels.zero)),
         lowest_(hn::Set(bytes, levels.lowest)),
         highest_(hn::Set(bytes, levels.highest)),

@@ -14,7 +14,7 @@
 namespace forerun::kernels {
 
 IntegerLayer::IntegerLayer(std::shared_ptr<const PackedFilter> packed,
-                           const std::optional<Levels>& x, std::span<const float> bias)
+                           const std::optional<QuantParams>& x, std::span<const float> bias)
     : filter(std::move(packed)),
       x_zero(x ? x->zero : 0),
       start(filter->sums.size()),
@@ -31,7 +31,7 @@ IntegerLayer::IntegerLayer(std::shared_ptr<const PackedFilter> packed,
   }
 }
 
-void IntegerLayer::quantize(const ResultLevels& result) {
+void IntegerLayer::quantize(const ResultQuantParams& result) {
   levels = result;
   for (size_t output = 0; output < scales.size(); ++output) {
     scales[output] /= result.scale;
@@ -40,7 +40,7 @@ void IntegerLayer::quantize(const ResultLevels& result) {
   }
 }
 
-bool IntegerLayer::add_residual(const Levels& residual, const ResultLevels& result,
+bool IntegerLayer::add_residual(const QuantParams& residual, const ResultQuantParams& result,
                                 bool in_fixed_point) {
   constexpr float largest_gain = 64;
   const float gain = levels ? levels->scale / result.scale : 1;
@@ -77,7 +77,7 @@ PanelJob IntegerLayer::job(const PackedFilter::Panel& panel, DType y, DType resi
           .dtype = y,
           .y_stride = filter->outputs,
           .clamp = activation.kind == Function::clamp ? activation : Function(),
-          .levels = levels.value_or(ResultLevels()),
+          .levels = levels.value_or(ResultQuantParams()),
           .may_overflow = may_overflow,
           .sum = sum ? &*sum : nullptr,
           .residual_flip = flip_of(residual)};

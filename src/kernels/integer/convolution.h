@@ -21,15 +21,16 @@ namespace forerun::kernels {
 // The arithmetic of one layer, whatever the size of its input.
 struct IntegerLayer {
   // Without `x`, its levels come at run time. `bias` is empty or has a number for each output.
-  IntegerLayer(std::shared_ptr<const PackedFilter> filter, const std::optional<Levels>& x,
+  IntegerLayer(std::shared_ptr<const PackedFilter> filter, const std::optional<QuantParams>& x,
                std::span<const float> bias);
 
   // Makes the result levels rather than real numbers.
-  void quantize(const ResultLevels& result);
+  void quantize(const ResultQuantParams& result);
   // The same for the sum of the result, as it is by now, and a residual. Gives false, and changes
   // nothing, if the scales lie too far apart for that to be accurate. A result that is levels by
   // now may be added as a `FixedSum`.
-  bool add_residual(const Levels& residual, const ResultLevels& result, bool in_fixed_point);
+  bool add_residual(const QuantParams& residual, const ResultQuantParams& result,
+                    bool in_fixed_point);
   // For a result and a residual of these types. It points into the layer.
   PanelJob job(const PackedFilter::Panel& panel, DType y, DType residual) const;
 
@@ -38,7 +39,7 @@ struct IntegerLayer {
   std::vector<int32_t> start;
   std::vector<float> scales, biases;
   Function activation;  // Of a float result.
-  std::optional<ResultLevels> levels;
+  std::optional<ResultQuantParams> levels;
   std::optional<ResidualSum> sum;
   bool may_overflow = false;
 };

@@ -118,9 +118,9 @@ void IntegerDepthwise::run_pixels(const IntegerOperands& memory, Interval pixels
     const int64_t first = row % height, rest = std::min(end - row, height - first);
     const int64_t rows = rest <= strip_rows_ ? rest : divide_up(rest, divide_up(rest, strip_rows_));
     const uint8_t* image = memory.x + row / height * strip_.y.input * strip_.x.input * channels;
-    const Levels levels = known != nullptr
-                              ? known->x
-                              : Levels{memory.x_scales[row / height], memory.x_zeros[row / height]};
+    const QuantParams levels =
+        known != nullptr ? known->x
+                         : QuantParams{memory.x_scales[row / height], memory.x_zeros[row / height]};
     if (!taps_.empty()) {
       strip_.fill(image, flip_of(x_), levels.zero, first * strip_.y.stride, strip_.rows_for(rows),
                   copy);

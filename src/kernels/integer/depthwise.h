@@ -23,8 +23,8 @@ namespace forerun::kernels {
 struct DepthwiseLayer {
   // The levels of x and of the result.
   struct Quantized {
-    Levels x;
-    ResultLevels result;
+    QuantParams x;
+    ResultQuantParams result;
   };
   // Or else the levels of each image come at run time, and the result is floats within bounds.
   struct Fitted {
@@ -75,7 +75,7 @@ class IntegerDepthwise {
     const uint8_t* x;
     const int64_t* taps;
     int64_t first_row, rows;
-    Levels x_levels;
+    QuantParams x_levels;
     void* y;  // At the first row.
     uint8_t y_flip;
   };

@@ -43,7 +43,7 @@ HWY_INLINE void for_pairs(const IntegerPair& given, const uint8_t* a, const uint
 template <bool Multiplies>
 void combine_floats(const IntegerPair& pair, const uint8_t* a, const uint8_t* b, uint8_t* y,
                     int64_t count) {
-  const Levels first = pair.a.levels, second = pair.b.levels;
+  const QuantParams first = pair.a.levels, second = pair.b.levels;
   const Vector a_gain =
       splat((Multiplies ? first.scale * second.scale : first.scale) / pair.result.scale);
   const Vector b_gain = splat(second.scale / pair.result.scale);
@@ -132,7 +132,7 @@ void average(const IntegerAverage& given, const uint8_t* x, uint8_t* y, int64_t 
   const IntegerAverage pool = given;
   const WindowAxis &down = pool.window[1], &across = pool.window[2];
   const Bytes flip = hn::Set(bytes, pool.x_flip), none = hn::Zero(bytes);
-  ResultLevels from_origin = pool.result;
+  ResultQuantParams from_origin = pool.result;
   if (pool.tie_level >= 0) from_origin.zero = static_cast<uint8_t>(pool.tie_level);
   const Narrowing narrowing(from_origin, pool.result_flip);
   const Vector gain = splat(pool.x.scale / pool.result.scale);
@@ -192,7 +192,7 @@ Extremes extremes_of(const float* x, int64_t count) {
           hn::GetLane(hn::MaxOfLanes(floats, greatest))};
 }
 
-void to_levels(const float* x, const FittedLevels& levels, uint8_t* y, int64_t count) {
+void to_levels(const float* x, const DynamicQuantParams& levels, uint8_t* y, int64_t count) {
   const Narrowing narrowing({levels}, 0);
   const Vector gain = splat(levels.gain);
   for_bytes(count, [&](int64_t at, int64_t part) HWY_ATTR {
@@ -226,7 +226,7 @@ void IntegerAverage::operator()(const uint8_t* x, uint8_t* y, int64_t begin, int
 }
 
 // The order of operations is XNNPACK's, so that ties fall the same way.
-FittedLevels Extremes::levels() const {
+DynamicQuantParams Extremes::levels() const {
   constexpr float negligible = 1e-35F;
   const float reach = greatest / 2 - least / 2;
   if (!std::isfinite(reach)) return {{reach}};
@@ -240,7 +240,7 @@ Extremes extremes_of(const float* x, int64_t count) {
   return FORERUN_DISPATCH(extremes_of)(x, count);
 }
 
-void to_levels(const float* x, const FittedLevels& levels, uint8_t* y, int64_t count) {
+void to_levels(const float* x, const DynamicQuantParams& levels, uint8_t* y, int64_t count) {
   FORERUN_DISPATCH(to_levels)(x, levels, y, count);
 }
 

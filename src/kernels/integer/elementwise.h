@@ -13,13 +13,13 @@ namespace forerun::kernels {
 // The sum or the product of two quantised tensors. A difference has a negative scale.
 struct IntegerPair {
   struct Operand {
-    Levels levels;
+    QuantParams levels;
     uint8_t flip;
     bool varies;  // Otherwise one element serves a whole call.
   };
   bool multiplies;
   Operand a, b;
-  ResultLevels result;
+  ResultQuantParams result;
   uint8_t result_flip;
   std::optional<FixedSum> fixed;  // Otherwise a sum is taken in float32.
 
@@ -35,9 +35,9 @@ struct IntegerAverage {
   WindowGeometry window;
   int64_t channels;
   bool counts_padding;
-  Levels x;
+  QuantParams x;
   uint8_t x_flip;
-  ResultLevels result;
+  ResultQuantParams result;
   uint8_t result_flip;
   // The level that ties are rounded away from, or -1 if they go to even.
   int tie_level;
@@ -47,7 +47,7 @@ struct IntegerAverage {
 };
 
 // Levels that were chosen for some floats.
-struct FittedLevels : Levels {
+struct DynamicQuantParams : QuantParams {
   float gain = 1;  // Steps for each unit.
 };
 
@@ -57,11 +57,11 @@ struct Extremes {
   float greatest = 0;
 
   // The levels that just cover them.
-  FittedLevels levels() const;
+  DynamicQuantParams levels() const;
 };
 Extremes extremes_of(const float* x, int64_t count);
 
 // Rounds floats to levels that cover them.
-void to_levels(const float* x, const FittedLevels& levels, uint8_t* y, int64_t count);
+void to_levels(const float* x, const DynamicQuantParams& levels, uint8_t* y, int64_t count);
 
 }  // namespace forerun::kernels

@@ -17,7 +17,8 @@ bool may_round(int64_t depth, float scale, float bias) {
   return std::abs(scale) * largest_sum + std::abs(bias) < 2e9F;
 }
 
-std::optional<FixedSum> FixedSum::of(const Levels& a, const Levels& b, float result_scale) {
+std::optional<FixedSum> FixedSum::of(const QuantParams& a, const QuantParams& b,
+                                     float result_scale) {
   const float a_ratio = a.scale / result_scale, b_ratio = b.scale / result_scale;
   const auto [least, most] = std::minmax({std::abs(a_ratio), std::abs(b_ratio)});
   if (least < 0x1p-10F || most >= 0x1p8F) return {};

@@ -17,15 +17,15 @@ constexpr bool is_byte(DType dtype) { return dtype == DType::int8 || dtype == DT
 constexpr uint8_t flip_of(DType dtype) { return dtype == DType::int8 ? 0x80 : 0; }
 
 // A level stands for the real number scale * (level - zero).
-struct Levels {
+struct QuantParams {
   float scale = 1;
   uint8_t zero = 0;
 
-  bool operator==(const Levels&) const = default;
+  bool operator==(const QuantParams&) const = default;
 };
 
 // The levels of a result, which an activation may hold within a part of their range.
-struct ResultLevels : Levels {
+struct ResultQuantParams : QuantParams {
   uint8_t lowest = 0;
   uint8_t highest = 255;
 };
@@ -48,7 +48,7 @@ bool may_round(int64_t depth, float scale, float bias);
 // steps above the result's zero, so that ties go up.
 struct FixedSum {
   // None where the scales lie too far apart. That of b is negative in a difference.
-  static std::optional<FixedSum> of(const Levels& a, const Levels& b, float result_scale);
+  static std::optional<FixedSum> of(const QuantParams& a, const QuantParams& b, float result_scale);
 
   int32_t a_gain, b_gain, offset;
   int shift;

@@ -44,7 +44,7 @@ struct PanelJob {
   DType dtype;
   int64_t y_stride;  // In elements, and the residual's too.
   Function clamp;    // Of floats, or the identity.
-  ResultLevels levels;
+  ResultQuantParams levels;
   bool may_overflow;  // Whether a level can pass the range of int32.
   const ResidualSum* sum;
   uint8_t residual_flip;

@@ -205,7 +205,7 @@ void lower(const FitLevels& /*op*/, Lowering& node) {
         for (const kernels::Extremes& some : found) {
           all = {std::min(all.least, some.least), std::max(all.greatest, some.greatest)};
         }
-        const kernels::FittedLevels levels = all.levels();
+        const kernels::DynamicQuantParams levels = all.levels();
         frame.at<uint8_t>(zeros)[row] = levels.zero;
         frame.at<float>(scales)[row] = levels.scale;
         along.for_ranges(length, 1, [&](int64_t begin, int64_t end, int) {

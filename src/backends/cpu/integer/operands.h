@@ -10,11 +10,11 @@
 namespace forerun::cpu {
 
 // The levels of a Quantize or a Dequantize, if they are bytes', constant, and the same throughout.
-std::optional<kernels::Levels> levels_of(Value scale, Value zero_point);
+std::optional<kernels::QuantParams> levels_of(Value scale, Value zero_point);
 
 struct Quantized {
   Value bytes;
-  kernels::Levels levels;
+  kernels::QuantParams levels;
 };
 
 // The operand of the Dequantize that gives x, if it has such levels.

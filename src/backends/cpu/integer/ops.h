@@ -21,7 +21,7 @@ struct IntegerProduct {
   enum Operand : uint8_t {
     x,
     residual,  // Of the result's shape?
-    x_zeros,   // Levels that come at run time: one, or one for each image or row?
+    x_zeros,   // QuantParams that come at run time: one, or one for each image or row?
     x_scales,  // As many floats?
   };
 
@@ -46,8 +46,8 @@ struct IntegerChain {
 struct IntegerPair {
   static constexpr std::string_view name = "IntegerPair";
   bool multiplies;
-  kernels::Levels a, b;
-  kernels::ResultLevels result;
+  kernels::QuantParams a, b;
+  kernels::ResultQuantParams result;
   DType dtype;
   bool in_fixed_point;  // Whether a sum is a `FixedSum`, where the scales allow.
   Types infer(const Operands& in) const;
@@ -65,8 +65,8 @@ struct IntegerTable {
 struct IntegerAverage {
   static constexpr std::string_view name = "IntegerAverage";
   Op original;
-  kernels::Levels x;
-  kernels::ResultLevels result;
+  kernels::QuantParams x;
+  kernels::ResultQuantParams result;
   int tie_level;  // As in the kernel.
   DType dtype;
   Types infer(const Operands& in) const;

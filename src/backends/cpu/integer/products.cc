@@ -50,7 +50,7 @@ Value finished(Value result, Value residual, const Function& activation) {
 // The first operand of a product as `IntegerProduct` takes it.
 struct Factor {
   Value bytes;
-  std::optional<kernels::Levels> levels;
+  std::optional<kernels::QuantParams> levels;
   Value zeros, scales;
 };
 
@@ -71,7 +71,7 @@ std::optional<Factor> whole_factor(Value x) {
   if (const std::optional<double> known = zero_point ? zero_point.number() : 0.0) {
     const double level = *known + kernels::flip_of(bytes.dtype());
     if (level < 0 || level > 255) return {};
-    return Factor{bytes, kernels::Levels{1, static_cast<uint8_t>(level)}};
+    return Factor{bytes, kernels::QuantParams{1, static_cast<uint8_t>(level)}};
   }
   const bool is_level = zero_point.op<op::Cast>() != nullptr && bytes.dtype() == DType::uint8 &&
                         zero_point.operand(0).type() == Type{DType::uint8, Shape()};
@@ -175,7 +175,8 @@ Value ProductBuilder::depthwise(op::Conv conv, Value weights, Value bias,
   return apply(IntegerProduct{conv, weights.shape(), dtype, nullptr, layer}, operands);
 }
 
-Value ProductBuilder::depthwise(Value result, const kernels::ResultLevels& levels, DType dtype) {
+Value ProductBuilder::depthwise(Value result, const kernels::ResultQuantParams& levels,
+                                DType dtype) {
   const op::Conv conv = *result.op<op::Conv>();
   const Value weights = result.operand(1), bias = result.operand(2);
   const std::optional<Quantized> x = as_quantized(result.operand(0));

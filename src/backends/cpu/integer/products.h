@@ -22,7 +22,7 @@ class ProductBuilder {
   Value product(const Site& site);
   // The depthwise Conv that gives `conv`, with a result of bytes. `levels` hold any clamp that it
   // has.
-  Value depthwise(Value conv, const kernels::ResultLevels& levels, DType dtype);
+  Value depthwise(Value conv, const kernels::ResultQuantParams& levels, DType dtype);
   // The Recurrent at `site`, with its dynamic-range weights kept as bytes.
   Values recurrent(const Site& site);
 

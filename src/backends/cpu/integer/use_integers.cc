@@ -70,7 +70,7 @@ bool is_average(Value value) {
 // Gives floats as the bytes that one Quantize makes of them.
 class Quantizer {
  public:
-  Quantizer(const Site& site, const kernels::Levels& levels, ProductBuilder& products)
+  Quantizer(const Site& site, const kernels::QuantParams& levels, ProductBuilder& products)
       : site_(site), op_(*site.op<op::Quantize>()), dtype_(site[2].dtype()), products_(products) {
     target_.scale = levels.scale;
     target_.zero = levels.zero;
@@ -93,8 +93,8 @@ class Quantizer {
 
  private:
   // The levels that stand for `levels` after `function`, if that is a clamp or nothing.
-  std::optional<kernels::ResultLevels> under(const Function& function,
-                                             kernels::ResultLevels levels) const {
+  std::optional<kernels::ResultQuantParams> under(const Function& function,
+                                                  kernels::ResultQuantParams levels) const {
     if (function.kind == Function::identity) return levels;
     if (function.kind != Function::clamp || !(function.alpha <= function.beta)) return {};
     const auto level = [this, levels](float bound) {
@@ -109,7 +109,7 @@ class Quantizer {
   }
 
   // `sole` says that nothing else needs x, so that computing it anew repeats no work.
-  Value fused(Value x, kernels::ResultLevels levels, bool sole) const {
+  Value fused(Value x, kernels::ResultQuantParams levels, bool sole) const {
     for (const op::Map* map = nullptr; (map = x.op<op::Map>()) != nullptr;) {
       const auto bounded = under(map->function, levels);
       if (!bounded) return pair(x, map->function.kind, levels, sole);
@@ -135,7 +135,8 @@ class Quantizer {
     });
   }
 
-  Value pair(Value x, Function::Kind kind, const kernels::ResultLevels& levels, bool sole) const {
+  Value pair(Value x, Function::Kind kind, const kernels::ResultQuantParams& levels,
+             bool sole) const {
     if (kind != Function::add && kind != Function::subtract && kind != Function::multiply)
       return {};
     std::optional<Quantized> a = as_quantized(x.operand(0)), b = as_quantized(x.operand(1));
@@ -182,7 +183,7 @@ class Quantizer {
   const Site& site_;
   const op::Quantize& op_;
   DType dtype_;
-  kernels::ResultLevels target_;
+  kernels::ResultQuantParams target_;
   ProductBuilder& products_;
 };
 
@@ -199,7 +200,7 @@ Graph use_integers(const Graph& graph, WeightMemory& memory) {
   const auto replacement = [&](const Site& site) -> Value {
     if (site.node.op.is_one_of<op::Conv, op::MatMul>()) return products.product(site);
     if (site.op<op::Quantize>() == nullptr) return sink_dequantize(site);
-    const std::optional<kernels::Levels> levels = levels_of(site[1], site[2]);
+    const std::optional<kernels::QuantParams> levels = levels_of(site[1], site[2]);
     return levels ? Quantizer(site, *levels, products).quantize(site[0]) : Value();
   };
   const std::optional<Graph> direct = without_transposed_convolutions(graph);

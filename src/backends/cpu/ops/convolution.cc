@@ -17,7 +17,7 @@
 namespace forerun::cpu {
 namespace {
 
-using kernels::ConvolutionSweeps;
+using kernels::ImplicitGemm;
 using kernels::WinogradMethod;
 
 // A convolution of either kind, as the kernels need to know it.
@@ -60,10 +60,10 @@ class Convolution {
   }
 
   // Also adds the step that pads x, if there must be one.
-  std::shared_ptr<const ConvolutionSweeps> plan_sweeps(bool all_taps = false) {
-    auto plan = std::make_shared<const ConvolutionSweeps>(
-        is_transposed() ? ConvolutionSweeps::transposed(window_, batch_, channels_)
-                        : ConvolutionSweeps::forward(window_, batch_, channels_, all_taps));
+  std::shared_ptr<const ImplicitGemm> plan_phases(bool all_taps = false) {
+    auto plan = std::make_shared<const ImplicitGemm>(
+        is_transposed() ? ImplicitGemm::transposed(window_, batch_, channels_)
+                        : ImplicitGemm::forward(window_, batch_, channels_, all_taps));
     x_ = padded_input(*plan, x_, node_);
     return plan;
   }
@@ -72,7 +72,7 @@ class Convolution {
     const PackedOperand packed = packed_operand(op_, 1, node_);
     const Buffer weights = packed.buffer;
     const kernels::PanelLayout layout = packed.layout;
-    const auto plan = plan_sweeps(layout.needs_whole_runs());
+    const auto plan = plan_phases(layout.needs_whole_runs());
     const int64_t cost =
         kernels::gemm_cost(batch_ * window_.output_pixels(), layout.depth(), layout.columns());
     const auto run = [=, x = x_, bias = bias_, residual = residual_, y = node_.output(),
@@ -89,7 +89,8 @@ class Convolution {
                                                columns(residual),
                                                columns(y),
                                                activation};
-          for (const kernels::Sweep& sweep : plan->sweeps) gemm(sweep, layout, operands, workers);
+          for (const kernels::GemmIndexing& indexing : plan->phases)
+            gemm(indexing, layout, operands, workers);
         }
       };
       if (groups < 4 * frame.workers.count()) return run_groups(0, groups, frame.workers);
@@ -142,11 +143,11 @@ class Convolution {
     } else if (!is_transposed() && !residual_ && kernels::slides_along_lines(window_, channels)) {
       return lower_chain({{*op_.as<op::Conv>()}, {node_.output_shape()}}, node_);
     }
-    const auto plan = plan_sweeps();
+    const auto plan = plan_phases();
     const auto run = [=, x = x_, weights = node_.input(1), bias = bias_, residual = residual_,
                       y = node_.output(), activation = activation_](const Frame& frame) {
-      for (const kernels::Sweep& sweep : plan->sweeps) {
-        kernels::depthwise(sweep,
+      for (const kernels::GemmIndexing& indexing : plan->phases) {
+        kernels::depthwise(indexing,
                            {frame.at<float>(x), frame.at<float>(weights), frame.at<float>(bias),
                             frame.at<float>(residual), frame.at<float>(y), channels, activation},
                            frame.workers);
@@ -156,12 +157,12 @@ class Convolution {
   }
 
   void lower_small_groups() {
-    const auto plan = plan_sweeps();
+    const auto plan = plan_phases();
     const auto run = [=, x = x_, weights = node_.input(1), bias = bias_, residual = residual_,
                       y = node_.output(), channels = channels_,
                       activation = activation_](const Frame& frame) {
-      for (const kernels::Sweep& sweep : plan->sweeps) {
-        convolve_small_groups(sweep, channels,
+      for (const kernels::GemmIndexing& indexing : plan->phases) {
+        convolve_small_groups(indexing, channels,
                               {frame.at<float>(x), frame.at<float>(weights), frame.at<float>(bias),
                                frame.at<float>(residual), frame.at<float>(y), activation},
                               frame.workers);
@@ -172,7 +173,7 @@ class Convolution {
 
   void lower_plain() {
     const DType dtype = node_.input_dtype(0);
-    const auto plan = plan_sweeps();
+    const auto plan = plan_phases();
     const auto run = [=, x = x_, weights = node_.input(1), bias = bias_, y = node_.output(),
                       groups = groups_, channels = channels_](const Frame& frame) {
       const int64_t columns = channels.outputs / groups;
@@ -180,8 +181,8 @@ class Convolution {
         const auto at = [&](Buffer buffer, int64_t count) {
           return buffer ? frame.at<std::byte>(buffer) + group * count * size_of(dtype) : nullptr;
         };
-        for (const kernels::Sweep& sweep : plan->sweeps) {
-          plain_gemm(sweep, columns,
+        for (const kernels::GemmIndexing& indexing : plan->phases) {
+          plain_gemm(indexing, columns,
                      {dtype, at(x, channels.group_inputs), at(weights, columns), channels.outputs,
                       1, at(bias, columns), at(y, columns)},
                      frame.workers);
@@ -196,7 +197,7 @@ class Convolution {
   const WindowGeometry window_;
   const Function activation_;
   const int64_t groups_, batch_;
-  ConvolutionSweeps::Channels channels_;
+  ImplicitGemm::Channels channels_;
   Buffer x_;
   const Buffer bias_, residual_;
 };
@@ -234,7 +235,7 @@ WinogradMethod winograd_method(const PackedWeights& weights, const WindowGeometr
   return WinogradMethod::best(window, kernel[kernel.rank() - 2], kernel.back());
 }
 
-Buffer padded_input(const ConvolutionSweeps& plan, Buffer x, Lowering& node, uint8_t fill) {
+Buffer padded_input(const ImplicitGemm& plan, Buffer x, Lowering& node, uint8_t fill) {
   if (!plan.is_padded()) return x;
   const size_t size = size_of(node.input_dtype(0));
   const Buffer padded = node.scratch(plan.padded_count() * size);

@@ -4,16 +4,15 @@
 #include "backends/cpu/lowering.h"
 #include "backends/cpu/weights.h"
 #include "graph/ops/spatial.h"
-#include "kernels/gemm/sweep.h"
+#include "kernels/gemm/implicit_gemm.h"
 
 namespace forerun::cpu {
 
 // For a convolution of one group.
 kernels::WinogradMethod winograd_method(const PackedWeights& weights, const WindowGeometry& window);
 
-// `x` as the sweeps read it. If they need padding, adds the step that makes a padded copy, in which
-// each byte of the padding is `fill`.
-Buffer padded_input(const kernels::ConvolutionSweeps& plan, Buffer x, Lowering& node,
-                    uint8_t fill = 0);
+// `x` as the products read it. If they need padding, adds the step that makes a padded copy, in
+// which each byte of the padding is `fill`.
+Buffer padded_input(const kernels::ImplicitGemm& plan, Buffer x, Lowering& node, uint8_t fill = 0);
 
 }  // namespace forerun::cpu

@@ -70,12 +70,12 @@ void lower(const op::MatMul& op, Lowering& node) {
   const kernels::PanelLayout layout = packed.layout;
   const int64_t rows = sizes.rows, depth = sizes.depth, columns = sizes.columns;
   const int64_t count = sizes.batch.count();
-  const kernels::Sweep sweep = kernels::Sweep::dense(rows, depth, depth, columns);
+  const kernels::GemmIndexing indexing = kernels::GemmIndexing::dense(rows, depth, depth, columns);
   const BatchIndex a_index(sizes.a_batch, sizes.batch), b_index(sizes.b_batch, sizes.batch);
   const auto multiply = [=](const Frame& frame, int64_t index, Workers workers) {
     const int64_t a_at = a_index(index) * rows * depth, c_at = index * rows * columns;
     if (tuned) {
-      gemm(sweep, layout,
+      gemm(indexing, layout,
            {frame.at<float>(a) + a_at, frame.at<float>(b) + b_index(index) * layout.count(),
             frame.at<float>(bias), residual ? frame.at<float>(residual) + c_at : nullptr,
             frame.at<float>(c) + c_at, op.activation},
@@ -85,7 +85,7 @@ void lower(const op::MatMul& op, Lowering& node) {
     const auto at = [&](Buffer buffer, int64_t offset) {
       return frame.at<std::byte>(buffer) + offset * size_of(dtype);
     };
-    plain_gemm(sweep, columns,
+    plain_gemm(indexing, columns,
                {dtype, at(a, a_at), at(b, b_index(index) * depth * columns), matrices.depth_stride,
                 matrices.column_stride, frame.at(bias), at(c, c_at)},
                workers);

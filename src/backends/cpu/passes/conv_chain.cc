@@ -106,11 +106,11 @@ void lower_chain(const ConvChain& chain, Lowering& node) {
       weights = node.input(at);
     } else {
       const PackedOperand packed = packed_operand(conv, at, node);
-      const auto plan = kernels::ConvolutionSweeps::forward(
-          stage.window, batch, {stage.inputs, stage.inputs, stage.outputs},
-          packed.layout.needs_whole_runs());
+      const auto plan = kernels::ImplicitGemm::forward(stage.window, batch,
+                                                       {stage.inputs, stage.inputs, stage.outputs},
+                                                       packed.layout.needs_whole_runs());
       x = padded_input(plan, x, node);
-      stage.sweep = plan.sweeps[0];
+      stage.indexing = plan.phases[0];
       stage.layout = packed.layout;
       weights = packed.buffer;
     }

@@ -12,14 +12,14 @@
 
 namespace forerun::kernels {
 
-// One run of `Sweep::depth` elements in each row of A, and the rows of B that it multiplies.
+// One run of `GemmIndexing::depth` elements in each row of A, and the rows of B that it multiplies.
 struct Segment {
   int64_t a = 0;  // From the start of the row.
   int64_t b = 0;  // The first row of B.
 };
 
 // Rows are numbered over up to four axes. All offsets count elements.
-struct Sweep {
+struct GemmIndexing {
   struct Axis {
     int64_t extent = 1;
     int64_t a_stride = 0;
@@ -32,7 +32,7 @@ struct Sweep {
   int64_t depth = 0;
 
   // A plain matrix whose rows are `a_stride` apart, with a result whose rows are `c_stride` apart.
-  static Sweep dense(int64_t rows, int64_t depth, int64_t a_stride, int64_t c_stride);
+  static GemmIndexing dense(int64_t rows, int64_t depth, int64_t a_stride, int64_t c_stride);
 
   int64_t rows() const { return axes[0].extent * axes[1].extent * axes[2].extent * axes[3].extent; }
   int64_t total_depth() const { return depth * std::ssize(segments); }
@@ -41,8 +41,8 @@ struct Sweep {
   void locate(int64_t first, int64_t count, int64_t* a_rows, int64_t* c_rows) const;
 };
 
-// A convolution as sweeps over its input, which is first surrounded by padding if it needs any.
-struct ConvolutionSweeps {
+// A convolution as products over its input, which is first surrounded by padding if it needs any.
+struct ImplicitGemm {
   struct Channels {
     int64_t inputs;
     int64_t group_inputs;  // B has this many rows for each tap.
@@ -50,11 +50,10 @@ struct ConvolutionSweeps {
   };
 
   // Taps that read only padding are left out, unless `all_taps`.
-  static ConvolutionSweeps forward(const WindowGeometry& window, int64_t batch, Channels channels,
-                                   bool all_taps = false);
-  // One sweep for each phase of the stride, with only the taps that reach it.
-  static ConvolutionSweeps transposed(const WindowGeometry& window, int64_t batch,
-                                      Channels channels);
+  static ImplicitGemm forward(const WindowGeometry& window, int64_t batch, Channels channels,
+                              bool all_taps = false);
+  // One product for each phase of the stride, with only the taps that reach it.
+  static ImplicitGemm transposed(const WindowGeometry& window, int64_t batch, Channels channels);
 
   bool is_padded() const { return inner != outer; }
   int64_t padded_count() const;
@@ -62,7 +61,7 @@ struct ConvolutionSweeps {
   void pad(const void* input, void* padded, size_t element_size, uint8_t fill,
            Workers workers) const;
 
-  std::vector<Sweep> sweeps;
+  std::vector<GemmIndexing> phases;
   int64_t batch = 0;
   int64_t channels = 0;
   // By spatial axis: the extent of the input, that with padding, and the padding before it.

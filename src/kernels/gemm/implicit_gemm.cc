@@ -1,4 +1,4 @@
-#include "kernels/gemm/sweep.h"
+#include "kernels/gemm/implicit_gemm.h"
 
 #include <algorithm>
 #include <cstring>
@@ -15,28 +15,27 @@ struct Tap {
   int64_t shift;
 };
 
-// One axis of one sweep: `count` outputs from `first` on, `c_step` apart, and `a_step` apart in x.
+// One axis of one phase: `count` outputs from `first` on, `c_step` apart, and `a_step` apart in x.
 struct Walk {
   int64_t first, count, a_step, c_step;
   std::vector<Tap> taps;
 };
 
 // Joins runs of segments that follow on in both A and B, such as the taps of one row of a kernel.
-void join_segments(Sweep& sweep, int64_t run) {
-  if (run < 2 || sweep.segments.empty()) return;
-  const Segment first = sweep.segments[0], second = sweep.segments[1];
-  if (second.a - first.a != sweep.depth || second.b - first.b != sweep.depth) return;
-  const int64_t count = std::ssize(sweep.segments) / run;
-  for (int64_t i = 0; i < count; ++i) sweep.segments[i] = sweep.segments[i * run];
-  sweep.segments.resize(count);
-  sweep.depth *= run;
+void join_segments(GemmIndexing& indexing, int64_t run) {
+  if (run < 2 || indexing.segments.empty()) return;
+  const Segment first = indexing.segments[0], second = indexing.segments[1];
+  if (second.a - first.a != indexing.depth || second.b - first.b != indexing.depth) return;
+  const int64_t count = std::ssize(indexing.segments) / run;
+  for (int64_t i = 0; i < count; ++i) indexing.segments[i] = indexing.segments[i * run];
+  indexing.segments.resize(count);
+  indexing.depth *= run;
 }
 
-// Every combination of one walk for each axis makes a sweep.
-ConvolutionSweeps combine(const std::array<std::vector<Walk>, 3>& walks,
-                          const WindowGeometry& window, int64_t batch,
-                          ConvolutionSweeps::Channels channels) {
-  ConvolutionSweeps all{.batch = batch, .channels = channels.inputs};
+// Every combination of one walk for each axis makes a phase.
+ImplicitGemm combine(const std::array<std::vector<Walk>, 3>& walks, const WindowGeometry& window,
+                     int64_t batch, ImplicitGemm::Channels channels) {
+  ImplicitGemm all{.batch = batch, .channels = channels.inputs};
   for (int axis = 0; axis < 3; ++axis) {
     int64_t lowest = 0, end = window[axis].input;
     for (const Walk& walk : walks[axis]) {
@@ -54,27 +53,29 @@ ConvolutionSweeps combine(const std::array<std::vector<Walk>, 3>& walks,
       row_major_strides({batch, all.outer[0], all.outer[1], all.outer[2], all.channels});
   const Strides c = row_major_strides(
       {batch, window[0].output, window[1].output, window[2].output, channels.outputs});
-  const auto add_sweep = [&](const std::array<const Walk*, 3>& chosen) {
-    Sweep sweep{.axes = {{{batch, a[0], c[0]}}}, .segments = {{}}, .depth = channels.group_inputs};
+  const auto add_phase = [&](const std::array<const Walk*, 3>& chosen) {
+    GemmIndexing indexing{
+        .axes = {{{batch, a[0], c[0]}}}, .segments = {{}}, .depth = channels.group_inputs};
     for (int axis = 0; axis < 3; ++axis) {
       const Walk& walk = *chosen[axis];
-      sweep.axes[1 + axis] = {walk.count, walk.a_step * a[1 + axis], walk.c_step * c[1 + axis]};
-      sweep.c_offset += walk.first * c[1 + axis];
+      indexing.axes[1 + axis] = {walk.count, walk.a_step * a[1 + axis], walk.c_step * c[1 + axis]};
+      indexing.c_offset += walk.first * c[1 + axis];
       std::vector<Segment> finer;
-      for (const Segment& segment : sweep.segments) {
+      for (const Segment& segment : indexing.segments) {
         for (const Tap& tap : walk.taps) {
           finer.push_back({segment.a + (all.before[axis] + tap.shift) * a[1 + axis],
                            segment.b * window[axis].taps + tap.index * channels.group_inputs});
         }
       }
-      sweep.segments = std::move(finer);
+      indexing.segments = std::move(finer);
     }
-    if (channels.group_inputs == channels.inputs) join_segments(sweep, std::ssize(chosen[2]->taps));
-    all.sweeps.push_back(std::move(sweep));
+    if (channels.group_inputs == channels.inputs)
+      join_segments(indexing, std::ssize(chosen[2]->taps));
+    all.phases.push_back(std::move(indexing));
   };
   for (const Walk& z : walks[0]) {
     for (const Walk& y : walks[1]) {
-      for (const Walk& x : walks[2]) add_sweep({&z, &y, &x});
+      for (const Walk& x : walks[2]) add_phase({&z, &y, &x});
     }
   }
   return all;
@@ -82,13 +83,13 @@ ConvolutionSweeps combine(const std::array<std::vector<Walk>, 3>& walks,
 
 }  // namespace
 
-Sweep Sweep::dense(int64_t rows, int64_t depth, int64_t a_stride, int64_t c_stride) {
-  Sweep sweep{.segments = {{}}, .depth = depth};
-  sweep.axes[3] = {rows, a_stride, c_stride};
-  return sweep;
+GemmIndexing GemmIndexing::dense(int64_t rows, int64_t depth, int64_t a_stride, int64_t c_stride) {
+  GemmIndexing indexing{.segments = {{}}, .depth = depth};
+  indexing.axes[3] = {rows, a_stride, c_stride};
+  return indexing;
 }
 
-void Sweep::locate(int64_t first, int64_t count, int64_t* a_rows, int64_t* c_rows) const {
+void GemmIndexing::locate(int64_t first, int64_t count, int64_t* a_rows, int64_t* c_rows) const {
   std::array<int64_t, 4> index{};
   int64_t a = 0, c = c_offset;
   for (int axis = 3; first != 0; first /= axes[axis--].extent) {
@@ -112,8 +113,8 @@ void Sweep::locate(int64_t first, int64_t count, int64_t* a_rows, int64_t* c_row
   }
 }
 
-ConvolutionSweeps ConvolutionSweeps::forward(const WindowGeometry& window, int64_t batch,
-                                             Channels channels, bool all_taps) {
+ImplicitGemm ImplicitGemm::forward(const WindowGeometry& window, int64_t batch, Channels channels,
+                                   bool all_taps) {
   std::array<std::vector<Walk>, 3> walks;
   for (int index = 0; index < 3; ++index) {
     const WindowAxis& axis = window[index];
@@ -127,8 +128,8 @@ ConvolutionSweeps ConvolutionSweeps::forward(const WindowGeometry& window, int64
   return combine(walks, window, batch, channels);
 }
 
-ConvolutionSweeps ConvolutionSweeps::transposed(const WindowGeometry& window, int64_t batch,
-                                                Channels channels) {
+ImplicitGemm ImplicitGemm::transposed(const WindowGeometry& window, int64_t batch,
+                                      Channels channels) {
   std::array<std::vector<Walk>, 3> walks;
   for (int index = 0; index < 3; ++index) {
     const WindowAxis& axis = window[index];
@@ -144,12 +145,12 @@ ConvolutionSweeps ConvolutionSweeps::transposed(const WindowGeometry& window, in
   return combine(walks, window, batch, channels);
 }
 
-int64_t ConvolutionSweeps::padded_count() const {
+int64_t ImplicitGemm::padded_count() const {
   return Shape{batch, outer[0], outer[1], outer[2], channels}.count();
 }
 
-void ConvolutionSweeps::pad(const void* input, void* padded, size_t element_size, uint8_t fill,
-                            Workers workers) const {
+void ImplicitGemm::pad(const void* input, void* padded, size_t element_size, uint8_t fill,
+                       Workers workers) const {
   const int64_t pixel = channels * static_cast<int64_t>(element_size);
   const int64_t line = outer[2] * pixel, left = before[2] * pixel, kept = inner[2] * pixel;
   const auto pad_lines = [&](int64_t begin, int64_t end, int /*part*/) {

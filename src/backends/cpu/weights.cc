@@ -155,7 +155,7 @@ void pack_forms(const Site& site, const Origin& origin, WinogradMethod method,
     winograd.transform_weights(to, to, workers);
   } else {
     forms.panels = memory.take(matrices.packed_bytes());
-    matrices.pack(from, scales, reinterpret_cast<float*>(forms.panels.get()), workers);
+    matrices.pack(from, scales, reinterpret_cast<float*>(forms.panels.get()), workers, &stored);
   }
   FilePages::release(stored);
 }
@@ -206,14 +206,15 @@ size_t Matrices::packed_bytes() const {
   return checked_multiply(outer * inner, layout().count()) * sizeof(float);
 }
 
-void Matrices::pack(const float* from, const float* scales, float* packed, Workers workers) const {
+void Matrices::pack(const float* from, const float* scales, float* packed, Workers workers,
+                    const Tensor* owner) const {
   const kernels::PanelLayout panels = layout();
   const int64_t count = outer * inner;
   workers.for_ranges(count, panels.count(), [&](int64_t begin, int64_t end, int /*part*/) {
     for (int64_t index = begin; index < end; ++index) {
       const float* first = from + index / inner * outer_stride + index % inner * inner_stride;
-      panels.pack({first, depth_stride, column_stride, scales}, packed + index * panels.count(),
-                  count == 1 ? workers : Workers());
+      panels.pack({first, depth_stride, column_stride, scales, owner},
+                  packed + index * panels.count(), count == 1 ? workers : Workers());
     }
   });
 }

@@ -48,7 +48,8 @@ struct Matrices {
   }
   size_t packed_bytes() const;
   // Packs one after the other. `scales`, unless null, multiply the columns of a lone matrix.
-  void pack(const float* from, const float* scales, float* packed, Workers workers) const;
+  void pack(const float* from, const float* scales, float* packed, Workers workers,
+            const Tensor* owner = nullptr) const;
 
   bool operator==(const Matrices&) const = default;
 };

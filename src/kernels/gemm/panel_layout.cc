@@ -8,9 +8,13 @@
 #include "kernels/elementwise/block.h"
 #include "kernels/gemm/panel.h"
 #include "kernels/movement/copy.h"
+#include "platform/file_pages.h"
 
 namespace forerun::kernels {
 namespace {
+
+// A large matrix would otherwise be in memory twice by the time that it is packed.
+constexpr int64_t most_held_floats = 16 << 20;
 
 // To the nearest, ties to even.
 uint32_t to_bfloat16(float value) {
@@ -117,18 +121,20 @@ void PanelLayout::pack_words(const Source& source, float* packed, Workers worker
                              int64_t room) const {
   if (depth_ == 0) return;
   if (needs_whole_runs()) pack_whole_runs(source, packed + last_.first * room);
-  workers.for_ranges(panels_ - (needs_whole_runs() ? 1 : 0), depth_ * widest(),
-                     [&](int64_t begin, int64_t end, int /*part*/) {
-                       while (begin < end) {
-                         const Panel one = panel(begin);
-                         int64_t count = 1;
-                         while (begin + count < std::min(end, panels_ - 1) &&
-                                panel(begin + count).width == one.width)
-                           ++count;
-                         pack_run(source, one, count, packed + one.first * room, room);
-                         begin += count;
-                       }
-                     });
+  workers.for_ranges(
+      panels_ - (needs_whole_runs() ? 1 : 0), depth_ * widest(),
+      [&](int64_t begin, int64_t end, int /*part*/) {
+        while (begin < end) {
+          const Panel one = panel(begin);
+          int64_t count = 1;
+          while (begin + count < std::min(end, panels_ - 1) &&
+                 panel(begin + count).width == one.width &&
+                 (source.column_stride == 1 || count * one.width * depth_ < most_held_floats))
+            ++count;
+          pack_run(source, one, count, packed + one.first * room, room);
+          begin += count;
+        }
+      });
 }
 
 void PanelLayout::pack_whole_runs(const Source& source, float* packed) const {
@@ -149,12 +155,12 @@ void PanelLayout::pack_whole_runs(const Source& source, float* packed) const {
 void PanelLayout::pack_run(const Source& source, Panel one, int64_t count, float* packed,
                            int64_t room) const {
   constexpr int64_t band_floats = 16 << 10, row_unit = 16;
-  const auto [from, depth_stride, column_stride, scales] = source;
+  const auto [from, depth_stride, column_stride, scales, owner] = source;
   const int64_t fold = std::max<int64_t>(one.fold, 1);
   const int64_t band =
       column_stride == 1 ? round_up(divide_up(band_floats, count * one.width), row_unit) : depth_;
   if (one.columns < one.width) std::memset(packed, 0, depth_ * one.width * sizeof(float));
-  for (int64_t row = 0; row < depth_; row += band) {
+  for (int64_t row = 0, held = 0; row < depth_; row += band) {
     const int64_t rows = std::min(band, depth_ - row);
     float* to = packed + row * one.width;
     const CopyAxis axes[] = {{count, one.width * column_stride, one.width * room},
@@ -164,6 +170,11 @@ void PanelLayout::pack_run(const Source& source, Panel one, int64_t count, float
     StridedCopy(sizeof(float), axes)(from + row * depth_stride + one.first * column_stride, to);
     for (int64_t index = 0; scales != nullptr && index < count; ++index) {
       scale_rows(one, scales + one.first + index * one.width, rows, to + index * one.width * room);
+    }
+    held += rows * count * one.width;
+    if (owner != nullptr && held >= most_held_floats) {
+      FilePages::release(*owner);
+      held = 0;
     }
   }
 }

@@ -6,6 +6,7 @@
 
 #include "core/sizes.h"
 #include "core/threads/workers.h"
+#include "forerun/tensor.h"
 
 namespace forerun::kernels {
 
@@ -54,6 +55,8 @@ class PanelLayout {
     const float* data;
     int64_t depth_stride, column_stride;
     const float* scales = nullptr;
+    // The tensor that holds the data. If it lies in a file, its pages are let go as they are read.
+    const Tensor* owner = nullptr;
   };
   // With a `room` above the depth, each panel starts as if it had that many rows.
   void pack(const Source& source, float* packed, Workers workers, int64_t room = 0) const;

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "core/numbers.h"
+#include "core/resize_filters.h"
 
 namespace forerun {
 namespace {
@@ -60,10 +61,8 @@ double rounded(Resize::Rounding rounding, double position, double slack) {
 
 // The triangle, or Keys' cubic.
 double filter(const Resize& op, double distance) {
-  const double t = std::abs(distance), a = op.cubic_coefficient;
-  if (op.method == Resize::linear) return std::max(0.0, 1 - t);
-  if (t <= 1) return ((a + 2) * t - (a + 3)) * t * t + 1;
-  return t < 2 ? ((a * t - 5 * a) * t + 8 * a) * t - 4 * a : 0;
+  const double t = std::abs(distance);
+  return op.method == Resize::linear ? triangle_filter(t) : keys_filter(t, op.cubic_coefficient);
 }
 
 // The tables are filled before any memory limit has seen the result.

@@ -35,8 +35,11 @@ struct Cast {
 // extent 1 on every other axis.
 struct Quantize {
   static constexpr std::string_view name = "Quantize";
-  static constexpr std::string_view fields = "ties_away";
+  static constexpr std::string_view fields = "ties_away fixed_point";
   bool ties_away = false;  // From zero, as TFLite rounds. Otherwise ties go to even.
+  // Whether a sum or an average of 8-bit operands that it rounds may be taken in fixed point, as
+  // in LiteRT.
+  bool fixed_point = false;
   Types infer(const Operands& in) const;
 };
 

@@ -214,7 +214,7 @@ Value Subgraph::stored(int64_t index, Value value, bool ties_away) {
   const DType dtype = about(index, [&] { return dtype_of_record(tensor(index)); });
   if (!is_float(value.dtype()) || !is_quantized(tensor(index))) return cast(value, dtype);
   const auto [scale, zero_point] = grid(index);
-  const Value whole = apply(op::Quantize{ties_away}, {value, scale, zero_point});
+  const Value whole = apply(op::Quantize{ties_away, ties_away}, {value, scale, zero_point});
   switch (tensor(index).type()) {
     case schema::ElementType::INT2: return clamp(whole, -2, 1);
     case schema::ElementType::INT4: return clamp(whole, -8, 7);

@@ -46,7 +46,7 @@ struct IntegerAverage {
   void operator()(const uint8_t* x, uint8_t* y, int64_t begin, int64_t end) const;
 };
 
-// Levels that were chosen for some floats.
+// Those that were chosen for some floats.
 struct DynamicQuantParams : QuantParams {
   float gain = 1;  // Steps for each unit.
 };

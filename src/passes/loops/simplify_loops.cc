@@ -5,6 +5,7 @@
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/control_flow.h"
+#include "graph/near_misses.h"
 #include "graph/ops/control.h"
 #include "passes/loops/all_steps.h"
 #include "passes/loops/cell_step.h"
@@ -261,6 +262,7 @@ Values simplify_loop(const Site& site, const std::vector<bool>& wanted) {
   if (const Value count = loop.trip_count()) {
     AllSteps steps(loop, count);
     if (Values results = Solver(loop, steps).solve(wanted); !results.empty()) return results;
+    missed(site.builder, "recurrent layer", "the body of the loop is no LSTM, GRU or simple cell");
   }
   if (Values results = lightened(site, wanted); !reads_hoisted_work(site, results)) return results;
   // That work may fail, so it must not run where the loop takes no turn.

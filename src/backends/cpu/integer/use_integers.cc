@@ -118,7 +118,7 @@ class Quantizer {
       sole = sole && site_.used_once(x);
     }
     if (const auto operand = is_average(x) ? as_quantized(x.operand(0)) : std::nullopt) {
-      const int tie_level = op_.ties_away ? kernels::flip_of(dtype_) : -1;
+      const int tie_level = op_.fixed_point ? kernels::flip_of(dtype_) : -1;
       return apply(IntegerAverage{x.producer()->op, operand->levels, levels, tie_level, dtype_},
                    {operand->bytes});
     }
@@ -142,9 +142,8 @@ class Quantizer {
     std::optional<Quantized> a = as_quantized(x.operand(0)), b = as_quantized(x.operand(1));
     if (a && b) {
       if (kind == Function::subtract) b->levels.scale = -b->levels.scale;
-      // Ties away from zero mark a TFLite graph, whose sums LiteRT takes in fixed point.
       const bool multiplies = kind == Function::multiply,
-                 in_fixed_point = !multiplies && op_.ties_away;
+                 in_fixed_point = !multiplies && op_.fixed_point;
       return apply(IntegerPair{multiplies, a->levels, b->levels, levels, dtype_, in_fixed_point},
                    {a->bytes, b->bytes});
     }

@@ -41,8 +41,9 @@ Value FixedPoint::steps(int64_t operand) const {
 }
 
 Value FixedPoint::result(Value steps) const {
-  return apply(op::Quantize{.ties_away = true}, {steps, op_->builder().scalar(DType::float32, 1),
-                                                 op_->subgraph().grid(op_->output()).zero_point});
+  return apply(op::Quantize{.ties_away = true, .fixed_point = true},
+               {steps, op_->builder().scalar(DType::float32, 1),
+                op_->subgraph().grid(op_->output()).zero_point});
 }
 
 Value round_up_ties(Value x) { return map(Function::floor, x + 0.5); }

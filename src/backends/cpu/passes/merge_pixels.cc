@@ -128,7 +128,7 @@ Graph merge_pixels(Graph graph, Evaluator evaluator) {
   if (std::none_of(graph.nodes.begin(), graph.nodes.end(), is_candidate)) return graph;
   return rewrite(graph, evaluator, [&](const Site& site) {
     const auto* conv = site.op<op::Conv>();
-    const Values merged = is_candidate(site.node) ? merge(*conv, site) : Values();
+    Values merged = is_candidate(site.node) ? merge(*conv, site) : Values();
     if (merged.empty()) return merged;
     return Values{apply(RedoNans{*conv}, {merged[0], site[0], site[1], site[2]})};
   });

@@ -1,4 +1,4 @@
-// Discrete Fourier transforms of the last axis, as products with tables of sines and cosines.
+// Discrete Fourier transforms of the last axis.
 #pragma once
 
 #include <cstdint>

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "core/region_bins.h"
 #include "graph/builder.h"
 
 namespace forerun::import {
@@ -19,17 +20,7 @@ Value sample(Value x, const Values& positions, Filter filter, Border border);
 // first. -1 and 1 are the image's edges, or with `corners` the centres of its outermost pixels.
 Value sample_grid(Value x, Value grid, Filter filter, Border border, bool corners);
 
-// ROIAlign: each region is divided into bins, and each bin pools a grid of linear samples.
-struct RegionAlignment {
-  // ONNX takes the largest of the weighted pixels around the samples.
-  enum Pooling : uint8_t { average, largest_corner, largest_sample };
-
-  int64_t rows = 1;
-  int64_t columns = 1;
-  int64_t samples = 0;  // Along each side of a bin. With 0, one for each pixel.
-  bool widens = false;  // Whether a region is made at least one pixel wide.
-  Pooling pooling = average;
-};
+using RegionAlignment = RegionBins;
 
 // `regions` is [count, 4] as left, top, right and bottom in pixels, and `images` says where in the
 // batch each lies. Gives [count, rows, columns, channels].

@@ -3,6 +3,7 @@
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
+#include "graph/ops/regions.h"
 #include "import/common/ops/taps.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/ops/axes.h"
@@ -97,30 +98,9 @@ Results lower_causal_conv_with_state(const Call& node) {
 
 // Adds each tap of each window into its pixel. One spare pixel takes those in the padding.
 Results lower_col2im(const Call& node) {
-  Builder& builder = node.builder();
   const Ints image = node[1].integers();
-  const int64_t spatial = std::ssize(image);
-  Shape pooled(image);
-  if (std::any_of(image.begin(), image.end(), [](int64_t extent) { return extent < 1; })) {
-    invalid("the image has the shape {}", list_text(image));
-  }
-  const int64_t pixels = pooled.count();
-  pooled.insert(0, 1);
-  pooled.push_back(1);
-  const op::Pool pool{.taps = node[2].integers(), .window = read_window(node, spatial)};
-  const WindowGeometry geometry = pool.geometry(pooled);
-  const Value indices = transpose(tap_indices(builder, used_axes(geometry, spatial)), {1, 0});
-
-  const Value columns = merge_axes(split_axis(node[0], 1, {-1, indices.extent(0)}), 2);
-  if (node[0].extent(2) != indices.extent(1)) {
-    invalid("the input has {} windows, expected {}", node[0].extent(2), indices.extent(1));
-  }
-  const Value leading = extents_of(columns, 0, 2);
-  const Value zeros = broadcast(builder.scalar(columns.dtype(), 0),
-                                concat({leading, builder.integers({pixels + 1})}, 0));
-  const Value sums = apply(op::ScatterElements{2, Function::add},
-                           {zeros, broadcast(merge_axes(indices, 0), shape_of(columns)), columns});
-  return reshape(slice(sums, 2, 0, pixels), concat({leading, builder.integers(image)}, 0));
+  const op::OverlapAdd fold{image, node[2].integers(), read_window(node, std::ssize(image))};
+  return apply(fold, {split_axis(node[0], 1, {-1, fold.geometry().taps()})});
 }
 
 constexpr Operator table[] = {

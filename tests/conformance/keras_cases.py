@@ -7,6 +7,7 @@ the outputs. An input is a shape without its batch axis, or one of the markers b
 from dataclasses import dataclass
 from types import SimpleNamespace
 
+import keras_lambdas
 import numpy as np
 from random_keras import Case, randomize_weights
 
@@ -494,6 +495,35 @@ KERAS_3 = {
             k.ops.image.rgb_to_grayscale(image[..., :3]),
         ],
     ),
+    "more_nodes": (
+        [STEPS, (7, 6, 3)],
+        lambda k, x, image: [
+            k.ops.average_pool(image, 3, 2, "same"),
+            k.ops.max_pool(x, 2),
+            k.ops.image.extract_patches(image, (2, 3), padding="same"),
+            k.ops.extract_sequences(x, 2, 1),
+            k.ops.rfft(x),
+            k.ops.diff(x, 2, axis=1),
+            k.ops.tril(x, 1),
+            k.ops.triu(x, -1),
+            k.ops.hstack([x, -x]),
+            k.ops.vstack([x, -x]),
+            k.ops.tensordot(x, k.ops.transpose(x, (2, 1, 0)), 1),
+            k.ops.hypot(x, x + 1),
+            k.ops.logaddexp(x, 2 * x),
+            k.ops.trunc(3 * x),
+            k.ops.nan_to_num(k.ops.log(x), 7.0),
+        ],
+    ),
+    "training": (
+        [STEPS, Tokens(5)],
+        lambda k, x, tokens: [
+            k.BatchNormalization()(x, training=True),
+            k.BatchNormalization(trainable=False)(x, training=True),
+            k.BatchNormalization()(k.Embedding(7, 3, mask_zero=True)(tokens), training=True),
+            k.Softmax()(x, mask=k.ops.sigmoid(x)),
+        ],
+    ),
     "narrow_integers": (
         [(4, 6, 3)],
         lambda k, x: [
@@ -519,6 +549,9 @@ KERAS_3 = {
         ],
     ),
 }
+
+KERAS_2 |= keras_lambdas.keras_2(Tokens(5))
+KERAS_3 |= keras_lambdas.keras_3(Tokens(5))
 
 CASES = {
     2: LAYERS | {f"{name}_2": case for name, case in KERAS_2.items()},

@@ -16,6 +16,7 @@ TESTS = Path(__file__).parents[1]
 sys.path += [str(folder) for folder in sorted(TESTS.glob("import/*/"))]
 
 import hdf5_files  # noqa: E402
+import lambda_files  # noqa: E402
 import onnx_cases  # noqa: E402
 import table_seeds  # noqa: E402
 import tflite_cases  # noqa: E402
@@ -50,6 +51,7 @@ def below(files: dict[str, bytes], marker: str) -> Iterator[bytes]:
 def keras() -> Iterator[bytes]:
     yield (TESTS.parent / "examples/digits/digits.h5").read_bytes()
     yield from hdf5_files.seeds()
+    yield from lambda_files.seeds()
     for path in sorted(TESTS.glob("import/keras/fixtures/*.npz")):
         yield from whole_and_opened(np.load(path)["model"].tobytes())
 

@@ -1,5 +1,7 @@
 #include "import/keras/architecture.h"
 
+#include <algorithm>
+
 #include "core/fail.h"
 #include "graph/graph.h"
 #include "import/keras/generations.h"
@@ -16,6 +18,17 @@ bool is_from_keras(const Config& entry) {
   const std::string_view module = entry["module"].text("");
   const std::string_view package = module.substr(0, module.find('.'));
   return package == "keras" || package == "tf_keras" || package == "tensorflow";
+}
+
+// The keys of any layer that only name it, declare the model's input, or steer its training.
+bool is_idle_key(std::string_view key) {
+  constexpr std::string_view keys[] = {
+      "name",          "trainable",   "dtype",         "batch_shape", "build_input_shape",
+      "input_shape",   "input_dim",   "input_length",  "seed",        "init",
+      "autocast",      "custom_name", "cache_enabled", "rng_type",    "force_generator",
+      "keras_1_kernel"};
+  return std::ranges::find(keys, key) != std::end(keys) || key.ends_with("_initializer") ||
+         key.ends_with("_regularizer") || key.ends_with("_constraint") || key.ends_with("_init");
 }
 
 // The description of the input that a Sequential's first layer implies.
@@ -49,7 +62,15 @@ class Reader {
       }
       classify(layer, is_from_keras(entry));
     } catch (const Error& error) {
-      throw error.within(to_string(Layer{layer.name, layer.class_name}));
+      if (layer.role == SavedLayer::model || layer.role == SavedLayer::input ||
+          error.kind() == Error::Kind::limit) {
+        throw error.within(to_string(Layer{layer.name, layer.class_name}));
+      }
+      return {.name = layer.name,
+              .class_name = layer.class_name,
+              .role = SavedLayer::custom,
+              .config = layer.config.is(Config::dict) ? layer.config : Config(Config::dict),
+              .error = error};
     }
     return layer;
   }
@@ -82,12 +103,19 @@ class Reader {
       const LayerKind* kind = layer.is_operation ? find_operation(layer.class_name)
                                                  : find_layer(modern_name(layer, generation_));
       // In an .h5 file only the keys tell a class of Keras's from a user's of the same name.
-      const bool known = kind != nullptr && (kind->key.empty() || config.has(kind->key));
+      const bool known = kind != nullptr && (kind->key.empty() || config.has(kind->key) ||
+                                             layer.class_name == "Merge");
       layer.kind = known ? kind : nullptr;
       layer.role = known ? SavedLayer::computing : SavedLayer::custom;
     }
     modernize_config(layer, generation_);
-    if (layer.role != SavedLayer::custom) read_children(layer);
+    if (layer.role == SavedLayer::custom) return;
+    read_children(layer);
+    if (layer.kind != nullptr) {
+      config.record_reads([](std::string_view key) { return is_idle_key(key); });
+      layer.kind->weights(config);  // Other layers' weights must not depend on a broken config.
+    }
+    mark_behaviour(layer, generation_);
   }
 
   void read_children(SavedLayer& parent) const {
@@ -135,7 +163,7 @@ class Reader {
 
   void read_sequential(SavedLayer& model) const {
     model.role = SavedLayer::model;
-    model.outputs = {append_chain(model, model.config.take("layers"))};
+    model.outputs = {{append_chain(model, model.config.take("layers"))}};
   }
 
   // Adds layers that each feed the next to `model`, and gives the last one's output.
@@ -154,13 +182,13 @@ class Reader {
       if (sources.empty() && next.role != SavedLayer::input) {
         SavedLayer input = input_before(next, model.config);
         sources = {{layers.size()}};
-        model.inputs.push_back(sources[0]);
+        model.inputs.push_back({sources[0]});
         layers.push_back(std::move(input));
       }
       if (next.role != SavedLayer::input) {
         next.calls = {call_on(sources)};
       } else if (sources.empty()) {
-        model.inputs.push_back({layers.size()});
+        model.inputs.push_back({{layers.size()}});
       } else {
         continue;
       }
@@ -202,8 +230,8 @@ SavedLayer read_architecture(Config root, const Generation& generation) {
   if (model.role != SavedLayer::model) {
     unsupported(
         "the model is of the class {}, whose computation is Python code that the file does not "
-        "hold; export it as a SavedModel or to ONNX",
-        model.class_name);
+        "hold; {}",
+        model.class_name, export_advice);
   }
   return model;
 }

@@ -22,11 +22,20 @@ struct Reference {
   size_t output = 0;
 };
 
+// An input or an output of a model.
+struct Port : Reference {
+  std::string key;  // If the model takes or gives a dictionary.
+};
+
 // What a layer is called with. The tensors among the arguments are indices into `sources`.
 struct Arguments {
   Config positional{Config::list};
   Config keywords{Config::dict};
   std::vector<Reference> sources;
+  // Whether the first argument is a list even where the layer was called on one tensor.
+  bool lists_lone_input = false;
+  // What the call fixes, if `predict` heeds that in the version that saved it.
+  std::optional<bool> training;
 };
 
 struct StoredWeight {
@@ -37,7 +46,7 @@ struct StoredWeight {
 struct SavedLayer {
   enum Role : uint8_t {
     computing,         // One that `kind` lowers.
-    custom,            // Lambda, or a class that is not part of Keras.
+    custom,            // A class that is not part of Keras, or a layer with an `error`.
     input,             // InputLayer
     model,             // `children` are its layers. A Sequential is wired as a functional model.
     time_distributed,  // Its one child is applied to each step.
@@ -49,6 +58,10 @@ struct SavedLayer {
   const LayerKind* kind = nullptr;
   bool is_operation = false;  // A `keras.ops` node, which Keras does not count as a layer.
   Config config;              // In today's terms: see generations.h.
+  // What it computes in, and converts its floats to. Without it, that follows from its inputs.
+  std::optional<DType> float_type;
+  // Why its config cannot be read, which matters only if the layer is needed.
+  std::optional<Error> error;
 
   // The layers of a model, or else those that this one wraps, owns as cells or has for activation.
   std::vector<SavedLayer> children;
@@ -56,7 +69,7 @@ struct SavedLayer {
   std::string folder;
 
   std::vector<Arguments> calls;  // Within the parent model.
-  std::vector<Reference> inputs, outputs;
+  std::vector<Port> inputs, outputs;
 
   // Its own weights, or why they are not to be had, which matters only if the layer is needed.
   std::vector<StoredWeight> weights;

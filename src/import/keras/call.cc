@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "graph/ops/control.h"
 #include "import/keras/generations.h"
 #include "import/keras/layers/activations.h"
+#include "import/keras/wiring.h"
 
 namespace forerun::import::keras {
 namespace {
@@ -42,6 +44,27 @@ Tensor to_tensor(const Config& value, std::optional<DType> dtype) {
   return Tensor::of<double>(shape, numbers).cast(dtype.value_or(spelled));
 }
 
+std::vector<Masked> converted(std::vector<Masked> tensors, std::optional<DType> float_type) {
+  for (Masked& tensor : tensors) {
+    if (float_type && is_float(tensor.value.dtype()))
+      tensor.value = cast(tensor.value, *float_type);
+  }
+  return tensors;
+}
+
+DType widest_float(const std::vector<Masked>& tensors) {
+  const auto is_wide = [](const Masked& tensor) { return tensor.value.dtype() == DType::float64; };
+  return std::ranges::any_of(tensors, is_wide) ? DType::float64 : DType::float32;
+}
+
+// A layer's children are lowered with it, as its cells or its halves.
+void refuse_unread(const SavedLayer& layer) {
+  if (layer.kind == nullptr) return;
+  layer.config.ignore(layer.kind->ignored);
+  layer.config.refuse_unread();
+  for (const SavedLayer& child : layer.children) refuse_unread(child);
+}
+
 }  // namespace
 
 Call::Call(Context& context, const SavedLayer& layer, const Arguments& arguments,
@@ -51,8 +74,9 @@ Call::Call(Context& context, const SavedLayer& layer, const Arguments& arguments
       training(training),
       context_(context),
       arguments_(arguments),
-      tensors_(std::move(tensors)),
-      inputs_(tensors_in(arguments.positional.item(0))) {
+      tensors_(converted(std::move(tensors), layer.float_type)),
+      inputs_(tensors_in(arguments.positional.item(0))),
+      float_type_(layer.float_type.value_or(widest_float(tensors_))) {
   for (const std::string_view name : first_parameters) {
     if (inputs_.empty()) inputs_ = tensors_in(arguments.keywords[name]);
   }
@@ -76,12 +100,8 @@ void Call::settle_rank() {
 
 Results Call::lower() {
   settle_rank();
-  const std::string_view policy = config["dtype"]["class_name"].text("");
-  if (policy.ends_with("DTypePolicy") && !policy.starts_with("DType") &&
-      !policy.starts_with("Float")) {
-    unsupported("the layer is quantised by a {}, which is not supported", policy);
-  }
   Results results = layer.kind->lower(*this);
+  refuse_unread(layer);
   if (config["drops_mask"].flag()) {
     for (Masked& result : results) result.mask = {};
   }
@@ -91,11 +111,12 @@ Results Call::lower() {
 Call Call::inner(size_t child) const {
   if (child >= layer.children.size()) invalid("the config lacks the layer within");
   const SavedLayer& within = layer.children[child];
+  if (within.error) throw Error(*within.error);
   if (within.kind == nullptr) {
     unsupported(
-        "{} within it is custom code, which is never run; supply the whole layer as an "
+        "{} within it is custom code, which is never run; {}, or supply the whole layer as an "
         "extension",
-        Layer{within.name, within.class_name});
+        Layer{within.name, within.class_name}, export_advice);
   }
   Call call(context_, within, arguments_, tensors_, training);
   call.inputs_ = inputs_;
@@ -103,9 +124,8 @@ Call Call::inner(size_t child) const {
 }
 
 Call Call::inner(size_t child, Masked input) const {
-  Call call = inner(child);
-  call.inputs_ = {input};
-  return call;
+  static const Arguments one_tensor = call_on({Reference()});
+  return other(inner(child).layer, one_tensor, {input});
 }
 
 const Masked& Call::input() const {
@@ -113,7 +133,18 @@ const Masked& Call::input() const {
   return inputs_[0];
 }
 
-Value Call::x() const { return as_float(input().value); }
+const Config& Call::as_called() const {
+  const Config& first = argument(0, "inputs");
+  return arguments_.lists_lone_input && first.is(Config::list) && first.size() == 1 ? first.item(0)
+                                                                                    : first;
+}
+
+void Call::refuse_training() const {
+  if (training) {
+    unsupported("it is called with training=True, and what it then does is not supported; {}",
+                export_advice);
+  }
+}
 
 const Config& Call::argument(size_t position, std::string_view name) const {
   if (position < arguments_.positional.size()) return arguments_.positional.item(position);
@@ -147,14 +178,14 @@ Value Call::value(const Config& argument, std::optional<DType> numbers) const {
   return stack(parts, 0);
 }
 
-const Values& Call::weights() {
+Values& Call::weights() {
   if (const auto found = context_.weights.find(&layer); found != context_.weights.end()) {
     return found->second;
   }
   if (layer.weights_error) throw Error(*layer.weights_error);
   Values values;
   for (const StoredWeight& stored : layer.weights) {
-    values.push_back(as_float(builder().constant(stored.array)));
+    values.push_back(computed(builder().constant(stored.array)));
   }
   values = modernize_weights(layer, std::move(values));
   if (const int expected = layer.kind->weights(config).total(); std::ssize(values) != expected) {
@@ -187,7 +218,7 @@ Value& Call::state(size_t index, const Shape& shape) {
     invalid("it is stateful, and the shape {} of its state is not fixed", shape);
   std::vector<size_t>& states = context_.states[&layer];
   if (index == states.size()) {
-    states.push_back(context_.translator.add_state(Tensor::zeros(DType::float32, shape)));
+    states.push_back(context_.translator.add_state(Tensor::zeros(float_type_, shape)));
   }
   return context_.translator.state(states[index]);
 }
@@ -199,9 +230,17 @@ bool Call::channels_first() const {
   return false;
 }
 
+Value unusable(const Values& parts, const std::string& cause) {
+  Builder& builder = parts[0].builder();
+  const Error error(Error::Kind::unsupported, cause);
+  const Value refused = apply(op::Refused{1, error.within(to_string(*builder.layer()))}, parts);
+  return reshape(cast(refused, parts[0].dtype()), shape_of(parts[0]));
+}
+
 DType number_type(const Config& dtype) {
   std::string_view name =
       (dtype.is(Config::dict) ? dtype["config"]["name"] : dtype).text("float32");
+  if (name == "float64" || name == "double") return DType::float64;
   if (name.find("float") != std::string_view::npos) return DType::float32;
   if (name == "int") name = "int32";
   if (name == "string") return DType::string;

@@ -39,18 +39,32 @@ class Call {
   // The call of one of the layer's children, with the same arguments or on another input.
   Call inner(size_t child) const;
   Call inner(size_t child, Masked input) const;
+  // The call of any other layer, or of a function that stands as one.
+  Call other(const SavedLayer& callee, const Arguments& arguments,
+             std::vector<Masked> tensors) const {
+    return {context_, callee, arguments, std::move(tensors), training};
+  }
+  // For a layer whose randomness in training is not reproduced.
+  void refuse_training() const;
 
   // The tensors in the first argument, with the masks that they carry or that `mask=` gives.
   const std::vector<Masked>& inputs() const { return inputs_; }
   const Masked& input() const;
-  // The first of them as float32, and its mask.
-  Value x() const;
+  // The first of them in the layer's float type, and its mask.
+  Value x() const { return computed(input().value); }
   Value mask() const { return input().mask; }
+  // Float64 where the layer computes in that, and else float32.
+  DType float_type() const { return float_type_; }
+  Value computed(Value x) const { return cast(x, float_type_); }
+
+  // The first argument as Python had it, and all the tensors that arguments may refer to.
+  const Config& as_called() const;
+  const std::vector<Masked>& tensors() const { return tensors_; }
 
   // An argument that is given by position or by keyword, or else in the config.
   const Config& argument(size_t position, std::string_view name) const;
   std::span<const Config> positional() const { return arguments_.positional.items(); }
-  std::span<const Config> keywords() const { return arguments_.keywords.items(); }
+  const Config& keywords() const { return arguments_.keywords; }
   const Config& option(std::string_view name) const { return argument(SIZE_MAX, name); }
   // The tensors in an argument, in order.
   std::vector<Masked> tensors_in(const Config& argument) const;
@@ -58,6 +72,8 @@ class Call {
   // without one float32, int32 or bool as they are spelled.
   Value value(const Config& argument, std::optional<DType> numbers = {}) const;
 
+  // All its weights, which a layer that wraps it may change.
+  Values& weights();
   // The layer's next weight. An extent of `expected` may be free.
   Value weight(std::string_view role, const std::optional<Shape>& expected = {});
   // The next weight if the layer has `use_bias`.
@@ -75,18 +91,21 @@ class Call {
   int spatial_rank() const { return layer.kind->rank - 2; }
 
  private:
-  const Values& weights();
-
   Context& context_;
   const Arguments& arguments_;
   std::vector<Masked> tensors_;
   std::vector<Masked> inputs_;
+  DType float_type_;
   size_t next_weight_ = 0;
 };
 
-// The type that a dtype or a dtype policy is computed in: float32 for every float, and for null.
+// The type that a dtype or a dtype policy is computed in: float32 for shorter floats, and for null.
 DType number_type(const Config& dtype);
 
-inline Value as_float(Value x) { return cast(x, DType::float32); }
+inline Value as_float(Value x) { return x.dtype() == DType::float64 ? x : cast(x, DType::float32); }
+
+// A value with the type of the first of `parts`. A model whose outputs need it is refused for
+// `cause`.
+Value unusable(const Values& parts, const std::string& cause);
 
 }  // namespace forerun::import::keras

@@ -31,6 +31,12 @@ Config Config::of_list(std::vector<Config> items) {
 }
 
 const Config& Config::operator[](std::string_view key) const {
+  const Config& entry = find(key);
+  if (entry) reads_.find(key);
+  return entry;
+}
+
+const Config& Config::find(std::string_view key) const {
   if (!is(dict)) return nothing;
   for (const Config& entry : items_) {
     if (entry.key_ == key) return entry;
@@ -44,7 +50,7 @@ const Config& Config::at(std::string_view key) const {
   return entry;
 }
 
-bool Config::has(std::string_view key) const { return &(*this)[key] != &nothing; }
+bool Config::has(std::string_view key) const { return &find(key) != &nothing; }
 
 const Config& Config::item(size_t index) const {
   return is(list) && index < size() ? items_[index] : nothing;
@@ -116,6 +122,15 @@ Shape Config::shape() const {
   return extents;
 }
 
+void Config::record_reads(FunctionRef<bool(std::string_view)> is_idle) {
+  std::vector<Attributes::Entry> entries;
+  for (const Config& entry : items_) {
+    const bool is_off = !entry || (entry.is(boolean) && !entry.flag());
+    if (!is_off && !is_idle(entry.key_)) entries.push_back({entry.key_});
+  }
+  reads_ = Attributes(std::move(entries));
+}
+
 void Config::set(std::string_view key, Config value) {
   if (!is(dict)) expected("a dictionary");
   value.key_ = key;
@@ -125,7 +140,7 @@ void Config::set(std::string_view key, Config value) {
 
 Config Config::take(std::string_view key) {
   if (!has(key)) return {};
-  const auto place = items_.begin() + (&(*this)[key] - items_.data());
+  const auto place = items_.begin() + (&find(key) - items_.data());
   Config entry = std::move(*place);
   items_.erase(place);
   return entry;

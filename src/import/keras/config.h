@@ -7,7 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "core/function_ref.h"
 #include "core/sizes.h"
+#include "import/common/attributes.h"
 
 namespace forerun::import::keras {
 
@@ -64,6 +66,14 @@ class Config {
   // A list of extents, in which null is free.
   Shape shape() const;
 
+  // From now on notes which entries `[]` and `at` are asked for, and copies share that record. An
+  // entry that is null or false, which is how Keras leaves an option off, need not be read, nor
+  // one that `is_idle`, nor one that is set later.
+  void record_reads(FunctionRef<bool(std::string_view key)> is_idle);
+  // See `Attributes`.
+  void ignore(std::string_view keys) const { reads_.ignore(keys); }
+  void refuse_unread() const { reads_.refuse_unread(); }
+
   void set(std::string_view key, Config value);
   // Removes an entry and gives it.
   Config take(std::string_view key);
@@ -80,12 +90,15 @@ class Config {
   class Parser;
   friend std::string to_string(const Config& config);
 
+  const Config& find(std::string_view key) const;
+
   Kind kind_ = null;
   int64_t integer_ = 0;
   double number_ = 0;
   std::string text_;
   std::string key_;
   std::vector<Config> items_;
+  Attributes reads_;
 };
 
 // A short form for messages.

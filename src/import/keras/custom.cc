@@ -36,7 +36,9 @@ void add_attributes(const Config& entries, const std::string& prefix, CustomLaye
 void add_weights(const SavedLayer& layer, CustomLayer& custom) {
   if (layer.weights_error) throw Error(*layer.weights_error);
   for (const StoredWeight& weight : layer.weights) {
-    custom.weights.emplace_back(std::to_string(custom.weights.size()), weight.array.cast(DType::float32));
+    const bool is_wide = weight.array.dtype() == DType::float64;
+    custom.weights.emplace_back(std::to_string(custom.weights.size()),
+                                is_wide ? weight.array : weight.array.cast(DType::float32));
   }
   for (const SavedLayer& child : layer.children) add_weights(child, custom);
 }
@@ -47,6 +49,10 @@ const CustomOperator* find_custom(const LoadOptions& options, const SavedLayer& 
   const std::string_view kind = layer.class_name;
   return import::find_custom(
       options, {kind == "Lambda" ? layer.name : kind, kind, kind.substr(kind.rfind('>') + 1)});
+}
+
+const CustomOperator* find_mask_operator(const LoadOptions& options, const CustomOperator& custom) {
+  return import::find_custom(options, {custom.name + ".compute_mask"});
 }
 
 CustomLayer describe(const SavedLayer& layer, const Arguments& arguments) {

@@ -1,8 +1,6 @@
 #include "import/keras/generations.h"
 
-#include <algorithm>
 #include <charconv>
-#include <initializer_list>
 #include <tuple>
 
 namespace forerun::import::keras {
@@ -28,6 +26,9 @@ constexpr Renaming class_names[] = {
     {"BatchNormalizationV2", "BatchNormalization"},
     {"SyncBatchNormalization", "BatchNormalization"},
     {"Custom>CustomScaleLayer", "CustomScaleLayer"},
+    {"Addons>GroupNormalization", "GroupNormalization"},
+    {"Addons>InstanceNormalization", "GroupNormalization"},
+    {"FixedDropout", "Dropout"},
     {"GroupedQueryAttention", "GroupQueryAttention"},
 };
 
@@ -45,6 +46,8 @@ constexpr Renaming keys[] = {
     {"inner_activation", "recurrent_activation"},
     {"concat_axis", "axis"},
     {"dot_axes", "axes"},
+    {"p", "rate"},
+    {"sigma", "stddev"},
 };
 
 // The modes of the Merge layer of Keras 1.
@@ -52,10 +55,6 @@ constexpr Renaming merge_modes[] = {
     {"sum", "Add"}, {"mul", "Multiply"},       {"ave", "Average"}, {"max", "Maximum"},
     {"dot", "Dot"}, {"concat", "Concatenate"}, {"cos", "Dot"},
 };
-
-bool is_one_of(Name name, std::initializer_list<Name> names) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
 
 // The first entry under `key` at any depth that is not null.
 const Config* search(const Config& config, Name key) {
@@ -74,6 +73,17 @@ Name guess_version(const Config& root, const Provenance& weights) {
   return weights.version.empty() ? Name("2.15.0") : weights.version;
 }
 
+// "2.2.4-tf" is in TensorFlow 1.13 to 2.1, and only version 1 gives its initialisers a type.
+int guess_tensorflow(const Config& root, const Generation& generation) {
+  if (generation.since(3)) return 2;
+  if (generation.multi_backend) return generation.since(2, 3) ? 0 : 1;
+  if (!generation.since(2, 2, 4)) return 1;
+  const Config* initializer = search(root, "kernel_initializer");
+  const bool is_old = initializer != nullptr && (*initializer)["config"].has("dtype");
+  if (generation.since(2, 3)) return is_old ? 0 : 2;
+  return is_old ? 1 : initializer != nullptr ? 2 : 0;
+}
+
 // Keras 1 gives the shape of a model's input in pieces.
 void join_input_shape(Name name, Config& config) {
   if (config["batch_shape"] || name == "Embedding" || !config["input_dim"]) return;
@@ -82,15 +92,54 @@ void join_input_shape(Name name, Config& config) {
   config.set("batch_shape", Config::of_list(std::move(extents)));
 }
 
+// A Merge has the keys of all its modes, one of which is a function.
+void settle_merge(Config& config) {
+  if (config["mode_type"].equals("lambda")) config.rename("mode", "function");
+  if (!config["mode"].equals("concat")) config.take("concat_axis");
+  if (!config["mode"].equals("dot") && !config["mode"].equals("cos")) config.take("dot_axes");
+  if (!config.has("function")) config.take("arguments");
+  for (const Name key :
+       {"mode", "mode_type", "layers", "output_shape", "output_shape_type", "output_mask_type"}) {
+    config.take(key);
+  }
+}
+
+// The toolkit quantises before and after a layer's activation, which it has wrapped for that.
+void move_activation_out(Config& wrapper) {
+  const Config& wrapped = wrapper["layer"]["config"]["activation"];
+  if (!wrapped["class_name"].equals("QuantizeAwareActivation")) return;
+  const Config activation = wrapped["config"]["activation"];
+  if (!activation["class_name"].equals("NoOpActivation")) wrapper.set("activation", activation);
+  Config layer = wrapper.take("layer"), options = layer.take("config");
+  options.take("activation");
+  layer.set("config", std::move(options));
+  wrapper.set("layer", std::move(layer));
+}
+
+// A policy is "int8_from_float32", or has those parts apart.
+void settle_quantization(Config& config) {
+  const Config& policy =
+      config["dtype"].is(Config::dict) ? config["dtype"]["config"] : config["dtype"];
+  const Name name = (policy.is(Config::dict) ? policy["name"] : policy).text("");
+  if (const size_t end = name.find("_from_"); end != Name::npos) {
+    config.set("quantization", Config::of_text(name.substr(0, end)));
+  } else if (policy["mode"] || policy["policy_map"]) {
+    config.set("quantization", Config::of_text(policy["mode"].text("several types")));
+  }
+}
+
 // Spells out what the name of an old class, or the presence of an old key, stands for.
 void imply_options(Name class_name, Config& config) {
   const Config yes = Config::of_flag(true);
   if (class_name.starts_with("CuDNN")) {
     config.set("activation", Config::of_text("tanh"));
-    config.set("reset_after", yes);
   }
+  if (class_name == "CuDNNGRU") config.set("reset_after", yes);
+  if (class_name == "Addons>InstanceNormalization") config.set("groups", Config(Config::whole, -1));
   if (class_name == "RandomCrop") config.set("crop_to_aspect_ratio", yes);
   if (class_name == "Merge" && config["mode"].equals("cos")) config.set("cosine", yes);
+  if (class_name == "Merge") settle_merge(config);
+  if (class_name.starts_with("QuantizeWrapper")) move_activation_out(config);
   if (config.has("nb_filter")) config.set("keras_1_kernel", yes);
   if (config.has("inner_activation") && !config["consume_less"].equals("gpu")) {
     config.set("array_per_gate", yes);
@@ -102,11 +151,12 @@ void rename_keys(Name name, Config& config) {
   if (name != "Embedding") config.rename("output_dim", "units");
   if (name == "LeakyReLU") config.rename("alpha", "negative_slope");
   if (config.has("nb_row")) {
-    config.set("kernel_size", Config::of_list({config["nb_row"], config["nb_col"]}));
+    config.set("kernel_size", Config::of_list({config.take("nb_row"), config.take("nb_col")}));
   }
   if (config.has("kernel_dim1")) {
-    config.set("kernel_size", Config::of_list({config["kernel_dim1"], config["kernel_dim2"],
-                                               config["kernel_dim3"]}));
+    config.set("kernel_size",
+               Config::of_list({config.take("kernel_dim1"), config.take("kernel_dim2"),
+                                config.take("kernel_dim3")}));
   }
   if (const Config padding = config["padding"]; padding.is(Config::dict)) {
     std::vector<Config> amounts;
@@ -123,14 +173,25 @@ void settle_data_format(Name name, Config& config, const Generation& generation)
   const bool pictures = name.ends_with("2D") || name.ends_with("3D");
   const Config ordering = config.take("dim_ordering");
   if (ordering ? ordering.equals("th")
-               : pictures && generation.channels_first && !config["data_format"]) {
+               : pictures && generation.multi_backend && generation.channels_first &&
+                     !config["data_format"]) {
     config.set("data_format", Config::of_text("channels_first"));
   }
+}
+
+Config as_lambda_layer(Config function) {
+  Config layer = Config::parse(R"({"class_name": "Lambda"})");
+  Config options = Config::parse(R"({"name": "activation", "trainable": true})");
+  options.set("function", std::move(function));
+  layer.set("config", std::move(options));
+  return layer;
 }
 
 void settle_activations(Config& config, const Generation& generation) {
   for (const Name key : {"activation", "recurrent_activation"}) {
     if (config[key]["class_name"].equals("function")) config.set(key, config[key]["config"]);
+    if (config[key]["class_name"].equals("__lambda__"))
+      config.set(key, as_lambda_layer(config[key]));
     if (config[key].equals("hard_sigmoid") && !generation.since(3)) {
       config.set(key, Config::of_text("hard_sigmoid_v2"));
     }
@@ -153,49 +214,6 @@ void fill_defaults(Name name, Config& config, const Generation& generation) {
   if (name == "Bidirectional") fill("merge_mode", Config::of_text("concat"));
 }
 
-// Sets the flags that generations.h lists.
-void mark_behaviour(Name name, Config& config, const Generation& generation) {
-  const auto mark = [&](Name key, bool holds) {
-    if (holds) config.set(key, Config::of_flag(true));
-  };
-  const bool recurrent = config.has("return_sequences") || name == "Bidirectional";
-  const bool keras_3 = generation.since(3);
-  if (name == "BatchNormalization") {
-    mark("stores_deviation", !generation.since(1, 0, 6));
-    mark("obeys_training",
-         !keras_3 && (generation.multi_backend || config["trainable"].flag(true)));
-  } else if (is_one_of(name, {"MultiHeadAttention", "GroupQueryAttention"})) {
-    mark("ignores_masks", !generation.since(2, 10));
-    mark("erases_masks", generation.since(3, 8) && name == "MultiHeadAttention");
-    mark("zeroes_masked", generation.since(3, 10));
-  } else if (is_one_of(name, {"Attention", "AdditiveAttention"})) {
-    mark("zeroes_masked", generation.since(3, 16));
-  } else if (is_one_of(name, {"Add", "Subtract", "Multiply", "Average", "Maximum", "Minimum",
-                              "Concatenate"})) {
-    mark("masks_intersect", !generation.since(3, 4));
-  } else if (recurrent || name == "TimeDistributed") {
-    mark("drops_mask", generation.since(3, 16));
-    mark("states_hide_mask", keras_3);
-    mark("keeps_inner_mask", !keras_3);
-    mark("repeats_masked", generation.multi_backend || !generation.since(2, 2));
-    mark("state_overrides", !keras_3 && !generation.multi_backend);
-  }
-  // A vector that is shorter than this is divided by it, and not by its own length.
-  if (name == "Dot" && keras_3) config.set("least_length", Config::of_number(1e-7));
-  if (name == "UnitNormalization" && generation.since(3, 6)) {
-    config.set("least_length", Config::of_number(1e-12));
-  }
-  mark("zeroes_masked", name == "Softmax" && generation.since(3, 10));
-  mark("integer_counts", keras_3 && (name.ends_with("Lookup") || name == "TextVectorization"));
-  mark("wide_bins", name == "Discretization" && !generation.since(3, 12));
-  mark("legacy_sampling", name == "UpSampling2D" && generation.multi_backend);
-  mark("drops_mask", !keras_3 && is_one_of(name, {"Identity", "Rescaling", "Normalization"}));
-  mark("flipped", generation.theano && name.starts_with("Conv"));
-  if (generation.theano && config["padding"].equals("same")) {
-    config.set("padding", Config::of_text("theano_same"));
-  }
-}
-
 }  // namespace
 
 Generation Generation::of(const Config& root, const Provenance& architecture,
@@ -213,8 +231,9 @@ Generation Generation::of(const Config& root, const Provenance& architecture,
   generation.multi_backend = !generation.since(2, 4) && !version.ends_with("-tf");
 
   const Config* ordering = search(root, generation.since(2) ? "data_format" : "dim_ordering");
-  generation.channels_first = generation.multi_backend && ordering != nullptr &&
-                              (ordering->equals("th") || ordering->equals("channels_first"));
+  generation.channels_first =
+      ordering != nullptr && (ordering->equals("th") || ordering->equals("channels_first"));
+  generation.tensorflow_version = guess_tensorflow(root, generation);
   // Keras 1 does not state its back end, but TensorFlow ends the name of each variable with ":0".
   const std::string& backend = weights.backend.empty() ? architecture.backend : weights.backend;
   generation.theano = backend.empty() ? !generation.since(2) && !weights.weight_name.ends_with(":0")
@@ -228,6 +247,7 @@ bool Generation::since(int major, int minor, int patch) const {
 
 std::string_view modern_name(const SavedLayer& layer, const Generation& generation) {
   if (layer.class_name == "RandomCrop" && !generation.since(3)) return "Resizing";
+  if (layer.class_name == "Merge" && layer.config["mode_type"].equals("lambda")) return "Lambda";
   for (const auto& [mode, name] : merge_modes) {
     if (layer.class_name == "Merge" && layer.config["mode"].equals(mode)) return name;
   }
@@ -239,13 +259,7 @@ std::string_view modern_name(const SavedLayer& layer, const Generation& generati
 
 void modernize_config(SavedLayer& layer, const Generation& generation) {
   Config& config = layer.config;
-  if (layer.is_operation) {
-    // Pictures of integers are rounded back to their type.
-    if (layer.class_name == "Resize" && generation.since(3, 6)) {
-      config.set("keeps_integers", Config::of_flag(true));
-    }
-    return;
-  }
+  if (layer.is_operation) return;
   config.rename("batch_input_shape", "batch_shape");
   config.rename("input_dtype", "dtype");
   if (layer.role == SavedLayer::custom) return;
@@ -256,7 +270,7 @@ void modernize_config(SavedLayer& layer, const Generation& generation) {
   settle_data_format(name, config, generation);
   fill_defaults(name, config, generation);
   settle_activations(config, generation);
-  mark_behaviour(name, config, generation);
+  settle_quantization(config);
 }
 
 }  // namespace forerun::import::keras

@@ -8,6 +8,11 @@
 //   legacy_sampling   Bilinear upsampling is not centred on the pixels.
 //   stores_deviation  Batch normalisation keeps the deviation and not the variance.
 //   obeys_training    Batch normalisation uses the batch's statistics if called with `training`.
+//   epsilon_outside   Batch normalisation adds epsilon to the deviation, and not to the variance.
+//   adds_mask         A softmax takes a mask of fractions as it is, and does not compare it with
+//   0.5. emits_state       On masked steps at the start a recurrent layer gives its state, and not
+//   zeros. reverse_state_order  Stacked cells list their states from the last cell to the first.
+//   copies_outputs    A tensor that a Lambda hands on as it is loses its mask.
 //   wide_bins         Discretization gives int64.
 //   masks_intersect   A merge keeps the steps that all inputs keep, and computes on all steps.
 //   ignores_masks     The layer does not read the masks of its inputs.
@@ -19,6 +24,7 @@
 //   states_hide_mask  A recurrent layer that is given states reads only a mask that is named too.
 //   state_overrides   A stateful layer's state, unless it is zero, comes before `initial_state`.
 //   least_length      What a vector that is shorter than this is divided by, to normalise it.
+//   quantization      The mode of `model.quantize`.
 //   keeps_integers    A resized picture of integers is rounded back to its type.
 #pragma once
 
@@ -43,19 +49,24 @@ struct Generation {
   int patch_version = 0;
   bool multi_backend = false;  // Keras up to 2.3, as opposed to the tf.keras of those years.
   bool theano = false;
-  bool channels_first = false;  // For the old layers that leave it out of their config.
+  bool channels_first = false;  // What a layer or a function that does not say works on.
+  int tensorflow_version = 2;   // 0 where it may be either.
 
   // `weights` is the same as `architecture` where one file holds both.
   static Generation of(const Config& root, const Provenance& architecture,
                        const Provenance& weights);
 
   bool since(int major, int minor = 0, int patch = 0) const;
+  // Keras 3.0 to 3.15 override a call's `training` in `predict`.
+  bool heeds_training() const { return !since(3) || since(3, 16); }
 };
 
 // Today's name for the class of a layer.
 std::string_view modern_name(const SavedLayer& layer, const Generation& generation);
 // Rewrites the config of a layer. That of a custom layer changes only in how it declares an input.
 void modernize_config(SavedLayer& layer, const Generation& generation);
+// Sets the flags that are listed above, and the layer's float type.
+void mark_behaviour(SavedLayer& layer, const Generation& generation);
 
 // How many arrays the file holds for each of a layer's weights: Keras 1 has one for each gate.
 int arrays_per_weight(const SavedLayer& layer);

@@ -5,6 +5,7 @@
 #include "graph/arrange.h"
 #include "import/keras/generations.h"
 #include "import/keras/layer_table.h"
+#include "import/keras/weights.h"
 
 namespace forerun::import::keras {
 namespace {
@@ -80,6 +81,13 @@ int arrays_per_weight(const SavedLayer& layer) {
 
 Values modernize_weights(const SavedLayer& layer, Values weights) {
   const std::string_view kind = layer.kind->name;
+  // An .h5 file has LoRA's two factors beside the kernel, and an archive has them merged.
+  if (weights.size() > 2 && role_of(layer.weights.back()).starts_with("lora_")) {
+    const double rank = layer.config.at("lora_rank").number();
+    const Value product = matmul(weights.end()[-2], weights.back());
+    weights[0] = weights[0] + product * (layer.config["lora_alpha"].number(rank) / rank);
+    weights.resize(weights.size() - 2);
+  }
   if (layer.config.has("kernel_size")) {
     for (Value& kernel : weights) {
       if (is_keras_1_kernel(layer, kernel)) kernel = reorder_keras_1_kernel(layer, kernel);

@@ -1,14 +1,16 @@
 #include "import/keras/importer.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "core/fail.h"
 #include "import/keras/layer_table.h"
 #include "import/keras/translation.h"
 #include "import/keras/weights.h"
+#include "import/tensorflow/checkpoint.h"
 #include "io/bytes.h"
 #include "io/zip_reader.h"
-#include "platform/mapped_file.h"
+#include "platform/model_files.h"
 
 namespace forerun::import::keras {
 namespace {
@@ -31,6 +33,8 @@ struct Contents {
   Provenance provenance;
   std::optional<ListedWeights> listed;
   std::optional<FolderWeights> folders;
+  std::optional<tensorflow::Checkpoint> checkpoint;
+  Metadata metadata;
 
   void read_weights(const io::Hdf5Object& root) {
     if (root.contains("model_weights")) {
@@ -48,18 +52,18 @@ struct Contents {
 // A .keras archive, zipped or as a folder.
 class Archive {
  public:
-  Archive(std::span<const std::byte> bytes, std::string path) : path_(std::move(path)) {
+  Archive(std::span<const std::byte> bytes, io::ModelFiles& files) : files_(&files) {
     if (!bytes.empty()) zip_.emplace(bytes);
   }
 
   bool contains(const std::string& name) const {
-    return zip_ ? zip_->contains(name) : io::has_side_file(path_, name);
+    return zip_ ? zip_->contains(name) : files_->has(name);
   }
 
   io::FileBytes read(const std::string& name) const {
     if (!contains(name)) invalid("the archive has no {}, so it is not a whole Keras model", name);
     if (!zip_) {
-      const auto file = io::open_side_file(path_, name);
+      const auto file = files_->open_fixed(name);
       return {file->bytes(), file};
     }
     const io::ZipMember member = zip_->read(name);
@@ -67,7 +71,7 @@ class Archive {
   }
 
  private:
-  std::string path_;
+  io::ModelFiles* files_;
   std::optional<io::ZipReader> zip_;
 };
 
@@ -84,6 +88,27 @@ void read_archived_weights(const Archive& archive, const std::shared_ptr<const v
   };
 }
 
+std::string as_json_list(const std::vector<std::string>& texts) {
+  std::vector<std::string> quoted;
+  for (const std::string& text : texts) {
+    std::string& escaped = quoted.emplace_back("\"");
+    for (const char letter : text) {
+      if (letter == '"' || letter == '\\') escaped += '\\';
+      escaped += letter;
+    }
+    escaped += '"';
+  }
+  return "[" + joined(quoted, ", ") + "]";
+}
+
+void add_texts(const Config& entries, Metadata& metadata) {
+  for (const Config& entry : entries.items()) {
+    if (entry.is(Config::string) && entry.key() != "class_name") {
+      metadata.emplace_back(entry.key(), entry.text());
+    }
+  }
+}
+
 void read_hdf5(const Source& source, Contents& contents) {
   const io::Hdf5File file({source.bytes});
   const io::Hdf5Object root = file.root();
@@ -97,15 +122,22 @@ void read_hdf5(const Source& source, Contents& contents) {
   contents.container = "HDF5";
   contents.architecture = Config::parse(architecture);
   contents.provenance = {root.text("keras_version"), root.text("backend")};
+  // Users keep their classes' names in attributes of their own.
+  for (const std::string& name : root.text_attributes()) {
+    if (name.ends_with("_config") || name.starts_with("layer_names")) continue;
+    const std::vector<std::string> texts = root.strings(name).value_or(std::vector<std::string>());
+    contents.metadata.emplace_back(name, texts.size() == 1 ? texts[0] : as_json_list(texts));
+  }
 }
 
 void read_archive(const Source& source, Contents& contents) {
-  const Archive archive(source.bytes, source.path);
+  const Archive archive(source.bytes, *source.files);
   contents.container = "archive";
   contents.architecture = Config::parse(as_text(archive.read(config_member).bytes));
   if (archive.contains(metadata_member)) {
     const Config metadata = Config::parse(as_text(archive.read(metadata_member).bytes));
     contents.provenance.version = metadata["keras_version"].text("");
+    add_texts(metadata, contents.metadata);
   }
   if (source.options.weights.empty()) read_archived_weights(archive, nullptr, contents);
 }
@@ -115,20 +147,28 @@ void read_json(const Source& source, Contents& contents) {
   // json.dump(model.to_json(), file) writes the JSON as a string.
   if (root.is(Config::string)) root = Config::parse(root.text());
   contents.container = "JSON";
+  add_texts(root, contents.metadata);
   contents.provenance.version = root["keras_version"].text("");
   contents.provenance.backend = root["backend"].text("");
   contents.architecture = std::move(root);
 }
 
-void read_weights_file(const std::string& path, Contents& contents) {
-  const auto file = std::make_shared<const io::MappedFile>(path);
+void read_weights_file(const Source& source, Contents& contents) {
+  const std::string& path = source.options.weights;
+  std::error_code ignored;
+  if (path.ends_with(".index") || (!std::filesystem::exists(path, ignored) &&
+                                   std::filesystem::exists(path + ".index", ignored))) {
+    contents.checkpoint.emplace(tensorflow::Checkpoint::named(*source.files, path));
+    return;
+  }
+  const auto file = source.files->open_given(path);
   try {
     const io::FileBytes content{file->bytes(), file};
     if (io::ZipReader::recognizes(content.bytes)) {
-      return read_archived_weights(Archive(content.bytes, path), file, contents);
+      return read_archived_weights(Archive(content.bytes, *source.files), file, contents);
     }
     if (!io::Hdf5File::recognizes(content.bytes)) {
-      invalid("expected Keras weights, in an HDF5 file or a .keras archive");
+      invalid("expected Keras weights, in an HDF5 file, a .keras archive or a checkpoint");
     }
     contents.read_weights(io::Hdf5File(content).root());
   } catch (const Error& error) {
@@ -138,8 +178,8 @@ void read_weights_file(const std::string& path, Contents& contents) {
 
 bool recognizes(const Source& source) {
   if (source.bytes.empty()) {
-    return io::is_folder(source.path) && io::has_side_file(source.path, config_member) &&
-           io::has_side_file(source.path, weights_member);
+    return io::is_folder(source.path) && source.files->has(config_member) &&
+           source.files->has(weights_member);
   }
   if (io::ZipReader::recognizes(source.bytes)) {
     // Keras writes its two JSON members first. Other tools may not, but the directory comes last.
@@ -161,7 +201,7 @@ ImportedModel import_model(const Source& source) {
   } else {
     read_json(source, contents);
   }
-  if (!source.options.weights.empty()) read_weights_file(source.options.weights, contents);
+  if (!source.options.weights.empty()) read_weights_file(source, contents);
 
   const Generation generation =
       Generation::of(contents.architecture, contents.provenance,
@@ -171,16 +211,22 @@ ImportedModel import_model(const Source& source) {
     contents.listed->assign(model);
   } else if (contents.folders) {
     contents.folders->assign(model, generation);
+  } else if (contents.checkpoint) {
+    assign_from(*contents.checkpoint, model);
   } else if (needs_weights(model)) {
     misuse("the file holds only an architecture; give its weights with --weights FILE");
   }
 
   Translator translator(source);
   translate(model, translator);
+  contents.metadata.emplace_back("name", model.name);
+  translator.set_metadata(std::move(contents.metadata));
   const std::string& version = contents.provenance.version;
-  return translator.finish(fmt::format(
-      "Keras {} {}", version.empty() ? std::to_string(generation.major_version) : version,
-      contents.container));
+  return translator.finish(
+      fmt::format("Keras {} {}",
+                  version.empty() ? std::to_string(generation.major_version) : version,
+                  contents.container),
+      export_advice);
 }
 
 }  // namespace

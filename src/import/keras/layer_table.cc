@@ -1,34 +1,37 @@
 #include "import/keras/layer_table.h"
 
-#include <array>
+#include "import/common/operator_table.h"
 
 namespace forerun::import::keras {
 namespace {
 
-auto layers() {
-  return std::array{activation_layers(),    attention_layers(), convolution_layers(),
-                    core_layers(),          merging_layers(),   normalization_layers(),
-                    preprocessing_layers(), pooling_layers(),   recurrent_layers(),
-                    reshaping_layers(),     resizing_layers(),  spectrogram_layers(),
-                    tensorflow_layers(),    encoding_layers(),  text_layers()};
+const OperatorTable<LayerKind>& layers() {
+  static const OperatorTable<LayerKind> table{
+      activation_layers(), attention_layers(),     convolution_layers(), core_layers(),
+      dense_layers(),      encoding_layers(),      lambda_layers(),      merging_layers(),
+      noise_layers(),      normalization_layers(), pooling_layers(),     preprocessing_layers(),
+      recurrent_layers(),  reshaping_layers(),     resizing_layers(),    spectrogram_layers(),
+      tensorflow_layers(), text_layers(),          toolkit_layers()};
+  return table;
 }
 
-auto operations() { return std::array{array_operations(), elementwise_operations()}; }
-
-const LayerKind* find(std::span<const LayerKinds> parts, std::string_view name) {
-  for (const LayerKinds part : parts) {
-    for (const LayerKind& kind : part) {
-      if (kind.name == name) return &kind;
-    }
-  }
-  return nullptr;
+const OperatorTable<LayerKind>& operations() {
+  static const OperatorTable<LayerKind> table{array_operations(), elementwise_operations(),
+                                              window_operations()};
+  return table;
 }
 
 }  // namespace
 
-const LayerKind* find_layer(std::string_view name) { return find(layers(), name); }
+const LayerKind* find_layer(std::string_view name) { return layers().find(name); }
 
-const LayerKind* find_operation(std::string_view name) { return find(operations(), name); }
+const LayerKind* find_operation(std::string_view name) { return operations().find(name); }
+
+Values values_of(const std::vector<Masked>& tensors) {
+  Values all;
+  for (const Masked& tensor : tensors) all.push_back(tensor.value);
+  return all;
+}
 
 std::string snake_case(const std::string& name) {
   const auto is_lower = [&](size_t index) { return name[index] >= 'a' && name[index] <= 'z'; };
@@ -43,12 +46,8 @@ std::string snake_case(const std::string& name) {
 
 std::vector<std::string> layer_names() {
   std::vector<std::string> names = {"Functional", "InputLayer", "Sequential", "TimeDistributed"};
-  for (const LayerKinds part : layers()) {
-    for (const LayerKind& kind : part) names.emplace_back(kind.name);
-  }
-  for (const LayerKinds part : operations()) {
-    for (const LayerKind& kind : part) names.push_back("ops." + std::string(kind.name));
-  }
+  layers().append_names(names);
+  operations().append_names(names, "ops.");
   return names;
 }
 

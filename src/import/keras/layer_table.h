@@ -29,6 +29,12 @@ struct Results : std::vector<Masked> {
   }
 };
 
+Values values_of(const std::vector<Masked>& tensors);
+
+// The way round all that only Python can compute.
+inline constexpr std::string_view export_advice =
+    R"(save the model in Keras with model.export("folder"), and open that folder)";
+
 // A layer's own weights: those that training changes, and after them the statistics.
 struct WeightCount {
   int trained = 0;
@@ -56,7 +62,8 @@ struct LayerKind {
   WeightCount (*weights)(const Config&) = weights_of<0>;
   // A key that the config must have, where users often give this name to a class of their own.
   std::string_view key;
-  // Keys of its config that change nothing at inference, with spaces between them.
+  // Keys of its config that may go unread, in the form of `Attributes::ignore`. A layer with any
+  // other that its lowering does not read is refused.
   std::string_view ignored;
 };
 
@@ -68,13 +75,16 @@ std::vector<std::string> layer_names();
 // How Keras spells the name of a class elsewhere: "PReLU" as "p_re_lu", "Conv2D" as "conv2d".
 std::string snake_case(const std::string& name);
 
-// The table's parts, one for each file in layers/ and text/.
+// The table's parts, one for each file that has layers.
 using LayerKinds = std::span<const LayerKind>;
 LayerKinds activation_layers();
 LayerKinds attention_layers();
 LayerKinds convolution_layers();
 LayerKinds core_layers();
+LayerKinds dense_layers();
+LayerKinds lambda_layers();
 LayerKinds merging_layers();
+LayerKinds noise_layers();
 LayerKinds normalization_layers();
 LayerKinds pooling_layers();
 LayerKinds preprocessing_layers();
@@ -83,9 +93,11 @@ LayerKinds reshaping_layers();
 LayerKinds resizing_layers();
 LayerKinds spectrogram_layers();
 LayerKinds tensorflow_layers();
+LayerKinds toolkit_layers();
 LayerKinds encoding_layers();
 LayerKinds text_layers();
 LayerKinds array_operations();
 LayerKinds elementwise_operations();
+LayerKinds window_operations();
 
 }  // namespace forerun::import::keras

@@ -1,6 +1,8 @@
 #include "import/keras/translation.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
@@ -109,10 +111,16 @@ class Translation {
                   {},
                   prefix + layer.name,
                   flow[at].output_count,
-                  training || arguments.keywords["training"].is_true()};
+                  arguments.training.value_or(training)};
       if (at.call > 0) visit.name += fmt::format("#{}", at.call);
       for (const Reference& source : arguments.sources) {
         visit.tensors.push_back(flow.tensor(source));
+      }
+      // Keras 3 records it where no mask reaches a layer that would read one.
+      if (arguments.keywords.has("mask") && !arguments.keywords["mask"]) {
+        for (Masked& tensor : visit.tensors) {
+          if (doubtful_masks_.contains(tensor.mask.id())) tensor.mask = {};
+        }
       }
       flow[at].results = named(run(visit), visit.name);
       if (!layer.config["erases_masks"].flag()) return;
@@ -137,18 +145,66 @@ class Translation {
     }
     const SavedLayer& layer = visit.layer;
     if (const CustomOperator* custom = find_custom(translator().options(), layer)) {
-      return guarded(visit, [&](Call& call) {
-        return apply_custom(*custom, describe(layer, visit.arguments), call.builder(),
-                            values(visit.tensors), visit.output_count);
-      });
+      return run_custom(visit, *custom);
     }
+    if (layer.error)
+      return guarded(visit, [&](Call& /*call*/) -> Results { throw Error(*layer.error); });
     switch (layer.role) {
       case SavedLayer::computing: return guarded(visit, [](Call& call) { return call.lower(); });
       case SavedLayer::time_distributed: return run_time_distributed(visit);
       case SavedLayer::model: return run_nested(visit);
       default:
-        return translator().unknown_layer({visit.name, layer.class_name}, values(visit.tensors),
+        return translator().unknown_layer({visit.name, layer.class_name}, values_of(visit.tensors),
                                           visit.output_count);
+    }
+  }
+
+  Results run_custom(const Visit& visit, const CustomOperator& custom) {
+    const SavedLayer& layer = visit.layer;
+    const auto apply_operator = [&](const CustomOperator& chosen, const Values& operands,
+                                    size_t count) {
+      return apply_custom(chosen, describe(layer, visit.arguments), translator().builder(),
+                          operands, count);
+    };
+    const CustomOperator* masker = find_mask_operator(translator().options(), custom);
+    // A layer of Keras's own says what its mask is, whoever computes it.
+    Results built_in;
+    if (layer.role == SavedLayer::computing && masker == nullptr) {
+      built_in = guarded(visit, [](Call& call) { return call.lower(); });
+      if (Translator::is_refused(built_in[0].value)) built_in.clear();
+    }
+    return guarded(visit, [&](Call& /*call*/) {
+      Values operands = values_of(visit.tensors);
+      Results results = apply_operator(custom, operands, visit.output_count);
+      for (const Masked& tensor : visit.tensors) {
+        if (tensor.mask) operands.push_back(tensor.mask);
+      }
+      if (masker != nullptr) {
+        results[0].mask = cast(apply_operator(*masker, operands, 1)[0], DType::boolean);
+      } else if (!built_in.empty()) {
+        for (size_t index = 0; index < std::min(results.size(), built_in.size()); ++index) {
+          results[index].mask = built_in[index].mask;
+        }
+      } else if (operands.size() > visit.tensors.size() &&
+                 (layer.class_name != "Lambda" || layer.config["mask"])) {
+        doubt_masks(results, operands[visit.tensors.size()], custom.name);
+      }
+      return results;
+    });
+  }
+
+  // Only a custom layer's code knows whether it hands on the mask that it is given.
+  void doubt_masks(Results& results, Value given, const std::string& name) {
+    const Value mask = unusable(
+        {given},
+        fmt::format("a later layer reads its mask, and the file does not say what that is; "
+                    R"(supply an operator "{}.compute_mask", which gets the layer's inputs )"
+                    "and then their masks, and gives that mask or all true",
+                    name));
+    doubtful_masks_.insert(mask.id());
+    for (Masked& result : results) {
+      const Value value = result.value;
+      if (!value.has_rank() || !given.has_rank() || value.rank() > given.rank()) result.mask = mask;
     }
   }
 
@@ -211,11 +267,12 @@ class Translation {
   Results guarded(const Visit& visit, FunctionRef<Results(Call&)> lower) {
     Results results;
     const Layer label{visit.name, visit.layer.class_name};
-    const Values given = translator().layer(label, values(visit.tensors), visit.output_count, [&] {
-      Call call(context_, visit.layer, visit.arguments, visit.tensors, visit.training);
-      results = lower(call);
-      return values(results);
-    });
+    const Values given =
+        translator().layer(label, values_of(visit.tensors), visit.output_count, [&] {
+          Call call(context_, visit.layer, visit.arguments, visit.tensors, visit.training);
+          results = lower(call);
+          return values_of(results);
+        });
     return results.empty() ? Results(given) : results;
   }
 
@@ -224,19 +281,19 @@ class Translation {
       Value value = results[index].value;
       if (index == 0) value = translator().name(name, value);
       if (results.size() > 1) value = translator().name(fmt::format("{}:{}", name, index), value);
-      if (value != results[index].value) results[index] = {value};  // The user feeds it.
+      results[index].value = value;
+      // A tensor that the user feeds keeps its mask, which may be fed too.
+      Value& mask = results[index].mask;
+      if (mask)
+        mask = translator().name(
+            index == 0 ? name + ":mask" : fmt::format("{}:{}:mask", name, index), mask);
     }
     return results;
   }
 
-  static Values values(const std::vector<Masked>& tensors) {
-    Values all;
-    for (const Masked& tensor : tensors) all.push_back(tensor.value);
-    return all;
-  }
-
   Context context_;
   size_t call_count_ = 0;
+  std::set<ValueId> doubtful_masks_;
 };
 
 // Keras runs a model on any batch, whichever it was built on, unless the model holds states or
@@ -248,16 +305,29 @@ bool needs_its_batch(const SavedLayer& layer) {
          std::any_of(layer.children.begin(), layer.children.end(), needs_its_batch);
 }
 
-Value declare_input(const SavedLayer& layer, bool any_batch, Translator& translator) {
-  try {
-    if (layer.config["ragged"].flag()) layer.config["ragged"].refuse();
-    TensorInfo info{layer.name, number_type(layer.config["dtype"])};
-    if (const Config& shape = layer.config["batch_shape"]) info.shape = shape.shape();
-    if (any_batch && info.shape && info.shape->rank() > 0) (*info.shape)[0] = Shape::free;
-    return translator.input(info, !layer.config["optional"].flag());
-  } catch (const Error& error) {
-    throw error.within(fmt::format(R"(input "{}")", layer.name));
+TensorInfo describe_input(const SavedLayer& layer, TensorInfo info, bool any_batch) {
+  if (layer.config["ragged"].flag()) layer.config["ragged"].refuse();
+  info.dtype = number_type(layer.config["dtype"]);
+  if (const Config& shape = layer.config["batch_shape"]) info.shape = shape.shape();
+  if (any_batch && info.shape && info.shape->rank() > 0) (*info.shape)[0] = Shape::free;
+  return info;
+}
+
+// A port goes by its layer's name and by its key. Where one port's key is another's layer, Keras
+// goes by the keys, and so they alone count.
+std::vector<TensorInfo> names_of(const SavedLayer& model, const std::vector<Port>& ports) {
+  std::map<std::string_view, size_t> layers;
+  for (const Port& port : ports) layers.emplace(model.children[port.layer].name, port.layer);
+  const bool cross = std::ranges::any_of(ports, [&](const Port& port) {
+    return layers.contains(port.key) && layers[port.key] != port.layer;
+  });
+  std::vector<TensorInfo> names;
+  for (const Port& port : ports) {
+    TensorInfo& info = names.emplace_back();
+    info.name = cross && !port.key.empty() ? port.key : model.children[port.layer].name;
+    if (!port.key.empty() && port.key != info.name) info.aliases = {port.key};
   }
+  return names;
 }
 
 }  // namespace
@@ -265,12 +335,15 @@ Value declare_input(const SavedLayer& layer, bool any_batch, Translator& transla
 void translate(const SavedLayer& model, Translator& translator) {
   const bool any_batch = !needs_its_batch(model);
   std::vector<Masked> inputs;
-  for (const Reference& input : model.inputs) {
-    inputs.push_back({declare_input(model.children[input.layer], any_batch, translator)});
+  for (const TensorInfo& named : names_of(model, model.inputs)) {
+    const SavedLayer& layer = model.children[model.inputs[inputs.size()].layer];
+    inputs.push_back({translator.try_input(
+        named.name, [&] { return describe_input(layer, named, any_batch); },
+        !layer.config["optional"].is_true())});
   }
   const Results outputs = Translation(translator).run_model(model, inputs, "", false);
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    translator.output(model.children[model.outputs[index].layer].name, outputs[index].value);
+  for (size_t index = 0; const TensorInfo& named : names_of(model, model.outputs)) {
+    translator.output(named.name, outputs[index++].value, {}, named.aliases);
   }
 }
 

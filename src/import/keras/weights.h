@@ -11,13 +11,17 @@
 #include "import/keras/generations.h"
 #include "io/hdf5/file.h"
 
+namespace forerun::import::tensorflow {
+class Checkpoint;
+}
+
 namespace forerun::import::keras {
 
 // The weights of one of a model's own layers, those of all the layers within it included.
 struct WeightGroup {
   std::string layer;
   std::vector<std::string> names;
-  std::vector<Tensor> arrays;
+  std::vector<StoredWeight> weights;
   std::optional<Error> damage;
 };
 
@@ -49,8 +53,10 @@ class FolderWeights {
   void assign(SavedLayer& model, const Generation& generation) const;
 
   struct Folder {
+    std::string layer_name;  // Only recent versions store it.
     std::vector<StoredWeight> weights;
     Tensor idf_weights;
+    std::optional<Error> damage;
   };
 
  private:
@@ -58,6 +64,21 @@ class FolderWeights {
 
   std::map<std::string, Folder> folders_;
 };
+
+// A layer within a custom one. It has weights.
+struct InnerLayer {
+  std::string name;  // Its own, or else its folder's.
+  std::vector<StoredWeight> weights;
+};
+// Throws where the order is open and two of the layers could be mistaken for each other.
+std::vector<StoredWeight> in_order_of_making(const std::vector<InnerLayer>& layers);
+
+void assign_from(tensorflow::Checkpoint& checkpoint, SavedLayer& model);
+
+// The last part of a weight's name, without what TensorFlow adds to it: "kernel".
+std::string_view role_of(const StoredWeight& weight);
+// Whether it is one that LoRA, pruning or quantisation adds to a layer.
+bool is_auxiliary(const StoredWeight& weight);
 
 // Gives each weight to the layer that its name is a path through: "encoder/dense/kernel".
 void assign_by_name(const std::vector<StoredWeight>& weights, SavedLayer& model);

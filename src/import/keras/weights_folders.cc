@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "core/fail.h"
 #include "import/keras/layer_table.h"
@@ -34,6 +35,21 @@ bool holds_layers(std::string_view folder) {
   return folder.starts_with("/layers") || folder.starts_with("/preprocessors");
 }
 
+FolderWeights::Folder read_variables(const io::Hdf5Object& group) {
+  FolderWeights::Folder folder;
+  try {
+    folder.layer_name = group.text("name");
+    for (std::string number = "0"; group.contains(number);
+         number = std::to_string(folder.weights.size())) {
+      folder.weights.push_back({number, group.open(number).array()});
+    }
+    if (group.contains("idf_weights")) folder.idf_weights = group.open("idf_weights").array();
+  } catch (const Error& error) {
+    folder.damage = error;
+  }
+  return folder;
+}
+
 class Assignment {
  public:
   Assignment(const FolderWeights& file, const Folders& folders, const Generation& generation)
@@ -43,24 +59,18 @@ class Assignment {
         counts_weighted_twice_(generation.since(2, 12) && !generation.since(2, 14)) {}
 
   void fill(SavedLayer& layer, const std::string& path) {
-    for (const char* part : own_parts) {
-      const auto found = folders_.find(path + part);
-      if (found == folders_.end()) continue;
-      std::ranges::copy(found->second.weights, std::back_inserter(layer.weights));
-      if (*part == '\0') layer.idf_weights = found->second.idf_weights;
+    try {
+      layer.weights = own_weights(path, layer.role != SavedLayer::custom);
+      if (layer.role == SavedLayer::custom) {
+        std::ranges::copy(in_order_of_making(layers_within(path)),
+                          std::back_inserter(layer.weights));
+      }
+    } catch (const Error& error) {
+      layer.weights_error = error;
     }
     if (layer.class_name.ends_with("Lookup") || layer.class_name == "TextVectorization") {
       layer.vocabulary = vocabulary_at(path);
-    }
-    if (layer.role == SavedLayer::custom) {
-      // Only the archive knows the layers within it. Theirs follow its own, in the order of their
-      // names.
-      layer.weights.clear();
-      for (auto at = folders_.lower_bound(path);
-           at != folders_.end() && at->first.starts_with(path); ++at) {
-        if (at->first.size() > path.size() && at->first[path.size()] != '/') continue;
-        std::ranges::copy(at->second.weights, std::back_inserter(layer.weights));
-      }
+      if (folders_.contains(path)) layer.idf_weights = folders_.at(path).idf_weights;
     }
     std::map<std::string, Tally> tallies;
     for (const SavedLayer& child : layer.children) {
@@ -103,6 +113,45 @@ class Assignment {
     }
   }
 
+  std::vector<StoredWeight> own_weights(const std::string& path, bool with_parts) const {
+    std::vector<StoredWeight> weights;
+    for (const char* part : std::span(own_parts).first(with_parts ? std::size(own_parts) : 1)) {
+      const auto found = folders_.find(path + part);
+      if (found == folders_.end()) continue;
+      if (found->second.damage) throw Error(*found->second.damage);
+      std::ranges::copy(found->second.weights, std::back_inserter(weights));
+    }
+    return weights;
+  }
+
+  // Only the archive knows the layers within a custom one.
+  std::vector<InnerLayer> layers_within(const std::string& path) const {
+    std::vector<InnerLayer> layers;
+    std::set<std::string> taken;
+    for (auto at = folders_.lower_bound(path + "/");
+         at != folders_.end() && at->first.starts_with(path + "/"); ++at) {
+      std::string folder = at->first;
+      const size_t slash = folder.rfind('/');
+      const bool is_part =
+          slash > path.size() && is_part_of_layer(folder.substr(0, slash), folder.substr(slash));
+      if (is_part) folder.resize(slash);
+      if (!taken.insert(folder).second) continue;
+      const auto named = folders_.find(folder);
+      InnerLayer layer{named != folders_.end() ? named->second.layer_name : "",
+                       own_weights(folder, is_part_of_layer(folder, "/cell") ||
+                                               is_part_of_layer(folder, "/query_dense"))};
+      if (layer.name.empty()) layer.name = folder.substr(path.size() + 1);
+      if (!layer.weights.empty()) layers.push_back(std::move(layer));
+    }
+    return layers;
+  }
+
+  // Whether `part` is the cell of a recurrent layer, or a projection of an attention layer.
+  bool is_part_of_layer(const std::string& folder, const std::string& part) const {
+    return folders_.contains(folder + part) && std::ranges::count(own_parts, part) > 0 &&
+           (part == "/cell" || folders_.contains(folder + "/query_dense"));
+  }
+
   std::optional<std::string> vocabulary_at(std::string path) const {
     if (!file_.read_asset) return std::nullopt;
     if (auto text = file_.read_asset("assets" + path + "/vocabulary.txt")) return text;
@@ -113,18 +162,22 @@ class Assignment {
   }
 
   static bool has_weights(const SavedLayer& layer) {
-    return !layer.weights.empty() ||
+    return !layer.weights.empty() || layer.weights_error ||
            std::any_of(layer.children.begin(), layer.children.end(), has_weights);
   }
 
   bool holds_anything(const std::string& path) const {
-    const auto below = folders_.lower_bound(path + "/");
-    return folders_.contains(path) ||
-           (below != folders_.end() && below->first.starts_with(path + "/"));
+    for (auto at = folders_.lower_bound(path); at != folders_.end() && at->first.starts_with(path);
+         ++at) {
+      const bool is_within = at->first.size() == path.size() || at->first[path.size()] == '/';
+      if (is_within && (!at->second.weights.empty() || at->second.damage)) return true;
+    }
+    return false;
   }
 
   static void copy_weights(const SavedLayer& from, SavedLayer& to) {
     to.weights = from.weights;
+    to.weights_error = from.weights_error;
     to.vocabulary = from.vocabulary;
     to.idf_weights = from.idf_weights;
     for (size_t index = 0; index < std::min(from.children.size(), to.children.size()); ++index) {
@@ -169,13 +222,7 @@ void FolderWeights::read(const io::Hdf5Object& group, const std::string& path, i
       read(member, path + folder, depth + 1, budget);
       continue;
     }
-    for (size_t index = 0; member.contains(std::to_string(index)); ++index) {
-      const std::string number = std::to_string(index);
-      folders_[path].weights.push_back({number, member.open(number).array()});
-    }
-    if (member.contains("idf_weights")) {
-      folders_[path].idf_weights = member.open("idf_weights").array().cast(DType::float32);
-    }
+    folders_[path] = read_variables(member);
   }
 }
 

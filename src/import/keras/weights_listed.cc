@@ -35,8 +35,9 @@ WeightGroup read_group(const io::Hdf5Object& parent, const std::string& layer, b
     const io::Hdf5Object group = parent.open(layer);
     weights.names =
         numbered ? numbered_members(group, "param_") : read_names(group, "weight_names");
-    for (const std::string& name : weights.names)
-      weights.arrays.push_back(group.open(name).array());
+    for (const std::string& name : weights.names) {
+      weights.weights.push_back({name, group.open(name).array()});
+    }
   } catch (const Error& error) {
     weights.damage = error;
   }
@@ -132,25 +133,33 @@ std::vector<std::pair<SavedLayer*, SavedLayer*>> remove_repeats(Slots& slots) {
 
 void hand_out(const WeightGroup& group, SavedLayer& layer) {
   if (group.damage) return fail_weights(layer, *group.damage);
+  const bool has_auxiliaries = std::ranges::any_of(group.weights, is_auxiliary);
   if (layer.children.empty()) {
-    for (size_t index = 0; index < group.arrays.size(); ++index) {
-      layer.weights.push_back({group.names[index], group.arrays[index]});
-    }
+    layer.weights = group.weights;
+    if (has_auxiliaries && layer.role == SavedLayer::computing) sort_by_role(layer.weights);
     return;
   }
   Slots slots;
   list_slots(layer, true, group.names, slots);
   const size_t needed = slots.size();
+  // What LoRA, pruning and quantisation add follows from no config, and upsets the order.
+  if (has_auxiliaries && (needed != group.weights.size() || layer.kind != nullptr)) {
+    try {
+      return assign_by_name(group.weights, layer);
+    } catch (const Error& error) {
+      return fail_weights(layer, error);
+    }
+  }
   const auto repeats =
-      needed > group.arrays.size() ? remove_repeats(slots) : decltype(remove_repeats(slots))();
-  if (slots.size() != group.arrays.size()) {
+      needed > group.weights.size() ? remove_repeats(slots) : decltype(remove_repeats(slots))();
+  if (slots.size() != group.weights.size()) {
     const std::string message = fmt::format(R"("{}" has {} weights in the file, expected {})",
-                                            layer.name, group.arrays.size(), needed);
+                                            layer.name, group.weights.size(), needed);
     return fail_weights(layer, {Error::Kind::invalid_model, message});
   }
   slots = in_stored_order(slots, group.names);
   for (size_t index = 0; index < slots.size(); ++index) {
-    slots[index].layer->weights.push_back({group.names[index], group.arrays[index]});
+    slots[index].layer->weights.push_back(group.weights[index]);
   }
   for (const auto& [original, copy] : repeats) copy->weights = original->weights;
 }

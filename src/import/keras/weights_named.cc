@@ -59,6 +59,10 @@ bool holds_weights(const SavedLayer& layer) {
   return layer.role == SavedLayer::custom || needs_weights(layer);
 }
 
+bool is_toolkit_wrapper(const SavedLayer& layer) {
+  return layer.class_name.starts_with("Prune") || layer.class_name.starts_with("Quantize");
+}
+
 // The half of a Bidirectional, or the cell of a stack, that a path leads through.
 SavedLayer* child_on_path(SavedLayer& layer, const std::string& path) {
   for (SavedLayer& child : layer.children) {
@@ -83,6 +87,8 @@ void gather_claims(SavedLayer& layer, const std::string& path, size_t letters, b
     for (SavedLayer& child : layer.children) gather_claims(child, path, letters, false, claims);
   } else if (layer.class_name == "Bidirectional" && !is_named) {
     return;
+  } else if (is_named && is_toolkit_wrapper(layer) && is_auxiliary({path})) {
+    claims.push_back({&layer, letters});
   } else if (SavedLayer* child = child_on_path(layer, path)) {
     gather_claims(*child, path, letters, is_named, claims);
   } else if (is_named && holds_weights(layer)) {
@@ -96,6 +102,18 @@ void sort_all_by_role(SavedLayer& layer) {
 }
 
 }  // namespace
+
+Name role_of(const StoredWeight& weight) {
+  Name path = weight.name;
+  return take_last(path);
+}
+
+bool is_auxiliary(const StoredWeight& weight) {
+  const Name role = role_of(weight);
+  return role.starts_with("lora_") || role.ends_with("_min") || role.ends_with("_max") ||
+         role == "mask" || role == "threshold" || role == "pruning_step" ||
+         role == "optimizer_step" || role == "kernel_scale" || role == "embeddings_scale";
+}
 
 bool needs_weights(const SavedLayer& layer) {
   return (layer.kind != nullptr && layer.kind->weights(layer.config).total() > 0) ||

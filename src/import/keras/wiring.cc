@@ -18,7 +18,7 @@ bool is_triple(const Config& value) {
 
 class Wiring {
  public:
-  explicit Wiring(SavedLayer& model) : model_(model) {
+  Wiring(SavedLayer& model, const Generation& generation) : model_(model), generation_(generation) {
     for (size_t index = 0; index < model.children.size(); ++index) {
       if (!indices_.emplace(model.children[index].name, index).second) {
         invalid(R"(two layers are named "{}")", model.children[index].name);
@@ -27,13 +27,13 @@ class Wiring {
   }
 
   // The references in a triple, or in lists and dictionaries of them. Keras sorts the keys.
-  void collect(Config ends, std::vector<Reference>& references) const {
-    if (is_triple(ends)) return references.push_back(resolve(ends));
+  void collect(Config ends, std::vector<Port>& ports) const {
+    if (is_triple(ends)) return ports.push_back({resolve(ends), ends.key()});
     if (ends.is(Config::dict)) {
       std::stable_sort(ends.items().begin(), ends.items().end(),
                        [](const Config& a, const Config& b) { return a.key() < b.key(); });
     }
-    for (Config& end : ends.items()) collect(std::move(end), references);
+    for (Config& end : ends.items()) collect(std::move(end), ports);
   }
 
   Arguments arguments(Config node) const {
@@ -47,9 +47,14 @@ class Wiring {
       Config keywords;
       mark_first_argument(node, call, keywords);
       call.positional = Config::of_list({std::move(node)});
+      call.lists_lone_input = true;
       if (keywords.is(Config::dict)) call.keywords = std::move(keywords);
     }
     mark_tensors(call.keywords, call);
+    const Config& second = call.positional.item(1);
+    const Config& training = second.is(Config::boolean) ? second : call.keywords["training"];
+    if (training.is(Config::boolean) && generation_.heeds_training())
+      call.training = training.flag();
     return call;
   }
 
@@ -116,6 +121,7 @@ class Wiring {
   }
 
   SavedLayer& model_;
+  const Generation& generation_;
   std::unordered_map<std::string, size_t> indices_;
 };
 
@@ -123,7 +129,7 @@ class Wiring {
 
 void wire_functional(SavedLayer& model, std::vector<Config> inbound_nodes,
                      const Generation& generation) {
-  Wiring wiring(model);
+  Wiring wiring(model, generation);
   for (size_t index = 0; index < model.children.size(); ++index) {
     SavedLayer& layer = model.children[index];
     if (layer.role == SavedLayer::input) continue;
@@ -131,8 +137,12 @@ void wire_functional(SavedLayer& model, std::vector<Config> inbound_nodes,
       layer.calls.push_back(wiring.arguments(std::move(node)));
     }
   }
-  wiring.collect(model.config.take("input_layers"), model.inputs);
-  wiring.collect(model.config.take("output_layers"), model.outputs);
+  for (const auto& [key, ports] :
+       {std::pair{"input_layers", &model.inputs}, std::pair{"output_layers", &model.outputs}}) {
+    Config ends;  // Without a key of its own.
+    ends.replace(model.config.take(key));
+    wiring.collect(std::move(ends), *ports);
+  }
   for (const Reference& input : model.inputs) {
     const SavedLayer& layer = model.children[input.layer];
     if (layer.role != SavedLayer::input) invalid(R"(the input "{}" is no InputLayer)", layer.name);
@@ -152,7 +162,9 @@ Arguments call_on(const std::vector<Reference>& sources) {
   for (int64_t index = 0; index < std::ssize(sources); ++index) {
     tensors.items().emplace_back(Config::tensor, index);
   }
-  return {.positional = Config::of_list({std::move(tensors)}), .sources = sources};
+  return {.positional = Config::of_list({std::move(tensors)}),
+          .sources = sources,
+          .lists_lone_input = true};
 }
 
 }  // namespace forerun::import::keras

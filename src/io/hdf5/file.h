@@ -38,7 +38,7 @@ class Hdf5Object {
   std::optional<std::vector<std::string>> strings(const std::string& name) const;
   // The first of them, or an empty string.
   std::string text(const std::string& name) const;
-  // The names of the attributes that hold one string each.
+  // The names of the attributes that hold strings.
   std::vector<std::string> text_attributes() const;
 
   // A dataset's numbers in their own type, and in place if the file stores them so.

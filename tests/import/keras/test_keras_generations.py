@@ -151,12 +151,19 @@ def test_maxout(run):
 
 
 @pytest.mark.parametrize(
-    ("version", "divisor"), [("1.0.4", lambda s: s + 0.1), ("1.2.2", lambda s: np.sqrt(s + 0.1))]
+    ("version", "backend", "divisor"),
+    [
+        ("1.0.4", "tensorflow", lambda s: s + 0.1),
+        ("1.0.6", "theano", lambda s: s + 0.1),
+        ("1.0.6", "tensorflow", lambda s: np.sqrt(s + 0.1)),
+        ("1.0.7", "theano", lambda s: np.sqrt(s) + 0.1),
+        ("1.2.2", "theano", lambda s: np.sqrt(s + 0.1)),
+    ],
 )
-def test_keras_1_batch_normalization(run, version, divisor):
+def test_keras_1_batch_normalization(run, version, backend, divisor):
     x, (scale, bias, mean, spread) = noise(2, 4), np.abs(noise(4, 4))
     model = keras_1(layer("BatchNormalization", "norm", epsilon=0.1, batch_input_shape=[None, 4]))
-    got = run(model, {"norm": [scale, bias, mean, spread]}, x, version=version)
+    got = run(model, {"norm": [scale, bias, mean, spread]}, x, version=version, backend=backend)
     assert_near(got, (x - mean) / divisor(spread) * scale + bias)
 
 
@@ -238,7 +245,7 @@ def test_a_sequential_saved_without_a_shape_takes_any(run):
 def test_numbers_as_python_and_numpy_write_them(run):
     top = {"type": "ndarray", "value": 6.0}
     model = sequential(
-        layer("ReLU", 'NaN \\" Infinity', max_value=float("inf"), unused=float("nan")),
+        layer("ReLU", 'NaN \\" Infinity', max_value=float("inf"), seed=float("nan")),
         layer("ReLU", "six", max_value=top),
     )
     assert run(model, {}, np.array([[-1, 3, 9]], np.float32)).tolist() == [[0, 3, 6]]
@@ -263,8 +270,10 @@ def test_the_mean_of_integers_is_rounded_towards_zero(run):
 
 
 def test_an_old_name_for_the_axis_is_not_ignored(run):
-    with pytest.raises(forerun.Error, match="dim"):
-        run(calling("compat.v1.math.softmax", dim=0), {}, noise(3, 2))
+    powers = np.exp(noise(3, 2))
+    assert_near(
+        run(calling("compat.v1.math.softmax", dim=0), {}, noise(3, 2)), powers / powers.sum(0)
+    )
 
 
 def test_tensorflow_does_not_turn_integers_grey_as_it_does_floats(run):
@@ -290,3 +299,46 @@ def test_the_default_gate_of_a_convolutional_lstm(run, version, gate):
     stored = {"cell": [weights[0][None], weights[1][None], weights[2]]}
     got = run(model, stored, x[:, :, None], version=version)
     assert_near(got[:, :, 0], lstm(x, *weights, gate=gate))
+
+
+def with_states(entry, count, outputs):
+    """A model that gives a recurrent layer `count` initial states, which are its inputs too."""
+    states = [f"state{index}" for index in range(count)]
+    model = functional([None, 5, 4], (layer("Masking", "masked"), "x"), (entry, "masked", *states))
+    model["config"]["layers"] += [
+        layer("InputLayer", name, batch_input_shape=[None, 3]) for name in states
+    ]
+    model["config"]["input_layers"] += [[name, 0, 0] for name in states]
+    model["config"]["output_layers"] = [["cell", 0, index] for index in range(outputs)]
+    return model
+
+
+@pytest.mark.parametrize(
+    ("version", "order"), [("2.2.2", slice(None, None, -1)), ("2.2.4", slice(None))]
+)
+def test_stacked_cells_once_listed_their_states_backwards(run, version, order):
+    cells = [layer("SimpleRNNCell", name, units=3, use_bias=False) for name in "ab"]
+    stack = layer(
+        "RNN",
+        "cell",
+        cell=layer("StackedRNNCells", "stack", cells=cells),
+        return_sequences=False,
+        return_state=True,
+    )
+    weights = [noise(4, 3), noise(3, 3), noise(3, 3, seed=1), noise(3, 3, seed=2)]
+    x, states = noise(2, 5, 4), [noise(2, 3), noise(2, 3, seed=1)]
+    _, *got = run(with_states(stack, 2, 3), {"cell": weights}, x, *states[order], version=version)
+    for step in range(5):
+        states[0] = np.tanh(x[:, step] @ weights[0] + states[0] @ weights[1])
+        states[1] = np.tanh(states[0] @ weights[2] + states[1] @ weights[3])
+    assert_near(np.stack(got), np.stack(states[order]))
+
+
+@pytest.mark.parametrize(("version", "share"), [("2.2.4", 1), ("2.2.5", 0)])
+def test_masked_steps_at_the_start_once_gave_the_state(run, version, share):
+    cell = layer("SimpleRNN", "cell", units=3, use_bias=False, return_sequences=True)
+    x, state, weights = noise(2, 5, 4), noise(2, 3), [noise(4, 3), noise(3, 3)]
+    x[:, :2] = 0
+    y = run(with_states(cell, 1, 1), {"cell": weights}, x, state, version=version)
+    first = np.tanh(x[:, 2] @ weights[0] + state @ weights[1])
+    assert_near(y[:, :3], np.stack([share * state, share * state, first], 1))

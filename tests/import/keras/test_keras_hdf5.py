@@ -111,6 +111,7 @@ def test_a_filter_plug_in_is_named():
         forerun.load(content)
 
 
+@pytest.mark.skipif("sanitize" in forerun.__file__, reason="that build is the fuzzer's too")
 def test_checksums_find_a_flipped_bit():
     content = content_of("latest", write=STORAGES["growing columns"], members=20)
     with h5py.File(io.BytesIO(content)) as file:

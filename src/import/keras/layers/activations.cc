@@ -138,17 +138,28 @@ Results thresholded_relu(Call& call) {
 Results softmax_layer(Call& call) {
   // The mask of a sequence has one axis fewer than its steps' features, and is only handed on.
   const Value x = call.x(), mask = call.mask();
+  const Ints axes = call.config["axis"].integers({-1});
+  const bool zeroes_masked = call.config["zeroes_masked"].flag();
   const bool applies =
       mask && (mask.rank() == x.rank() ||
                (call.option("mask").is(Config::tensor) && mask.extent(-1) == x.extent(-1)));
-  return {masked_softmax(x, call.config["axis"].integers({-1}), applies ? mask : Value(),
-                         call.config["zeroes_masked"].flag()),
-          mask};
+  const Value given =
+      applies && call.option("mask").is(Config::tensor) ? call.value(call.option("mask")) : Value();
+  if (!given || given.dtype() == DType::boolean) {
+    return {masked_softmax(x, axes, applies ? mask : Value(), zeroes_masked), mask};
+  }
+  const Value shares = call.computed(given);
+  if (!call.config["adds_mask"].flag() || call.config["robust_masking"].flag()) {
+    return {masked_softmax(x, axes, greater(shares, 0.5), zeroes_masked), mask};
+  }
+  const Value y = masked_softmax(x + (1 - shares) * -1e9, axes, {}, false);
+  return {zeroes_masked ? y * shares : y, mask};
 }
 
 // A weight with one number for each element of a sample, except along `shared_axes`.
 Value per_element(Call& call, std::string_view role) {
   const Value x = call.x();
+  call.config.ignore("shared_axes");  // It only repeats the weight's shape.
   if (!x.has_rank() || !call.config.has("shared_axes")) return call.weight(role);
   Shape expected = x.shape();
   for (const int64_t axis : call.config["shared_axes"].integers()) {
@@ -201,8 +212,9 @@ Value apply_activation(std::string_view name, Value x, const Config& options) {
   for (const Composed& row : composed) {
     if (row.name == name) return row.apply(x, options);
   }
-  unsupported(R"(the activation "{}" is not one of Keras's own, and its code is not in the file)",
-              name);
+  unsupported(
+      R"(the activation "{}" is not one of Keras's own, and its code is not in the file; {})", name,
+      export_advice);
 }
 
 Value masked_softmax(Value x, const Ints& axes, Value mask, bool zeroes_masked) {
@@ -224,7 +236,7 @@ LayerKinds activation_layers() {
       {"ParametricSoftplus", parametric_softplus, 0, weights_of<2>},
       {"PReLU", prelu, 0, weights_of<1>},
       {"ReLU", relu_layer},
-      {"Softmax", softmax_layer},
+      {"Softmax", softmax_layer, 0, weights_of<0>, "", "robust_masking"},
       {"SReLU", s_shaped_relu, 0, weights_of<4>},
       {"ThresholdedReLU", thresholded_relu},
   };

@@ -25,16 +25,22 @@ Value lags(Value query, Value key, int64_t axis) {
 }
 
 bool is_causal(const Call& call) {
-  return call.option("use_causal_mask").flag() || call.config["causal"].flag();
+  return call.config["causal"].flag() || call.option("use_causal_mask").flag();
 }
 
 bool returns_scores(const Call& call) { return call.option("return_attention_scores").flag(); }
+
+void refuse_dropout(const Call& call) {
+  if (call.config["dropout"].number(0) > 0) call.refuse_training();
+}
 
 // The Attention and AdditiveAttention layers, which differ in `score`.
 Results attend(Call& call, FunctionRef<Value(Value query, Value key)> score) {
   const std::vector<Masked>& in = call.inputs();
   if (in.size() != 2 && in.size() != 3) invalid("it has {} inputs, expected 2 or 3", in.size());
-  const Value query = call.x(), value = as_float(in[1].value), key = as_float(in.back().value);
+  const Value query = call.x(), value = call.computed(in[1].value);
+  const Value key = call.computed(in.back().value);
+  refuse_dropout(call);
   Value mask = for_keys(in[1].mask);
   if (is_causal(call)) mask = both(mask, greater_equal(lags(query, key, -2), 0));
   const Value weights =
@@ -83,6 +89,7 @@ class Heads {
         key_(call.argument(2, "key") ? operand(2, "key") : value_) {}
 
   Results lower() {
+    refuse_dropout(call_);
     const bool grouped = config_.has("num_query_heads");
     const int64_t heads = config_.at(grouped ? "num_query_heads" : "num_heads").count();
     const int64_t key_heads = grouped ? config_.at("num_key_value_heads").count() : heads;
@@ -107,7 +114,7 @@ class Heads {
     if (tensors.size() != 1) invalid("its {} is not one tensor", name);
     const Config& given = call_.option(name + "_mask");
     const Value mask = given ? cast(call_.value(given), DType::boolean) : tensors[0].mask;
-    return {as_float(tensors[0].value), config_["ignores_masks"].flag() ? Value() : mask};
+    return {call_.computed(tensors[0].value), config_["ignores_masks"].flag() ? Value() : mask};
   }
 
   // [..., features] to [..., heads, depth]
@@ -162,7 +169,8 @@ class Heads {
     // Keras 3 has a fused path, in which a query that sees no key takes the mean of all values.
     const bool zeroes = config_["zeroes_masked"].flag() &&
                         (config_["dropout"].number(0) > 0 || returns_scores(call_) || rank != 3);
-    if (axes != inner || count == 0 || returns_scores(call_) || (mask && rank != 3)) {
+    if (axes != inner || count == 0 || returns_scores(call_) || (mask && rank != 3) ||
+        query.dtype() == DType::float64) {
       return mix_by_parts(query * scale, key, value, axes, mask, zeroes);
     }
     const auto steps = [&](Value x) { return rank == 3 ? x : merge_axes(x, 1, rank - 1); };
@@ -222,7 +230,8 @@ LayerKinds attention_layers() {
       {"AdditiveAttention", additive_attention, 0, score_weights, "use_scale"},
       {"Attention", attention, 0, score_weights, "use_scale"},
       {"GroupQueryAttention", multi_head, 0, head_weights, "num_query_heads"},
-      {"MultiHeadAttention", multi_head, 0, head_weights, "key_dim"},
+      {"MultiHeadAttention", multi_head, 0, head_weights, "key_dim",
+       "key_shape query_shape value_shape softmax_robust_masking"},
   };
   return kinds;
 }

@@ -31,6 +31,10 @@ Cell::Cell(Call call, int64_t features)
   if (call_.layer.kind->name.starts_with("Conv")) {
     taps_ = config.at("kernel_size").counts(call_.spatial_rank() - 1);
   }
+  config.ignore("consume_less dropout_* implementation unit_forget_bias use_cudnn");
+  for (const char* key : {"dropout", "recurrent_dropout"}) {
+    if (config[key].number(0) > 0) call_.refuse_training();
+  }
   units_ = config.at(is_convolutional() ? "filters" : "units").count();
   const int64_t columns = RecurrentCell{kind_}.gates() * units_;
   kernel_ = call_.weight("kernel", kernel_shape(taps_, features, columns));
@@ -66,7 +70,9 @@ Trace Cell::run_pair(const Cell& other, const Sweep& sweep, std::span<const Valu
 
 std::optional<RecurrentCell> Cell::as_op() const {
   const Config& activation = call_.config["activation"];
-  if (is_convolutional() || activation.is(Config::dict)) return std::nullopt;
+  if (is_convolutional() || activation.is(Config::dict) || call_.float_type() != DType::float32) {
+    return std::nullopt;
+  }
   const auto gate = activation_function(gate_activation(call_.config));
   const auto candidate = activation_function(activation.text("linear"));
   if (!gate || !candidate) return std::nullopt;
@@ -149,7 +155,8 @@ Trace Cell::run_loop(const Sweep& sweep, std::span<const Value> initial) const {
   const auto like_state = [&](Value x) { return reshape(x, shape_of(zeros)); };
 
   enum Variable : uint8_t { counter, outputs, last_output, first_state };
-  Values variables = {builder.scalar(DType::int64, 0), apply(op::ListReserve{}, {steps}), zeros};
+  Values variables = {builder.scalar(DType::int64, 0),
+                      apply(op::ListReserve{products.dtype()}, {steps}), zeros};
   for (size_t index = 0; index < state_count(); ++index) {
     variables.push_back(initial.empty() ? zeros : like_state(initial[index]));
   }

@@ -15,7 +15,9 @@ struct Setting {
         taps(call.config.at("kernel_size").counts(call.spatial_rank())),
         window(convolution_window(taps, call.config["padding"],
                                   call.config["strides"].counts(taps.size()),
-                                  call.config["dilation_rate"].counts(taps.size()))) {}
+                                  call.config["dilation_rate"].counts(taps.size()))) {
+    call.config.ignore("rank lora_*");
+  }
 
   Value x;
   int64_t channels;
@@ -34,8 +36,14 @@ Results convolution(Call& call) {
   return finish(call, apply(op::Conv{in.window, groups}, {in.x, kernel, call.bias({filters})}));
 }
 
+void refuse_groups(const Call& call) {
+  if (call.config["groups"].integer(1) != 1) call.config["groups"].refuse();
+}
+
 Value depthwise_part(Call& call, bool biased) {
   const Setting in(call);
+  call.config.ignore("filters");  // Keras 2 writes the keys of an ordinary convolution too.
+  refuse_groups(call);
   const int64_t multiplier = call.config["depth_multiplier"].counts(1)[0];
   const Value kernel =
       call.weight("depthwise_kernel", kernel_shape(in.taps, in.channels, multiplier));
@@ -76,6 +84,7 @@ int64_t transposed_excess(const Call& call, const Setting& in, int axis, int64_t
 
 Results transposed(Call& call) {
   const Setting in(call);
+  refuse_groups(call);
   const Config& padding = call.config["padding"];
   if (padding.equals("causal") || padding.equals("full")) padding.refuse();
   op::Window window{in.window.strides, in.window.dilations};

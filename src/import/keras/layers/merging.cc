@@ -1,6 +1,7 @@
 // Layers that combine a list of tensors.
 #include <algorithm>
 
+#include "import/keras/layers/merging.h"
 #include "import/keras/layers/normalization.h"
 
 namespace forerun::import::keras {
@@ -23,7 +24,7 @@ Inputs operands_of(const Call& call, size_t fewest, size_t most = SIZE_MAX) {
   const bool mixed = std::any_of(all.begin(), all.end(), [&](const Masked& one) {
     return one.value.dtype() != all[0].value.dtype();
   });
-  for (Masked& one : all) one.value = mixed ? as_float(one.value) : one.value;
+  for (Masked& one : all) one.value = mixed ? call.computed(one.value) : one.value;
   return all;
 }
 
@@ -110,13 +111,17 @@ Results dot(Call& call) {
     a = unit_length(a, {-1}, least * least);
     b = unit_length(b, {1}, least * least);
   }
-  Value y = matmul(merge_axes(a, 1, a.rank() - 1), merge_axes(b, 2, b.rank()));
-  y = reshape(y, concat({extents_of(a, 0, -1), extents_of(b, 2)}, 0));
-  if (y.rank() == 1) y = unsqueeze(y, {1});
+  const Value y = sample_products(a, b);
   return cosine ? unsqueeze(y, {1}) : y;
 }
 
 }  // namespace
+
+Value sample_products(Value a, Value b) {
+  Value y = matmul(merge_axes(a, 1, a.rank() - 1), merge_axes(b, 2, b.rank()));
+  y = reshape(y, concat({extents_of(a, 0, -1), extents_of(b, 2)}, 0));
+  return y.rank() == 1 ? unsqueeze(y, {1}) : y;
+}
 
 LayerKinds merging_layers() {
   static constexpr LayerKind kinds[] = {

@@ -80,6 +80,30 @@ Ints other_axes(Value x, const Ints& axes) {
   return others;
 }
 
+// The statistics count each element by its weight, and are 0 where there is no weight at all.
+Value standardize_weighted(Value x, Value weights, const Ints& axes, double epsilon) {
+  const Value total = reduce(Reduction::sum, weights, axes, true);
+  const auto mean = [&](Value terms) {
+    return select(equal(total, 0), 0, reduce(Reduction::sum, terms * weights, axes, true) / total);
+  };
+  const Value centred = x - mean(x);
+  return centred * map(Function::rsqrt, mean(centred * centred) + epsilon);
+}
+
+// With the statistics of the batch itself, and of only those steps that its mask keeps.
+Value standardize_batch(const Call& call, const Ints& axes, double epsilon, const Affine& affine) {
+  for (const char* key : {"renorm", "virtual_batch_size"}) {
+    if (call.config[key].number(0) != 0) call.refuse_training();
+  }
+  const Value x = call.x();
+  if (!call.mask() || call.config["ignores_masks"].flag()) {
+    return standardize(x, other_axes(x, axes), epsilon, affine.scale, affine.bias);
+  }
+  if (x.rank() > 3) call.refuse_training();  // Keras 2 has a fused path that ignores the mask.
+  const Value weights = broadcast(unsqueeze(call.computed(call.mask()), {-1}), shape_of(x));
+  return affine.applied_to(standardize_weighted(x, weights, other_axes(x, axes), epsilon));
+}
+
 Results batch_normalization(Call& call) {
   const Config& config = call.config;
   const Value x = call.x();
@@ -97,9 +121,11 @@ Results batch_normalization(Call& call) {
     const Value deviation = map(Function::sqrt, variance_of(x, {-1}) + epsilon);
     y = affine.applied_to((x - reduce(Reduction::mean, x, {-1}, true)) / (deviation + epsilon));
   } else if (mode == 2 || (call.training && config["obeys_training"].flag())) {
-    y = standardize(x, other_axes(x, axes), epsilon, affine.scale, affine.bias);
-  } else if (config["stores_deviation"].flag()) {
-    y = affine.applied_to((x - mean) * (1 / (spread + epsilon)));
+    y = standardize_batch(call, axes, epsilon, affine);
+  } else if (config["epsilon_outside"].flag()) {
+    const Value deviation =
+        config["stores_deviation"].flag() ? spread : map(Function::sqrt, spread);
+    y = affine.applied_to((x - mean) * (1 / (deviation + epsilon)));
   } else {
     y = normalize(x, mean, spread, epsilon, affine.scale, affine.bias);
   }
@@ -124,19 +150,9 @@ Results rms_normalization(Call& call) {
   const Ints axes = call.config["axis"].integers({-1});
   const double epsilon = call.config["epsilon"].number(1e-6);
   const Value scale = statistic(call, KeptAxes(x, axes), "scale");
-  if (scale.rank() == 1)
+  if (scale.rank() == 1 && x.dtype() == DType::float32)
     return apply(op::LayerNorm{static_cast<float>(epsilon), false}, {x, scale});
   return x * map(Function::rsqrt, reduce(Reduction::mean, x * x, axes, true) + epsilon) * scale;
-}
-
-// The statistics count each element by its weight, and are 0 where there is no weight at all.
-Value standardize_weighted(Value x, Value weights, const Ints& axes, double epsilon) {
-  const Value total = reduce(Reduction::sum, weights, axes, true);
-  const auto mean = [&](Value terms) {
-    return select(equal(total, 0), 0, reduce(Reduction::sum, terms * weights, axes, true) / total);
-  };
-  const Value centred = x - mean(x);
-  return centred * map(Function::rsqrt, mean(centred * centred) + epsilon);
 }
 
 Results group_normalization(Call& call) {
@@ -153,7 +169,7 @@ Results group_normalization(Call& call) {
   const double epsilon = call.config["epsilon"].number(1e-3);
   Value y;
   if (const Config& mask = call.option("mask")) {  // Only Keras 2 takes one.
-    const Value weights = broadcast(as_float(call.value(mask)), shape_of(x));
+    const Value weights = broadcast(call.computed(call.value(mask)), shape_of(x));
     y = standardize_weighted(grouped, reshape(weights, shape_of(grouped)), axes, epsilon);
   } else {
     y = standardize(grouped, axes, epsilon);
@@ -175,7 +191,7 @@ Results feature_normalization(Call& call) {
   const KeptAxes kept(x, call.config["axis"].integers());
   const auto read = [&](const char* role) {
     if (!call.config["mean"]) return statistic(call, kept, role);
-    const Value given = call.value(call.config.at(role), DType::float32);
+    const Value given = call.value(call.config.at(role), call.float_type());
     return given.rank() == kept.shape().rank() ? kept.aligned(given) : given;
   };
   const Value mean = read("mean");
@@ -197,9 +213,10 @@ Value variance_of(Value x, const Ints& axes) {
 
 LayerKinds normalization_layers() {
   static constexpr LayerKind kinds[] = {
-      {"BatchNormalization", batch_normalization, 0, batch_weights},
+      {"BatchNormalization", batch_normalization, 0, batch_weights, "",
+       "momentum renorm_* synchronized virtual_batch_size fused"},
       {"GroupNormalization", group_normalization, 0, affine_weights, "groups"},
-      {"LayerNormalization", layer_normalization, 0, affine_weights, "axis"},
+      {"LayerNormalization", layer_normalization, 0, affine_weights, "axis", "center scale"},
       {"Normalization", feature_normalization, 0, adapted_weights, "axis"},
       {"RMSNormalization", rms_normalization, 0, weights_of<1>, "axis"},
       {"UnitNormalization", unit_normalization},

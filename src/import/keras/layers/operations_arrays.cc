@@ -29,9 +29,7 @@ Ints axes_of(const Call& call, std::string_view key = "axis") {
   return call.option(key) ? call.option(key).integers() : all_axes(first(call));
 }
 
-bool keeps_axes(const Call& call) {
-  return call.option("keepdims").flag() || call.option("keep_dims").flag();
-}
+bool keeps_axes(const Call& call) { return call.option("keepdims").flag(); }
 
 // A result that was computed with its axes kept.
 Value as_asked(const Call& call, Value y, std::string_view key = "axis") {
@@ -54,7 +52,9 @@ Results reduction(Call& call) {
     if (call.config["dtype"]) call.config["dtype"].refuse();
     x = cast(x, is_unsigned(x.dtype()) ? DType::uint32 : DType::int32);
   }
-  return reduce(How, x, axes_of(call), keeps_axes(call));
+  const Value y = reduce(How, x, axes_of(call), keeps_axes(call));
+  return call.layer.is_operation || !is_integer(first(call).dtype()) ? y
+                                                                     : cast(y, first(call).dtype());
 }
 
 template <Reduction How>
@@ -139,7 +139,7 @@ Results broadcast_to(Call& call) {
 }
 
 Results transposed(Call& call) {
-  const Config& listed = call.option("axes") ? call.option("axes") : call.option("perm");
+  const Config& listed = call.option("axes");
   Ints order = listed ? listed.integers() : all_axes(first(call));
   if (!listed) std::reverse(order.begin(), order.end());
   return transpose(first(call), order);
@@ -189,9 +189,7 @@ Results repeated(Call& call) {
   const int axis = normalize_axis(given_axis, x.rank());
   const Config& repeats = call.option("repeats");
   if (repeats.size() > 1) repeats.refuse();
-  Values shape(x.rank() + 1, call.builder().integers({1}));
-  shape[axis + 1] = reshape(cast(call.value(repeats), DType::int64), Ints{1});
-  return merge_axes(broadcast(unsqueeze(x, {axis + 1}), concat(shape, 0)), axis, axis + 2);
+  return repeat_each(x, axis, reshape(cast(call.value(repeats), DType::int64), Ints{1}));
 }
 
 Results padded(Call& call) {
@@ -258,13 +256,44 @@ Results hot(Call& call) {
 Values factors_of(const Call& call) { return promoted(call, call.positional()); }
 
 Results product(Call& call) {
-  const Values in = factors_of(call);
-  if (in.size() != 2) invalid("it has {} operands, expected 2", in.size());
+  const Values in = promoted(call, {call.argument(0, "x1"), call.argument(1, "x2")});
   // NumPy's `dot` differs from `matmul` where the second operand is a stack of matrices.
-  if (call.layer.class_name == "Dot" && in[1].rank() > 2) {
-    unsupported("a second operand of {} is not supported", in[1].type());
-  }
+  if (call.layer.class_name == "Dot" && in[1].rank() > 2) return contract(in[0], in[1], {-1}, {-2});
   return matmul(in[0], in[1]);
+}
+
+// A number stands for so many axes at the back of one operand and the front of the other.
+Results tensor_product(Call& call) {
+  const Values in = promoted(call, {call.argument(0, "x1"), call.argument(1, "x2")});
+  const Config& axes = call.config["axes"];
+  if (axes.is(Config::list))
+    return contract(in[0], in[1], axes.item(0).integers(), axes.item(1).integers());
+  const int64_t count = axes.integer(2);
+  if (count < 0 || count > in[0].rank()) axes.expected("a number of axes");
+  Ints last(count), leading(count);
+  std::iota(last.begin(), last.end(), -count);
+  std::iota(leading.begin(), leading.end(), 0);
+  return contract(in[0], in[1], last, leading);
+}
+
+template <bool Lower>
+Results triangle(Call& call) {
+  const Value x = first(call);
+  const Value diagonals = count_up(extent_of(x, -1)) - unsqueeze(count_up(extent_of(x, -2)), {1});
+  const double edge = call.config["k"].number(0);
+  return select(Lower ? less_equal(diagonals, edge) : greater_equal(diagonals, edge), x, 0);
+}
+
+Results side_by_side(Call& call) {
+  const Values parts = parts_of(call);
+  if (parts.empty()) invalid("it has no operands");
+  return concat(parts, parts[0].rank() == 1 ? 0 : 1);
+}
+
+Results on_top(Call& call) {
+  Values parts = parts_of(call);
+  for (Value& part : parts) part = part.rank() == 1 ? unsqueeze(part, {0}) : part;
+  return concat(parts, 0);
 }
 
 template <Value (*Move)(Value, int64_t, BlockOrder)>
@@ -291,11 +320,33 @@ Results grayscale(Call& call) {
     unsupported("tf.image.rgb_to_grayscale of {} is not supported; cast it to float", dtype);
   }
   const Value shares = call.builder().constant(Tensor::of({3, 1}, {0.2989F, 0.5870F, 0.1140F}));
-  const Value y = call.channels_restored(matmul(call.channels_last(call.x()), shares));
+  const Value y =
+      call.channels_restored(matmul(call.channels_last(call.x()), call.computed(shares)));
   return is_integer(dtype) ? cast(y, dtype) : y;
 }
 
 }  // namespace
+
+Value contract(Value a, Value b, const Ints& axes_of_a, const Ints& axes_of_b) {
+  if (axes_of_a.size() != axes_of_b.size()) invalid("the operands are summed over unequal axes");
+  std::string left(a.rank(), ' '), right(b.rank(), ' '), result;
+  std::iota(left.begin(), left.end(), 'a');
+  std::iota(right.begin(), right.end(), 'n');
+  for (size_t pair = 0; pair < axes_of_a.size(); ++pair) {
+    right[normalize_axis(axes_of_b[pair], b.rank())] =
+        left[normalize_axis(axes_of_a[pair], a.rank())];
+  }
+  for (const char label : left + right) {
+    if (std::ranges::count(left + right, label) == 1) result += label;
+  }
+  return einsum(fmt::format("{},{}->{}", left, right, result), {a, b});
+}
+
+Value repeat_each(Value x, int axis, Value count) {
+  Values shape(x.rank() + 1, x.builder().integers({1}));
+  shape[axis + 1] = count;
+  return merge_axes(broadcast(unsqueeze(x, {axis + 1}), concat(shape, 0)), axis, axis + 2);
+}
 
 Value index_with(const Call& call, Value x, const Config& key) {
   if (key.is(Config::tensor) && call.value(key).rank() > 0) return gather(x, call.value(key));
@@ -348,7 +399,7 @@ LayerKinds array_operations() {
       {"Sort", sorted<false>},
       {"Std", deviation},
       {"Sum", reduction<Reduction::sum>},
-      {"TopK", top_k},
+      {"TopK", top_k, 0, weights_of<0>, "", "is_stable sorted"},
       {"Var", variance},
 
       {"BroadcastTo", broadcast_to},
@@ -362,6 +413,7 @@ LayerKinds array_operations() {
          return unsqueeze(first(call), call.option("axis").integers());
        }},
       {"Flip", flipped},
+      {"Hstack", side_by_side},
       {"Moveaxis", moved_axis},
       {"Pad", padded},
       {"Ravel", [](Call& call) -> Results { return reshape(first(call), Ints{-1}); }},
@@ -376,7 +428,10 @@ LayerKinds array_operations() {
       {"Swapaxes", swap_axes},
       {"Tile", tiled},
       {"Transpose", transposed},
+      {"Tril", triangle<true>},
+      {"Triu", triangle<false>},
       {"Unstack", unstacked},
+      {"Vstack", on_top},
 
       {"GetItem",
        [](Call& call) -> Results {
@@ -392,6 +447,7 @@ LayerKinds array_operations() {
          return einsum(call.config.at("subscripts").text(), factors_of(call));
        }},
       {"Matmul", product},
+      {"Tensordot", tensor_product},
 
       {"Resize", resized},
       {"RGBToGrayscale", grayscale, 4},

@@ -1,5 +1,6 @@
 // The nodes of `keras.ops` and `keras.activations` that work on each element.
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <numbers>
 
@@ -13,7 +14,7 @@ namespace {
 // Orders the types so that the later of two holds the values of both.
 int generality(DType type) {
   if (type == DType::boolean) return 0;
-  return is_float(type) ? 100 : static_cast<int>(2 * size_of(type)) - (is_unsigned(type) ? 1 : 0);
+  return static_cast<int>(2 * size_of(type)) + (is_float(type) ? 100 : is_unsigned(type) ? -1 : 0);
 }
 
 Values pair_of(const Call& call) {
@@ -98,6 +99,28 @@ Results filled(Call& call, double number) { return full_like(convert(call)[0].va
 
 Results square(Call& call) { return call.input().value * call.input().value; }
 
+Results hypotenuse(Call& call) {
+  const Values in = pair_of(call);
+  const Value a = call.computed(in[0]), b = call.computed(in[1]);
+  return map(Function::sqrt, a * a + b * b);
+}
+
+Results log_of_two_exps(Call& call) {
+  const Values in = pair_of(call);
+  const Value a = call.computed(in[0]), b = call.computed(in[1]);
+  const Value gap = select(equal(a, b), 0, map(Function::abs, a - b));  // Of infinities too.
+  return maximum(a, b) + map(Function::log1p, map(Function::exp, -gap));
+}
+
+Results without_nan(Call& call) {
+  const Value x = call.input().value;
+  if (!is_float(x.dtype())) return x;
+  const double largest = x.dtype() == DType::float64 ? DBL_MAX : FLT_MAX;
+  Value y = select(equal(x, x), x, call.config["nan"].number(0));
+  y = select(equal(x, HUGE_VAL), call.config["posinf"].number(largest), y);
+  return select(equal(x, -HUGE_VAL), call.config["neginf"].number(-largest), y);
+}
+
 Results divide_no_nan(Call& call) {
   const Values in = pair_of(call);
   return as_in_tensorflow("DivNoNan", {as_float(in[0]), as_float(in[1])});
@@ -117,7 +140,7 @@ Values promoted(const Call& call,
   for (const Config& argument : arguments) {
     values.push_back(call.value(argument));
     // A plain integer takes the type of any integer tensor beside it.
-    const bool weak = !argument.is(Config::tensor) && is_integer(values.back().dtype());
+    const bool weak = call.tensors_in(argument).empty() && is_integer(values.back().dtype());
     if (!weak && generality(values.back().dtype()) > generality(common)) {
       common = values.back().dtype();
     }
@@ -170,9 +193,14 @@ LayerKinds elementwise_operations() {
       {"Log10", [](Call& call) -> Results { return map(F::log, call.x()) * std::numbers::log10e; }},
       {"Log2", [](Call& call) -> Results { return map(F::log, call.x()) * std::numbers::log2e; }},
       {"LogicalNot", [](Call& call) -> Results { return logical_not(call.input().value); }},
+      {"NanToNum", without_nan},
       {"Reciprocal", [](Call& call) -> Results { return 1 / call.x(); }},
       {"Round", rounded},
       {"Square", square},
+      {"Trunc",
+       [](Call& call) -> Results {
+         return map(F::sign, call.x()) * map(F::floor, map(F::abs, call.x()));
+       }},
 
       {"Array", convert},
       {"Cast", convert},
@@ -195,9 +223,11 @@ LayerKinds elementwise_operations() {
       {"FloorDivide", binary<F::floor_divide>},
       {"Greater", binary<F::less, true>},
       {"GreaterEqual", binary<F::less_equal, true>},
+      {"Hypot", hypotenuse},
       {"LeftShift", binary<F::shift_left>},
       {"Less", binary<F::less>},
       {"LessEqual", binary<F::less_equal>},
+      {"Logaddexp", log_of_two_exps},
       {"LogicalAnd", logical<F::bit_and>},
       {"LogicalOr", logical<F::bit_or>},
       {"LogicalXor", logical<F::bit_xor>},

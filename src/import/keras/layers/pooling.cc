@@ -38,7 +38,7 @@ Results global_pooling(Call& call) {
   if (How == Reduction::mean && axes.size() == 1 && call.mask()) {
     const Value kept = unsqueeze(call.mask(), {-1});
     y = reduce(Reduction::sum, select(kept, x, 0), axes, keep) /
-        reduce(Reduction::sum, as_float(kept), axes, keep);
+        reduce(Reduction::sum, call.computed(kept), axes, keep);
   } else {
     y = reduce(How, x, axes, keep);
   }
@@ -78,7 +78,7 @@ Results adaptive_pooling(Call& call) {
     return Values{pool_into_cells(How, in[0], cells)};
   };
   return call.channels_restored(
-      defer({x}, {}, {{DType::float32, shape}}, expand, op::Deferred::shapes)[0]);
+      defer({x}, {}, {{x.dtype(), shape}}, expand, op::Deferred::shapes)[0]);
 }
 
 }  // namespace

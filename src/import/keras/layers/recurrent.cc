@@ -11,10 +11,10 @@ Values given_states(const Call& call) {
   std::vector<Masked> given(call.inputs().begin() + 1, call.inputs().end());
   if (given.empty()) given = call.tensors_in(call.argument(1, "initial_state"));
   Values states;
-  for (const Masked& state : given) states.push_back(as_float(state.value));
+  for (const Masked& state : given) states.push_back(call.computed(state.value));
   if (states.empty()) {
     for (const Config& constant : call.argument(1, "initial_state").items()) {
-      states.push_back(call.value(constant, DType::float32));
+      states.push_back(call.value(constant, call.float_type()));
     }
   }
   return states;
@@ -27,6 +27,8 @@ class Recurrence {
     if (!config_.has("return_sequences")) invalid("{} is not recurrent", call_.layer.class_name);
     call_.settle_rank();
     if (call_.option("constants")) call_.option("constants").refuse();
+    if (config_["num_constants"].integer(0) != 0) config_["num_constants"].refuse();
+    config_.ignore("unroll");
     sweep = {call_.x(), call_.mask(), config_["go_backwards"].flag(),
              config_["zero_output_for_mask"].flag()};
     if (config_["states_hide_mask"].flag() && !call_.option("mask") &&
@@ -57,6 +59,7 @@ class Recurrence {
     }
     Values states;
     for (const Value state : given) states.push_back(call_.channels_last(state));
+    reorder(states, true);
     if (!config_["stateful"].flag() || (!given.empty() && !config_["state_overrides"].flag())) {
       return states;
     }
@@ -72,14 +75,20 @@ class Recurrence {
     return kept;
   }
 
+  // Whether masked steps before the first that counts give something else than zeros.
+  bool emits_state(std::span<const Value> initial) const {
+    return sweep.mask && !initial.empty() && config_["emits_state"].flag();
+  }
+
   // Stacked cells go over the whole sequence one after the other.
   Trace run(std::span<const Value> initial) const {
     Trace all{sweep.x};
     for (const Cell& cell : cells) {
-      const Trace trace = cell.run(
-          {all.sequence, sweep.mask, sweep.backward, sweep.zero_masked},
-          initial.empty() ? initial : initial.subspan(all.states.size(), cell.state_count()));
-      all.sequence = trace.sequence;
+      const auto own =
+          initial.empty() ? initial : initial.subspan(all.states.size(), cell.state_count());
+      const Trace trace =
+          cell.run({all.sequence, sweep.mask, sweep.backward, sweep.zero_masked}, own);
+      all.sequence = emits_state(own) ? with_start(trace.sequence, own[0]) : trace.sequence;
       all.states.insert(all.states.end(), trace.states.begin(), trace.states.end());
     }
     return all;
@@ -94,12 +103,14 @@ class Recurrence {
       output = sweep.mask ? pick(output, 1, sweep.backward ? 0 : -1) : hidden;
     }
     if (call_.channels_first()) output = move_axis(output, -1, returns_sequences() ? 2 : 1);
-    Values results = {output};
+    Values results;
     for (size_t index = 0; index < state_count(); ++index) {
       if (config_["stateful"].flag())
         call_.state(index, state_shapes_[index]) = trace.states[index];
       if (returns_states()) results.push_back(call_.channels_restored(trace.states[index]));
     }
+    reorder(results, false);
+    results.insert(results.begin(), output);
     return results;
   }
 
@@ -117,13 +128,37 @@ class Recurrence {
     return reshape(mask, {0, 0});
   }
 
+  Value with_start(Value sequence, Value state) const {
+    const Value steps = as_float(sweep.backward ? reverse(sweep.mask, 1) : sweep.mask);
+    Value begun = greater(apply(op::Accumulate{Reduction::sum, 1}, {steps}), 0);
+    if (sweep.backward) begun = reverse(begun, 1);
+    while (begun.rank() < sequence.rank()) begun = unsqueeze(begun, {-1});
+    return select(begun, sequence, unsqueeze(state, {1}));
+  }
+
+  // Between the order of the cells and that in which the layer takes and gives their states.
+  void reorder(Values& states, bool are_given) const {
+    if (cells.size() < 2 || states.empty()) return;
+    const Config& stack = call_.layer.children[0].config;
+    if (stack["unknown_state_order"].flag()) {
+      unsupported("the TensorFlows with this version of Keras differ on the order of its states");
+    }
+    if (!stack["reverse_state_order"].flag()) return;
+    // Reversing all reverses each cell's own too.
+    if (are_given) std::ranges::reverse(states);
+    for (auto first = states.begin(); const Cell& cell : cells) {
+      const auto end = first + static_cast<ptrdiff_t>(cell.state_count());
+      std::reverse(std::exchange(first, end), end);
+    }
+    if (!are_given) std::ranges::reverse(states);
+  }
+
   void add_cells() {
     if (call_.layer.kind->name != "RNN") {
       add_cell(call_);
     } else if (const Call cell = call_.inner(0); cell.layer.kind->name != "StackedRNNCells") {
       add_cell(cell);
     } else {
-      if (cell.config["reverse_state_order"].flag()) cell.config["reverse_state_order"].refuse();
       add_cell(cell.inner(0));
       for (size_t index = 1; index < cell.layer.children.size(); ++index)
         add_cell(cell.inner(index));
@@ -175,7 +210,7 @@ Results bidirectional(Call& call) {
   Trace traces[2];
   Value side_by_side;
   if (first.cells.size() == 1 && second.cells.size() == 1 && !first.sweep.backward &&
-      second.sweep.backward && initial.size() == later.size() &&
+      second.sweep.backward && initial.size() == later.size() && !first.emits_state(initial) &&
       first.cells[0].pairs_with(second.cells[0])) {
     initial.insert(initial.end(), later.begin(), later.end());
     const auto [sequence, states] = first.cells[0].run_pair(second.cells[0], first.sweep, initial);
@@ -227,7 +262,7 @@ LayerKinds recurrent_layers() {
       {"RNN", recurrent_layer, 3},
       {"SimpleRNN", recurrent_layer, 3, with_bias<2>},
       {"SimpleRNNCell", bare_cell, 0, with_bias<2>},
-      {"StackedRNNCells", bare_cell},
+      {"StackedRNNCells", bare_cell, 0, weights_of<0>, "", "reverse_state_order"},
   };
   return kinds;
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "graph/ops/spatial.h"
+#include "import/keras/layers/operations.h"
 #include "import/keras/layers/resizing.h"
 
 namespace forerun::import::keras {
@@ -29,6 +30,7 @@ Results reshape_layer(Call& call) {
 
 Results flatten(Call& call) {
   const Value x = call.input().value;
+  call.config.ignore("data_format");  // A vector has no channels.
   return reshape_samples(x.has_rank() && x.rank() < 2 ? x : call.channels_last(x), {-1});
 }
 
@@ -68,7 +70,13 @@ Results upsampling(Call& call) {
   const Value factors = call.builder().integers(call.config.at("size").counts(call.spatial_rank()));
   const std::string_view method = call.config["interpolation"].text("nearest");
   if (method != "nearest" && !call.config["legacy_sampling"].flag()) {
-    return call.channels_restored(resize(x, extents_of(x, 1, -1) * factors, method));
+    return call.channels_restored(resize_floats(x, extents_of(x, 1, -1) * factors, method));
+  }
+  if (method == "nearest" && x.dtype() == DType::float64) {  // Which Resize does not take.
+    Value y = x;
+    for (int axis = 1; const int64_t factor : factors.integers())
+      y = repeat_each(y, axis++, call.builder().integers({factor}));
+    return call.channels_restored(y);
   }
   const op::Resize sampling = method == "nearest"
                                   ? op::Resize{op::Resize::nearest, op::Resize::pixel_center}

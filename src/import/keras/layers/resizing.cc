@@ -38,11 +38,12 @@ Value pad_to_aspect_ratio(Value x, const Ints& size, double fill) {
 
 // Calls `fit`, which brings channels-last pictures to `size`, once their own size is known.
 Value fit_pictures(const Call& call, const Ints& size, const std::function<Value(Value)>& fit) {
+  call.config.ignore("bounding_box_format");
   const Value x = call.channels_last(call.x());
   if (x.rank() != 4) unsupported("the input is {}, expected a batch of pictures", x.type());
   if (x.extent(1) != Shape::free && x.extent(2) != Shape::free)
     return call.channels_restored(fit(x));
-  const Type result{DType::float32, Shape{x.extent(0), size[0], size[1], x.extent(3)}};
+  const Type result{x.dtype(), Shape{x.extent(0), size[0], size[1], x.extent(3)}};
   const auto expand = [fit](const Values& in) { return Values{fit(in[0])}; };
   return call.channels_restored(defer({x}, {}, {result}, expand, op::Deferred::shapes)[0]);
 }
@@ -51,14 +52,17 @@ Ints target_size(const Config& config) {
   return {config.at("height").count(), config.at("width").count()};
 }
 
-Results resizing(Call& call) { return resize_images(call, target_size(call.config)); }
+Results resizing(Call& call) {
+  if (call.layer.class_name == "RandomCrop") call.refuse_training();
+  return resize_images(call, target_size(call.config));
+}
 
 // A picture that is too small is enlarged.
 Results center_crop(Call& call) {
   const Ints size = target_size(call.config);
   return fit_pictures(call, size, [size](Value x) {
     if (x.extent(1) < size[0] || x.extent(2) < size[1]) {
-      return resize(crop_to_aspect_ratio(x, size), x.builder().integers(size));
+      return resize_floats(crop_to_aspect_ratio(x, size), x.builder().integers(size));
     }
     return crop_centre(crop_centre(x, 1, size[0]), 2, size[1]);
   });
@@ -66,6 +70,7 @@ Results center_crop(Call& call) {
 
 // At inference the RandomCrop of Keras 3 hands on its input, whatever its size.
 Results random_crop(Call& call) {
+  call.refuse_training();
   const Ints size = target_size(call.config);
   return fit_pictures(call, size, [size](Value x) {
     if (x.extent(1) != size[0] || x.extent(2) != size[1]) {
@@ -77,6 +82,10 @@ Results random_crop(Call& call) {
 }
 
 }  // namespace
+
+Value resize_floats(Value x, Value size, std::string_view method, bool antialias) {
+  return cast(resize(cast(x, DType::float32), size, method, antialias), x.dtype());
+}
 
 Value resize(Value x, Value size, std::string_view method, bool antialias) {
   const auto lower = [&](std::string_view type) {
@@ -101,13 +110,13 @@ Value resize_images(const Call& call, const Ints& size) {
   const bool antialias = config["antialias"].flag();
   const bool crops = config["crop_to_aspect_ratio"].flag();
   const bool pads = config["pad_to_aspect_ratio"].flag();
-  if (pads && config["fill_mode"].text("constant") != "constant") config["fill_mode"].refuse();
+  if (config["fill_mode"].text("constant") != "constant" && pads) config["fill_mode"].refuse();
   const double fill = config["fill_value"].number(0);
   return fit_pictures(call, size, [=](Value x) {
     if (crops) x = crop_to_aspect_ratio(x, size);
     if (pads) x = pad_to_aspect_ratio(x, size, fill);
     const bool unchanged = method == "bilinear" && x.extent(1) == size[0] && x.extent(2) == size[1];
-    return unchanged ? x : resize(x, x.builder().integers(size), method, antialias);
+    return unchanged ? x : resize_floats(x, x.builder().integers(size), method, antialias);
   });
 }
 

@@ -6,6 +6,7 @@
 #include "import/common/ops/fourier.h"
 #include "import/common/ops/lookup.h"
 #include "import/keras/layers/convolution.h"
+#include "import/keras/layers/spectrograms.h"
 
 namespace forerun::import::keras {
 namespace {
@@ -59,11 +60,9 @@ Value centred_window(const Call& call, int64_t frame) {
   if (!name.equals("hann") && !name.equals("hamming")) name.refuse();
   const int64_t length = call.config["sequence_length"].integer(frame);
   if (length < 2 || length > frame) call.config["sequence_length"].expected("at most fft_length");
-  const double mean = name.equals("hann") ? 0.5 : 0.54;
-  const auto period = static_cast<double>(length - length % 2);
-  const Value angles = ramp(call.builder(), length) * (2 * std::numbers::pi / period);
+  const Value window = cosine_window(call.builder(), length, name.equals("hann") ? 0.5 : 0.54);
   const int64_t before = (frame - length) / 2;
-  return pad(mean - (1 - mean) * map(Function::cos, angles), {before}, {frame - length - before});
+  return pad(window, {before}, {frame - length - before});
 }
 
 // [bins, bands]: triangles that are evenly spaced on the mel scale.
@@ -114,10 +113,19 @@ Results mel_spectrogram(Call& call) {
 
 }  // namespace
 
+Value cosine_window(Builder& builder, int64_t length, double mean) {
+  if (length == 1) return builder.scalar(DType::float32, 1);
+  const auto period = static_cast<double>(length - length % 2);
+  const Value angles = ramp(builder, length) * (2 * std::numbers::pi / period);
+  return mean - (1 - mean) * map(Function::cos, angles);
+}
+
 LayerKinds spectrogram_layers() {
   static constexpr LayerKind kinds[] = {
-      {"MelSpectrogram", mel_spectrogram, 2, weights_of<0>, "power_to_db"},
-      {"STFTSpectrogram", stft_spectrogram, 3, fourier_weights, "frame_length"},
+      {"MelSpectrogram", mel_spectrogram, 2, weights_of<0>, "power_to_db",
+       "min_power ref_power top_db sequence_length"},
+      {"STFTSpectrogram", stft_spectrogram, 3, fourier_weights, "frame_length",
+       "fft_length periodic scaling window"},
   };
   return kinds;
 }

@@ -1,24 +1,10 @@
-// TensorFlowOpLayer: a NodeDef in protobuf's JSON form, with its constant operands beside it.
-#include "import/keras/layers/tensorflow_layers.h"
+// The layers in which Keras 2 wraps TensorFlow's operators and functions.
+#include "import/common/base64.h"
+#include "import/keras/functions/function.h"
+#include "import/tensorflow/operators.h"
 
 namespace forerun::import::keras {
 namespace {
-
-std::string from_base64(const Config& encoded) {
-  constexpr std::string_view digits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string bytes;
-  uint32_t bits = 0;
-  int bit_count = 0;
-  for (const char digit : encoded.text()) {
-    if (digit == '=') break;
-    if (digits.find(digit) == std::string_view::npos) encoded.expected("base64");
-    bits = bits << 6 | static_cast<uint32_t>(digits.find(digit));
-    bit_count += 6;
-    if (bit_count >= 8) bytes += static_cast<char>(bits >> (bit_count -= 8));
-  }
-  return bytes;
-}
 
 // Protobuf writes 64-bit integers as strings.
 int64_t integer_from(const Config& value) {
@@ -29,7 +15,7 @@ int64_t integer_from(const Config& value) {
 DType type_from(const Config& value) {
   std::string name = value.text().substr(value.text().find('_') + 1);
   for (char& letter : name) letter = static_cast<char>(letter | 0x20);  // To lower case.
-  return name == "half" || name == "double" ? DType::float32 : number_type(Config::of_text(name));
+  return name == "half" ? DType::float32 : number_type(Config::of_text(name));
 }
 
 // Nothing for the kinds that no lowering reads, such as shapes.
@@ -37,7 +23,7 @@ std::optional<Attributes::Content> attribute_from(const Config& value) {
   if (value.has("b")) return int64_t{value["b"].flag()};
   if (value.has("i")) return integer_from(value["i"]);
   if (value.has("f")) return value["f"].number();
-  if (value.has("s")) return from_base64(value["s"]);
+  if (value.has("s")) return decode_base64(value["s"].text());
   if (value.has("type")) return type_from(value["type"]);
   if (!value.has("list")) return std::nullopt;
   if (const Config& floats = value["list"]["f"]) {
@@ -50,6 +36,7 @@ std::optional<Attributes::Content> attribute_from(const Config& value) {
   return integers;
 }
 
+// TensorFlowOpLayer: a NodeDef in protobuf's JSON form, with its constant operands beside it.
 Results tensorflow_operator(Call& call) {
   const Config& node = call.config.at("node_def");
   const std::string& type = node.at("op").text();
@@ -67,8 +54,10 @@ Results tensorflow_operator(Call& call) {
   for (size_t place = 0; place < constants.size() + call.inputs().size(); ++place) {
     if (const Config& constant = constants[std::to_string(place)]) {
       const Value value = call.value(constant);
-      operands.push_back(wide && is_integer(value.dtype()) ? call.value(constant, DType::int64)
-                                                           : value);
+      const DType dtype = is_float(value.dtype())             ? call.float_type()
+                          : wide && is_integer(value.dtype()) ? DType::int64
+                                                              : value.dtype();
+      operands.push_back(dtype == value.dtype() ? value : call.value(constant, dtype));
     } else if (tensor != call.inputs().end()) {
       operands.push_back((tensor++)->value);
     } else {
@@ -76,7 +65,18 @@ Results tensorflow_operator(Call& call) {
     }
   }
   if (operands.empty()) invalid("the operator has no operands");
-  return tensorflow::lower_operator(type, Attributes(attributes), operands);
+  const Attributes all(attributes);
+  for (const Config& entry : node["attr"].items()) {
+    // Most types only repeat the operands', and a name with an underscore is a note.
+    if (entry.has("type") || entry.key().starts_with('_')) all.ignore(entry.key());
+  }
+  return tensorflow::lower_node(type, all, operands);
+}
+
+// TFOpLambda and SlicingOpLambda: a call of one of TensorFlow's Python functions, by name.
+Results tensorflow_function(Call& call) {
+  return call_function(call, "tf." + call.config.at("function").text(), {call.argument(0, "")},
+                       call.keywords(), call.tensors());
 }
 
 }  // namespace

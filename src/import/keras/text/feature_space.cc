@@ -19,7 +19,7 @@ class Expansion {
     const Reference input =
         add("InputLayer", name,
             {{"dtype", feature["dtype"]}, {"batch_shape", Config::parse("[null, 1]")}}, {});
-    model_.inputs.push_back(input);
+    model_.inputs.push_back({input});
     const Config& entry = feature.at("preprocessor");
     const Config& options = entry["config"];
     SavedLayer layer = read_layer_(entry);
@@ -56,7 +56,8 @@ class Expansion {
       for (const auto& [name, part] : *group)
         parts.push_back(joins ? part : add("TFDIdentity", name, {}, {part}));
     }
-    model_.outputs = joins ? std::vector{add("TFDConcat", "features", {}, parts)} : parts;
+    if (joins) parts = {add("TFDConcat", "features", {}, parts)};
+    for (const Reference& part : parts) model_.outputs.push_back({part});
   }
 
  private:

@@ -33,6 +33,7 @@ Devices::Devices(const LoadOptions& options, Workers workers, NearMisses* near_m
       accelerator_(gpu_ != nullptr ? gpu::make_backend(*gpu_, options.precision) : nullptr) {}
 
 Graph Devices::prepare(Graph graph, Evaluator evaluator) {
+  const std::lock_guard lock(mutex_);  // A run may prepare a graph while another binds one.
   Backend& backend = accelerator_ ? *accelerator_ : *cpu_;
   return passes::with_bodies(std::move(graph), [&](Graph part) {
     part = backend.prepare(passes::move_slice_offsets(std::move(part), evaluator));

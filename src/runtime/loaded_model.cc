@@ -8,6 +8,7 @@
 #include "passes/shared_weights.h"
 #include "runtime/loading.h"
 #include "runtime/stages/decoding.h"
+#include "runtime/stages/specializing.h"
 
 namespace forerun {
 namespace {
@@ -38,7 +39,9 @@ std::vector<size_t> add_variables(std::vector<Variable>& all, const import::Impo
   std::vector<size_t> indices;
   for (size_t i = 0; i < model.initial_state.size(); ++i) {
     std::string name = i < model.state_names.size() ? model.state_names[i] : "";
-    const Type& type = model.graph.type(model.graph.inputs[model.inputs.size() + i]);
+    const Type type = model.specializer
+                          ? Type{model.initial_state[i].dtype()}
+                          : model.graph.type(model.graph.inputs[model.inputs.size() + i]);
     const size_t found = std::ranges::find(all, name, &Variable::name) - all.begin();
     if (found < earlier) {
       if (all[found].type != type) {
@@ -80,18 +83,25 @@ LoadedModel::LoadedModel(Loading& loading, LoadReport* report)
       entries.push_back({options.signature, model.inputs, model.ignored_inputs,
                          std::make_shared<const std::vector<TensorInfo>>(model.outputs),
                          model.input_order_known || options.inputs.size() >= model.inputs.size(),
-                         add_variables(variables, model)});
+                         add_variables(variables, model), model.specializer});
+      if (model.specializer) continue;
       graphs.push_back(passes::optimize(
           passes::postpone_costly_constants(std::move(model.graph), evaluator), evaluator));
     }
-    graphs = passes::with_shared_weights(std::move(graphs), evaluator, [&](Graph graph) {
-      return devices.prepare(std::move(graph), evaluator);
-    });
-    if (report != nullptr) report->graph = to_string(graphs[0]);
-    for (size_t index = 0; index < graphs.size(); ++index) {
-      entries[index].executable = make_executable(graphs[index], devices);
-      entries[index].last_logits =
-          make_last_logits(graphs[index], *entries[index].outputs, devices);
+    if (!graphs.empty()) {
+      graphs = passes::with_shared_weights(std::move(graphs), evaluator, [&](Graph graph) {
+        return devices.prepare(std::move(graph), evaluator);
+      });
+      if (report != nullptr) report->graph = to_string(graphs[0]);
+    }
+    auto graph = graphs.begin();
+    for (EntryPoint& entry : entries) {
+      if (entry.specializer) {
+        entry.executable = make_specializing(entry.specializer, devices);
+        continue;
+      }
+      entry.executable = make_executable(*graph, devices);
+      entry.last_logits = make_last_logits(*graph++, *entry.outputs, devices);
     }
   } catch (const Error& error) {
     throw error.within(name);

@@ -7,6 +7,7 @@
 
 #include "forerun/tensor_info.h"
 #include "graph/near_misses.h"
+#include "import/common/specializer.h"
 #include "platform/fork.h"
 #include "runtime/stage.h"
 
@@ -33,6 +34,8 @@ struct EntryPoint {
   std::shared_ptr<const std::vector<TensorInfo>> outputs;
   bool input_order_known = true;
   std::vector<size_t> variables;  // As indices into the model's.
+  // Set where the graph is made for each kind of inputs.
+  std::shared_ptr<const import::Specializer> specializer;
   std::unique_ptr<Stage> executable;
   std::unique_ptr<Stage> last_logits;  // Null unless it is a language model.
 };

@@ -26,7 +26,8 @@ RunOptions as_arranged(RunOptions options) {
 // Has no program unless the tensors can be used as they are.
 Stage::Resident resident(const EntryPoint& entry, std::span<const GpuTensor> tensors,
                          bool arranged) {
-  if (tensors.size() != entry.inputs.size() || !entry.variables.empty()) return {};
+  if (tensors.size() != entry.inputs.size() || !entry.variables.empty() || entry.specializer)
+    return {};
   std::vector<Tensor> views(tensors.size());
   std::vector<Stage::Input> given;
   for (size_t i = 0; i < tensors.size(); ++i) {

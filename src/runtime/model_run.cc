@@ -30,7 +30,10 @@ void check_arguments(const EntryPoint& entry, std::span<const Tensor> inputs, si
     misuse("{} outputs were given, expected {}: {}", output_count, entry.outputs->size(),
            quoted_names(*entry.outputs));
   }
-  for (size_t i = 0; i < inputs.size(); ++i) check_input_shape(entry.inputs[i], inputs[i]);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!entry.specializer || !entry.specializer->inputs[i].any_type || !inputs[i].allocated())
+      check_input_shape(entry.inputs[i], inputs[i]);
+  }
   if (!arranged && !entry.input_order_known) check_not_mistakable(entry.inputs, inputs);
 }
 
@@ -50,8 +53,9 @@ void execute(const LoadedModel& model, const EntryPoint& entry, const Stage& sta
     };
     given[i] = {&input};
     const bool is_overlapped = std::ranges::any_of(outputs, overlaps);
-    if (!is_overlapped && serves_unread(entry.inputs[i], input)) continue;
-    Tensor copy = convert_input(entry.inputs[i], input, run.workers);
+    const bool any_type = entry.specializer && entry.specializer->inputs[i].any_type;
+    if (!is_overlapped && (any_type || serves_unread(entry.inputs[i], input))) continue;
+    Tensor copy = any_type ? Tensor() : convert_input(entry.inputs[i], input, run.workers);
     if (!copy.allocated() && is_overlapped) copy = copy_of(input, run);
     copies.reserve(inputs.size());
     if (copy.allocated()) given[i] = {&copies.emplace_back(std::move(copy))};

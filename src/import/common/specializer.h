@@ -20,7 +20,7 @@ struct Specialization {
 struct Specializer {
   struct Input {
     bool any_type = false;  // The stated number type and shape are only an example.
-    bool by_value = false;  // It is one number, which guards may read.
+    bool by_value = false;  // It is small, and guards may read its elements.
   };
   std::vector<Input> inputs;
   size_t file_size = 0;  // For the budget of each translation.

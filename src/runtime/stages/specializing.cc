@@ -79,9 +79,9 @@ class Specializing final : public Stage {
     std::vector<Tensor> examples;
     for (size_t index = 0; index < inputs.size(); ++index) {
       const Tensor& tensor = *inputs[index].tensor;
-      const bool by_value = specializer_->inputs[index].by_value && tensor.count() == 1;
-      examples.push_back(by_value ? tensor.clone()
-                                  : Tensor::describe(tensor.dtype(), tensor.shape()));
+      examples.push_back(specializer_->inputs[index].by_value
+                             ? tensor.clone()
+                             : Tensor::describe(tensor.dtype(), tensor.shape()));
     }
     const auto found = std::ranges::find_if(
         variants_, [&](const auto& variant) { return fits(*variant, examples); });

@@ -13,7 +13,7 @@ namespace {
 // What running a branch or a loop's body has left.
 struct Outcome {
   Heap::Changes changes;
-  std::optional<std::string> raised;
+  std::optional<Raised> raised;
 };
 
 Outcome try_out(Trace& trace, FunctionRef<void()> action) {
@@ -23,11 +23,11 @@ Outcome try_out(Trace& trace, FunctionRef<void()> action) {
   try {
     outcome.changes = trace.heap.attempt(action);
   } catch (const Raised& raised) {
-    outcome.raised = raised.message;
+    outcome.raised = raised;
   } catch (const Error& error) {
     // A survey enters branches that no run takes.
     if (!trace.is_survey || error.kind() == Error::Kind::limit) throw;
-    outcome.raised = error.what();
+    outcome.raised = Raised(error.what());
   }
   return outcome;
 }

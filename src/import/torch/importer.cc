@@ -1,7 +1,5 @@
 #include "import/torch/importer.h"
 
-#include <cstring>
-
 #include "import/torch/archive.h"
 #include "import/torch/exported/module.h"
 #include "import/torch/operators.h"
@@ -10,7 +8,7 @@
 namespace forerun::import::torch {
 namespace {
 
-enum class Kind : uint8_t { foreign, script, exported, first_script, saved, safetensors, gguf };
+enum class Kind : uint8_t { foreign, script, exported, first_script, saved };
 
 constexpr std::string_view export_line =
     R"(torch.export.save(torch.export.export(model.eval(), example_inputs), "model.pt2"))";
@@ -30,14 +28,6 @@ Kind kind_of(std::span<const std::byte> bytes) {
   // Before torch 1.6, `torch.save` wrote pickles, of which the first is a magic number.
   if (text.starts_with("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"))
     return Kind::saved;
-  if (text.starts_with("GGUF")) return Kind::gguf;
-  if (uint64_t length = 0; text.size() > sizeof(length) && text[sizeof(length)] == '{') {
-    std::memcpy(&length, text.data(), sizeof(length));
-    if (length <= text.size() &&
-        text.substr(0, length + sizeof(length)).find("\"data_offsets\"") != text.npos) {
-      return Kind::safetensors;
-    }
-  }
   if (!io::ZipReader::recognizes(bytes)) return Kind::foreign;
   try {
     return kind_of_archive(Archive({bytes}));
@@ -66,16 +56,6 @@ ImportedModel import_model(const Source& source) {
     case Kind::first_script:
       unsupported(
           "this is TorchScript from before torch 1.3; load it with torch 1.4 and save it again");
-    case Kind::safetensors:
-      unsupported(
-          "this is a safetensors file, which holds weights and no graph; load them into the "
-          "model in Python and export it: {}",
-          export_line);
-    case Kind::gguf:
-      unsupported(
-          "this is a GGUF file, which holds weights and no graph; take the model's ONNX file, "
-          "or load it in Python and export it: {}",
-          export_line);
     default: return import_script(source);
   }
 }

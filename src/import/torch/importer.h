@@ -5,7 +5,7 @@
 
 namespace forerun::import::torch {
 
-// It also recognises the files of weights alone that users take for models, so as to refuse them.
+// It also recognises what `torch.save` writes, which holds no graph, so as to say that.
 extern const Importer importer;
 
 }  // namespace forerun::import::torch

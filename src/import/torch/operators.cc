@@ -27,7 +27,19 @@ constexpr std::pair<std::string_view, std::string_view> synonyms[] = {
     {"_pdist_forward", "pdist"},
     {"_unsafe_index", "index"},
     {"_unsafe_index_put", "index_put"},
+    {"_unique", "_unique2"},
     {"absolute", "abs"},
+    {"arccosh", "acosh"},
+    {"arcsinh", "asinh"},
+    {"arctanh", "atanh"},
+    {"native_channel_shuffle", "channel_shuffle"},
+    {"row_stack", "vstack"},
+    {"special_erfc", "erfc"},
+    {"special_log1p", "log1p"},
+    {"special_logit", "logit"},
+    {"special_sinc", "sinc"},
+    {"special_xlogy", "xlogy"},
+    {"vdot", "dot"},
     {"arccos", "acos"},
     {"arcsin", "asin"},
     {"arctan", "atan"},
@@ -121,7 +133,10 @@ Choice choose(std::string_view name, const std::vector<Argument>& arguments) {
   if (name.starts_with("__i") && name.size() > 5) {
     return {find_on_tensors("__" + std::string(without(3, 0))), true};
   }
-  if (name.ends_with('_')) return {find_on_tensors(without(0, 1)), true};
+  if (name.ends_with('_')) {
+    const Operator* functional = find_on_tensors(std::string(name) + "functional");
+    return {functional != nullptr ? functional : find_on_tensors(without(0, 1)), true};
+  }
   return {name.ends_with("_copy") ? find_on_tensors(without(0, 5)) : nullptr, false, true};
 }
 

@@ -8,13 +8,9 @@ namespace {
 
 // Gives the next state.
 Values run(Trace& trace, const Program& program, const Values& inputs) {
-  try {
-    const Program::Results results = program.run(trace, inputs);
-    declare_outputs(trace, results.outputs);
-    return results.state;
-  } catch (const Raised& raised) {
-    misuse("the model raises an exception: {}", raised.message);
-  }
+  Program::Results results = program.run(trace, inputs);
+  declare_outputs(trace, results.outputs);
+  return std::move(results.state);
 }
 
 // The state is among the inputs and outputs, as its types may change from run to run.

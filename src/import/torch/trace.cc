@@ -32,6 +32,9 @@ Ints Trace::fix(Value integers) {
 }
 
 Item Trace::unknown(const Values& causes, View* shares, bool may_be_none) {
+  const std::shared_ptr<const Layer> layer = builder().layer();
+  if (!layer) builder().set_layer(std::make_shared<const Layer>(Layer{"", "control flow"}));
+  const OnExit leave([&] { builder().set_layer(layer); });
   return Item::of_unknown(builder().add(op::Refused{}, causes)[0], shares, may_be_none);
 }
 
@@ -39,7 +42,8 @@ Item Trace::refusal(const Error& cause) {
   return Item::of_unknown(builder().add(op::Refused{.cause = cause}, {})[0]);
 }
 
-void Trace::require(Value holds, const std::string& message) {
+void Trace::require(Value holds, const Raised& raised) {
+  const std::string message = raised.what();
   Item& failure = heap.change(first_failure_).items[0];
   if (holds.number() == 1.0 || failure.is(Item::unknown)) return;
   const size_t index = std::ranges::find(messages_, message) - messages_.begin();
@@ -53,8 +57,8 @@ Value Trace::after_requirements(Value value) {
   const Item failure = first_failure_.items[0];
   if (!failure.is(Item::symbol) || Translator::is_refused(value)) return value;
   for (size_t index = 0; index < messages_.size(); ++index) {
-    value = check(value, not_equal(failure.value(), static_cast<double>(index + 1)),
-                  "the model raises an exception: " + messages_[index]);
+    value =
+        check(value, not_equal(failure.value(), static_cast<double>(index + 1)), messages_[index]);
   }
   return value;
 }

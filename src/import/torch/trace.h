@@ -10,8 +10,9 @@
 namespace forerun::import::torch {
 
 // Thrown where the program itself raises an exception.
-struct Raised {
-  std::string message;
+struct Raised : Error {
+  explicit Raised(const std::string& message)
+      : Error(Kind::usage, "the model raises an exception: " + message) {}
 };
 
 // Calls a function when its scope is left, in whichever way.
@@ -44,8 +45,8 @@ class Trace {
   // An unknown that refuses the model if an output needs it.
   Item refusal(const Error& cause);
 
-  // Makes a run fail with `message` unless the boolean holds.
-  void require(Value holds, const std::string& message);
+  // Makes a run fail as `failure` says, unless the boolean holds.
+  void require(Value holds, const Raised& failure);
   // The same value, which a run gives only if all that was required holds.
   Value after_requirements(Value value);
 

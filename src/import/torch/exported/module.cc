@@ -56,9 +56,9 @@ void require_ranges(Trace& trace, const Export& file, const std::string& name, V
     const Item least = range.at("min_val"), most = range.at("max_val");
     const Value extent = extent_of(input, axis);
     const auto require = [&](Value holds, std::string_view bound, const Item& limit) {
-      trace.require(
-          reshape(holds, Ints{}),
-          fmt::format(R"(axis {} of "{}" was exported for at {} {})", axis, name, bound, limit));
+      trace.require(reshape(holds, Ints{}),
+                    Raised(fmt::format(R"(axis {} of "{}" was exported for at {} {})", axis, name,
+                                       bound, limit)));
     };
     if (least.is_given() && least.as_real() > 2)
       require(greater_equal(extent, least.as_real()), "least", least);

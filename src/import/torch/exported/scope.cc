@@ -12,12 +12,12 @@ namespace {
 
 // Python's operators on sizes, where the table has another name for them.
 constexpr std::pair<std::string_view, std::string_view> size_operators[] = {
-    {"mod", "remainder"},     {"truediv", "div"},         {"and_", "__and__"},
-    {"or_", "__or__"},        {"trunc", "Int"},           {"sym_int", "Int"},
-    {"sym_float", "Float"},   {"sym_not", "__not__"},     {"sym_max", "prim::max"},
-    {"sym_min", "prim::min"}, {"sym_sqrt", "sqrt"},       {"_sym_sqrt", "sqrt"},
-    {"pos", "item"},          {"getitem", "__getitem__"}, {"lshift", "__lshift__"},
-    {"rshift", "__rshift__"},
+    {"mod", "remainder"},     {"truediv", "div"},       {"and_", "__and__"},
+    {"or_", "__or__"},        {"trunc", "Int"},         {"sym_int", "Int"},
+    {"sym_float", "Float"},   {"sym_not", "__not__"},   {"sym_max", "prim::max"},
+    {"sym_min", "prim::min"}, {"sym_sqrt", "sqrt"},     {"_sym_sqrt", "sqrt"},
+    {"pos", "item"},          {"sym_sum", "sum"},       {"getitem", "__getitem__"},
+    {"lshift", "__lshift__"}, {"rshift", "__rshift__"},
 };
 
 // "torch.ops.aten.add.Tensor" gives "add", and "torch.ops.torchvision.nms.default"

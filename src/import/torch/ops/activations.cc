@@ -74,6 +74,8 @@ Value lower_rrelu(Call& call) {
              call[0]);
 }
 
+Values lower_rrelu_with_noise(Call& call) { return {lower_rrelu(call), call[1]}; }
+
 Value shrink(Call& call, bool is_soft) {
   const Value x = call[0];
   const double margin = call.number("lambd", 0.5);
@@ -134,12 +136,17 @@ constexpr Operator table[] = {
         },
         "self negative_slope"),
     row("log_sigmoid", [](Call& call) { return -map(F::softplus, -call[0]); }),
+    {"log_sigmoid_forward",
+     [](Call& call) {
+       return Values{-map(F::softplus, -call[0]), call[0]};
+     }},
     row("mish", [](Call& call) { return call[0] * map(F::tanh, map(F::softplus, call[0])); }),
     {"native_dropout", lower_native_dropout, "input p train"},
     row("prelu", lower_prelu, "self weight"),
     row("relu", [](Call& call) { return relu(call[0]); }),
     row("relu6", [](Call& call) { return clamp(call[0], 0, 6); }),
     row("rrelu", lower_rrelu, "self lower upper training generator"),
+    {"rrelu_with_noise_functional", lower_rrelu_with_noise, "self noise lower upper training"},
     row("selu",
         [](Call& call) {
           return exponential_unit(call[0], 1.6732632423543772, 1.0507009873554805, 1);

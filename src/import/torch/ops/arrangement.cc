@@ -66,7 +66,7 @@ Value lower_repeat_interleave(Call& call) {
     return cast(count_bounds(count_up(reduce_all(Reduction::sum, counts)), ends, false),
                 DType::int64);
   };
-  if (!call.has("repeats")) return sources(call.operand(0, DType::int64));
+  if (!call.has(0) || !call.has(1)) return sources(call.operand(call.has(0) ? 0 : 1, DType::int64));
   const Value x = call.has("dim") ? call[0] : reshape(call[0], Ints{-1});
   const int axis = call.axis("dim", 0);
   const Value counts = reshape(call.operand("repeats", DType::int64), Ints{-1});
@@ -78,6 +78,27 @@ Value lower_repeat_interleave(Call& call) {
 Value lower_flip(Call& call) {
   Value x = call[0];
   for (const int64_t axis : call.integers("dims")) x = reverse(x, axis);
+  return x;
+}
+
+Value lower_rot90(Call& call) {
+  const Ints axes = call.has("dims") ? call.per_axis("dims", 2) : Ints{0, 1};
+  Value x = call[0];
+  for (int64_t turns = call.integer("k", 1) & 3; turns > 0; --turns)
+    x = swap_axes(reverse(x, axes[1]), axes[0], axes[1]);
+  return x;
+}
+
+// Moves the term of frequency zero to the middle, or back.
+template <bool inverse>
+Value shift_spectrum(Call& call) {
+  Value x = call[0];
+  for (const int64_t axis : listed_axes(call, "dim", x)) {
+    const Value extent = extent_of(x, axis);
+    x = gather(
+        x, map(Function::modulo, positions(x, axis) + (inverse ? extent : extent + 1) / 2, extent),
+        axis);
+  }
   return x;
 }
 
@@ -153,7 +174,7 @@ Value triangle(Call& call) {
 
 Value lower_diag_embed(Call& call) {
   const int64_t offset = checked_add(call.integer("offset", 0), 0);
-  const int rank = call[0].rank() + 1;
+  const int rank = normalize_axis(-1, call[0].rank()) + 2;
   const Value x = unsqueeze(call[0], {-1}), steps = positions(x, -2);
   Ints before(rank), after(rank);
   before[rank - (offset < 0 ? 2 : 1)] = after[rank - (offset < 0 ? 1 : 2)] = std::abs(offset);
@@ -270,6 +291,10 @@ constexpr Operator table[] = {
     {"copy", lower_copy, "self src non_blocking"},
     {"diag", lower_diag, "self offset"},
     {"diag_embed", lower_diag_embed, "self offset dim1 dim2"},
+    {"fft_fftshift", shift_spectrum<false>, "self dim", linear},
+    {"fft_ifftshift", shift_spectrum<true>, "self dim", linear},
+    {"fliplr", [](Call& call) { return reverse(call[0], 1); }},
+    {"flipud", [](Call& call) { return reverse(call[0], 0); }},
     {"flip", lower_flip, "self dims", linear},
     {"hstack", [](Call& call) { return stack_along(call, 1, 1); }, "tensors"},
     {"meshgrid", lower_meshgrid, "tensors indexing"},
@@ -286,6 +311,7 @@ constexpr Operator table[] = {
     {"replication_pad3d", pad_with<op::Pad::edge>, "self padding"},
     {"resize", lower_resize, "self size", aliases},
     {"roll", lower_roll, "self shifts dims", linear},
+    {"rot90", lower_rot90, "self k dims"},
     {"stack", lower_stack, "tensors dim"},
     {"tile", lower_repeat, "self dims"},
     {"to", lower_to, "self _ _ _ _ _ dtype copy", keeps_layout | converts},

@@ -1,6 +1,7 @@
 // Python's lists, dictionaries and texts, and the calls that mean nothing to inference.
 
 #include <algorithm>
+#include <compare>
 #include "import/torch/control.h"
 #include "import/torch/ops/lowering.h"
 
@@ -19,6 +20,8 @@ Result on_container(Call& call) {
 }
 
 Compound& changed(Call& call) {
+  if (!call.item(0).is(Item::list) && !call.item(0).is(Item::dict))
+    call.item(0).expected("a container");
   call.item(0).items();  // This refuses a stack.
   return call.heap().change(call.item(0).as_compound());
 }
@@ -133,6 +136,23 @@ Result reverse_list(Call& call) {
   call.heap().spend(call.item(0).items().size() / 16);
   std::ranges::reverse(changed_list(call));
   return Item(Item::none);
+}
+
+Result sort_list(Call& call) {
+  Items& items = changed_list(call);
+  call.heap().spend(items.size());
+  for (Item& item : items) item = call.trace().fix(item);
+  const auto key = [](const Item& item) { return item.as_real(); };
+  std::ranges::stable_sort(
+      items, [](double a, double b) { return std::strong_order(a, b) < 0; }, key);
+  if (call.flag("reverse")) std::ranges::reverse(items);
+  return Item(Item::none);
+}
+
+Result sorted(Call& call) {
+  Call on_copy = call.with(0, call.heap().list(call.item(0).items()));
+  sort_list(on_copy);
+  return on_copy.item(0);
 }
 
 Result clear(Call& call) {
@@ -268,6 +288,13 @@ constexpr Operator table[] = {
     row("reverse", on_container<reverse_list>),
     row("set_grad_enabled", nothing_back),
     row("slice", slice_list, "l start end step"),
+    row("sort", sort_list, "self reverse"),
+    {"sorted", sorted},
+    {"startswith",
+     [](Call& call) {
+       return Result(Item::of_flag(call.text(0, "").starts_with(call.text(1, ""))));
+     },
+     "self substr"},
     {"str",
      [](Call& call) {
        return Result(call.heap().text(to_string(call.trace().settle(call.item(0)))));

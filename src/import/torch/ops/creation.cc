@@ -64,6 +64,27 @@ Value lower_bernoulli(Call& call) {
   return cast(less(draw(Noise::uniform, shape_of(x), DType::float32), chances), x.dtype());
 }
 
+Value lower_normal(Call& call) {
+  const Values in = call.promoted({call.item("mean"), call.item("std")});
+  const Value shape = call.has("size")
+                          ? call.sizes("size")
+                          : shape_of(broadcast(in[0], shape_of(in[1] ? in[1] : in[0])));
+  const Value noise = cast(draw(Noise::normal, shape, in[0].dtype()), in[0].dtype());
+  return in[0] + (in[1] ? noise * in[1] : noise);
+}
+
+// The largest of weights over exponential noise are a draw without replacement.
+Value lower_multinomial(Call& call) {
+  Value weights = call.operand(0, DType::float32);
+  const Value count = call.sizes("num_samples");
+  const auto keys = [](Value x) {
+    return x / -map(Function::log1p, -noise_like(x, Noise::uniform) * (1 - 0x1p-23) - 0x1p-40);
+  };
+  if (!call.flag("replacement")) return call.builder().add(op::TopK{}, {keys(weights), count})[1];
+  weights = broadcast(unsqueeze(weights, {-2}), concat({count, extent_of(weights, -1)}, 0));
+  return apply(op::ArgReduce{}, {keys(weights)});
+}
+
 // It is (end) or (start, end, step?), and counts in double precision.
 Value lower_arange(Call& call) {
   const bool has_start = call.has(1);
@@ -152,10 +173,20 @@ constexpr Operator table[] = {
     {"hann_window", [](Call& call) { return cosine_window(call, 0.5, 0, 0.5); },
      "window_length periodic dtype"},
     {"linspace", lower_linspace, "start end steps dtype"},
+    {"logspace", [](Call& call) { return power(call.number("base", 10), lower_linspace(call)); },
+     "start end steps base dtype"},
+    {"multinomial", lower_multinomial, "self num_samples replacement"},
     {"new_empty", fill_with<new_of_self, 0>, "self size dtype"},
+    {"new_empty_strided", fill_with<new_of_self, 0>, "self size stride dtype"},
     {"new_full", lower_full<new_of_self>, "self size fill_value dtype"},
     {"new_ones", fill_with<new_of_self, 1>, "self size dtype"},
     {"new_zeros", fill_with<new_of_self, 0>, "self size dtype"},
+    {"normal", lower_normal, "mean std size"},
+    {"normal_functional",
+     [](Call& call) {
+       return noise_like(call[0], Noise::normal) * call.number("std", 1) + call.number("mean", 0);
+     },
+     "self mean std"},
     {"ones", fill_with<from_size, 1>, "size dtype"},
     {"ones_like", fill_with<like_self, 1>, "self dtype"},
     {"rand", lower_random<from_size, Noise::uniform>, "size dtype"},

@@ -52,7 +52,8 @@ Value average_pool(Call& call) {
   op::Pool pool =
       read_pool(call, counts_padding ? op::Pool::padded_average : op::Pool::average, spatial);
   const Value x = call[0];
-  if (!call.has("divisor_override")) return pooled(pool, x);
+  const Value means = pooled(pool, x);
+  if (!call.has("divisor_override")) return means;
   // Where padding is added beforehand, each window that the pool keeps has all of its taps.
   Ints before(x.rank() - spatial), after = before;
   for (int axis = 0; axis < spatial; ++axis) {
@@ -64,7 +65,7 @@ Value average_pool(Call& call) {
       pooled(whole, pad(x, before, after)) *
       (static_cast<double>(Shape(pool.taps).count()) / call.number("divisor_override"));
   const op::Slice front{axes_between(0, x.rank()), Ints(x.rank(), 1)};
-  return apply(front, {sums, call.builder().integers(Ints(x.rank())), shape_of(pooled(pool, x))});
+  return apply(front, {sums, call.builder().integers(Ints(x.rank())), shape_of(means)});
 }
 
 // Bin i spans [floor(i extent / count), ceil((i + 1) extent / count)).

@@ -42,6 +42,21 @@ Value lower_bilinear(Call& call) {
   return call.has("bias") ? result + call["bias"] : result;
 }
 
+// The sum over some axes of a product of three tensors, each of which lacks the axes listed for it.
+Value lower_trilinear(Call& call) {
+  const int64_t rank = call[0].rank() + std::ssize(call.integers(3));
+  const auto letters = [&](Key lacking) {
+    const unsigned absent = axis_mask(call.integers(lacking), Shape::filled(rank, 1).rank());
+    std::string text;
+    for (int axis = 0; axis < rank; ++axis) {
+      if ((absent >> axis & 1) == 0) text += static_cast<char>('a' + axis);
+    }
+    return text;
+  };
+  return einsum(letters(3) + ',' + letters(4) + ',' + letters(5) + "->" + letters(6),
+                {call[0], call[1], call[2]});
+}
+
 Value lower_tensordot(Call& call) {
   const Values in = call.promoted({call.item(0), call.item(1)});
   const Ints first = call.integers(2), second = call.per_axis(3, std::ssize(first));
@@ -87,6 +102,7 @@ Value lower_cross(Call& call) {
 }
 
 constexpr Operator table[] = {
+    {"_trilinear", lower_trilinear, "i1 i2 i3 expand1 expand2 expand3 sumdim unroll_dim"},
     {"addmm", lower_addmm, "self mat1 mat2 beta alpha"},
     {"addmv", lower_addmm, "self mat vec beta alpha"},
     {"baddbmm", lower_addmm, "self batch1 batch2 beta alpha"},

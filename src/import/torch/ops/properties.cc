@@ -66,7 +66,7 @@ Result lower_equal(Call& call) {
 
 Result lower_assert(Call& call) {
   call.trace().require(reshape(call.operand(0, DType::boolean), Ints{}),
-                       std::string(call.text(1, "an assertion fails")));
+                       Raised(std::string(call.text(1, "an assertion fails"))));
   return Item(Item::none);
 }
 

@@ -148,7 +148,7 @@ Values lower_pack(Call& call) {
   const Value bounds = concat({extent_of(x, 0), lengths, call.builder().integers({1})}, 0);
   call.trace().require(
       reduce_all(Reduction::min, less_equal(slice(bounds, 0, 1, to_end), slice(bounds, 0, 0, -1))),
-      "the lengths of packed sequences must be sorted, at least 1 and within the input");
+      Raised("the lengths of packed sequences must be sorted, at least 1 and within the input"));
   const Value present = less(unsqueeze(positions(x, 0), {1}), lengths);
   const Value sizes = reduce(Reduction::sum, cast(present, DType::int64), {1});
   return {pack(x, present),

@@ -120,6 +120,22 @@ Value lower_diff(Call& call) {
   return x;
 }
 
+// (self, target, reduction), where that is none, the mean or the sum.
+template <bool squares>
+Value lower_loss(Call& call) {
+  const Values in = call.promoted({call.item(0), call.item(1)});
+  const Value gaps = in[0] - in[1], losses = squares ? gaps * gaps : map(Function::abs, gaps);
+  const int64_t reduction = call.integer("reduction", 1);
+  return reduction == 0 ? losses
+                        : reduce_all(reduction == 1 ? Reduction::mean : Reduction::sum, losses);
+}
+
+Value lower_trace(Call& call) {
+  const Value x = summand(call);
+  return reduce_all(Reduction::sum,
+                    select(equal(unsqueeze(positions(x, 0), {1}), positions(x, 1)), x, 0));
+}
+
 constexpr std::string_view variance_parameters = "self dim unbiased keepdim correction";
 
 constexpr Operator table[] = {
@@ -146,6 +162,7 @@ constexpr Operator table[] = {
     {"cumsum", running<Reduction::sum>, "self dim dtype"},
     {"diff", lower_diff, "self n dim prepend append"},
     {"frobenius_norm", lower_norm, "self dim keepdim"},
+    {"l1_loss", lower_loss<false>, "self target reduction"},
     {"linalg_norm", lower_linalg_norm, "self p dim keepdim dtype"},
     {"linalg_vector_norm", lower_norm, "self p dim keepdim dtype"},
     {"log_softmax", lower_softmax<true>, "self dim dtype"},
@@ -158,6 +175,7 @@ constexpr Operator table[] = {
     {"max", lower_extreme<true>, "self dim keepdim"},
     {"mean", total<Reduction::mean>, "self dim keepdim dtype", linear},
     {"min", lower_extreme<false>, "self dim keepdim"},
+    {"mse_loss", lower_loss<true>, "self target reduction"},
     {"nansum",
      [](Call& call) {
        const Value x = summand(call);
@@ -170,6 +188,7 @@ constexpr Operator table[] = {
     {"std", lower_variance<true, false>, variance_parameters},
     {"std_mean", lower_variance<true, true>, variance_parameters},
     {"sum", total<Reduction::sum>, "self dim keepdim dtype", linear},
+    {"trace", lower_trace},
     {"var", lower_variance<false, false>, variance_parameters},
     {"var_mean", lower_variance<false, true>, variance_parameters},
 };

@@ -96,7 +96,7 @@ Result lower_stft(Call& given) {
   const int64_t length = checked_add(call.integer("n_fft"), 0);
   Value x = call[0];
   if (call.flag("center")) {
-    Ints pads(x.rank() - 1);
+    Ints pads(normalize_axis(-1, x.rank()));
     pads.push_back(length / 2);
     x = pad(x, pads, pads,
             call.choice("pad_mode", {"reflect", "constant"}) == 0 ? op::Pad::reflect

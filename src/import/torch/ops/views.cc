@@ -217,7 +217,7 @@ Result lower_chunk(Call& call) {
 
 Result lower_tensor_split(Call& call) {
   const int axis = call.axis("dim", 0);
-  const bool has_places = call.item(1).is(Item::list) || call[1].rank() == 1;
+  const bool has_places = call.item(1).is(Item::list) || call[1].rank() > 0;
   Ints ends = call.item(1).is(Item::list) ? call.integers(1) : call.trace().fix(call[1]);
   if (!has_places) {
     const int64_t count = ends[0], extent = call.fixed_extent(call[0], axis);

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "graph/arrange.h"
+#include "import/torch/script/literals.h"
+#include "import/torch/tensors.h"
+
 namespace forerun::import::torch {
 namespace {
 
@@ -63,6 +67,8 @@ bool ModuleAttributes::note(const Heap::Changes& changes, std::vector<Change>& n
 ModuleAttributes::Layout ModuleAttributes::layout_of(const Attribute& attribute) {
   const Item& initial = attribute.initial;
   Layout layout{initial.is(Item::list) || initial.is(Item::dict)};
+  if (initial.is(Item::text) || (layout.is_list && initial.items().empty()))
+    return {false, {true}, true};
   if (!initial.is(Item::none)) {
     for (const Item& part : layout.is_list ? initial.items() : Items{initial}) {
       layout.are_numbers.push_back(part.is_number());
@@ -74,13 +80,24 @@ ModuleAttributes::Layout ModuleAttributes::layout_of(const Attribute& attribute)
   const std::optional<Declaration> member = owner ? code_.find_member(*owner, name) : std::nullopt;
   if (!member || member->type.operands.size() != 2) return {false, {false}};
   const Expression& type = member->type.operands[1];
-  if (type.kind != Expression::subscript || type.head() != "Tuple")
-    return {false, {names_number(type)}};
+  if (type.is_global("Tensor") || names_number(type)) return {false, {names_number(type)}};
+  if (type.kind != Expression::subscript || type.head() != "Tuple") return {false, {true}, true};
   for (const Expression& part : std::span(type.operands).subspan(1)) {
     layout.are_numbers.push_back(names_number(part));
   }
   layout.is_list = true;
   return layout;
+}
+
+Value ModuleAttributes::encoded(const Attribute& attribute) {
+  const Item& held = attribute.owner->items[attribute.index];
+  Values causes;
+  collect_unknowns(trace_, held, causes);
+  try {
+    return causes.empty() ? trace_.builder().integers(encode_literal(trace_, held)) : causes[0];
+  } catch (const Error& error) {
+    throw error.within(fmt::format(R"(a call changes the attribute "{}")", attribute.path));
+  }
 }
 
 Items ModuleAttributes::parts_of(const Attribute& attribute, const Layout& layout) {
@@ -123,6 +140,13 @@ void ModuleAttributes::set(const std::vector<Change>& state, std::span<const Val
     if (state[place] == Change::kept) continue;
     const Attribute& attribute = attributes_[place];
     const Layout layout = layout_of(attribute);
+    Item& held = attribute.owner->items[attribute.index];
+    if (layout.is_literal) {
+      if (!values.empty()) trace_.fix(shape_of(*next));
+      held = values.empty() ? trace_.unknown({}, nullptr, true)
+                            : decode_literal(heap, trace_.fix(*next++));
+      continue;
+    }
     Items parts = parts_of(attribute, layout);
     for (size_t index = 0; index < parts.size(); ++index) {
       Item& part = parts[index];
@@ -142,7 +166,6 @@ void ModuleAttributes::set(const std::vector<Change>& state, std::span<const Val
         part = layout.are_numbers[index] ? Item::of_number(value) : heap.tensor(value);
       }
     }
-    Item& held = attribute.owner->items[attribute.index];
     if (!layout.is_list ||
         (attribute.initial.is(Item::none) && !parts.empty() && parts[0].may_be_none())) {
       held = parts[0];
@@ -158,7 +181,12 @@ Values ModuleAttributes::get(const std::vector<Change>& state) {
   Values values;
   for (size_t place = 0; place < size(); ++place) {
     if (state[place] == Change::kept) continue;
-    for (const Item& part : parts_of(attributes_[place], layout_of(attributes_[place]))) {
+    const Layout layout = layout_of(attributes_[place]);
+    if (layout.is_literal) {
+      values.push_back(encoded(attributes_[place]));
+      continue;
+    }
+    for (const Item& part : parts_of(attributes_[place], layout)) {
       values.push_back(part.is(Item::none) ? trace_.builder().constant(none_tensor())
                                            : output_value(trace_, part));
     }

@@ -6,10 +6,10 @@
 
 namespace forerun::import::torch {
 
-// One tensor or number within an attribute.
+// One tensor or number within an attribute, or a whole attribute that holds no tensor.
 struct StateSlot {
   Program::State state;
-  bool is_number = false;
+  bool is_read_by_value = false;
 };
 
 // How a call changes an attribute: what it holds may be written to, or it may be replaced.
@@ -41,10 +41,12 @@ class ModuleAttributes {
   struct Layout {
     bool is_list = false;
     std::vector<bool> are_numbers;
+    bool is_literal = false;  // Then it has one slot, in the form of script/literals.h.
   };
 
   void collect(const Item& object, const std::string& prefix, int depth);
   Layout layout_of(const Attribute& attribute);
+  Value encoded(const Attribute& attribute);
   Items parts_of(const Attribute& attribute, const Layout& layout);
 
   Trace& trace_;

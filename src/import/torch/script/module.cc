@@ -126,8 +126,8 @@ class Survey {
         leaf->shape = inputs.back().shape();
     }
     attributes_.set(method.state, {});
-    const Item result = call(interpreter_, routine,
-                             make_arguments(trace_, interpreter_, method.parameters, inputs));
+    const Item result =
+        interpreter_.call(routine, make_arguments(trace_, interpreter_, method.parameters, inputs));
     if (flatten_result(trace_, result, routine.result_type, "", outputs_))
       method.output_count = outputs_.size();
     for (const Invocation& use : interpreter_.uses_of_inputs()) {
@@ -159,15 +159,6 @@ class Survey {
     }
   }
 
-  static Item call(Interpreter& interpreter, const Routine& routine,
-                   const std::vector<Argument>& arguments) {
-    try {
-      return interpreter.call(routine, arguments);
-    } catch (const Raised& raised) {
-      invalid("the model raises an exception on any inputs: {}", raised.message);
-    }
-  }
-
   void explore(const Routine& routine, std::vector<Parameter>& parameters) {
     ++trace_.builder().nesting;  // Its tensors take no names.
     for (bool has_learnt = true; has_learnt;) {
@@ -176,7 +167,7 @@ class Survey {
       attributes.set(method_.state, {});
       const Values inputs(leaves_of(parameters).size(), trace_.unknown({}).value());
       const std::vector<Argument> arguments = make_arguments(trace_, fresh, parameters, inputs);
-      const Heap::Changes changes = trace_.heap.attempt([&] { call(fresh, routine, arguments); });
+      const Heap::Changes changes = trace_.heap.attempt([&] { fresh.call(routine, arguments); });
       has_learnt = attributes.note(changes, method_.state);
       for (size_t index = 0; index < parameters.size(); ++index) {
         learn_from(arguments[index + 1].item, parameters[index]);
@@ -229,7 +220,7 @@ ImportedModel import_script(const Source& source) {
   }
   for (const StateSlot& slot : survey.slots()) {
     program.states.push_back(slot.state);
-    inputs.push_back({true, slot.is_number});
+    inputs.push_back({true, slot.is_read_by_value});
   }
   const auto shared = std::make_shared<Method>(method);
   program.run = [shared, count = program.inputs.size()](Trace& trace, const Values& values) {

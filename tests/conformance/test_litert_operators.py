@@ -49,7 +49,7 @@ def test_seeded_operators_draw_what_litert_draws(code):
         assert_same([ours(*graph.feed)], theirs(*graph.feed))
 
 
-def test_litert_passes_over_a_nan_unless_it_comes_first():
+def test_litert_passes_over_a_nan():
     graph, x = Graph(), np.float32([[np.nan, 1, 3], [4, np.nan, 5]])
     options = ("ArgMax", {"type": "INT32"})
     graph.output(graph.add("ARG_MAX", [graph.input(x), [1]], options, dtype="int32"))

@@ -19,6 +19,7 @@ import hdf5_files  # noqa: E402
 import lambda_files  # noqa: E402
 import onnx_cases  # noqa: E402
 import table_seeds  # noqa: E402
+import tfjs_writer  # noqa: E402
 import tflite_cases  # noqa: E402
 import tflite_recurrent_cases  # noqa: E402
 import tflite_writer  # noqa: E402
@@ -64,7 +65,13 @@ def tensorflow() -> Iterator[bytes]:
             yield content
 
 
+def tfjs() -> Iterator[bytes]:
+    for stored in (None, "uint8", "float16"):
+        yield folder(tfjs_writer.sample(stored))
+
+
 def tflite() -> Iterator[bytes]:
+    yield from tflite_writer.unusual_files()
     yield (TESTS.parent / "examples/digits/digits.tflite").read_bytes()
     for case in tflite_cases.CASES:
         yield tflite_writer.write(case.graph())
@@ -132,7 +139,20 @@ def graph() -> Iterator[bytes]:
     return (np.random.RandomState(seed).bytes(150) for seed in range(100))
 
 
-TARGETS = (keras, tensorflow, tflite, openvino, onnx, npy, picture, sound, table, request, graph)
+TARGETS = (
+    keras,
+    tensorflow,
+    tfjs,
+    tflite,
+    openvino,
+    onnx,
+    npy,
+    picture,
+    sound,
+    table,
+    request,
+    graph,
+)
 
 
 def write_seeds(root: Path) -> None:

@@ -1,50 +1,15 @@
 #include "import/tflite/custom.h"
 
-#include <flatbuffers/flexbuffers.h>
-
+#include "import/tflite/settings.h"
 #include "import/tflite/tensors.h"
 
 namespace forerun::import::tflite {
-namespace {
-
-template <class List>
-std::vector<double> listed_numbers(const List& list) {
-  std::vector<double> numbers;
-  for (size_t index = 0; index < list.size(); ++index) {
-    if (!list[index].IsNumeric() && !list[index].IsBool()) return {};
-    numbers.push_back(list[index].AsDouble());
-  }
-  return numbers;
-}
-
-std::vector<double> numbers_of(flexbuffers::Reference value) {
-  if (value.IsNumeric() || value.IsBool()) return {value.AsDouble()};
-  if (value.IsTypedVector()) return listed_numbers(value.AsTypedVector());
-  if (value.IsFixedTypedVector()) return listed_numbers(value.AsFixedTypedVector());
-  return value.IsUntypedVector() ? listed_numbers(value.AsVector()) : std::vector<double>();
-}
-
-void add_options(std::span<const std::byte> bytes, CustomLayer& layer) {
-  if (bytes.empty()) return;
-  const std::string options(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  const auto* data = reinterpret_cast<const uint8_t*>(options.data());
-  if (std::vector<uint8_t> visited; flexbuffers::VerifyBuffer(data, options.size(), &visited)) {
-    const flexbuffers::Map map = flexbuffers::GetRoot(data, options.size()).AsMap();
-    for (size_t index = 0; index < map.size(); ++index) {
-      const flexbuffers::Reference value = map.Values()[index];
-      layer.attributes.push_back(
-          {map.Keys()[index].AsKey(), value.AsString().str(), numbers_of(value)});
-    }
-  }
-  layer.attributes.push_back({"options", options});
-}
-
-}  // namespace
 
 Values lower_custom(const CustomOperator& custom, Subgraph& subgraph,
                     const schema::OperatorRecord& record) {
-  CustomLayer layer;
-  add_options(subgraph.session().file.custom_options(record), layer);
+  const std::span<const std::byte> options = subgraph.session().file.custom_options(record);
+  CustomLayer layer{.attributes = custom_attributes(read_options(options).value_or(Attributes()))};
+  if (!options.empty()) layer.attributes.push_back({"options", std::string(as_text(options))});
   for (const int64_t output : to_ints(record.outputs())) {
     if (subgraph.is_complex(output)) unsupported("a custom operator cannot give a complex tensor");
     const schema::TensorRecord& tensor = subgraph.tensor(output);

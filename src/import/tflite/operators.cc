@@ -1,6 +1,6 @@
 #include "import/tflite/operators.h"
 
-#include <string_view>
+#include <algorithm>
 
 #include "graph/arithmetic.h"
 #include "import/tflite/flex.h"
@@ -9,13 +9,20 @@
 namespace forerun::import::tflite {
 namespace {
 
-constexpr std::span<const Row> (*tables[])() = {
-    control_operators,  elementwise_operators, indexing_operators,
-    movement_operators, recurrent_operators,   reduction_operators,
-    spatial_operators,  random_operators,      table_operators};
+const OperatorTable<Row>& built_in() {
+  static const OperatorTable<Row> all{
+      control_operators(),   elementwise_operators(), indexing_operators(),
+      movement_operators(),  random_operators(),      recurrent_operators(),
+      reduction_operators(), spatial_operators(),     table_operators()};
+  return all;
+}
 
-constexpr std::span<const CustomRow> (*custom_tables[])() = {detection_operators,
-                                                             mediapipe_operators};
+const OperatorTable<Row>& custom() {
+  static const OperatorTable<Row> all{detection_operators(), mediapipe_operators()};
+  return all;
+}
+
+constexpr Row flex{flex_prefix, lower_flex};
 
 bool same_scaling(const schema::TensorRecord& a, const schema::TensorRecord& b) {
   const std::optional<Quantization> p = quantization_of(a), q = quantization_of(b);
@@ -28,37 +35,26 @@ bool same_scaling(const schema::TensorRecord& a, const schema::TensorRecord& b) 
 Kind find_kind(const File& file, const schema::OperatorRecord& record, schema::Code code) {
   if (code == schema::Code::CUSTOM) {
     const std::string name = text(file.model().kinds()->Get(record.kind())->custom_name());
-    for (const auto table : custom_tables) {
-      for (const CustomRow& row : table()) {
-        if (row.name == name) return {name, row.lower};
-      }
-    }
-    return {name, is_known_flex(name) ? lower_flex : nullptr};
+    return {name, is_known_flex(name) ? &flex : custom().find(name)};
   }
   const std::string name = EnumNameCode(code);
-  for (const auto table : tables) {
-    for (const Row& row : table()) {
-      if (row.code == code) return {name, row.lower, table == movement_operators};
-    }
-  }
-  return {name.empty() ? fmt::format("built-in operator {}", static_cast<int>(code)) : name};
+  if (name.empty()) return {fmt::format("built-in operator {}", static_cast<int>(code))};
+  return {name, built_in().find(name),
+          std::ranges::count(movement_operators(), name, &Row::name) > 0};
 }
 
 std::vector<std::string> operator_names() {
   std::vector<std::string> names;
-  for (const auto table : tables) {
-    for (const Row& row : table()) names.emplace_back(EnumNameCode(row.code));
-  }
-  for (const auto table : custom_tables) {
-    for (const CustomRow& row : table()) names.emplace_back(row.name);
-  }
+  built_in().append_names(names);
+  custom().append_names(names);
   return names;
 }
 
 Values Operator::lower(Subgraph& subgraph, const schema::OperatorRecord& record, const Kind& kind) {
   const auto lower_part = [&](Part part) {
     Operator op(subgraph, record, part);
-    return kind.lower(op);
+    if (std::optional<Values> parts = lower_complex_arithmetic(op)) return *parts;
+    return Values(kind.row->lower(op));
   };
   const Ints outputs = to_ints(record.outputs());
   Values given;

@@ -10,16 +10,18 @@
 #include <vector>
 
 #include "core/function.h"
+#include "import/common/operator_table.h"
 #include "import/tflite/subgraph.h"
 
 namespace forerun::import::tflite {
 
 class Operator;
-using Lower = Values (*)(Operator&);
+// A built-in operator has the name of its code.
+using Row = OperatorRow<Operator>;
 
 struct Kind {
   std::string name;
-  Lower lower = nullptr;  // Null if the operator is unknown.
+  const Row* row = nullptr;  // Null if the operator is unknown.
   // Whether it only moves elements, and so treats the two parts of complex ones alike.
   bool moves = false;
 };
@@ -89,11 +91,6 @@ class Operator {
 Function function_of(schema::Activation activation);
 Value activate(schema::Activation activation, Value x);
 
-struct Row {
-  schema::Code code;
-  Lower lower;
-};
-
 std::span<const Row> control_operators();
 std::span<const Row> elementwise_operators();
 std::span<const Row> indexing_operators();
@@ -104,12 +101,8 @@ std::span<const Row> reduction_operators();
 std::span<const Row> spatial_operators();
 std::span<const Row> table_operators();
 
-struct CustomRow {
-  std::string_view name;
-  Lower lower;
-};
-
-std::span<const CustomRow> detection_operators();
-std::span<const CustomRow> mediapipe_operators();
+// Custom operators.
+std::span<const Row> detection_operators();
+std::span<const Row> mediapipe_operators();
 
 }  // namespace forerun::import::tflite

@@ -279,14 +279,14 @@ void Subgraph::translate(const schema::OperatorRecord& record) {
   if (outputs.empty()) {
     // No output would carry a refusal, and the operator's effect on the state would be lost.
     try {
-      if (kind.lower != nullptr) Operator::lower(*this, record, kind);
+      if (kind.row != nullptr) Operator::lower(*this, record, kind);
     } catch (const Error& error) {
       throw error.within(to_string(layer));
     }
     return;
   }
   Translator& translator = session_.translator;
-  const Values results = custom != nullptr || kind.lower != nullptr
+  const Values results = custom != nullptr || kind.row != nullptr
                              ? translator.layer(layer, operands, count, lower)
                              : translator.unknown_layer(layer, operands, count);
   auto result = results.begin();

@@ -67,3 +67,15 @@ def function(name, arguments, results, *nodes):
         "outputArg": [{"name": output} for output in outputs],
     }
     return {"signature": signature, "nodeDef": nodes, "ret": outputs}
+
+
+def sample(stored):
+    """The files of a small graph model."""
+    slopes = np.float32([0.5, -2, 3])
+    data, entry, _ = quantize(slopes, stored)
+    listed = [{"name": "slopes", "shape": [3], "dtype": "float32"} | entry]
+    nodes = [placeholder("x", -1, 3), constant("slopes", slopes), node("p", "Prelu", "x", "slopes")]
+    nodes.append(node("y", "BiasAdd", "p", "slopes", data_format={"s": text("NHWC")}))
+    manifest = [{"paths": ["weights"], "weights": listed}]
+    model = {"modelTopology": {"node": nodes}, "weightsManifest": manifest}
+    return {"model.json": json.dumps(model).encode(), "weights": data}

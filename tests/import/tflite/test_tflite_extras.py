@@ -1,29 +1,13 @@
 """Flex operators, strings, tables and metadata."""
 
-import io
-import zipfile
-
 import numpy as np
 import pytest
-from tflite_writer import SCHEMA, Graph, assert_same, flatten, run, write
+from tflite_recurrent_cases import RECURRENT_CASES
+from tflite_writer import Graph, assert_same, flex, run, strings, with_labels, write
 
 import forerun
 
 X = np.float32([[1, -2], [3, 4]])
-
-
-def delimited(number, content):
-    return bytes([number << 3 | 2, len(content)]) + content
-
-
-def flex(graph, op, inputs, attributes=None, outputs=1, **fields):
-    """The options are a FlexBuffers vector of two short strings: the op and its NodeDef."""
-    entries = (delimited(1, k.encode()) + delimited(2, v) for k, v in (attributes or {}).items())
-    node = delimited(2, op.encode()) + b"".join(delimited(5, entry) for entry in entries)
-    strings = b"".join(bytes([len(text)]) + text + b"\0" for text in (op.encode(), node))
-    vector = bytes([2, len(strings), len(node) + 3, 5 << 2, 5 << 2, 4, 10 << 2, 1])
-    results = [graph.tensor(**fields) for _ in range(outputs)]
-    return graph.operator(f"Flex{op}", inputs, results, custom_options=list(strings + vector))
 
 
 def test_a_flex_operator_is_tensorflows():
@@ -53,12 +37,6 @@ def test_a_flex_assertion_checks():
         model(np.array(False), X)
 
 
-def strings(graph, *texts):
-    ends = np.cumsum([4 * len(texts) + 8, *map(len, texts)])
-    data = np.int32([len(texts), *ends]).tobytes() + b"".join(texts)
-    return graph.tensor("string", [len(texts)], data=np.frombuffer(data, np.uint8))
-
-
 def test_a_table_from_strings():
     def handle(graph):
         options = {"number": 3, "key_type": "STRING", "value_type": "INT64"}
@@ -79,21 +57,48 @@ def test_a_table_from_strings():
 def test_metadata_and_labels(damaged):
     graph = Graph()
     graph.output(graph.add("NEG", [graph.input(X, name="x")], shape=[2, 2]))
-    scaling = {"processing_type": "Normalization", "processing": {"mean": [127.5]}}
-    labels = {"name": "labels.txt", "kind": "AXIS_LABELS"}
-    ports = {"inputs": [{"steps": [scaling]}], "outputs": [{"attachments": [labels]}]}
-    stored = flatten({"author": "Zoë", "graphs": [ports]}, SCHEMA.with_name("metadata.fbs"))
-    content = io.BytesIO(write(graph, metadata={"TFLITE_METADATA": stored}))
-    with zipfile.ZipFile(content, "a") as archive:
-        archive.writestr("labels.txt", "cat\r\nFüchse\n")
-    model = forerun.load(content.getvalue()[: -30 if damaged else None])
+    model = forerun.load(with_labels(graph)[: -30 if damaged else None])
     assert model.metadata == {"author": "Zoë", "x mean": "127.5"}
     assert list(model.outputs[0].labels) == ([] if damaged else ["cat", "Füchse"])
     assert_same([model(X)], -X)
 
 
-def test_extremes_beside_a_nan_are_litert_s():
+def test_arg_max_passes_over_a_nan():
     x = np.float32([[np.nan, 1, 3], [4, np.nan, 5]])
     graph = Graph()
     graph.output(graph.add("ARG_MAX", [graph.input(x), 1], dtype="int32"))
-    assert_same(run(write(graph), [x]), np.int32([0, 2]))
+    assert_same(run(write(graph), [x]), np.int32([2, 2]))
+
+
+@pytest.mark.parametrize("name", RECURRENT_CASES)
+def test_state_is_doubtful_in_operators_on_whole_sequences(name):
+    graph, _ = RECURRENT_CASES[name]()
+    on_sequences = any("SEQUENCE" in operator["kind"] for operator in graph.operators)
+    assert forerun.load(write(graph)).state_is_doubtful == on_sequences
+
+
+def test_signatures_of_one_load_share_their_variables():
+    def handle(graph):
+        return graph.add("VAR_HANDLE", [], ("Variable", {"name": "total"}), dtype="resource")
+
+    start, read, store = Graph(), Graph(), Graph()
+    start.operator("ASSIGN_VARIABLE", [handle(start), X], [])
+    for graph in (read, store):
+        graph.input(X)
+        graph.operator("CALL_ONCE", [], [], ("CallOnce", {"subgraph": 2}))
+    read.output(read.add("ADD", [*read.inputs, read.add("READ_VARIABLE", [handle(read)])]))
+    store.operator("ASSIGN_VARIABLE", [handle(store), *store.inputs], [])
+    store.output(store.add("NEG", store.inputs))
+    signatures = [
+        {
+            "key": key,
+            "subgraph": index,
+            "inputs": [{"name": "x", "tensor": 0}],
+            "outputs": [{"name": "y", "tensor": graph.outputs[0]}],
+        }
+        for index, (key, graph) in enumerate({"read": read, "store": store}.items())
+    ]
+    model = forerun.load(write(read, store, start, signatures=signatures), signatures=["store"])
+    assert_same([model(X)], 2 * X)
+    model.signature("store")(10 * X)
+    assert_same([model(X)], 11 * X)

@@ -8,10 +8,12 @@
 The conformance tests hand the same files to LiteRT, which checks the schema that they follow.
 """
 
+import io
 import itertools
 import json
 import subprocess
 import tempfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -193,3 +195,45 @@ def assert_same(got, expected, tolerance=1e-5):
             np.abs(theirs[np.isfinite(theirs)]).max(initial=0) if ours.dtype.kind == "f" else 0
         )
         np.testing.assert_allclose(ours, theirs, 0, tolerance * largest, err_msg=f"output {index}")
+
+
+def delimited(number, content):
+    return bytes([number << 3 | 2, len(content)]) + content
+
+
+def flex(graph, op, inputs, attributes=None, outputs=1, **fields):
+    """The options are a FlexBuffers vector of two short strings: the op and its NodeDef."""
+    entries = (delimited(1, k.encode()) + delimited(2, v) for k, v in (attributes or {}).items())
+    node = delimited(2, op.encode()) + b"".join(delimited(5, entry) for entry in entries)
+    strings = b"".join(bytes([len(text)]) + text + b"\0" for text in (op.encode(), node))
+    vector = bytes([2, len(strings), len(node) + 3, 5 << 2, 5 << 2, 4, 10 << 2, 1])
+    results = [graph.tensor(**fields) for _ in range(outputs)]
+    return graph.operator(f"Flex{op}", inputs, results, custom_options=list(strings + vector))
+
+
+def strings(graph, *texts):
+    ends = np.cumsum([4 * len(texts) + 8, *map(len, texts)])
+    data = np.int32([len(texts), *ends]).tobytes() + b"".join(texts)
+    return graph.tensor("string", [len(texts)], data=np.frombuffer(data, np.uint8))
+
+
+def with_labels(graph):
+    """The bytes of a model with metadata, and with two labels for its output in a zip."""
+    scaling = {"processing_type": "Normalization", "processing": {"mean": [127.5]}}
+    labels = {"name": "labels.txt", "kind": "AXIS_LABELS"}
+    ports = {"inputs": [{"steps": [scaling]}], "outputs": [{"attachments": [labels]}]}
+    stored = flatten({"author": "Zoë", "graphs": [ports]}, SCHEMA.with_name("metadata.fbs"))
+    content = io.BytesIO(write(graph, metadata={"TFLITE_METADATA": stored}))
+    with zipfile.ZipFile(content, "a") as archive:
+        archive.writestr("labels.txt", "cat\r\nFüchse\n")
+    return content.getvalue()
+
+
+def unusual_files():
+    """A file with a Flex operator and metadata, and one with a constant of strings."""
+    graph, other = Graph(), Graph()
+    x = graph.input(np.eye(2, dtype=np.float32))
+    graph.output(*flex(graph, "MatrixInverse", [x], {"adjoint": b"\x28\x01"}, shape=[2, 2]))
+    words = strings(other, b"cat", b"dog")
+    other.output(other.add("GATHER", [words, other.input(np.int32([1]))], dtype="string"))
+    return with_labels(graph), write(other)

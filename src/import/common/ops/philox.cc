@@ -173,21 +173,13 @@ Value Philox::truncated_normal(Value shape, DType dtype) const {
   return cast(fill(shape, apply(op::GatherElements{1}, {candidates, first})), dtype);
 }
 
-Value Philox::classes(Value logits, Value count, Value apart) const {
+Value Philox::classes(Value logits, Value count) const {
   const Value x = cast(logits, DType::float64);
   const Value finite = select(less(map(Function::abs, x), INFINITY), x, -INFINITY);
   const Value chances = map(Function::exp, finite - reduce(Reduction::max, finite, {1}, true));
   const Value sums = apply(op::Accumulate{Reduction::sum, 1}, {chances});
-  const Value rows = extent_of(x, 0), draws = reshape(cast(count, DType::int64), Ints{1});
-  Value uniform;
-  if (apart) {
-    const Value pairs = divide_up(draws, 2);
-    const Value words = blocks(unsqueeze(count_up(rows) * apart, {1}) + count_up(pairs));
-    uniform = reshape(to_uniform(words, DType::float64), concat({rows, pairs * 2}, 0));
-    uniform = slice(uniform, 1, x.builder().integers({0}), draws);
-  } else {
-    uniform = noise(Noise::uniform, concat({rows, draws}, 0), DType::float64);
-  }
+  const Value shape = concat({extent_of(x, 0), reshape(cast(count, DType::int64), Ints{1})}, 0);
+  const Value uniform = noise(Noise::uniform, shape, DType::float64);
   const Value targets = uniform * slice(sums, 1, -1, to_end);
   return cast(count_bounds(targets, sums, false), DType::int64);
 }

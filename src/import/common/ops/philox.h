@@ -29,8 +29,8 @@ struct Philox {
   // Normal numbers within two deviations.
   Value truncated_normal(Value shape, DType dtype) const;
   // int64 [rows, count]: classes, drawn with the chances that the softmax of each row gives them.
-  // The draws of one row follow those of the last, unless they start so many blocks `apart`.
-  Value classes(Value logits, Value count, Value apart = {}) const;
+
+  Value classes(Value logits, Value count) const;
 };
 
 // The number of elements that a shape has, as an int64 scalar.

@@ -7,8 +7,6 @@
 namespace forerun::import::tflite {
 namespace {
 
-using schema::Code;
-
 // A body may assign any state, so all states pass through it after its own values.
 Values with_states(Session& session, Values values) {
   for (size_t index = 0; index < session.state_count; ++index) {
@@ -142,13 +140,13 @@ Values assign_variable(Operator& op) {
 }
 
 constexpr Row table[] = {
-    {Code::ASSIGN_VARIABLE, assign_variable},
-    {Code::CALL_ONCE, initialize},
-    {Code::IF, branch},
-    {Code::READ_VARIABLE, read_variable},
-    {Code::STABLEHLO_COMPOSITE, composite},
-    {Code::VAR_HANDLE, variable_handle},
-    {Code::WHILE, loop},
+    {"ASSIGN_VARIABLE", assign_variable},
+    {"CALL_ONCE", initialize},
+    {"IF", branch},
+    {"READ_VARIABLE", read_variable},
+    {"STABLEHLO_COMPOSITE", composite},
+    {"VAR_HANDLE", variable_handle},
+    {"WHILE", loop},
 };
 
 }  // namespace

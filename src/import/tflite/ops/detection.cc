@@ -16,7 +16,7 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 // From offsets against anchors, both (y, x, height, width), to (top, left, bottom, right).
 Value decode_boxes(Value offsets, Value anchors, const Settings& settings) {
   const auto scaled = [&](int64_t first, const char* y_key, const char* x_key) {
-    const Tensor scales = Tensor::of<float>({2}, {settings.number(y_key), settings.number(x_key)});
+    const Tensor scales = Tensor::of<float>({2}, {settings.real(y_key), settings.real(x_key)});
     return slice(offsets, 1, first, first + 2) / offsets.builder().constant(scales);
   };
   const Value sizes = slice(anchors, 1, 2, 4);
@@ -38,12 +38,12 @@ Detections suppress(Value boxes, Value scores, int64_t most_per_class, const Set
   Builder& builder = boxes.builder();
   // A score equal to the threshold counts.
   const float floor =
-      std::min(std::nextafter(settings.number("nms_score_threshold"), -infinity),
-               settings.number("nms_score_threshold") - std::numeric_limits<float>::min());
+      std::min(std::nextafter(settings.real("nms_score_threshold"), -infinity),
+               settings.real("nms_score_threshold") - std::numeric_limits<float>::min());
   const Values found =
       builder.add(op::NonMaxSuppression{},
                   {unsqueeze(boxes, {0}), unsqueeze(scores, {0}),
-                   builder.scalar(DType::float32, settings.number("nms_iou_threshold")),
+                   builder.scalar(DType::float32, settings.real("nms_iou_threshold")),
                    builder.scalar(DType::float32, floor), builder.integers({most_per_class})});
   return {pick(found[0], 1, 2), pick(found[0], 1, 1),
           apply(op::GatherNd{}, {scores, slice(found[0], 1, 1, 3)}), found[1]};
@@ -81,7 +81,7 @@ Values detection_post_process(Operator& op) {
   const Settings settings(op.custom_options());
   const int64_t most = settings.count("max_detections"), classes = settings.count("num_classes");
   const int64_t asked_per_box = settings.count("max_classes_per_detection");
-  const bool by_class = settings.flag("use_regular_nms");
+  const bool by_class = settings.number("use_regular_nms", 0) != 0;
   const int64_t per_box = by_class ? 1 : asked_per_box;
 
   const Value boxes = decode_boxes(squeeze(op.real(0), {0}), op.real(2), settings);
@@ -109,10 +109,10 @@ Values detection_post_process(Operator& op) {
   return {lay_out(corners, 4), column(found.classes), column(found.scores), found.count};
 }
 
-constexpr CustomRow table[] = {{"TFLite_Detection_PostProcess", detection_post_process}};
+constexpr Row table[] = {{"TFLite_Detection_PostProcess", detection_post_process}};
 
 }  // namespace
 
-std::span<const CustomRow> detection_operators() { return table; }
+std::span<const Row> detection_operators() { return table; }
 
 }  // namespace forerun::import::tflite

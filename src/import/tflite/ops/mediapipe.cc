@@ -121,19 +121,19 @@ Values crop_matrix(Operator& op) {
   const Value line = squeeze(chosen({settings.count("right_rotation_idx", 0)}) -
                                  chosen({settings.count("left_rotation_idx", 0)}),
                              {0});
-  const char* const target = "target_rotation_radians";
-  const Value angle = (settings.has(target) ? settings.number(target) : 0) -
+
+  const Value angle = settings.real("target_rotation_radians", 0) -
                       map(Function::atan2, pick(line, 0, 1), pick(line, 0, 0));
   const Value cosine = map(Function::cos, angle), sine = map(Function::sin, angle);
   const Value back = reshape(stack({cosine, sine, -sine, cosine}, 0), {2, 2});
 
-  const Value turned = matmul(slice(chosen(settings.list("subset_idxs")), 1, 0, 2), back);
+  const Value turned = matmul(slice(chosen(settings.integers("subset_idxs")), 1, 0, 2), back);
   const Value least = reduce(Reduction::min, turned, {0}),
               most = reduce(Reduction::max, turned, {0});
   const auto pair = [&](float x, float y) {
     return builder.constant(Tensor::of<float>({2}, {x, y}));
   };
-  const Value size = (most - least) * pair(settings.number("scale_x"), settings.number("scale_y"));
+  const Value size = (most - least) * pair(settings.real("scale_x"), settings.real("scale_y"));
   const Value pixels = pair(static_cast<float>(settings.count("output_width")),
                             static_cast<float>(settings.count("output_height")));
   const Value corner = matmul(back, unsqueeze((least + most - size) * 0.5, {1}));
@@ -170,7 +170,7 @@ Values transform_landmarks(Operator& op) {
                  -1)};
 }
 
-constexpr CustomRow table[] = {
+constexpr Row table[] = {
     {"Convolution2DTransposeBias", transpose_conv_with_bias},
     {"Landmarks2TransformMatrix", crop_matrix},
     {"MaxPoolingWithArgmax2D", max_pool_with_places},
@@ -182,6 +182,6 @@ constexpr CustomRow table[] = {
 
 }  // namespace
 
-std::span<const CustomRow> mediapipe_operators() { return table; }
+std::span<const Row> mediapipe_operators() { return table; }
 
 }  // namespace forerun::import::tflite

@@ -163,50 +163,49 @@ Values reverse_each_sequence(Operator& op) {
 }
 
 constexpr Row table[] = {
-    {Code::BATCH_TO_SPACE_ND,
+    {"BATCH_TO_SPACE_ND",
      [](Operator& op) {
        return Values{batch_to_space(op.raw(0), op.raw(1).integers(), op.raw(2))};
      }},
-    {Code::BROADCAST_TO, [](Operator& op) { return Values{broadcast(op.raw(0), op.raw(1))}; }},
-    {Code::CONCATENATION, concatenate},
-    {Code::DEPTH_TO_SPACE,
+    {"BROADCAST_TO", [](Operator& op) { return Values{broadcast(op.raw(0), op.raw(1))}; }},
+    {"CONCATENATION", concatenate},
+    {"DEPTH_TO_SPACE",
      [](Operator& op) {
        return Values{depth_to_space(op.raw(0), op.options<schema::DepthToSpace>().block())};
      }},
-    {Code::DYNAMIC_UPDATE_SLICE,
+    {"DYNAMIC_UPDATE_SLICE",
      [](Operator& op) { return op.builder().add(op::DynamicUpdate{}, op.raw_operands()); }},
-    {Code::EXPAND_DIMS, along_axes<unsqueeze>},
-    {Code::FILL, [](Operator& op) { return Values{broadcast(op.as_result(1), op.raw(0))}; }},
-    {Code::MIRROR_PAD, pad_mirrored},
-    {Code::PACK, pack},
-    {Code::PAD, pad_constant},
-    {Code::PADV2, pad_constant},
-    {Code::RESHAPE, reshape_to},
-    {Code::REVERSE_SEQUENCE, reverse_each_sequence},
-    {Code::REVERSE_V2, along_axes<reverse_axes>},
-    {Code::SLICE,
-     [](Operator& op) { return Values{slice_by_size(op.raw(0), op.raw(1), op.raw(2))}; }},
+    {"EXPAND_DIMS", along_axes<unsqueeze>},
+    {"FILL", [](Operator& op) { return Values{broadcast(op.as_result(1), op.raw(0))}; }},
+    {"MIRROR_PAD", pad_mirrored},
+    {"PACK", pack},
+    {"PAD", pad_constant},
+    {"PADV2", pad_constant},
+    {"RESHAPE", reshape_to},
+    {"REVERSE_SEQUENCE", reverse_each_sequence},
+    {"REVERSE_V2", along_axes<reverse_axes>},
+    {"SLICE", [](Operator& op) { return Values{slice_by_size(op.raw(0), op.raw(1), op.raw(2))}; }},
     // This one pads with the real number zero.
-    {Code::SPACE_TO_BATCH_ND,
+    {"SPACE_TO_BATCH_ND",
      [](Operator& op) {
        return Values{space_to_batch(op.real(0), op.raw(1).integers(), op.raw(2))};
      }},
-    {Code::SPACE_TO_DEPTH,
+    {"SPACE_TO_DEPTH",
      [](Operator& op) {
        return Values{space_to_depth(op.raw(0), op.options<schema::SpaceToDepth>().block())};
      }},
-    {Code::SPLIT, [](Operator& op) { return split(op.raw(1), op.integer(0), op.output_count()); }},
-    {Code::SPLIT_V,
+    {"SPLIT", [](Operator& op) { return split(op.raw(1), op.integer(0), op.output_count()); }},
+    {"SPLIT_V",
      [](Operator& op) { return split(op.raw(0), op.integer(2), op.raw(1), op.output_count()); }},
-    {Code::SQUEEZE,
+    {"SQUEEZE",
      [](Operator& op) {
        const op::Squeeze drop{to_ints(op.options<schema::Squeeze>().axes())};
        return Values{apply(drop, {op.raw(0)})};
      }},
-    {Code::STRIDED_SLICE, slice_with_strides},
-    {Code::TILE, [](Operator& op) { return op.builder().add(op::Tile{}, op.raw_operands()); }},
-    {Code::TRANSPOSE, along_axes<permute>},
-    {Code::UNPACK, unpack},
+    {"STRIDED_SLICE", slice_with_strides},
+    {"TILE", [](Operator& op) { return op.builder().add(op::Tile{}, op.raw_operands()); }},
+    {"TRANSPOSE", along_axes<permute>},
+    {"UNPACK", unpack},
 };
 
 }  // namespace

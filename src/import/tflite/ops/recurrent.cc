@@ -12,8 +12,6 @@
 namespace forerun::import::tflite {
 namespace {
 
-using schema::Code;
-
 // Absent operands are left out, or have no elements.
 bool is_given(Operator& op, int64_t index) {
   return index >= 0 && op.has(index) && op.raw(index).shape().count() != 0;
@@ -268,20 +266,20 @@ Values svdf(Operator& op) {
 }
 
 // The converter writes an operator on sequences, with its variables, for a stateless layer too.
-template <Lower lower>
+template <Values (*lower)(Operator&)>
 Values doubting_state(Operator& op) {
   op.subgraph().session().state_is_doubtful = true;
   return lower(op);
 }
 
 constexpr Row table[] = {
-    {Code::BIDIRECTIONAL_SEQUENCE_LSTM, doubting_state<lstm_both_ways>},
-    {Code::BIDIRECTIONAL_SEQUENCE_RNN, doubting_state<rnn_both_ways>},
-    {Code::LSTM, lstm_cell},
-    {Code::RNN, rnn_cell},
-    {Code::SVDF, svdf},
-    {Code::UNIDIRECTIONAL_SEQUENCE_LSTM, doubting_state<lstm_sequence>},
-    {Code::UNIDIRECTIONAL_SEQUENCE_RNN, doubting_state<rnn_sequence>},
+    {"BIDIRECTIONAL_SEQUENCE_LSTM", doubting_state<lstm_both_ways>},
+    {"BIDIRECTIONAL_SEQUENCE_RNN", doubting_state<rnn_both_ways>},
+    {"LSTM", lstm_cell},
+    {"RNN", rnn_cell},
+    {"SVDF", svdf},
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", doubting_state<lstm_sequence>},
+    {"UNIDIRECTIONAL_SEQUENCE_RNN", doubting_state<rnn_sequence>},
 };
 
 }  // namespace

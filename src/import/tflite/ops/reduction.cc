@@ -1,5 +1,4 @@
 // TFLite's operators that combine the elements along an axis: sums, norms, products, transforms.
-#include <cmath>
 
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
@@ -7,13 +6,12 @@
 #include "graph/ops/products.h"
 #include "import/common/ops/fourier.h"
 #include "import/common/ops/local_response.h"
+#include "import/tensorflow/operators.h"
 #include "import/tflite/operators.h"
 #include "import/tflite/ops/fixed_point.h"
 
 namespace forerun::import::tflite {
 namespace {
-
-using schema::Code;
 
 template <Reduction reduction>
 Values reduce_axes(Operator& op) {
@@ -33,15 +31,9 @@ Values reduce_axes(Operator& op) {
   return {op.nearest_even(result)};
 }
 
-// LiteRT starts from the first element, which nothing beats if it is a NaN, and passes over others.
 template <bool largest>
 Values find_extreme(Operator& op) {
-  const op::ArgReduce find{largest, op.integer(1)};
-  const Value x = op.raw(0);
-  if (!is_float(x.dtype())) return {apply(find, {x})};
-  const Value first = pick(x, find.axis, 0);
-  const Value found = apply(find, {select(equal(x, x), x, largest ? -INFINITY : INFINITY)});
-  return {select(equal(first, first), found, 0)};
+  return tensorflow::lower_operator(largest ? "ArgMax" : "ArgMin", {}, {op.raw(0), op.raw(1)});
 }
 
 Values running_sum(Operator& op) {
@@ -122,27 +114,27 @@ Values magnitude(Operator& op) {
 }
 
 constexpr Row table[] = {
-    {Code::ARG_MAX, find_extreme<true>},
-    {Code::ARG_MIN, find_extreme<false>},
-    {Code::BATCH_MATMUL, batch_matmul},
-    {Code::COMPLEX_ABS, magnitude},
-    {Code::CUMSUM, running_sum},
-    {Code::FULLY_CONNECTED, fully_connected},
-    {Code::IMAG, [](Operator& op) { return Values{complex_operand(op).imaginary}; }},
-    {Code::L2_NORMALIZATION, normalize_l2},
-    {Code::LOCAL_RESPONSE_NORMALIZATION, normalize_locally},
-    {Code::LOG_SOFTMAX,
+    {"ARG_MAX", find_extreme<true>},
+    {"ARG_MIN", find_extreme<false>},
+    {"BATCH_MATMUL", batch_matmul},
+    {"COMPLEX_ABS", magnitude},
+    {"CUMSUM", running_sum},
+    {"FULLY_CONNECTED", fully_connected},
+    {"IMAG", [](Operator& op) { return Values{complex_operand(op).imaginary}; }},
+    {"L2_NORMALIZATION", normalize_l2},
+    {"LOCAL_RESPONSE_NORMALIZATION", normalize_locally},
+    {"LOG_SOFTMAX",
      [](Operator& op) { return Values{apply(op::Softmax{.logarithm = true}, {op.real(0)})}; }},
-    {Code::MEAN, reduce_axes<Reduction::mean>},
-    {Code::REAL, [](Operator& op) { return Values{complex_operand(op).real}; }},
-    {Code::REDUCE_ALL, reduce_axes<Reduction::min>},
-    {Code::REDUCE_ANY, reduce_axes<Reduction::max>},
-    {Code::REDUCE_MAX, reduce_axes<Reduction::max>},
-    {Code::REDUCE_MIN, reduce_axes<Reduction::min>},
-    {Code::REDUCE_PROD, reduce_axes<Reduction::product>},
-    {Code::RFFT2D, real_fourier_2d},
-    {Code::SOFTMAX, scaled_softmax},
-    {Code::SUM, reduce_axes<Reduction::sum>},
+    {"MEAN", reduce_axes<Reduction::mean>},
+    {"REAL", [](Operator& op) { return Values{complex_operand(op).real}; }},
+    {"REDUCE_ALL", reduce_axes<Reduction::min>},
+    {"REDUCE_ANY", reduce_axes<Reduction::max>},
+    {"REDUCE_MAX", reduce_axes<Reduction::max>},
+    {"REDUCE_MIN", reduce_axes<Reduction::min>},
+    {"REDUCE_PROD", reduce_axes<Reduction::product>},
+    {"RFFT2D", real_fourier_2d},
+    {"SOFTMAX", scaled_softmax},
+    {"SUM", reduce_axes<Reduction::sum>},
 };
 
 }  // namespace

@@ -10,8 +10,6 @@
 namespace forerun::import::tflite {
 namespace {
 
-using schema::Code;
-
 op::Window::Padding padding_of(schema::Padding padding) {
   switch (padding) {
     case schema::Padding::SAME: return op::Window::same;
@@ -137,19 +135,19 @@ Values resize_nearest(Operator& op) {
 }
 
 constexpr Row table[] = {
-    {Code::AVERAGE_POOL_2D, pool_2d<op::Pool::average>},
-    {Code::CONV_2D, conv_2d},
-    {Code::CONV_3D, [](Operator& op) { return convolve<schema::Conv3d>(op, op.weights(1), 1); }},
-    {Code::CONV_3D_TRANSPOSE,
+    {"AVERAGE_POOL_2D", pool_2d<op::Pool::average>},
+    {"CONV_2D", conv_2d},
+    {"CONV_3D", [](Operator& op) { return convolve<schema::Conv3d>(op, op.weights(1), 1); }},
+    {"CONV_3D_TRANSPOSE",
      [](Operator& op) {
        return convolve_transposed<schema::Conv3d>(op, {0, 1, 2, 4, 3});
      }},
-    {Code::DEPTHWISE_CONV_2D, depthwise_conv_2d},
-    {Code::L2_POOL_2D, pool_l2},
-    {Code::MAX_POOL_2D, pool_2d<op::Pool::max>},
-    {Code::RESIZE_BILINEAR, resize_bilinear},
-    {Code::RESIZE_NEAREST_NEIGHBOR, resize_nearest},
-    {Code::TRANSPOSE_CONV, transpose_conv},
+    {"DEPTHWISE_CONV_2D", depthwise_conv_2d},
+    {"L2_POOL_2D", pool_l2},
+    {"MAX_POOL_2D", pool_2d<op::Pool::max>},
+    {"RESIZE_BILINEAR", resize_bilinear},
+    {"RESIZE_NEAREST_NEIGHBOR", resize_nearest},
+    {"TRANSPOSE_CONV", transpose_conv},
 };
 
 }  // namespace

@@ -6,8 +6,6 @@
 namespace forerun::import::tflite {
 namespace {
 
-using schema::Code;
-
 Values table_handle(Operator& op) {
   return {op.builder().scalar(DType::int32, op.options<schema::HashTable>().number())};
 }
@@ -37,10 +35,10 @@ Values find(Operator& op) {
 }
 
 constexpr Row table[] = {
-    {Code::HASHTABLE, table_handle},
-    {Code::HASHTABLE_FIND, find},
-    {Code::HASHTABLE_IMPORT, fill},
-    {Code::HASHTABLE_SIZE,
+    {"HASHTABLE", table_handle},
+    {"HASHTABLE_FIND", find},
+    {"HASHTABLE_IMPORT", fill},
+    {"HASHTABLE_SIZE",
      [](Operator& op) {
        return Values{op.builder().integers({table_of(op).keys->distinct_count()})};
      }},

@@ -11,12 +11,14 @@ namespace forerun::python {
 void define_generator(nanobind::module_& module);
 void define_model(nanobind::module_& module);
 void define_pictures(nanobind::module_& module);
+void define_writing(nanobind::module_& module);
 
 // In the order in which they are defined.
 inline constexpr void (*parts[])(nanobind::module_&) = {
     define_model,
     define_generator,
     define_pictures,
+    define_writing,
 };
 
 // From the dict that forerun.load makes.

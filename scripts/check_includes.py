@@ -31,6 +31,8 @@ ALLOWED = {
     "src/passes": ["core", "graph"],
     "src/backends": ["core", "graph", "kernels"],
     "src/runtime": ["core", "io", "kernels", "eager", "graph", "import", "passes", "backends"],
+    "src/export": ["core", "io", "graph", "import", "passes", "backends", "runtime"],
+    "src/quantize": ["core", "graph", "import/common", "passes", "backends", "runtime", "export"],
     "src/analysis": ["core", "graph", "passes", "runtime"],
     "src/c_api": ["core", "io"],
     "src/serve": ["core", "io", "analysis"],

@@ -3,6 +3,7 @@
 
 #include "forerun/benchmark.h"
 #include "forerun/compare.h"
+#include "forerun/convert.h"
 #include "forerun/custom_operator.h"
 #include "forerun/devices.h"
 #include "forerun/dtype.h"
@@ -14,6 +15,7 @@
 #include "forerun/npy.h"
 #include "forerun/picture.h"
 #include "forerun/quantization.h"
+#include "forerun/quantize.h"
 #include "forerun/run_options.h"
 #include "forerun/sample.h"
 #include "forerun/shape.h"

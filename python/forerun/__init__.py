@@ -11,17 +11,22 @@ from forerun._model import Model, Quantization, Step, TensorInfo, load
 from forerun._native import isa
 from forerun._native import version as __version__
 from forerun._pictures import load_picture
+from forerun._writing import Converted, QuantizeReport, convert, quantize
 
 __all__ = [
+    "Converted",
     "Error",
     "Generator",
     "Model",
     "Operator",
     "Quantization",
+    "QuantizeReport",
     "Step",
     "TensorInfo",
     "__version__",
+    "convert",
     "isa",
     "load",
     "load_picture",
+    "quantize",
 ]

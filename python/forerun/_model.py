@@ -142,10 +142,48 @@ def load(
     Raises:
         Error: The file, an option or the device cannot be used.
     """
+    options = load_options(
+        inputs=inputs,
+        outputs=outputs,
+        weights=weights,
+        signature=signature,
+        device=device,
+        threads=threads,
+        precision=precision,
+        extensions=extensions,
+        memory_limit=memory_limit,
+        shapes=shapes,
+        seed=seed,
+        signatures=signatures,
+    )
+    source: str | bytes = (
+        bytes(model) if isinstance(model, bytes | bytearray | memoryview) else os.fsdecode(model)
+    )
+    loaded = Model(source, options)
+    loaded._origin = Files(source, options, loaded._files())
+    return loaded
+
+
+def load_options(
+    *,
+    inputs: str | Iterable[str] | None = None,
+    outputs: str | Iterable[str] | None = None,
+    weights: Path | None = None,
+    signature: str | None = None,
+    device: str = "cpu",
+    threads: int | None = None,
+    precision: Literal["f32", "half"] = "f32",
+    extensions: Extension | Iterable[Extension] | None = None,
+    memory_limit: int | None = None,
+    shapes: Shapes | None = None,
+    seed: int | None = None,
+    signatures: Iterable[str] | None = None,
+) -> dict[str, Any]:
+    """The options of `load`, checked, as the native module takes them."""
     if precision not in ("f32", "half"):
         raise Error(f'precision is {precision!r}, expected "f32" or "half"')
     libraries, operators = separate(extensions)
-    options = {
+    return {
         "inputs": _strings(inputs),
         "outputs": _strings(outputs),
         "weights": os.fsdecode(weights or ""),
@@ -160,12 +198,6 @@ def load(
         "seed": None if seed is None else _count("seed", seed, bits=64),
         "signatures": _strings(signatures),
     }
-    source: str | bytes = (
-        bytes(model) if isinstance(model, bytes | bytearray | memoryview) else os.fsdecode(model)
-    )
-    loaded = Model(source, options)
-    loaded._origin = Files(source, options, loaded._files())
-    return loaded
 
 
 def _unpickle(bundle: Bundle, signature: str | None = None) -> Model:

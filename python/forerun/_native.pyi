@@ -6,6 +6,18 @@ from numpy.typing import NDArray
 
 version: str
 
+def convert(
+    source: str, target: str, options: dict[str, Any], largest_file: int, /
+) -> dict[str, Any]: ...
+def quantize(
+    source: str,
+    target: str,
+    options: dict[str, Any],
+    next_batch: Any,
+    mode: int,
+    tolerance: float | None,
+    /,
+) -> dict[str, Any]: ...
 def isa() -> str: ...
 def picture(source: Any, input: tuple[Any, ...], options: dict[str, Any], /) -> NDArray[Any]: ...
 

@@ -20,7 +20,7 @@ KNOWN_GAPS = re.compile(
     "|".join(
         [
             "ai.onnx.preview",
-            "ImageDecoder|TfIdfVectorizer|ai.onnx.ml.TreeEnsemble |Det |Pack|Unpack",
+            "ImageDecoder|Pack|Unpack",
             "a window over 4 axes|no agreed meaning|bit cast to bool",
         ]
     )

@@ -12,7 +12,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 # The pages whose examples run in examples/digits. Those of extensions.md have tests of their own.
-NAMES = "c command-line contributing cpp devices migrating python refusals serving"
+NAMES = "c command-line contributing converting cpp devices migrating python refusals serving"
 PAGES = ["README.md", *(f"docs/{name}.md" for name in NAMES.split())]
 
 

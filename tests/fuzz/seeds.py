@@ -88,6 +88,8 @@ def openvino() -> Iterator[bytes]:
 
 def onnx() -> Iterator[bytes]:
     yield from (case.model() for case in onnx_cases.CASES.values())
+    labels = onnx_cases.message({1: "names", 2: "{0: 'a', 1: \"\\u732b\\x41\"}"})
+    yield onnx_cases.CASES["Softmax-0"].model() + onnx_cases.message({14: labels})
     yield from table_seeds.table_models()
 
 

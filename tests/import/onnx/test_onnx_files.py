@@ -116,9 +116,9 @@ def test_refuses_a_bad_side_file_by_name(folder, location, entries):
 
 
 def test_lists_all_unsupported_operators_with_counts():
-    inner = graph([node("Det", "x", "d")], [], "d")
+    inner = graph([node("Warp", "x", "d")], [], "d")
     nodes = [
-        node("Det", "x", "a"),
+        node("Warp", "x", "a"),
         node("local.Fold", "a", "b"),
         node(
             "If", "b", "y", then_branch=inner, else_branch=graph([node("Neg", "x", "n")], [], "n")
@@ -126,17 +126,17 @@ def test_lists_all_unsupported_operators_with_counts():
         node("Unneeded", "x", "z"),
     ]
     said = refusal(model(graph(nodes, INPUT, "y")), "unsupported")
-    assert "Det (2, " in said
+    assert "Warp (2, " in said
     assert "local.Fold (1, " in said
     assert "Unneeded" not in said
 
 
 def test_names_an_unsupported_operator_in_a_loop():
     ports = [port("i"), port("c"), port("v")]
-    body = graph([node("Det", "v", "d")], ports, "c v d")
+    body = graph([node("Warp", "v", "d")], ports, "c v d")
     loop = node("Loop", "n - x", "y z", body=body)
     source = model(graph([loop], INPUT, "z", [tensor("n", np.int64(2))]))
-    assert "Det (1, " in refusal(source, "unsupported")
+    assert "Warp (1, " in refusal(source, "unsupported")
 
 
 def nested_branches(depth):

@@ -122,8 +122,7 @@ Results lower_loop(const Call& node) {
     return followed_by(results, part(given, initial.size()));
   };
   // The body is built anew for as long as it shows that the sequences hold more than was known.
-  while (true) {
-    const SequenceTypes assumed = types;
+  for (SequenceTypes assumed = types;; assumed = types) {
     const Values last =
         repeat(builder, initial, stacked_count(node, initial.size() - 1), go_on, turn);
     if (types == assumed) return part(unpack_sequences(last, types), 1);

@@ -3,6 +3,7 @@
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "import/common/ops/einsum.h"
+#include "import/common/ops/linear_algebra.h"
 #include "import/onnx/operators.h"
 
 namespace forerun::import::onnx {
@@ -39,10 +40,13 @@ Results lower_grouped_matmul(const Call& node) {
                {transpose(all, {1, 0, 2}), node[2]});
 }
 
+Results lower_determinant(const Call& node) {
+  return reduce(Reduction::product, determinant_factors(node[0]), {-1});
+}
+
 constexpr Operator table[] = {
-    {"Einsum", lower_einsum},
-    {"Gemm", lower_gemm},
-    {"GroupedMatMul", lower_grouped_matmul},
+    {"Det", lower_determinant}, {"Einsum", lower_einsum},
+    {"Gemm", lower_gemm},       {"GroupedMatMul", lower_grouped_matmul},
     {"MatMul", lower_matmul},
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/control_flow.h"
+#include "graph/ops/regions.h"
 #include "import/common/ops/taps.h"
 #include "import/openvino/ops/window.h"
 #include "import/openvino/scope.h"
@@ -174,11 +175,21 @@ Value extract_patches(const Call& call) {
                         0));
 }
 
+// (columns [batch?, channels * taps, windows], size, taps)
+Value fold_patches(const Call& call) {
+  const op::OverlapAdd fold{call[1].integers(), call[2].integers(), read_window(call, 2)};
+  const bool has_batch = call[0].rank() == 3;
+  const Value columns = has_batch ? call[0] : unsqueeze(call[0], {0});
+  const Value picture = apply(fold, {split_axis(columns, 1, {-1, fold.geometry().taps()})});
+  return has_batch ? picture : squeeze(picture, {0});
+}
+
 // Converters write these on all kinds of convolution, and OpenVINO reads them only on some.
 constexpr std::string_view of_convolution = "group input mode output output_padding pad_value";
 
 constexpr Operator table[] = {
     {"BinaryConvolution", binary_convolution, of_convolution},
+    {"Col2Im", fold_patches},
     {"Convolution", convolution, of_convolution},
     {"ConvolutionBackpropData", backprop_data<false>, of_convolution},
     {"Deconvolution", deconvolution, of_convolution},

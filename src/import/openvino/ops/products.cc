@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "import/common/ops/einsum.h"
+#include "import/common/ops/linear_algebra.h"
 #include "import/common/ops/lookup.h"
 #include "import/openvino/operators.h"
 
@@ -58,11 +59,16 @@ Value attention(const Call& call) {
   return matmul(slice(softmax(concat({scores, sink}, -1)), -1, 0, -1), call[2]);
 }
 
+Value inverse(const Call& call) {
+  return invert(call.flag("adjoint") ? move_axis(call[0], -1, -2) : call[0]);
+}
+
 constexpr Operator table[] = {
     {"Einsum", [](const Call& call) { return einsum(call.text("equation"), call.operands()); }},
     {"FullyConnected", fully_connected},
     {"Gemm", scaled_product, "beta"},
     {"InnerProduct", fully_connected},
+    {"Inverse", inverse},
     {"MatMul", product},
     {"ScaledDotProductAttention", attention},
 };

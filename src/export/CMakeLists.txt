@@ -1,0 +1,1 @@
+forerun_part(export COLD)

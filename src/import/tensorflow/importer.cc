@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "import/tensorflow/checkpoint.h"
-#include "import/tensorflow/main_graph.h"
-#include "import/tensorflow/signature_order.h"
+#include "import/tensorflow/main/main_graph.h"
+#include "import/tensorflow/main/signature_order.h"
 
 namespace forerun::import::tensorflow {
 namespace {

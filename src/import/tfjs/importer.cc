@@ -8,7 +8,7 @@
 #include "import/common/natural_order.h"
 #include "import/keras/importer.h"
 #include "import/tensorflow/importer.h"
-#include "import/tensorflow/main_graph.h"
+#include "import/tensorflow/main/main_graph.h"
 #include "import/tfjs/graph_json.h"
 #include "import/tfjs/manifest.h"
 

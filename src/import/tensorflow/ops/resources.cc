@@ -8,13 +8,14 @@ namespace {
 
 template <Value (*lower)(const Call&)>
 Items use(Session& session, const NodeDef& node, const Items& inputs) {
-  return {{on_variable(session, node, inputs, lower)}};
+  return {{on_variable(session, node, inputs, [](const Call& in) { return lower(in); })}};
 }
 
 // A failure goes into the variable, as nothing else depends on the node.
 template <Value (*lower)(const Call&)>
 Items update(Session& session, const NodeDef& node, const Items& inputs) {
-  session.write(target(inputs), on_variable(session, node, inputs, lower));
+  session.write(target(inputs),
+                on_variable(session, node, inputs, [](const Call& in) { return lower(in); }));
   return {inputs[0]};
 }
 

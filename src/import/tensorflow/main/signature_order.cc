@@ -1,4 +1,4 @@
-#include "import/tensorflow/signature_order.h"
+#include "import/tensorflow/main/signature_order.h"
 
 #include <algorithm>
 

@@ -1,13 +1,13 @@
-#include "import/tensorflow/main_graph.h"
+#include "import/tensorflow/main/main_graph.h"
 
 #include <algorithm>
 
 #include "core/spelling.h"
 #include "import/tensorflow/call_frame.h"
 #include "import/tensorflow/checkpoint.h"
-#include "import/tensorflow/guesses.h"
+#include "import/tensorflow/main/guesses.h"
+#include "import/tensorflow/main/signature_order.h"
 #include "import/tensorflow/messages.h"
-#include "import/tensorflow/signature_order.h"
 
 namespace forerun::import::tensorflow {
 namespace {

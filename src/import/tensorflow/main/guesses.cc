@@ -1,4 +1,4 @@
-#include "import/tensorflow/guesses.h"
+#include "import/tensorflow/main/guesses.h"
 
 #include <algorithm>
 

@@ -93,6 +93,12 @@ def onnx() -> Iterator[bytes]:
     yield from table_seeds.table_models()
 
 
+def torch() -> Iterator[bytes]:
+    for name, content in unpack("torch/fixtures/cases.tar.xz").items():
+        if name.endswith(".zip") and "decomposed" not in name:
+            yield from whole_and_opened(content)
+
+
 def npy() -> Iterator[bytes]:
     for dtype in ("<f4", ">f8", "?", "u1", ">i2", "<f2", "U3", "S2"):
         array = np.arange(24).reshape(2, 3, 4).astype(dtype)
@@ -148,6 +154,7 @@ TARGETS = (
     tflite,
     openvino,
     onnx,
+    torch,
     npy,
     picture,
     sound,

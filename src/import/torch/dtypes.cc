@@ -8,13 +8,13 @@
 namespace forerun::import::torch {
 namespace {
 
-struct Code {
+struct TypeCode {
   int64_t code;
   DType dtype;
   bool is_quantized = false;
 };
 
-constexpr Code codes[] = {
+constexpr TypeCode codes[] = {
     {0, DType::uint8},       {1, DType::int8},         {2, DType::int16},
     {3, DType::int32},       {4, DType::int64},        {5, DType::float16},
     {6, DType::float32},     {7, DType::float64},      {11, DType::boolean},
@@ -34,13 +34,13 @@ DType promote(DType a, DType b) {
 }  // namespace
 
 DType dtype_of_code(int64_t code) {
-  const auto* found = std::ranges::find(codes, code, &Code::code);
+  const auto* found = std::ranges::find(codes, code, &TypeCode::code);
   if (found == std::end(codes)) unsupported("PyTorch's number type {} is not supported", code);
   return found->dtype;
 }
 
 int64_t code_of(DType dtype, bool is_quantized) {
-  for (const Code& entry : codes) {
+  for (const TypeCode& entry : codes) {
     if (entry.dtype == dtype && entry.is_quantized == is_quantized) return entry.code;
   }
   misuse("PyTorch has no tensors of {}", dtype);

@@ -18,6 +18,9 @@ Item Heap::text(std::string text, Item::Kind kind) {
 }
 
 Item Heap::compound(Item::Kind kind, Items items, Items keys) {
+  constexpr size_t most_items = 1 << 20;
+  if (items.size() > most_items)
+    fail(Error::Kind::limit, "a list has more than {} items", most_items);
   spend(2 + items.size() + keys.size());
   Compound& made = compounds_.emplace_back();
   made.items = std::move(items);
@@ -33,7 +36,8 @@ Item Heap::integers(const Ints& numbers) {
 }
 
 Item Heap::tensor(Value value) {
-  spend(sizeof(View) / sizeof(Item));
+  constexpr size_t view_units = 6;
+  spend(view_units);
   View& made = views_.emplace_back();
   made.value = value;
   made.storage.items = {Item::of_value(value)};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/arithmetic.h"
+#include "graph/ops/control.h"
 #include "import/common/custom.h"
 
 namespace forerun::import::torch {
@@ -254,6 +255,8 @@ Item invoke(Trace& trace, const Invocation& invocation) {
   const unsigned traits = choice.row != nullptr ? choice.row->traits : 0U;
   const Item self = arguments.empty() ? Item() : arguments[0].item;
 
+  constexpr size_t operator_units = 16;
+  trace.heap.spend(operator_units);
   Values causes;
   if ((traits & structural) == 0) {
     for (const Argument& argument : arguments) collect_unknowns(trace, argument.item, causes);
@@ -275,6 +278,9 @@ Item invoke(Trace& trace, const Invocation& invocation) {
     });
   }
   if (placeholders.empty()) return result;
+  // A loop would run into a limit again and again.
+  const std::optional<Error>& cause = placeholders[0].op<op::Refused>()->cause;
+  if (cause && cause->kind() == Error::Kind::limit) throw Error(*cause);
 
   const bool shares = (traits & (aliases | converts)) != 0 || choice.writes;
   result = Item::of_unknown(placeholders[0], shares ? self.view() : nullptr);

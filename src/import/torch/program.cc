@@ -78,9 +78,11 @@ Translation translate(const Source& source, const Program& program,
     const Shape& shape = input.type().is_static() ? input.shape() : examples[index];
     trace.guards.add_input(input, Tensor::describe(input.dtype(), shape));
   }
-  for (const auto& [name, initial] : program.states) {
+  for (const auto& [name, initial, is_read_by_value] : program.states) {
     inputs.push_back(translator.state(translator.add_state(initial, {}, name)));
-    trace.guards.add_input(inputs.back(), Tensor::describe(initial.dtype(), initial.shape()));
+    trace.guards.add_input(inputs.back(), is_read_by_value
+                                              ? initial
+                                              : Tensor::describe(initial.dtype(), initial.shape()));
   }
   bool keeps_types = true;
   const Values next = run(trace, program, inputs);

@@ -14,6 +14,7 @@ struct Program {
   struct State {
     std::string name;
     Tensor initial;
+    bool is_read_by_value = false;  // It is a number, or a value that the program may branch on.
   };
   struct Output {
     Value value;

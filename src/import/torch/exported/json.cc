@@ -22,9 +22,7 @@ class Collector {
   bool number_float(double number, const std::string& /*text*/) {
     return add(Item::of_real(number));
   }
-  bool string(std::string& text) {
-    return add(is_skipping() ? Item() : heap_.text(std::move(text)));
-  }
+  bool string(const std::string& text) { return add(is_skipping() ? Item() : heap_.text(text)); }
   static bool binary(nlohmann::json::binary_t& /*bytes*/) { return false; }
   bool start_object(size_t /*count*/) { return start(Item::dict); }
   bool start_array(size_t /*count*/) { return start(Item::list); }
@@ -92,8 +90,9 @@ Item parse_json(std::string_view text, Heap& heap) {
   Collector collector(heap);
   const std::string strict = with_quoted_floats(text);
   // The library's own `sax_parse` would compile its readers of five binary formats too.
-  auto input = nlohmann::detail::input_adapter(strict);
-  nlohmann::detail::parser<nlohmann::json, decltype(input)>(std::move(input)).sax_parse(&collector);
+  using Input = decltype(nlohmann::detail::input_adapter(strict));
+  nlohmann::detail::parser<nlohmann::json, Input>(nlohmann::detail::input_adapter(strict))
+      .sax_parse(&collector);
   return collector.result();
 }
 

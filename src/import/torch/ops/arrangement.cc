@@ -7,7 +7,7 @@
 namespace forerun::import::torch {
 namespace {
 
-Result joined(Call& call, FunctionRef<Value(Values)> join) {
+Result joined(Call& call, FunctionRef<Value(const Values&)> join) {
   const Items& parts = call.item(0).items();
   if (parts.empty()) invalid("the list of tensors is empty");
   if (parts[0].is(Item::complex)) {

@@ -140,7 +140,9 @@ Result reverse_list(Call& call) {
 
 Result sort_list(Call& call) {
   Items& items = changed_list(call);
-  call.heap().spend(items.size());
+  Values causes;
+  collect_unknowns(call.trace(), call.item(0), causes);
+  if (!causes.empty()) return Item::of_unknown(changed(call).opaque = causes[0]);
   for (Item& item : items) item = call.trace().fix(item);
   const auto key = [](const Item& item) { return item.as_real(); };
   std::ranges::stable_sort(
@@ -240,7 +242,8 @@ Result format(Call& call) {
   std::string text = call.item(0).as_text();
   size_t at = 0;
   for (const Item& argument : std::span(call.arguments()).subspan(1)) {
-    if ((at = text.find("{}", at)) == std::string::npos) break;
+    at = text.find("{}", at);
+    if (at == std::string::npos) break;
     const std::string shown = to_string(argument);
     text.replace(at, 2, shown);
     at += shown.size();

@@ -1,5 +1,6 @@
 // Convolutions, and windows as columns.
 
+#include "graph/ops/regions.h"
 #include "import/common/ops/taps.h"
 #include "import/torch/ops/lowering.h"
 
@@ -46,24 +47,12 @@ Value lower_im2col(Call& call) {
   return x.rank() == 3 ? squeeze(columns, {0}) : columns;
 }
 
-// A transposed convolution in which each tap of a channel has one weight, of 1.
 Value lower_col2im(Call& call) {
-  const op::Pool pool = column_window(call);
-  const Ints size = call.per_axis("output_size", 2);
-  const WindowGeometry geometry = pool.geometry({1, size[0], size[1], 1});
-  Convolution fold{pool.window, 1, true};
-  Ints windows{-1, geometry.taps()};
-  for (const WindowAxis& axis : used_axes(geometry, 2)) {
-    windows.push_back(axis.output);
-    fold.output_padding.push_back(axis.input + 2 * axis.pad_before -
-                                  (axis.output - 1) * axis.stride - axis.span());
-  }
-  const Value x = call[0], taps = count_up(call.builder().integers({geometry.taps()}));
-  const Value weights = reshape(cast(equal(unsqueeze(taps, {1}), taps), x.dtype()),
-                                {-1, 1, pool.taps[0], pool.taps[1]});
-  const Value planes = convolve(fold, reshape(x, windows), weights, {});
-  return reshape(
-      planes, concat({extents_of(x, 0, -2), call.builder().integers({-1, size[0], size[1]})}, 0));
+  const op::OverlapAdd fold{call.per_axis("output_size", 2), call.per_axis("kernel_size", 2),
+                            read_window(call, 2)};
+  const Value x = call[0], batch = x.rank() == 2 ? unsqueeze(x, {0}) : x;
+  const Value planes = apply(fold, {split_axis(batch, 1, {-1, fold.geometry().taps()})});
+  return x.rank() == 2 ? squeeze(planes, {0}) : planes;
 }
 
 constexpr std::string_view plain_parameters = "input weight bias stride padding dilation groups";

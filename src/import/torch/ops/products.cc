@@ -20,8 +20,11 @@ Value lower_bmm(Call& call) {
                       x.operand(0).shape().slice(2, 4) == x.shape().slice(1, 3);
     return fits ? x.operand(0) : Value();
   };
-  const Value a = unmerged(call[0]), b = unmerged(call[1]);
-  if (!a || !b || a.shape().slice(0, 2) != b.shape().slice(0, 2)) return lower_matmul(call);
+  const Value a = unmerged(call[0]);
+  if (!a || call[1].rank() != 3 || call[1].dtype() != a.dtype()) return lower_matmul(call);
+  Value b = unmerged(call[1]);
+  if (!b || a.shape().slice(0, 2) != b.shape().slice(0, 2))
+    b = split_axis(call[1], 0, {a.extent(0), a.extent(1)});
   return merge_axes(matmul(a, b), 0, 2);
 }
 

@@ -118,16 +118,16 @@ Items ModuleAttributes::parts_of(const Attribute& attribute, const Layout& layou
   return parts;
 }
 
-std::vector<StateSlot> ModuleAttributes::slots(const std::vector<Change>& state) {
+std::vector<Program::State> ModuleAttributes::slots(const std::vector<Change>& state) {
   const Values values = get(state);
-  std::vector<StateSlot> slots;
+  std::vector<Program::State> slots;
   for (size_t place = 0; place < size(); ++place) {
     if (state[place] == Change::kept) continue;
     const Layout layout = layout_of(attributes_[place]);
     for (size_t part = 0; part < layout.are_numbers.size(); ++part) {
       const std::string name =
           attributes_[place].path + (layout.is_list ? fmt::format(".{}", part) : "");
-      slots.push_back({{name, values[slots.size()].tensor()}, layout.are_numbers[part]});
+      slots.push_back({name, values[slots.size()].tensor(), layout.are_numbers[part]});
     }
   }
   return slots;

@@ -6,12 +6,6 @@
 
 namespace forerun::import::torch {
 
-// One tensor or number within an attribute, or a whole attribute that holds no tensor.
-struct StateSlot {
-  Program::State state;
-  bool is_read_by_value = false;
-};
-
 // How a call changes an attribute: what it holds may be written to, or it may be replaced.
 enum class Change : uint8_t { kept, written, replaced };
 
@@ -25,7 +19,8 @@ class ModuleAttributes {
   bool note(const Heap::Changes& changes, std::vector<Change>& noted);
 
   // These three take one entry for each attribute. What the file holds becomes the initial state.
-  std::vector<StateSlot> slots(const std::vector<Change>& state);
+  // A slot is one tensor or number within an attribute, or a whole attribute that holds no tensor.
+  std::vector<Program::State> slots(const std::vector<Change>& state);
   // Gives them one value for each slot, or with none makes them unknown.
   void set(const std::vector<Change>& state, std::span<const Value> values);
   Values get(const std::vector<Change>& state);

@@ -31,7 +31,7 @@ void Code::index_file_of(const std::string& name) {
     const size_t indent = line.find_first_not_of(' ');
     if (indent == std::string_view::npos) continue;
     if (open != nullptr && indent > open_indent) {
-      *open = {open->data(), line.data() + line.size()};
+      *open = {open->begin(), line.end()};
       continue;
     }
     open = nullptr;

@@ -136,7 +136,7 @@ class Survey {
     }
   }
 
-  const std::vector<StateSlot>& slots() const { return slots_; }
+  const std::vector<Program::State>& slots() const { return slots_; }
   std::vector<std::string> methods() { return methods_of(interpreter_); }
 
   // Refuses the operators that are missing, and gives outputs of which only the names are known.
@@ -180,7 +180,7 @@ class Survey {
   Interpreter interpreter_;
   ModuleAttributes attributes_;
   Method& method_;
-  std::vector<StateSlot> slots_;
+  std::vector<Program::State> slots_;
   std::vector<Program::Output> outputs_;
 };
 
@@ -218,10 +218,9 @@ ImportedModel import_script(const Source& source) {
     program.inputs.push_back({leaf->name, leaf->dtype, leaf->shape});
     inputs.push_back({leaf->kind == Parameter::tensor, leaf->kind == Parameter::number});
   }
-  for (const StateSlot& slot : survey.slots()) {
-    program.states.push_back(slot.state);
-    inputs.push_back({true, slot.is_read_by_value});
-  }
+  program.states = survey.slots();
+  for (const Program::State& state : program.states)
+    inputs.push_back({true, state.is_read_by_value});
   const auto shared = std::make_shared<Method>(method);
   program.run = [shared, count = program.inputs.size()](Trace& trace, const Values& values) {
     return run_method(*shared, trace, values, count);
@@ -253,9 +252,9 @@ ImportedModel import_script(const Source& source) {
   model.signatures = methods;
   model.initial_state.clear();
   model.state_names.clear();
-  for (const auto& [name, initial] : program.states) {
-    model.initial_state.push_back(initial);
-    model.state_names.push_back(name);
+  for (const Program::State& state : program.states) {
+    model.initial_state.push_back(state.initial);
+    model.state_names.push_back(state.name);
   }
   model.specializer =
       make_specializer(source, std::move(program), std::move(inputs), source.bytes.size());

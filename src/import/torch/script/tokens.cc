@@ -90,11 +90,10 @@ void Tokens::advance() {
 }
 
 void Tokens::read_number() {
-  const char* const last = rest_.data() + rest_.size();
   double real = 0;
   int64_t whole = 0;
-  const std::from_chars_result as_real = std::from_chars(rest_.data(), last, real);
-  const std::from_chars_result as_whole = std::from_chars(rest_.data(), last, whole);
+  const std::from_chars_result as_real = std::from_chars(rest_.begin(), rest_.end(), real);
+  const std::from_chars_result as_whole = std::from_chars(rest_.begin(), rest_.end(), whole);
   if (as_real.ec == std::errc::invalid_argument) expected("a number");
   const bool is_whole = as_whole.ec == std::errc() && as_whole.ptr == as_real.ptr;
   constant_ = is_whole ? Item::of_integer(whole) : Item::of_real(real);

@@ -1,5 +1,6 @@
 // Sums, extremes, moments and norms.
 
+#include <algorithm>
 #include <cmath>
 #include "import/common/ops/log_sum_exp.h"
 #include "import/torch/ops/lowering.h"
@@ -112,7 +113,9 @@ Value lower_diff(Call& call) {
   Values parts = call.promoted({call.item("prepend"), call.item(0), call.item("append")});
   std::erase(parts, Value());
   Value x = concat(parts, axis);
-  for (int64_t order = call.integer("n", 1); order > 0; --order) {
+  for (int64_t order =
+           std::min(call.integer("n", 1), x.extent(axis) == Shape::free ? to_end : x.extent(axis));
+       order > 0; --order) {
     const Function::Kind kind =
         x.dtype() == DType::boolean ? Function::not_equal : Function::subtract;
     x = map(kind, slice(x, axis, 1, to_end), slice(x, axis, 0, -1));

@@ -71,6 +71,11 @@ Value repeated_bias(const Site& site, int64_t pixels) {
   return site[2] ? concat(Values(pixels, site[2]), 0) : Value();
 }
 
+// `x` is the value that the merged layer reads, so that no second form of it has to be kept.
+Value without_stray_nans(const Site& site, Value y, Value x) {
+  return apply(RedoNans{*site.op<op::Conv>()}, {y, x, site[1], site[2]});
+}
+
 // Each output of a row gets the taps that reach the row's inputs, and zeros for the other inputs.
 Value merge_rows(op::Conv conv, const Site& site, const WindowAxis& width) {
   Values shifted;
@@ -82,9 +87,10 @@ Value merge_rows(op::Conv conv, const Site& site, const WindowAxis& width) {
   for (Ints* list : {&window.strides, &window.dilations, &window.pads_before, &window.pads_after}) {
     if (!list->empty()) list->pop_back();
   }
-  const Value rows = apply(conv, {merge_axes(site[0], 2), merge_axes(concat(shifted, -1), 1, 3),
-                                  repeated_bias(site, width.output)});
-  return split_axis(rows, -1, {width.output, site[1].extent(-1)});
+  const Value x = merge_axes(site[0], 2);
+  const Value rows =
+      apply(conv, {x, merge_axes(concat(shifted, -1), 1, 3), repeated_bias(site, width.output)});
+  return without_stray_nans(site, split_axis(rows, -1, {width.output, site[1].extent(-1)}), x);
 }
 
 Values merge(op::Conv conv, const Site& site) {
@@ -118,7 +124,8 @@ Values merge(op::Conv conv, const Site& site) {
   const Value runs = apply(conv, {site[0], concat(shifted, -1), repeated_bias(site, pixels)});
   const Value row = merge_axes(split_axis(runs, -1, {pixels, weights.extent(-1)}), -3, -1);
   // The original node is read for its shape alone, and is gone once that is known.
-  return {slice(row, -2, site.builder.integers({0}), extent_of(site.copy()[0], -2))};
+  const Value y = slice(row, -2, site.builder.integers({0}), extent_of(site.copy()[0], -2));
+  return {without_stray_nans(site, y, site[0])};
 }
 
 }  // namespace
@@ -127,15 +134,17 @@ Graph merge_pixels(Graph graph, Evaluator evaluator) {
   const auto is_candidate = [&](const Node& node) { return has_few_outputs(graph, node); };
   if (std::none_of(graph.nodes.begin(), graph.nodes.end(), is_candidate)) return graph;
   return rewrite(graph, evaluator, [&](const Site& site) {
-    const auto* conv = site.op<op::Conv>();
-    Values merged = is_candidate(site.node) ? merge(*conv, site) : Values();
-    if (merged.empty()) return merged;
-    return Values{apply(RedoNans{*conv}, {merged[0], site[0], site[1], site[2]})};
+    return is_candidate(site.node) ? merge(*site.op<op::Conv>(), site) : Values();
   });
 }
 
 void lower_redo(const RedoNans& op, Lowering& node) {
-  const Shape &input = node.input_shape(1), &kernel = node.input_shape(2);
+  const Shape& kernel = node.input_shape(2);
+  Shape input = node.input_shape(1);
+  if (input.rank() < kernel.rank()) {  // Each row is one pixel.
+    input.back() /= kernel[2];
+    input.push_back(kernel[2]);
+  }
   const size_t bytes = node.output_shape().count() * sizeof(float);
   const Buffer merged = node.input(0);
   node.overwrite(0);

@@ -121,7 +121,7 @@ void PanelLayout::pack_words(const Source& source, float* packed, Workers worker
                              int64_t room) const {
   if (depth_ == 0) return;
   if (needs_whole_runs()) pack_whole_runs(source, packed + last_.first * room);
-  workers.for_ranges(
+  workers.for_shares(
       panels_ - (needs_whole_runs() ? 1 : 0), depth_ * widest(),
       [&](int64_t begin, int64_t end, int /*part*/) {
         while (begin < end) {
@@ -157,8 +157,11 @@ void PanelLayout::pack_run(const Source& source, Panel one, int64_t count, float
   constexpr int64_t band_floats = 16 << 10, row_unit = 16;
   const auto [from, depth_stride, column_stride, scales, owner] = source;
   const int64_t fold = std::max<int64_t>(one.fold, 1);
-  const int64_t band =
-      column_stride == 1 ? round_up(divide_up(band_floats, count * one.width), row_unit) : depth_;
+  // Reading a part of a dense row brings in the pages around it.
+  const int64_t row_floats = std::max(count * one.width, depth_stride);
+  const int64_t dense_rows =
+      std::min(divide_up(band_floats, count * one.width), divide_up(most_held_floats, row_floats));
+  const int64_t band = column_stride == 1 ? round_up(dense_rows, row_unit) : depth_;
   if (one.columns < one.width) std::memset(packed, 0, depth_ * one.width * sizeof(float));
   for (int64_t row = 0, held = 0; row < depth_; row += band) {
     const int64_t rows = std::min(band, depth_ - row);
@@ -171,7 +174,7 @@ void PanelLayout::pack_run(const Source& source, Panel one, int64_t count, float
     for (int64_t index = 0; scales != nullptr && index < count; ++index) {
       scale_rows(one, scales + one.first + index * one.width, rows, to + index * one.width * room);
     }
-    held += rows * count * one.width;
+    held += rows * row_floats;
     if (owner != nullptr && held >= most_held_floats) {
       FilePages::release(*owner);
       held = 0;

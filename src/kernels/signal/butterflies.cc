@@ -54,7 +54,7 @@ HWY_INLINE void butterfly(C (&x)[Radix], const C (&turns)[Radix]) {
     // Terms j and -j share a cosine, and have opposite sines.
     constexpr int pairs = Radix / 2;
     const C first = x[0];
-    C sums[pairs], differences[pairs];
+    C sums[pairs] = {}, differences[pairs] = {};
 #pragma GCC unroll 3
     for (int j = 1; j <= pairs; ++j) {
       sums[j - 1] = x[j] + x[Radix - j];
@@ -80,12 +80,12 @@ template <int Radix, class D>
 void run_stage(const Butterflies<hn::TFromD<D>>& stage) {
   using C = Complex<D>;
   const auto [radix, count, stride, root_step, roots, from, to] = stage;
-  C turns[Radix];
+  C turns[Radix] = {};
 #pragma GCC unroll 7
   for (int k = 0; k < Radix; ++k) turns[k] = C::repeat(roots, k * count * root_step);
   for (int64_t p = 0; p < count; ++p) {
     for (int64_t q = 0; q < stride; q += hn::MaxLanes(D())) {
-      C x[Radix];
+      C x[Radix] = {};
 #pragma GCC unroll 7
       for (int j = 0; j < Radix; ++j) x[j] = C::load(from, (p + j * count) * stride + q);
       butterfly(x, turns);

@@ -12,6 +12,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: build demo test test-ray conformance wheel check-install
 .PHONY: bench bench-gpu bench-minilm bench-ops bench-tensor lint lint-cpp lint-python tidy format configure
 .PHONY: decoders test-language bench-language test-sanitize-simd
+.PHONY: test-pytorch bench-pytorch bench-serving bench-tables bench-zoo
 .PHONY: sanitize test-sanitize test-threads test-aarch64 test-slow seeds damage fuzz
 
 build: configure
@@ -75,10 +76,13 @@ fuzz: sanitize seeds
 test-slow: build
 	$(BUILD)/bin/tests_runtime --gtest_also_run_disabled_tests --gtest_filter='*DISABLED*'
 	FORERUN_CHAIN_LENGTH=100000 $(DEV)/pytest tests/import/onnx/test_limits.py -k long_chain
-	$(MAKE) damage test-sanitize-simd test-threads test-aarch64 conformance test-language check-install test-ray
+	$(MAKE) damage test-sanitize-simd test-threads test-aarch64 conformance test-language test-pytorch check-install test-ray
 
 test-ray: build .venv-ray/installed
 	.venv-ray/bin/pytest tests/ray
+
+test-pytorch: build .venv-pytorch/installed
+	.venv-pytorch/bin/pytest tests/pytorch $(ARGS)
 
 # Language models as their exporters write them. The trained ones are downloaded once.
 LANGUAGE := PYTHONPATH=$(BUILD)/python:bench/language
@@ -114,6 +118,18 @@ bench-language: configure decoders .venv-reference/installed
 	$(REFERENCE)/pip install --quiet --disable-pip-version-check llama-cpp-python==0.3.38
 	$(LANGUAGE) $(REFERENCE)/python bench/language/time_decoders.py build/decoders $(ARGS)
 
+bench-zoo: .venv-torch/installed
+	$(MAKE) bench ARGS="--zoo tuned untuned $(ARGS)"
+
+bench-pytorch: build .venv-pytorch/installed
+	PYTHONPATH=$(BUILD)/python .venv-pytorch/bin/python bench/pytorch_files.py $(ARGS)
+
+bench-tables: build .venv-reference/installed
+	PYTHONPATH=$(BUILD)/python $(REFERENCE)/python bench/tables.py $(or $(ARGS),trees text)
+
+bench-serving: build .venv-reference/installed
+	$(REFERENCE)/python bench/serving.py $(FORERUN) $(ARGS)
+
 bench-ops:
 	$(MAKE) bench ARGS="--ops --seconds 0.05 $(ARGS)"
 
@@ -137,6 +153,7 @@ configure: .venv/installed
 .venv/installed: requirements/dev.txt
 .venv-genai/installed: requirements/genai.txt
 .venv-optimum/installed: requirements/optimum.txt
+.venv-pytorch/installed: requirements/pytorch.txt
 .venv-gpu/installed: requirements/gpu.txt
 .venv-reference/installed: requirements/reference.txt
 .venv-torch/installed: requirements/torch.txt

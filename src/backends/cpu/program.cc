@@ -14,7 +14,11 @@ ArenaPool::Arena ArenaPool::take(size_t bytes) {
     arena = std::move(idle_.back());
     idle_.pop_back();
   }
-  if (arena.bytes < bytes) {
+  // One large call must not hold its memory for good, nor sizes that alternate allocate each time.
+  constexpr size_t negligible = size_t{16} << 20;
+  constexpr int most_small_uses = 8;
+  arena.small_uses = arena.bytes > 2 * bytes + negligible ? arena.small_uses + 1 : 0;
+  if (arena.bytes < bytes || arena.small_uses > most_small_uses) {
     arena.memory.reset();
     arena = {allocate(bytes), bytes};
   }

@@ -19,6 +19,7 @@ class ArenaPool {
   struct Arena {
     std::shared_ptr<std::byte> memory;
     size_t bytes = 0;
+    int small_uses = 0;  // In a row, that needed much less than it has.
   };
 
   Arena take(size_t bytes);

@@ -71,14 +71,15 @@ def test_tutorial(saved, form):
         with pytest.raises(forerun.Error, match=r"model\.export"):
             forerun.load(path)
         return
-    results = forerun.load(path).run(saved.feed)
-    if isinstance(saved.model.output, dict):
-        got = [results[key] for key in sorted(saved.model.output)]
-    elif form == "tflite" and len(results) > 1:
-        got = [results[f"output_{index}"] for index in range(len(results))]
-    else:
-        got = list(results.values())
-    assert_close(got, saved.expected)
+    names = sorted(saved.model.output) if isinstance(saved.model.output, dict) else []
+    if form == "tflite" and not names and len(saved.expected) > 1:
+        names = [f"output_{index}" for index in range(len(saved.expected))]
+    expected = saved.expected
+    if saved.tutorial.function.__name__ == "augmented_classifier" and form in ("export", "tflite"):
+        # Keras leaves the augmentation on in an export, with its seeds in the file.
+        exported = tf.saved_model.load(str(saved.path("export")))
+        expected = [exported.serve(saved.feed["x0"]).numpy()]
+    assert_close(list(forerun.load(path, outputs=names).run(saved.feed).values()), expected)
 
 
 def test_there_are_enough():

@@ -246,7 +246,7 @@ def conditional_discriminator(x, label):
 @tutorial(DIGIT, DIGIT)
 def siamese_distance(a, b):
     tower = keras.Sequential(
-        [conv(4), layers.AveragePooling2D(), layers.Flatten(), dense(6, "tanh")]
+        [conv(4), layers.AveragePooling2D(2), layers.Flatten(), dense(6, "tanh")]
     )
     distance = layers.Lambda(
         lambda v: ops.sqrt(ops.sum(ops.square(v[0] - v[1]), axis=1, keepdims=True)), (1,)

@@ -85,11 +85,11 @@ void gather_claims(SavedLayer& layer, const std::string& path, size_t letters, b
   }
   if (layer.role == SavedLayer::model) {
     for (SavedLayer& child : layer.children) gather_claims(child, path, letters, false, claims);
-  } else if (layer.class_name == "Bidirectional" && !is_named) {
     return;
-  } else if (is_named && is_toolkit_wrapper(layer) && is_auxiliary({path})) {
-    claims.push_back({&layer, letters});
-  } else if (SavedLayer* child = child_on_path(layer, path)) {
+  }
+  if (layer.class_name == "Bidirectional" && !is_named) return;
+  const bool is_own = is_named && is_toolkit_wrapper(layer) && is_auxiliary({path});
+  if (SavedLayer* child = is_own ? nullptr : child_on_path(layer, path)) {
     gather_claims(*child, path, letters, is_named, claims);
   } else if (is_named && holds_weights(layer)) {
     claims.push_back({&layer, letters});

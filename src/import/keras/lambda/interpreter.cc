@@ -196,9 +196,11 @@ class Frame {
 
 Config interpret(Python& python, const Config& stored, std::vector<Config> positional,
                  const Config& keywords, const Config& offered) {
-  // Keras 1.0 stores only the code, and Keras 3 a dictionary.
+  // Keras 1.0 stores only the code, and Keras 3 a dictionary of the parts or of their list.
   const auto field = [&](size_t place, const char* key) -> const Config& {
-    return stored.is(Config::dict) ? stored["config"][key] : stored.item(place);
+    if (!stored.is(Config::dict)) return stored.item(place);
+    const Config& parts = stored["config"];
+    return parts.has("value") ? parts["value"].item(place) : parts[key];
   };
   const Config& text = stored.is(Config::string) ? stored : field(0, "code");
   python.copies.spend(text);

@@ -1,7 +1,6 @@
 #include "import/keras/lambda/marshal.h"
 
 #include <cmath>
-#include <cstring>
 
 #include "core/fail.h"
 
@@ -37,7 +36,7 @@ class Reader {
   template <class T>
   T take() {
     T number;
-    std::memcpy(&number, take_bytes(sizeof number).data(), sizeof number);
+    take_bytes(sizeof number).copy(reinterpret_cast<char*>(&number), sizeof number);
     return number;
   }
 

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <utility>
 
 #include "core/fail.h"
 #include "platform/system_error.h"
@@ -15,8 +14,6 @@ namespace forerun::io {
 namespace {
 
 namespace fs = std::filesystem;
-
-thread_local FileLog* current_log = nullptr;
 
 struct Descriptor {
   int number;
@@ -36,7 +33,6 @@ MappedFile::MappedFile(const std::string& path, Error::Kind kind) {
   }
   if (S_ISDIR(status.st_mode)) fail(kind, "{}: it is a folder, expected a file", path);
   if (!S_ISREG(status.st_mode)) fail(kind, "{}: it is a pipe or a device, expected a file", path);
-  if (current_log != nullptr) current_log->paths.push_back(path);
   if (status.st_size == 0) return;
 
   const auto size = static_cast<size_t>(status.st_size);
@@ -54,10 +50,6 @@ MappedFile::~MappedFile() {
 void MappedFile::release_pages() const {
   if (!bytes_.empty()) madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
 }
-
-FileLog::FileLog() : outer_(std::exchange(current_log, this)) {}
-
-FileLog::~FileLog() { current_log = outer_; }
 
 bool is_folder(const std::string& path) {
   std::error_code ignored;

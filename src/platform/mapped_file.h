@@ -2,11 +2,9 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "forerun/error.h"
 #include "platform/file_pages.h"
@@ -32,27 +30,6 @@ class MappedFile {
   std::optional<FilePages> pages_;
 };
 
-// Lists the files that this thread maps while the log lives.
-class FileLog {
- public:
-  FileLog();
-  ~FileLog();
-  FileLog(const FileLog&) = delete;
-  FileLog& operator=(const FileLog&) = delete;
-
-  std::vector<std::string> paths;
-
- private:
-  FileLog* outer_;
-};
-
 bool is_folder(const std::string& path);
-
-// Opens the file that the model at `model_path`, a file or a folder, refers to as `name`. The name
-// is untrusted: an absolute path, a `..` and a link that leaves the model's folder are refused.
-std::shared_ptr<const MappedFile> open_side_file(const std::string& model_path,
-                                                 const std::string& name);
-// Whether the model's folder has something called `name`.
-bool has_side_file(const std::string& model_path, const std::string& name);
 
 }  // namespace forerun::io

@@ -79,15 +79,4 @@ std::string ModelFiles::in_folder(const std::string& name) const {
   return folder_of(model_path_) / name;
 }
 
-std::shared_ptr<const MappedFile> open_side_file(const std::string& model_path,
-                                                 const std::string& name) {
-  Budget budget;
-  return ModelFiles(model_path, budget).open_named(name);
-}
-
-bool has_side_file(const std::string& model_path, const std::string& name) {
-  Budget budget;
-  return ModelFiles(model_path, budget).has(name);
-}
-
 }  // namespace forerun::io

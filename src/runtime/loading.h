@@ -24,7 +24,7 @@ class Loading {
   // With the operators of the extensions added.
   const LoadOptions& options() const { return options_; }
   Evaluator evaluator(NearMisses* near_misses = nullptr);
-  const std::vector<std::string>& files() const { return log_.paths; }
+  const std::vector<std::string>& files() const { return files_.paths(); }
 
   import::ImportedModel import(const LoadOptions& options, import::LayerTable* table = nullptr);
 
@@ -34,7 +34,6 @@ class Loading {
   // Importers work with Tensor's own methods, which these two govern.
   MemoryLimit memory_limit_;
   ThreadLimit thread_limit_;
-  io::FileLog log_;
   std::string path_;
   LoadOptions options_;
   Budget budget_;

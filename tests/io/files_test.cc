@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "forerun/npy.h"
-#include "platform/mapped_file.h"
+#include "platform/model_files.h"
 
 namespace forerun {
 namespace {
@@ -20,6 +20,7 @@ class Files : public ::testing::Test {
   void write(const std::string& name) const { std::ofstream(root / name) << name; }
 
   const fs::path root = fs::temp_directory_path() / ("forerun-test-" + std::to_string(getpid()));
+  Budget budget;
 };
 
 TEST_F(Files, SideFilesStayInTheModelsFolder) {
@@ -31,11 +32,13 @@ TEST_F(Files, SideFilesStayInTheModelsFolder) {
 
   const fs::path absolute = root / "other";
   for (const fs::path& model : {root / "model/net", root / "model"}) {
-    EXPECT_EQ(io::open_side_file(model, "part/weights")->bytes().size(), 18);
-    EXPECT_EQ(io::open_side_file(model, "inner-link")->bytes().size(), 18);
+    io::ModelFiles files(model, budget);
+    EXPECT_EQ(files.open_fixed("outer-link")->bytes().size(), 5);
+    EXPECT_EQ(files.open_named("part/weights")->bytes().size(), 18);
+    EXPECT_EQ(files.open_named("inner-link")->bytes().size(), 18);
     for (const std::string name : {"../other", "part/../../other", "outer-link", "neighbour-link",
                                    "up/other", absolute.c_str(), "part", "missing"}) {
-      EXPECT_THROW(io::open_side_file(model, name), Error) << name;
+      EXPECT_THROW(files.open_named(name), Error) << name;
     }
   }
 }
@@ -46,7 +49,8 @@ TEST_F(Files, ADownloadCacheOfLinksOpens) {
   for (const std::string name : {"net", "weights"}) {
     fs::create_symlink("../model/" + name, root / "snapshot" / name);
   }
-  EXPECT_EQ(io::open_side_file(root / "snapshot/net", "weights")->bytes().size(), 13);
+  EXPECT_EQ(io::ModelFiles(root / "snapshot/net", budget).open_named("weights")->bytes().size(),
+            13);
 }
 
 TEST_F(Files, AStridedTensorIsSavedInRowMajorOrder) {

@@ -74,7 +74,7 @@ struct Weights {
   }
 };
 
-// Runs a graph. On the CPU, `steps` are what it must come down to.
+// Runs a graph. On the CPU, `steps` are what it must come down to on two threads.
 Tensor run_as(const std::string& steps, const std::vector<Tensor>& inputs,
               const std::function<Value(const Values&)>& formula) {
   const Build build = [&](const Values& in) { return Values{formula(in)}; };
@@ -82,7 +82,7 @@ Tensor run_as(const std::string& steps, const std::vector<Tensor>& inputs,
     Types types;
     for (const Tensor& input : inputs) types.push_back(Type::of(input));
     Profile profile;
-    LoadedGraph(build_graph(types, build)).run(inputs, &profile);
+    LoadedGraph(build_graph(types, build), test_options(2)).run(inputs, &profile);
     std::string ran;
     for (const StepTime& step : profile) ran += (ran.empty() ? "" : " ") + step.op;
     EXPECT_EQ(ran, steps);

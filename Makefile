@@ -12,7 +12,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: build demo test test-ray conformance wheel check-install
 .PHONY: bench bench-gpu bench-minilm bench-ops bench-tensor lint lint-cpp lint-python tidy format configure
 .PHONY: decoders test-language bench-language test-sanitize-simd
-.PHONY: test-pytorch bench-pytorch bench-serving bench-tables bench-zoo
+.PHONY: test-pytorch bench-pytorch bench-quantization bench-serving bench-tables bench-zoo
 .PHONY: sanitize test-sanitize test-threads test-aarch64 test-slow seeds damage fuzz
 
 build: configure
@@ -123,6 +123,9 @@ bench-zoo: .venv-torch/installed
 
 bench-pytorch: build .venv-pytorch/installed
 	PYTHONPATH=$(BUILD)/python .venv-pytorch/bin/python bench/pytorch_files.py $(ARGS)
+
+bench-quantization: build .venv-reference/installed
+	PYTHONPATH=$(BUILD)/python $(REFERENCE)/python bench/quantization.py $(ARGS)
 
 bench-tables: build .venv-reference/installed
 	PYTHONPATH=$(BUILD)/python $(REFERENCE)/python bench/tables.py $(or $(ARGS),trees text)

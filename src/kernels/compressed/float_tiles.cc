@@ -70,7 +70,7 @@ HWY_INLINE void widen_blocks(const CompressedMatrix& matrix, int64_t panel, int6
       hn::Vec<decltype(unsigned_words)> words[] = {load_words(at), load_words(at + 4 * lanes)};
 #pragma GCC unroll 8
       for (int field = 0; field < per_word; ++field, ++k) {
-        Row row;
+        Row row{};
 #pragma GCC unroll 2
         for (int v = 0; v < 2; ++v) {
           const auto level = hn::BitCast(hn::RebindToSigned<Floats>(), words[v] & mask);

@@ -18,6 +18,7 @@ namespace forerun::kernels::HWY_NAMESPACE::compressed {
 inline constexpr int64_t width = 2 * lanes;
 inline constexpr hn::RebindToUnsigned<Floats> unsigned_words;
 
+// Always initialise it with braces: on ARM, g++ cannot compile its default constructor.
 struct Row {
   Vector at[2];
 };
@@ -88,7 +89,7 @@ struct BlockHeader {
         });
   }
 
-  Row scales, zeros;
+  Row scales{}, zeros{};
 };
 
 // Copies one group of a row of A, with zeros past its end. Gives 0, or NaN if one is not finite.

@@ -20,12 +20,16 @@ target_compile_definitions(kernels PRIVATE NDEBUG HWY_COMPILE_ONLY_STATIC)
 
 set(folders backends/cpu core graph passes)
 list(TRANSFORM folders REPLACE ".+" "${root}/src/\\0/*.cc")
-set(stages devices executable hosted partition pieces segment version)
+set(stages devices gpu/partition pieces stages/decoding stages/executable stages/hosted
+  stages/segment version)
 list(TRANSFORM stages REPLACE ".+" "${root}/src/runtime/\\0.cc")
-file(GLOB_RECURSE engine CONFIGURE_DEPENDS ${folders} ${stages})
+file(GLOB_RECURSE engine CONFIGURE_DEPENDS ${folders})
 file(GLOB backends CONFIGURE_DEPENDS ${root}/src/backends/*.cc ${root}/src/platform/*.cc)
-add_library(engine OBJECT ${engine} ${backends})
+add_library(engine OBJECT ${engine} ${stages} ${backends})
 target_precompile_headers(engine PRIVATE <algorithm> <cmath> ${root}/src/graph/builder.h)
+# It uses the tensor library, whose `apply` is not the builder's.
+set_source_files_properties(${root}/src/runtime/stages/hosted.cc
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 target_compile_definitions(engine PRIVATE FORERUN_VERSION="")
 
 file(GLOB tests CONFIGURE_DEPENDS ${root}/src/eager/*.cc ${root}/tests/eager/*.cc

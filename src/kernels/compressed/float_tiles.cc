@@ -20,9 +20,11 @@ void multiply_rows(const CompressedProduct& p, PanelRange range) {
   const CompressedOffsets offsets(p.matrix.layout);
   for (int64_t panel = range.first_panel; panel < range.end_panel; ++panel) {
     const std::byte* b = p.matrix.data + offsets.line(panel, 0);
-    Row totals[Rows] = {};
+    Row totals[Rows];
+    set_to_zero(totals);
     for (int64_t k = 0; k < depth;) {
-      Row sums[chains][Rows] = {};
+      Row sums[chains][Rows];
+      set_to_zero(sums);
       const auto add = [&](int plane, Row(&sum)[Rows]) HWY_ATTR __attribute__((always_inline)) {
         const Row weights = Format::read(b + plane * offsets.plane_bytes);
 #pragma GCC unroll 8
@@ -70,7 +72,7 @@ HWY_INLINE void widen_blocks(const CompressedMatrix& matrix, int64_t panel, int6
       hn::Vec<decltype(unsigned_words)> words[] = {load_words(at), load_words(at + 4 * lanes)};
 #pragma GCC unroll 8
       for (int field = 0; field < per_word; ++field, ++k) {
-        Row row{};
+        Row row;
 #pragma GCC unroll 2
         for (int v = 0; v < 2; ++v) {
           const auto level = hn::BitCast(hn::RebindToSigned<Floats>(), words[v] & mask);
@@ -86,7 +88,7 @@ HWY_INLINE void widen_blocks(const CompressedMatrix& matrix, int64_t panel, int6
 void widen_panel(const CompressedMatrix& matrix, int64_t panel, int64_t first, int64_t count,
                  int64_t vectors, float* to, int64_t stride) {
   const CompressedLayout& layout = matrix.layout;
-  Row scales{{splat(1), splat(1)}};
+  Row scales{splat(1), splat(1)};
   for (int64_t v = 0; matrix.scales != nullptr && v < vectors; ++v) {
     const int64_t column = panel * width + v * lanes;
     scales.at[v] =

@@ -18,10 +18,20 @@ namespace forerun::kernels::HWY_NAMESPACE::compressed {
 inline constexpr int64_t width = 2 * lanes;
 inline constexpr hn::RebindToUnsigned<Floats> unsigned_words;
 
-// Always initialise it with braces: on ARM, g++ cannot compile its default constructor.
 struct Row {
+  HWY_INLINE Row() = default;  // An implicit one would lack the target, which NEON's vectors need.
+  HWY_INLINE Row(Vector low, Vector high) : at{low, high} {}
+
   Vector at[2];
 };
+
+// `= {}` would not do: it leaves NEON's vectors undefined.
+HWY_INLINE void set_to_zero(Row& row) { row = {splat(0), splat(0)}; }
+template <class T, size_t Count>
+HWY_INLINE void set_to_zero(T (&all)[Count]) {
+#pragma GCC unroll 8
+  for (T& each : all) set_to_zero(each);
+}
 
 HWY_INLINE hn::Vec<decltype(unsigned_words)> load_words(const std::byte* from) {
   return hn::LoadU(unsigned_words, reinterpret_cast<const uint32_t*>(from));
@@ -31,7 +41,7 @@ struct Float32Rows {
   static constexpr int64_t bytes = 4 * width;
   static HWY_INLINE Row read(const std::byte* from) {
     const auto* values = reinterpret_cast<const float*>(from);
-    return {{load(values), load(values + lanes)}};
+    return {load(values), load(values + lanes)};
   }
   static HWY_INLINE void write(Row row, std::byte* to) {
     for (int v = 0; v < 2; ++v) store(row.at[v], reinterpret_cast<float*>(to) + v * lanes);
@@ -43,8 +53,8 @@ struct Float16Rows {
   static constexpr hn::Rebind<hwy::float16_t, Floats> halves{};
   static HWY_INLINE Row read(const std::byte* from) {
     const auto* values = reinterpret_cast<const hwy::float16_t*>(from);
-    return {{hn::PromoteTo(floats, hn::LoadU(halves, values)),
-             hn::PromoteTo(floats, hn::LoadU(halves, values + lanes))}};
+    return {hn::PromoteTo(floats, hn::LoadU(halves, values)),
+            hn::PromoteTo(floats, hn::LoadU(halves, values + lanes))};
   }
   static HWY_INLINE void write(Row row, std::byte* to) {
     auto* values = reinterpret_cast<hwy::float16_t*>(to);
@@ -60,8 +70,8 @@ struct BFloat16Rows {
   static HWY_INLINE auto upper_half() { return hn::Set(unsigned_words, 0xffff0000U); }
   static HWY_INLINE Row read(const std::byte* from) {
     const auto pairs = load_words(from);
-    return {
-        {hn::BitCast(floats, hn::ShiftLeft<16>(pairs)), hn::BitCast(floats, pairs & upper_half())}};
+    return {hn::BitCast(floats, hn::ShiftLeft<16>(pairs)),
+            hn::BitCast(floats, pairs & upper_half())};
   }
   static HWY_INLINE void write(Row row, std::byte* to) {
     const auto low = hn::ShiftRight<16>(hn::BitCast(unsigned_words, row.at[0]));
@@ -85,11 +95,11 @@ struct BlockHeader {
         layout.scale_format, [&](auto rows) HWY_ATTR __attribute__((always_inline)) {
           scales = rows.read(at);
           zeros = layout.has_zeros ? rows.read(at + rows.bytes)
-                                   : Row{{splat(layout.zero), splat(layout.zero)}};
+                                   : Row{splat(layout.zero), splat(layout.zero)};
         });
   }
 
-  Row scales{}, zeros{};
+  Row scales, zeros;
 };
 
 // Copies one group of a row of A, with zeros past its end. Gives 0, or NaN if one is not finite.

@@ -19,7 +19,7 @@ bool holds_exactly(WeightFormat format, const float* values, int64_t count) {
     for (int64_t at = 0; at < count; at += lanes) {
       const Vector x = load_some(values + at, std::min(lanes, count - at));
       std::byte stored[Float32Rows::bytes];
-      rows.write({{x, x}}, stored);
+      rows.write({x, x}, stored);
       if (!hn::AllTrue(floats, rows.read(stored).at[0] == x)) return false;
     }
     return true;
@@ -31,7 +31,7 @@ void write_rows(WeightFormat format, const float* values, int64_t count,
                 FunctionRef<std::byte*(int64_t)> to) {
   with_rows(format, [&](auto rows) HWY_ATTR {
     for (int64_t row = 0; row < count; ++row, values += width) {
-      rows.write({{load(values), load(values + lanes)}}, to(row));
+      rows.write({load(values), load(values + lanes)}, to(row));
     }
   });
 }

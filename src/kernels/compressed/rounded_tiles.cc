@@ -128,7 +128,8 @@ HWY_NOINLINE void tile(const CompressedProduct& p, const GroupedRows& given, int
   const int8_t* const levels = rows.elements<int8_t>(first_row);
   const GroupedRows::Group* const groups = rows.groups(first_row);
   const int64_t groups_each = rows.length / rows.group, plane_bytes = offsets.plane_bytes;
-  Row totals[Rows] = {};
+  Row totals[Rows];
+  set_to_zero(totals);
   const auto add = [&](const BlockHeader& header, int64_t group, const std::byte* b) HWY_ATTR
       __attribute__((always_inline)) {
     Words sums[Rows][2];

@@ -65,10 +65,12 @@ void multiply_panels(const CompressedProduct& p, const GroupedRows& given, Panel
   const GroupedRows::Group* const groups = rows.groups(0);
   const int64_t groups_each = rows.length / rows.group;
   for (int64_t panel = range.first_panel; panel < range.end_panel; ++panel) {
-    Row totals[Rows] = {};
+    Row totals[Rows];
+    set_to_zero(totals);
     const auto add = [&](const BlockHeader& header, int64_t group, const std::byte* b) HWY_ATTR
         __attribute__((always_inline)) {
-      Row sums[chains][Rows] = {};
+      Row sums[chains][Rows];
+      set_to_zero(sums);
 #pragma GCC unroll 8
       for (int i = 0; i < 2 * Rows; ++i) {
         sums[0][i / 2].at[i % 2] =

@@ -58,7 +58,9 @@ HWY_NOINLINE void score(const Attention& op, const Column* columns, FloatRows ke
     for (int i = 0; i < 4; ++i) {
       four[i] = key.data + std::min(k + i * quarter, keys - 1) * key.stride;
     }
-    Vector sums[Columns][4] = {};
+    Vector sums[Columns][4];
+#pragma GCC unroll 12
+    for (int i = 0; i < 4 * Columns; ++i) sums[i / 4][i % 4] = splat(0);
     for (int64_t d = 0; d < depth; d += lanes) {
 #pragma GCC unroll 12
       for (int i = 0; i < 4 * Columns; ++i) {
@@ -84,7 +86,9 @@ HWY_NOINLINE void score(const Attention& op, const Column* columns, FloatRows ke
 template <int Columns, int Vectors>
 HWY_INLINE void sum_vectors(const float (*weights)[stretch], FloatRows value, int64_t keys,
                             int64_t first, float* to, int64_t to_stride) {
-  Vector sums[Columns][Vectors] = {};
+  Vector sums[Columns][Vectors];
+#pragma GCC unroll 12
+  for (int i = 0; i < Vectors * Columns; ++i) sums[i / Vectors][i % Vectors] = splat(0);
   const int64_t quarter = keys / 4;
   for (int64_t turn = 0; turn < keys; ++turn) {
     const int64_t k = turn < 4 * quarter ? (turn & 3) * quarter + (turn >> 2) : turn;

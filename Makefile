@@ -13,7 +13,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: bench bench-gpu bench-minilm bench-ops bench-tensor lint lint-cpp lint-python tidy format configure
 .PHONY: decoders test-language bench-language test-sanitize-simd
 .PHONY: test-pytorch bench-pytorch bench-quantization bench-serving bench-tables bench-zoo
-.PHONY: sanitize test-sanitize test-threads test-aarch64 test-slow seeds damage fuzz
+.PHONY: configure-sanitize sanitize test-sanitize test-threads test-aarch64 test-slow seeds damage fuzz
 
 build: configure
 	cmake --build $(BUILD)
@@ -29,9 +29,11 @@ test: build
 	$(DEV)/pytest $(ARGS)
 
 SANITIZED := core eager io kernels ops passes runtime
-sanitize: configure
+configure-sanitize: configure
 	@scripts/install_packages.sh requirements/debian-sanitize.txt
 	@test -f build/sanitize/build.ninja || cmake --preset sanitize
+
+sanitize: configure-sanitize
 	cmake --build build/sanitize --target fuzz forerun_python $(SANITIZED:%=tests_%)
 
 # Python itself is not instrumented: it needs the runtime preloaded, and its leaks are not ours.
@@ -178,11 +180,11 @@ lint-python: .venv/installed
 	$(DEV)/ruff check $(ONLY)
 	$(DEV)/mypy
 
-lint-cpp: configure
+lint-cpp: configure-sanitize
 	@scripts/install_packages.sh requirements/debian-lint.txt
 	$(DEV)/python scripts/check_includes.py
 	@clang-format-14 --dry-run --Werror $(SOURCES)
-	@cmake --build $(BUILD) --target forerun_tflite  # Generates a header that clang-tidy needs.
+	@cmake --build build/sanitize --target forerun_tflite test_support  # For their generated headers.
 	@$(MAKE) --jobs $$(nproc) --keep-going --output-sync tidy
 
 format: .venv/installed
@@ -195,9 +197,12 @@ STAMPS := $(patsubst %,build/tidy/%.ok,$(filter-out tests/aarch64/%,$(filter %.c
 tidy: $(STAMPS)
 	@:
 
+# Clang's precompiled headers halve the time. Only the release build has all of the kernels' targets.
+COMMANDS := build/sanitize
+build/tidy/src/kernels/%.ok: COMMANDS := $(BUILD)
 build/tidy/%.ok: % .clang-tidy
 	@mkdir -p $(@D)
-	@clang-tidy-22 --quiet -p $(BUILD) $< --extra-arg=-w --extra-arg=-Qunused-arguments \
+	@clang-tidy-22 --quiet -p $(COMMANDS) $< --extra-arg=-w --extra-arg=-Qunused-arguments \
 	  --extra-arg=-Wp,-dependency-file,$(abspath $@).d,-MT,$@,-MP
 	@touch $@
 

@@ -41,7 +41,7 @@ test-sanitize: sanitize
 	ctest --test-dir build/sanitize --output-on-failure --parallel $$(nproc) --exclude-regex 'docs|example|gpu|gl$$|threads'
 	ASAN_OPTIONS=detect_leaks=0 \
 	  LD_PRELOAD="$$(clang-22 -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
-	  $(DEV)/pytest --capture=sys -o pythonpath="build/sanitize/python tests/import/tflite" tests/import $(ARGS)
+	  $(DEV)/pytest --capture=sys -o pythonpath="build/sanitize/python tests/import/onnx tests/import/tflite tests/support" tests/import $(ARGS)
 
 # The kernels for AVX2 and AVX-512, which take too long to compile so for CI.
 test-sanitize-simd: configure
@@ -61,7 +61,7 @@ test-aarch64:
 	cmake -S tests/aarch64 -B build/aarch64 -G Ninja
 	cmake --build build/aarch64
 	qemu-aarch64 build/aarch64/tests
-	FORERUN_BASELINE=1 qemu-aarch64 build/aarch64/tests --gtest_filter='Integer.*'
+	FORERUN_BASELINE=1 qemu-aarch64 build/aarch64/tests --gtest_filter='Compressed.*:Integer.*'
 
 seeds: build
 	PYTHONPATH=$(BUILD)/python $(DEV)/python tests/fuzz/seeds.py build/seeds

@@ -50,7 +50,7 @@ set_tests_properties(example.tensor PROPERTIES PASS_REGULAR_EXPRESSION "1 7 4 6 
 
 # The integer kernels again, as on a CPU that lacks the instructions for products of bytes.
 foreach(isa IN LISTS instruction_sets)
-  add_test(NAME integer.${isa}.baseline COMMAND tests_ops --gtest_filter=Integer.*)
+  add_test(NAME integer.${isa}.baseline COMMAND tests_ops --gtest_filter=Compressed.*:Integer.*)
   set_tests_properties(integer.${isa}.baseline
     PROPERTIES ENVIRONMENT "FORERUN_ISA=${isa};FORERUN_BASELINE=1")
 endforeach()

@@ -1,5 +1,6 @@
 """What the rule for includes cannot see: Tensor's public functions are declared for all."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,8 +11,14 @@ OBJECTS = ROOT / "build/release/src"
 BELOW_EAGER = ["backends", "core", "graph", "import", "kernels", "passes", "platform"]
 
 
+def has_source(built):
+    """A source that has moved leaves its object behind."""
+    name = re.sub(r"CMakeFiles/\w+\.dir/", "", str(built.relative_to(OBJECTS)))
+    return (ROOT / "src" / name.removesuffix(".o")).exists()
+
+
 def symbols(folder, *flags):
-    objects = sorted((OBJECTS / folder).rglob("*.cc.o"))
+    objects = sorted(filter(has_source, (OBJECTS / folder).rglob("*.cc.o")))
     assert objects, folder
     listing = subprocess.run(["nm", "-CP", *flags, *objects], capture_output=True, text=True)
     return listing.stdout.splitlines()

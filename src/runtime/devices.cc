@@ -1,5 +1,7 @@
 #include "runtime/devices.h"
 
+#include <algorithm>
+
 #include "backends/cpu/backend.h"
 #include "backends/gpu/backend.h"
 #include "core/fail.h"
@@ -49,9 +51,13 @@ std::unique_ptr<Program> Devices::compile(const Graph& graph) {
   }
   const std::lock_guard lock(mutex_);
   if (!accelerator_) return cpu_->compile(graph);
+  // A model in float64 asks for its precision, which only the CPU has, and so is not refused.
+  const bool is_double = std::ranges::any_of(
+      graph.values, [](const ValueInfo& value) { return value.type.dtype == DType::float64; });
   for (const Node& node : graph.nodes) {
     if (graph.type(node.outputs[0]).shape->count() == 0) continue;
-    (accelerator_->claims(graph, node) ? has_gpu_work_ : has_cpu_work_) = true;
+    const bool on_gpu = accelerator_->claims(graph, node);
+    if (on_gpu || !is_double) (on_gpu ? has_gpu_work_ : has_cpu_work_) = true;
   }
   return partition(graph, *accelerator_, *cpu_);
 }

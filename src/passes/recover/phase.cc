@@ -14,7 +14,8 @@ namespace {
 bool is_from_fourier(Value x) {
   for (const Node* node = nullptr; (node = x.producer()) != nullptr; x = x.operand(0)) {
     if (node->op.is<op::Fourier>()) return true;
-    const bool moves = node->op.is_one_of<op::Transpose, op::Gather, op::Slice, op::Concat, op::Cast>();
+    const bool moves =
+        node->op.is_one_of<op::Transpose, op::Gather, op::Slice, op::Concat, op::Cast>();
     if (!moves && !only_reshapes(node->op)) return false;
   }
   return false;

@@ -149,8 +149,8 @@ std::vector<Tensor> CtcBeamSearch::run(std::span<const Tensor> in) const {
       for (const Prefix* text = texts[path]; text->parent != nullptr; text = text->parent) {
         backwards.push_back(text->label);
       }
-      std::ranges::reverse_copy(backwards, labels.values<int64_t>().begin() +
-                                               (path * shape[1] + item) * shape[0]);
+      std::ranges::reverse_copy(
+          backwards, labels.values<int64_t>().begin() + (path * shape[1] + item) * shape[0]);
     }
   }
   return {labels, chances};

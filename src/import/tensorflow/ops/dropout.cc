@@ -12,7 +12,8 @@ namespace forerun::import::tensorflow {
 namespace {
 
 // `mask` makes the mask of the noise.
-Value switchable(const UniformNoise& noise, Value setting, double off, FunctionRef<Value(Value)> mask) {
+Value switchable(const UniformNoise& noise, Value setting, double off,
+                 FunctionRef<Value(Value)> mask) {
   const auto without = [&] {
     const Value zero = setting.builder().scalar(setting.dtype(), 0);
     return Values{broadcast(mask(zero), noise.shape)};

@@ -71,7 +71,8 @@ Value classes(const Call& in, const Philox& philox) {
 
 // (logits, count) Each row counts as two words for each draw, of which there are a multiple of 4.
 Value multinomial(const Call& in) {
-  return classes(in, own_stream(in, as_scalar(extent_of(in[0], 0)) * ((as_int64(in[1]) + 3) / 4 * 8)));
+  return classes(in,
+                 own_stream(in, as_scalar(extent_of(in[0], 0)) * ((as_int64(in[1]) + 3) / 4 * 8)));
 }
 
 Values key_and_counter(const Call& in) {

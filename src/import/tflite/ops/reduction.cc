@@ -33,7 +33,13 @@ Values reduce_axes(Operator& op) {
 
 template <bool largest>
 Values find_extreme(Operator& op) {
-  return tensorflow::lower_operator(largest ? "ArgMax" : "ArgMin", {}, {op.raw(0), op.raw(1)});
+  const Value x = op.raw(0);
+  const Value index =
+      tensorflow::lower_operator(largest ? "ArgMax" : "ArgMin", {}, {x, op.raw(1)})[0];
+  if (!is_float(x.dtype())) return {index};
+  // LiteRT passes over a NaN too, unless that comes first, when nothing compares as better.
+  const Value first = gather(x, op.builder().scalar(DType::int64, 0), op.integer(1));
+  return {select(equal(first, first), index, 0)};
 }
 
 Values running_sum(Operator& op) {

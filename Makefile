@@ -184,7 +184,8 @@ lint-cpp: configure-sanitize
 	@scripts/install_packages.sh requirements/debian-lint.txt
 	$(DEV)/python scripts/check_includes.py
 	@clang-format-14 --dry-run --Werror $(SOURCES)
-	@cmake --build build/sanitize --target forerun_tflite test_support  # For their generated headers.
+	@# clang-tidy needs the generated header and the precompiled ones.
+	@cd build/sanitize && ninja forerun_tflite $$(ninja -t targets all | grep -o '^[^/].*\.pch')
 	@$(MAKE) --jobs $$(nproc) --keep-going --output-sync tidy
 
 format: .venv/installed

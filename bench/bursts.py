@@ -1,5 +1,6 @@
 """Times a call many times over."""
 
+import statistics
 import time
 from collections.abc import Callable
 from typing import Any
@@ -20,3 +21,10 @@ def burst(call: Callable[[], Any], seconds: float) -> list[float]:
             call()
         times.append((time.perf_counter() - start) * 1000 / len(group))
     return times
+
+
+def median_ms(call: Callable[[], Any], seconds: float) -> float:
+    """After a few calls, in which a runtime may compile and tune."""
+    for _ in range(3):
+        call()
+    return statistics.median(burst(call, seconds))

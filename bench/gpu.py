@@ -10,13 +10,12 @@ from __future__ import annotations
 
 import argparse
 import copy
-import statistics
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
+from bursts import median_ms
 from torch import Tensor, nn
 from torch_networks import NETWORKS
 
@@ -24,15 +23,6 @@ import forerun
 
 # Of the largest error to the largest output, against PyTorch in f32.
 TOLERANCES = {"f32": 1e-3, "half": 5e-2}
-
-
-def median_ms(call: Callable[[], object], seconds: float) -> float:
-    times: list[float] = []
-    while len(times) < 10 or sum(times[3:]) < seconds:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return 1e3 * statistics.median(times[3:])
 
 
 def variants(module: nn.Module, x: Tensor, precision: str) -> Iterator[tuple[nn.Module, Tensor]]:
@@ -98,16 +88,13 @@ def main() -> int:
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
     torch.set_grad_enabled(False)
-    arguments.cache.mkdir(parents=True, exist_ok=True)
     print(f"{torch.cuda.get_device_name()}, {arguments.device}, PyTorch {torch.__version__}\n")
     print("| Network | Precision | Batch | Forerun | Eager | CUDA graph | Error | CPU steps |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
     rows = []
     for name in arguments.networks:
-        network, path = NETWORKS[name], arguments.cache / f"{name}.onnx"
-        module = network.build()
-        if not path.exists():
-            network.export(module, path)
+        network = NETWORKS[name]
+        module, path = network.build().cuda(), network.exported(arguments.cache / f"{name}.onnx")
         for precision in arguments.precision:
             model = forerun.load(path, device=arguments.device, precision=precision)
             for batch in arguments.batch:

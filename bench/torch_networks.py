@@ -1,4 +1,4 @@
-"""The networks of the GPU benchmark, in PyTorch with seeded weights, and their export to ONNX."""
+"""The networks of gpu.py and cores.py, in PyTorch with seeded weights, and their export to ONNX."""
 
 from __future__ import annotations
 
@@ -94,10 +94,7 @@ class Network:
     sample: Callable[[int], Tensor]  # An input of the given batch size.
 
     def build(self) -> nn.Module:
-        """The network with seeded weights, and batch norms that have seen data.
-
-        They see it on the CPU, so that a file that was exported earlier has the same statistics.
-        """
+        """The network on the CPU, with seeded weights and batch norms that have seen data."""
         torch.manual_seed(0)
         module = self.make()
         for layer in module.modules():
@@ -105,14 +102,15 @@ class Network:
                 layer.momentum = 1.0
         with torch.no_grad():
             module(self.sample(8))
-        return module.cuda().eval()
+        return module.eval()
 
-    def export(self, module: nn.Module, path: Path) -> None:
-        example = (self.sample(1).cuda(),)
-        free_batch = {"x": {0: "batch"}}
-        torch.onnx.export(
-            module, example, path, input_names=["x"], dynamic_axes=free_batch, dynamo=False
-        )
+    def exported(self, path: Path) -> Path:
+        """Writes the ONNX file, unless it is there."""
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            names = {"input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}}
+            torch.onnx.export(self.build(), (self.sample(1),), path, dynamo=False, **names)
+        return path
 
 
 def pictures(side: int) -> Callable[[int], Tensor]:

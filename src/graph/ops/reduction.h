@@ -9,10 +9,11 @@ namespace forerun::op {
 // (x) With no axes, nothing is reduced. Over no elements, min and max give the type's far bound.
 struct Reduce {
   static constexpr std::string_view name = "Reduce";
-  static constexpr std::string_view fields = "reduction axes keep_axes";
+  static constexpr std::string_view fields = "reduction axes keep_axes zero_if_empty";
   Reduction reduction = Reduction::sum;
   Ints axes;
   bool keep_axes = false;
+  bool zero_if_empty = false;  // Otherwise the mean of nothing is NaN.
   Types infer(const Operands& in) const;
 };
 

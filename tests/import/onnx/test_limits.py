@@ -118,6 +118,15 @@ def test_a_loop_of_no_turns_gives_an_empty_stack_of_its_items():
     assert [stacking(x, turns).shape for turns in (0, 2)] == [(0, 3, 4), (2, 3, 4)]
 
 
+@pytest.mark.parametrize("keep", [0, 1])
+def test_the_mean_over_an_empty_free_axis_is_zero_as_in_onnx_runtime(keep):
+    averaging = node("ReduceMean", "x axes", "y", keepdims=keep)
+    inputs = [port("x", np.float32, [2, None])]
+    mean = forerun.load(model(graph([averaging], inputs, "y", [tensor("axes", np.int64([-1]))])))
+    assert mean(np.ones((2, 0), np.float32)).ravel().tolist() == [0, 0]
+    assert mean(np.float32([[1, 2], [3, 5]])).ravel().tolist() == [1.5, 4]
+
+
 def test_thousands_of_tensors_may_be_alive_at_once():
     """A planner of memory that is cubic in their number takes most of a minute."""
     parts = [f"t{index}" for index in range(5000)]

@@ -63,11 +63,11 @@ def test_metadata_and_labels(damaged):
     assert_same([model(X)], -X)
 
 
-def test_arg_max_passes_over_a_nan_unless_it_comes_first():
+def test_arg_max_passes_over_a_nan():
     x = np.float32([[np.nan, 1, 3], [4, np.nan, 5]])
     graph = Graph()
     graph.output(graph.add("ARG_MAX", [graph.input(x), 1], dtype="int32"))
-    assert_same(run(write(graph), [x]), np.int32([0, 2]))
+    assert_same(run(write(graph), [x]), np.int32([2, 2]))
 
 
 @pytest.mark.parametrize("name", RECURRENT_CASES)

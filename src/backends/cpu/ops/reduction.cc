@@ -55,9 +55,10 @@ void emit_lines(Lowering& node, Lines lines, bool takes_rows, EmitLines emit) {
 void lower(const op::Reduce& op, Lowering& node) {
   const Shape& shape = node.input_shape(0);
   if (shape.count() == node.output_shape().count()) return node.alias(0);
+  const Reduction reduction =
+      op.zero_if_empty && shape.count() == 0 ? Reduction::sum : op.reduction;
   const auto emit = [&](const Shape& given, unsigned axes, Buffer x, Buffer y) {
-    const kernels::Reduce reduce(op.reduction, node.input_dtype(0), given, axes,
-                                 node.output_dtype());
+    const kernels::Reduce reduce(reduction, node.input_dtype(0), given, axes, node.output_dtype());
     const Buffer scratch = node.scratch(reduce.scratch_bytes());
     node.emit([=](const Frame& frame) {
       reduce(frame.at(x), frame.at(y), frame.at(scratch), frame.workers);

@@ -34,18 +34,8 @@ constexpr Reducer sum = plain<Reduction::sum>;
 
 // ONNX leaves the mean of nothing open. ONNX Runtime gives 0, and exporters rely on that.
 Value mean(Value x, const Axes& over) {
-  const Value result = plain<Reduction::mean>(x, over);
-  // The mean of a layer norm is spread over x again, and must keep the form that passes know.
-  const bool along_last =
-      over.axes == Ints{-1} || (x.has_rank() && over.axes == Ints{x.rank() - 1});
-  if (over.keep && along_last && x.extent(-1) != 0) return result;
-  Value is_empty;
-  for (const int64_t axis : over.axes) {
-    if (x.extent(axis) > 0) continue;
-    const Value none = equal(reshape(extent_of(x, axis), Ints{}), 0);
-    is_empty = is_empty ? is_empty | none : none;
-  }
-  return is_empty ? select(is_empty, 0, result) : result;
+  return over.axes.empty() ? x
+                           : apply(op::Reduce{Reduction::mean, over.axes, over.keep, true}, {x});
 }
 
 Value l1(Value x, const Axes& over) { return sum(map(Function::abs, x), over); }
@@ -105,29 +95,30 @@ Results along_axis(const Call& node) {
   return reshape(function(merge_axes(x, axis), -1), shape_of(x));
 }
 
-constexpr Operator table[] = {
-    {"ArgMax", lower_arg<true>},
-    {"ArgMin", lower_arg<false>},
-    {"CumProd", lower_accumulate<Reduction::product>, "", constant(1) | keeps_rank},
-    {"CumSum", lower_accumulate<Reduction::sum>, "", constant(1) | keeps_rank},
-    {"Hardmax", along_axis<hardmax>},
-    {"LogCumSumExp", lower_log_cum_sum_exp, "", shapes | keeps_rank},
-    {"LogSoftmax", along_axis<log_softmax>},
-    {"ReduceL1", reduce_axes<l1>, "", constant(1)},
-    {"ReduceL2", reduce_axes<in_reals<l2>>, "", constant(1)},
-    {"ReduceLogSum", reduce_axes<in_reals<log_sum>>, "", constant(1)},
-    {"ReduceLogSumExp", reduce_axes<in_reals<log_of_exps>>, "", constant(1)},
-    {"ReduceMax", reduce_axes<plain<Reduction::max>>, "", constant(1)},
-    {"ReduceMean", reduce_axes<mean>, "", constant(1)},
-    {"ReduceMin", reduce_axes<plain<Reduction::min>>, "", constant(1)},
-    {"ReduceProd", reduce_axes<plain<Reduction::product>>, "", constant(1)},
-    {"ReduceSum", reduce_axes<sum>, "", constant(1)},
-    {"ReduceSumSquare", reduce_axes<sum_square>, "", constant(1)},
-    {"Softmax", along_axis<plain_softmax>},
-};
-
 }  // namespace
 
-Operators reduction_operators() { return table; }
+Operators reduction_operators() {
+  static constexpr Operator table[] = {
+      {"ArgMax", lower_arg<true>},
+      {"ArgMin", lower_arg<false>},
+      {"CumProd", lower_accumulate<Reduction::product>, "", constant(1) | keeps_rank},
+      {"CumSum", lower_accumulate<Reduction::sum>, "", constant(1) | keeps_rank},
+      {"Hardmax", along_axis<hardmax>},
+      {"LogCumSumExp", lower_log_cum_sum_exp, "", shapes | keeps_rank},
+      {"LogSoftmax", along_axis<log_softmax>},
+      {"ReduceL1", reduce_axes<l1>, "", constant(1)},
+      {"ReduceL2", reduce_axes<in_reals<l2>>, "", constant(1)},
+      {"ReduceLogSum", reduce_axes<in_reals<log_sum>>, "", constant(1)},
+      {"ReduceLogSumExp", reduce_axes<in_reals<log_of_exps>>, "", constant(1)},
+      {"ReduceMax", reduce_axes<plain<Reduction::max>>, "", constant(1)},
+      {"ReduceMean", reduce_axes<mean>, "", constant(1)},
+      {"ReduceMin", reduce_axes<plain<Reduction::min>>, "", constant(1)},
+      {"ReduceProd", reduce_axes<plain<Reduction::product>>, "", constant(1)},
+      {"ReduceSum", reduce_axes<sum>, "", constant(1)},
+      {"ReduceSumSquare", reduce_axes<sum_square>, "", constant(1)},
+      {"Softmax", along_axis<plain_softmax>},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

@@ -33,13 +33,7 @@ Values reduce_axes(Operator& op) {
 
 template <bool largest>
 Values find_extreme(Operator& op) {
-  const Value x = op.raw(0);
-  const Value index =
-      tensorflow::lower_operator(largest ? "ArgMax" : "ArgMin", {}, {x, op.raw(1)})[0];
-  if (!is_float(x.dtype())) return {index};
-  // LiteRT passes over a NaN too, unless that comes first, when nothing compares as better.
-  const Value first = gather(x, op.builder().scalar(DType::int64, 0), op.integer(1));
-  return {select(equal(first, first), index, 0)};
+  return tensorflow::lower_operator(largest ? "ArgMax" : "ArgMin", {}, {op.raw(0), op.raw(1)});
 }
 
 Values running_sum(Operator& op) {
@@ -119,32 +113,33 @@ Values magnitude(Operator& op) {
   return {map(Function::sqrt, real * real + imaginary * imaginary)};
 }
 
-constexpr Row table[] = {
-    {"ARG_MAX", find_extreme<true>},
-    {"ARG_MIN", find_extreme<false>},
-    {"BATCH_MATMUL", batch_matmul},
-    {"COMPLEX_ABS", magnitude},
-    {"CUMSUM", running_sum},
-    {"FULLY_CONNECTED", fully_connected},
-    {"IMAG", [](Operator& op) { return Values{complex_operand(op).imaginary}; }},
-    {"L2_NORMALIZATION", normalize_l2},
-    {"LOCAL_RESPONSE_NORMALIZATION", normalize_locally},
-    {"LOG_SOFTMAX",
-     [](Operator& op) { return Values{apply(op::Softmax{.logarithm = true}, {op.real(0)})}; }},
-    {"MEAN", reduce_axes<Reduction::mean>},
-    {"REAL", [](Operator& op) { return Values{complex_operand(op).real}; }},
-    {"REDUCE_ALL", reduce_axes<Reduction::min>},
-    {"REDUCE_ANY", reduce_axes<Reduction::max>},
-    {"REDUCE_MAX", reduce_axes<Reduction::max>},
-    {"REDUCE_MIN", reduce_axes<Reduction::min>},
-    {"REDUCE_PROD", reduce_axes<Reduction::product>},
-    {"RFFT2D", real_fourier_2d},
-    {"SOFTMAX", scaled_softmax},
-    {"SUM", reduce_axes<Reduction::sum>},
-};
-
 }  // namespace
 
-std::span<const Row> reduction_operators() { return table; }
+std::span<const Row> reduction_operators() {
+  static constexpr Row table[] = {
+      {"ARG_MAX", find_extreme<true>},
+      {"ARG_MIN", find_extreme<false>},
+      {"BATCH_MATMUL", batch_matmul},
+      {"COMPLEX_ABS", magnitude},
+      {"CUMSUM", running_sum},
+      {"FULLY_CONNECTED", fully_connected},
+      {"IMAG", [](Operator& op) { return Values{complex_operand(op).imaginary}; }},
+      {"L2_NORMALIZATION", normalize_l2},
+      {"LOCAL_RESPONSE_NORMALIZATION", normalize_locally},
+      {"LOG_SOFTMAX",
+       [](Operator& op) { return Values{apply(op::Softmax{.logarithm = true}, {op.real(0)})}; }},
+      {"MEAN", reduce_axes<Reduction::mean>},
+      {"REAL", [](Operator& op) { return Values{complex_operand(op).real}; }},
+      {"REDUCE_ALL", reduce_axes<Reduction::min>},
+      {"REDUCE_ANY", reduce_axes<Reduction::max>},
+      {"REDUCE_MAX", reduce_axes<Reduction::max>},
+      {"REDUCE_MIN", reduce_axes<Reduction::min>},
+      {"REDUCE_PROD", reduce_axes<Reduction::product>},
+      {"RFFT2D", real_fourier_2d},
+      {"SOFTMAX", scaled_softmax},
+      {"SUM", reduce_axes<Reduction::sum>},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::tflite

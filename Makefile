@@ -10,7 +10,7 @@ export TF_CPP_MIN_LOG_LEVEL := 3
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build demo test test-ray conformance wheel check-install
-.PHONY: bench bench-gpu bench-minilm bench-ops bench-tensor lint lint-cpp lint-python tidy format configure
+.PHONY: bench bench-gpu bench-minilm bench-ops bench-tensor lint lint-cpp lint-python format configure
 .PHONY: decoders test-language bench-language test-sanitize-simd
 .PHONY: test-pytorch bench-pytorch bench-quantization bench-serving bench-tables bench-zoo
 .PHONY: configure-sanitize sanitize test-sanitize test-threads test-aarch64 test-slow seeds damage fuzz
@@ -169,9 +169,10 @@ configure: .venv/installed
 	$*/bin/pip install --quiet --disable-pip-version-check --requirement $^
 	@touch $@
 
-# ONLY="src/io tests/io" narrows lint and format to some folders or files.
+# ONLY="src/io tests/io" narrows lint and format to some folders.
 ONLY ?= bench examples include python scripts src tests
 SOURCES = $(shell find $(ONLY) -name '*.cc' -o -name '*.h' -o -name '*.cu')
+TIDY = run-clang-tidy-22 -quiet -hide-progress -extra-arg=-w -extra-arg=-Qunused-arguments
 
 lint: lint-python lint-cpp
 
@@ -186,25 +187,11 @@ lint-cpp: configure-sanitize
 	@clang-format-14 --dry-run --Werror $(SOURCES)
 	@# clang-tidy needs the generated header and the precompiled ones.
 	@cd build/sanitize && ninja forerun_tflite $$(ninja -t targets all | grep -o '^[^/].*\.pch')
-	@$(MAKE) --jobs $$(nproc) --keep-going --output-sync tidy
+	@# Only the release build has all of the kernels' targets.
+	$(TIDY) -p build/sanitize $(ONLY:%='^(?!.*/src/kernels/).*/%')
+	$(TIDY) -p $(BUILD) $(ONLY:%='^(?=.*/src/kernels/).*/%')
 
 format: .venv/installed
 	@scripts/install_packages.sh requirements/debian-lint.txt
 	@clang-format-14 -i $(SOURCES)
 	$(DEV)/ruff format $(ONLY)
-
-# A stamp for each source, so that only those whose text or headers changed are checked again.
-STAMPS := $(patsubst %,build/tidy/%.ok,$(filter-out tests/aarch64/%,$(filter %.cc,$(SOURCES))))
-tidy: $(STAMPS)
-	@:
-
-# Clang's precompiled headers halve the time. Only the release build has all of the kernels' targets.
-COMMANDS := build/sanitize
-build/tidy/src/kernels/%.ok: COMMANDS := $(BUILD)
-build/tidy/%.ok: % .clang-tidy
-	@mkdir -p $(@D)
-	@clang-tidy-22 --quiet -p $(COMMANDS) $< --extra-arg=-w --extra-arg=-Qunused-arguments \
-	  --extra-arg=-Wp,-dependency-file,$(abspath $@).d,-MT,$@,-MP
-	@touch $@
-
--include $(STAMPS:=.d)

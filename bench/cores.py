@@ -48,7 +48,9 @@ def time_decoder(size: str, folder: Path, threads: int) -> list[float]:
     path = folder / f"decoder-{size}.onnx"
     if not path.exists():
         random_decoder.write(size, path)
-    return [time_tokens(make, path, threads) for make in (loops.forerun_loop, loops.onnxruntime_loop)]
+    return [
+        time_tokens(make, path, threads) for make in (loops.forerun_loop, loops.onnxruntime_loop)
+    ]
 
 
 def main() -> None:

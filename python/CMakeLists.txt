@@ -11,7 +11,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB bindings CONFIGURE_DEPENDS *.cc)
 nanobind_add_module(forerun_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE ${bindings})
-target_precompile_headers(forerun_python PRIVATE <nanobind/nanobind.h> ${common_headers})
+compile_by_folder(forerun_python)
 target_link_libraries(forerun_python PRIVATE forerun_engine Python::NumPy)
 # The module exports nothing but its entry point, so it cannot clash with another in the process.
 target_link_options(forerun_python PRIVATE LINKER:--exclude-libs,ALL)

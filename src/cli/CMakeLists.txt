@@ -12,8 +12,8 @@ add_executable(forerun_cli ${sources})
 set_target_properties(forerun_cli PROPERTIES OUTPUT_NAME forerun)
 target_include_directories(forerun_cli SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
 target_compile_options(forerun_cli PRIVATE $<$<CONFIG:Release>:-O1>)
-target_precompile_headers(forerun_cli PRIVATE ${common_headers})
+compile_by_folder(forerun_cli)
 target_link_libraries(forerun_cli PRIVATE
   forerun_serve forerun_engine nlohmann_json::nlohmann_json PNG::PNG PkgConfig::codecs ${CSV_LIBRARY})
 # These two are nearly all library templates that run once. Unoptimised, they build in half the time.
-set_source_files_properties(options.cc json.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(options.cc json.cc PROPERTIES COMPILE_OPTIONS -O0)

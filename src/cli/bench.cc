@@ -29,7 +29,7 @@ std::string device_text(const Model& model) {
                      model.threads() == 1 ? "" : "s");
 }
 
-void print_steps(const std::vector<StepTime>& steps) {
+void print_profile(const std::vector<StepTime>& steps) {
   double total = 0;
   for (const StepTime& step : steps) total += step.ms;
   Table table("lllrrr");
@@ -101,7 +101,7 @@ Status bench_model(const BenchArguments& arguments) {
     print_json(model, load_ms, result);
     return Status::done;
   }
-  if (result.steps) print_steps(*result.steps);
+  if (result.steps) print_profile(*result.steps);
   print_times(model, inputs, load_ms, result);
   return Status::done;
 }

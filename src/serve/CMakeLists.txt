@@ -7,4 +7,4 @@ add_library(forerun_serve OBJECT ${sources})
 target_link_libraries(forerun_serve PRIVATE
   forerun_headers Boost::headers nlohmann_json::nlohmann_json)
 target_compile_options(forerun_serve PRIVATE $<$<CONFIG:Release>:-O1>)
-target_precompile_headers(forerun_serve REUSE_FROM precompiled_headers)
+compile_by_folder(forerun_serve)

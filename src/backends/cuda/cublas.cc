@@ -9,7 +9,7 @@ namespace {
 
 constexpr uint64_t most_workspace_bytes = 32 << 20;
 
-struct Api {
+struct CublasApi {
   SharedLibrary library{fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR), "cuBLASLt"};
   Symbol<decltype(cublasLtGetStatusString)> error_text{library, "cublasLtGetStatusString"};
   Symbol<decltype(cublasLtCreate)> create{library, "cublasLtCreate"};
@@ -45,7 +45,7 @@ cublasLtEpilogue_t epilogue_of(const gpu::FusedProduct& fused) {
 
 class Multiplication final : public Routine {
  public:
-  Multiplication(const Api& api, cublasLtHandle_t handle, const gpu::FusedProduct& fused)
+  Multiplication(const CublasApi& api, cublasLtHandle_t handle, const gpu::FusedProduct& fused)
       : api_(api), handle_(handle) {
     const cublasLtEpilogue_t epilogue = epilogue_of(fused);
     name = "cuBLASLt";
@@ -85,7 +85,7 @@ class Multiplication final : public Routine {
   }
 
  private:
-  const Api& api_;
+  const CublasApi& api_;
   cublasLtHandle_t handle_;
   mutable cublasLtMatmulDescOpaque_t operation_;
   mutable cublasLtMatrixLayoutOpaque_t a_, b_, c_;
@@ -102,7 +102,7 @@ class Cublas final : public Library {
   }
 
  private:
-  Api api_;
+  CublasApi api_;
   cublasLtHandle_t handle_ = nullptr;
 };
 

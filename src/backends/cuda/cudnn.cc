@@ -12,7 +12,7 @@ namespace {
 // The only algorithm that takes a bias without an activation.
 constexpr cudnnConvolutionFwdAlgo_t algorithm = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
 
-struct Api {
+struct CudnnApi {
   SharedLibrary library{fmt::format("libcudnn.so.{}", CUDNN_MAJOR), "cuDNN"};
   Symbol<decltype(cudnnGetErrorString)> error_text{library, "cudnnGetErrorString"};
   Symbol<decltype(cudnnCreate)> create{library, "cudnnCreate"};
@@ -49,7 +49,7 @@ struct Api {
 
 class Convolution final : public Routine {
  public:
-  Convolution(const Api& api, cudnnHandle_t handle, const gpu::FusedProduct& fused)
+  Convolution(const CudnnApi& api, cudnnHandle_t handle, const gpu::FusedProduct& fused)
       : api_(api), handle_(handle) {
     name = "cuDNN";
     activates = fused.activation == Function::relu();
@@ -99,7 +99,7 @@ class Convolution final : public Routine {
   }
 
  private:
-  const Api& api_;
+  const CudnnApi& api_;
   cudnnHandle_t handle_;
   Owned<cudnnTensorDescriptor_t> x_ = api_.make_descriptor<cudnnTensorDescriptor_t>("Tensor");
   Owned<cudnnTensorDescriptor_t> y_ = api_.make_descriptor<cudnnTensorDescriptor_t>("Tensor");
@@ -130,7 +130,7 @@ class Cudnn final : public Library {
   }
 
  private:
-  Api api_;
+  CudnnApi api_;
   cudnnHandle_t handle_ = nullptr;
 };
 

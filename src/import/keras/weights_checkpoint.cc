@@ -9,9 +9,9 @@ namespace forerun::import::keras {
 namespace {
 
 // A checkpoint is a graph of Python's objects, joined by the names of their attributes.
-class Assignment {
+class CheckpointAssignment {
  public:
-  explicit Assignment(tensorflow::Checkpoint& checkpoint)
+  explicit CheckpointAssignment(tensorflow::Checkpoint& checkpoint)
       : checkpoint_(checkpoint), objects_(checkpoint.objects()) {}
 
   // tf.train.Checkpoint(model=...) has the model one level down.
@@ -96,7 +96,7 @@ class Assignment {
 }  // namespace
 
 void assign_from(tensorflow::Checkpoint& checkpoint, SavedLayer& model) {
-  Assignment assignment(checkpoint);
+  CheckpointAssignment assignment(checkpoint);
   assignment.fill(model, assignment.find_model());
 }
 

@@ -50,9 +50,9 @@ FolderWeights::Folder read_variables(const io::Hdf5Object& group) {
   return folder;
 }
 
-class Assignment {
+class FolderAssignment {
  public:
-  Assignment(const FolderWeights& file, const Folders& folders, const Generation& generation)
+  FolderAssignment(const FolderWeights& file, const Folders& folders, const Generation& generation)
       : file_(file),
         folders_(folders),
         counts_repeats_(generation.since(3) || !generation.since(2, 14)),
@@ -227,7 +227,7 @@ void FolderWeights::read(const io::Hdf5Object& group, const std::string& path, i
 }
 
 void FolderWeights::assign(SavedLayer& model, const Generation& generation) const {
-  Assignment(*this, folders_, generation).fill(model, "");
+  FolderAssignment(*this, folders_, generation).fill(model, "");
 }
 
 }  // namespace forerun::import::keras

@@ -13,7 +13,13 @@ using Bytes = Proto::Bytes;
 using Block = std::vector<std::byte>;
 
 enum HeaderField : uint32_t { num_shards = 1, endianness = 2 };
-enum EntryField : uint32_t { dtype = 1, shape = 2, shard_id = 3, offset = 4, size = 5 };
+enum BundleField : uint32_t {
+  stored_dtype = 1,
+  stored_shape,
+  shard_id,
+  stored_offset,
+  stored_size
+};
 
 [[noreturn]] void damaged() { invalid("it is cut short or damaged"); }
 
@@ -183,12 +189,12 @@ Tensor Checkpoint::tensor(std::string_view key, std::string_view slice) {
   std::shared_ptr<const io::MappedFile>& shard = shards_[number];
   if (!shard) shard = (files_->*open_)(name);
   try {
-    const std::optional<Shape> extents = read_shape(entry.message(shape));
+    const std::optional<Shape> extents = read_shape(entry.message(stored_shape));
     if (!extents || !extents->is_static()) damaged();
-    const Bytes bytes = part(shard->bytes(), static_cast<uint64_t>(entry.integer(offset)),
-                             static_cast<uint64_t>(entry.integer(size)));
+    const Bytes bytes = part(shard->bytes(), static_cast<uint64_t>(entry.integer(stored_offset)),
+                             static_cast<uint64_t>(entry.integer(stored_size)));
     constexpr size_t checksum_size = 4;  // After the lengths of strings.
-    return read_elements(entry.integer(dtype), *extents, bytes, shard, checksum_size);
+    return read_elements(entry.integer(stored_dtype), *extents, bytes, shard, checksum_size);
   } catch (const Error& error) {
     throw error.within(name);
   }

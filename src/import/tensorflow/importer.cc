@@ -9,8 +9,6 @@
 namespace forerun::import::tensorflow {
 namespace {
 
-enum Field : uint32_t { meta_graphs = 2, graph_def = 2, node_name = 1, node_op = 2 };
-
 const std::string model_file = "saved_model.pb";
 const std::string metadata_file = "keras_metadata.pb";
 constexpr std::string_view variables_prefix = "variables/variables";

@@ -11,6 +11,19 @@
 
 namespace forerun::import::tensorflow {
 
+// The fields by which a file is also recognised.
+enum FileField : uint32_t { meta_graphs = 2 };
+enum MetaGraphField : uint32_t {
+  meta_info_def = 1,
+  graph_def,
+  saver_def,
+  collection_def,
+  signature_def,
+  asset_file_def,
+  object_graph_def
+};
+enum NodeField : uint32_t { node_name = 1, node_op = 2, node_input = 3, node_attr = 5 };
+
 // The members of the enum DataType that are treated apart.
 enum TypeCode : int64_t {
   string_code = 7,

@@ -8,7 +8,6 @@
 namespace forerun::import::tensorflow {
 namespace {
 
-enum NodeField : uint32_t { node_name = 1, node_op = 2, node_input = 3, node_attr = 5 };
 enum EntryField : uint32_t { entry_key = 1, entry_value = 2 };
 
 // Within a function, results go by name. These operators have several names; the rest have one, for

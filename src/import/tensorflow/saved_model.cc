@@ -9,16 +9,6 @@
 namespace forerun::import::tensorflow {
 namespace {
 
-enum FileField : uint32_t { meta_graphs = 2 };
-enum MetaGraphField : uint32_t {
-  meta_info_def = 1,
-  graph_def,
-  saver_def,
-  collection_def,
-  signature_def,
-  asset_file_def,
-  object_graph_def
-};
 enum MetaInfoField : uint32_t { tags = 4, tensorflow_version = 5 };
 enum SaverField : uint32_t { restore_op_name = 3 };
 enum SignatureField : uint32_t { inputs = 1, outputs = 2 };

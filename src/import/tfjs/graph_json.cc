@@ -72,7 +72,7 @@ constexpr std::string_view type_names[] = {
     "DT_COMPLEX128", "DT_HALF",   "DT_RESOURCE",  "DT_VARIANT", "DT_UINT32",  "DT_UINT64"};
 
 // One of 64 bits comes as a text.
-int64_t to_integer(const Config& value) {
+int64_t whole_number(const Config& value) {
   if (value.is(Config::boolean)) return value.flag() ? 1 : 0;
   if (!value.is(Config::string)) return value.integer();
   const std::optional<int64_t> number = parse_integer(value.text());
@@ -128,7 +128,7 @@ class Writer {
 
   void add(const Field& field, const Config& value) {
     switch (field.kind) {
-      case Field::integer: return add_integer(field.number, to_integer(value));
+      case Field::integer: return add_integer(field.number, whole_number(value));
       case Field::type: return add_integer(field.number, to_type(value));
       case Field::real: return add_fixed(field.number, static_cast<float>(to_real(value)));
       case Field::wide_real: return add_fixed(field.number, to_real(value));

@@ -8,7 +8,7 @@
 namespace forerun::import::tflite {
 namespace {
 
-using Ports = flatbuffers::Vector<flatbuffers::Offset<about::Port>>;
+using PortDescriptions = flatbuffers::Vector<flatbuffers::Offset<about::Port>>;
 
 std::string listed(const flatbuffers::Vector<float>* numbers) {
   std::vector<std::string> parts;
@@ -44,7 +44,7 @@ class Reader {
   }
 
  private:
-  void read_ports(const Ports* ports, const Ints& tensors) {
+  void read_ports(const PortDescriptions* ports, const Ints& tensors) {
     if (length(ports) != std::ssize(tensors)) return;
     for (int64_t index = 0; index < length(ports); ++index) {
       const about::Port& port = *ports->Get(index);

@@ -8,7 +8,7 @@
 namespace forerun::passes {
 namespace {
 
-constexpr int longest_chain = 16;
+constexpr int longest_head = 16;
 
 // Whether each row of the result comes from the same row of the operands that have rows.
 bool works_by_row(Value x) {
@@ -30,7 +30,7 @@ Graph keep_last_step(const Graph& graph, size_t output, Evaluator evaluator) {
   // `x` is the new graph's form of `old`.
   const auto last = [&](const auto& recurse, Value x, ValueId old, int depth) -> Value {
     if (!x || (x.has_rank() && x.rank() < 2)) return x;
-    if (depth > longest_chain || uses[old] > 1 || x.producer() == nullptr || !x.has_rank() ||
+    if (depth > longest_head || uses[old] > 1 || x.producer() == nullptr || !x.has_rank() ||
         !works_by_row(x)) {
       return slice(x, -2, -1, to_end);
     }

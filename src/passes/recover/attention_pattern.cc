@@ -11,7 +11,7 @@
 namespace forerun::passes {
 namespace {
 
-constexpr int longest_chain = 8;
+constexpr int most_score_steps = 8;
 // Replacing a score with a number this low hides it, and adding one this low swallows it, so that
 // the two come to the same even in a row that is all hidden.
 constexpr double hiding = -1e9;
@@ -44,7 +44,7 @@ Value take_factor(const Site& site, Value x, double& scale) {
 }
 
 std::optional<Scores> match_scores(const Site& site, Value value, int depth, bool alone = true) {
-  if (depth > longest_chain || (alone && !site.used_once(value))) return std::nullopt;
+  if (depth > most_score_steps || (alone && !site.used_once(value))) return std::nullopt;
   if (const op::MatMul* product = plain_product(value)) {
     Scores scores;
     const Value a = take_factor(site, value.operand(0), scores.scale);

@@ -185,7 +185,7 @@ Value recover_sum(const Site& site, Value scaled, Value shift) {
   return {};
 }
 
-Value recover(const Site& site, Value result) {
+Value recover_norm(const Site& site, Value result) {
   const Function::Kind kind = function_of(result).kind;
   for (const size_t side : {0, 1}) {
     if (kind != Function::add && kind != Function::multiply) break;
@@ -206,7 +206,7 @@ Graph recover_norms(Graph graph, Evaluator evaluator) {
   if (!contains<op::LayerNorm>(graph) && !(has_root && contains<op::Reduce>(graph))) return graph;
   return rewrite_results(
       graph, evaluator, [](const Op& op) { return op.is<op::Map>(); },
-      [](const Site& site, Value result) { return recover(site, result); });
+      [](const Site& site, Value result) { return recover_norm(site, result); });
 }
 
 }  // namespace forerun::passes

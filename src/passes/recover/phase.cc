@@ -33,7 +33,7 @@ bool is_shifted(Value value, Value x, double offset) {
 }
 
 // select(x < 0, select(0 < y, angle + pi, angle - pi), angle)
-Value recover(Value result) {
+Value recover_angle(Value result) {
   if (!is_map(result, Function::select)) return {};
   const Value turned = result.operand(1), angle = result.operand(2);
   if (!is_map(turned, Function::select) || !is_map(angle, Function::atan) ||
@@ -54,7 +54,7 @@ Graph recover_phase(Graph graph, Evaluator evaluator) {
   if (!contains<op::Fourier>(graph) || !contains(graph, Function::atan)) return graph;
   return rewrite_results(
       graph, evaluator, [](const Op& op) { return op.is<op::Map>(); },
-      [](const Site& /*site*/, Value result) { return recover(result); });
+      [](const Site& /*site*/, Value result) { return recover_angle(result); });
 }
 
 }  // namespace forerun::passes

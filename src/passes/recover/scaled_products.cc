@@ -33,7 +33,7 @@ std::pair<Value, Value> factors_of(Value scale, Value weights) {
 }
 
 // cast(product(cast(bytes) - cast(zero), weights)) * scale
-Value recover(const Site& site, Value real, Value scale) {
+Value recover_product(const Site& site, Value real, Value scale) {
   if (real.op<op::Cast>() == nullptr || real.operand(0).dtype() != DType::int32) return {};
   const Value sums = real.operand(0);
   const auto* matrix = sums.op<op::MatMul>();
@@ -66,8 +66,8 @@ Graph recover_scaled_products(Graph graph, Evaluator evaluator) {
       graph, evaluator, [](const Op& op) { return op.is<op::Map>(); },
       [](const Site& site, Value result) {
         if (!is_map(result, Function::multiply)) return Value();
-        const Value found = recover(site, result.operand(0), result.operand(1));
-        return found ? found : recover(site, result.operand(1), result.operand(0));
+        const Value found = recover_product(site, result.operand(0), result.operand(1));
+        return found ? found : recover_product(site, result.operand(1), result.operand(0));
       });
 }
 

@@ -15,7 +15,7 @@ std::optional<int64_t> reduced_axis(Value value, Reduction reduction, Value x) {
   return matches ? std::optional(reduce->axes[0]) : std::nullopt;
 }
 
-Values recover(const Site& site) {
+Values softmax_at(const Site& site) {
   const auto* map = site.op<op::Map>();
   if (map == nullptr) return {};
   const bool logarithm = map->function.kind == Function::subtract && is_map(site[1], Function::log);
@@ -38,7 +38,7 @@ Values recover(const Site& site) {
 
 Graph recover_softmax(Graph graph, Evaluator evaluator) {
   if (!contains(graph, Function::exp)) return graph;
-  return rewrite(graph, evaluator, [](const Site& site) { return recover(site); });
+  return rewrite(graph, evaluator, [](const Site& site) { return softmax_at(site); });
 }
 
 }  // namespace forerun::passes

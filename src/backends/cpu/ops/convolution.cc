@@ -223,9 +223,6 @@ void lower(const op::ConvTranspose& op, Lowering& node) {
   node.emit(run, 0, to_string(later.kind));
 }
 
-constexpr LoweringRow rows[] = {row<op::Conv, lower>, row<op::ConvTranspose, lower>,
-                                row<ConvChain, lower_chain>, row<RedoNans, lower_redo>};
-
 }  // namespace
 
 WinogradMethod winograd_method(const PackedWeights& weights, const WindowGeometry& window) {
@@ -247,6 +244,10 @@ Buffer padded_input(const ImplicitGemm& plan, Buffer x, Lowering& node, uint8_t 
   return padded;
 }
 
-LoweringTable convolution_lowerings() { return rows; }
+LoweringTable convolution_lowerings() {
+  static constexpr LoweringRow rows[] = {row<op::Conv, lower>, row<op::ConvTranspose, lower>,
+                                         row<ConvChain, lower_chain>, row<RedoNans, lower_redo>};
+  return rows;
+}
 
 }  // namespace forerun::cpu

@@ -187,11 +187,12 @@ void lower(const op::Recurrent& op, Lowering& node) {
   node.emit(run, 2.0 * static_cast<double>(x[0] * x[1]) * static_cast<double>(kernel.count()));
 }
 
-constexpr LoweringRow rows[] = {row<PackedWeights, lower>, row<op::MatMul, lower>,
-                                row<op::Attention, lower>, row<op::Recurrent, lower>};
-
 }  // namespace
 
-LoweringTable product_lowerings() { return rows; }
+LoweringTable product_lowerings() {
+  static constexpr LoweringRow rows[] = {row<PackedWeights, lower>, row<op::MatMul, lower>,
+                                         row<op::Attention, lower>, row<op::Recurrent, lower>};
+  return rows;
+}
 
 }  // namespace forerun::cpu

@@ -29,10 +29,11 @@ void lower(const op::TreeEnsemble& op, Lowering& node) {
   });
 }
 
-constexpr LoweringRow rows[] = {row<op::TreeEnsemble, lower>};
-
 }  // namespace
 
-LoweringTable tree_lowerings() { return rows; }
+LoweringTable tree_lowerings() {
+  static constexpr LoweringRow rows[] = {row<op::TreeEnsemble, lower>};
+  return rows;
+}
 
 }  // namespace forerun::cpu

@@ -16,7 +16,7 @@ namespace {
 // Eight threads share each query: each has two quads of the keys, and every eighth quad of the
 // result. Rows in shared memory are padded by a quad, and keys are stored by their place in a quad
 // first, so that those threads read different banks.
-constexpr std::string_view main_text = R"(
+constexpr std::string_view attention_text = R"(
   int image = GROUP, first_query = peel(image, $query_tiles) * 16 * $share;
   int member = peel(image, $heads_per_key), key_head = peel(image, $key_heads_extent);
   int head = key_head * $group_size + member, across = THREAD % 8, down = THREAD / 8;
@@ -101,8 +101,8 @@ constexpr std::string_view main_text = R"(
     if (query < $queries && quad < $width_quads) $store(i, $finish(i, sums[j] * (1.0f / whole)));
   })";
 
-struct Sizes {
-  Sizes(const Shape& query, const Shape& value)
+struct AttentionSizes {
+  AttentionSizes(const Shape& query, const Shape& value)
       : images(query[0]),
         queries(query[1]),
         heads(query[2]),
@@ -122,7 +122,7 @@ struct SharedArray {
   int64_t quads;
 };
 
-std::array<SharedArray, 4> tiles_for(const Sizes& sizes, int64_t share) {
+std::array<SharedArray, 4> tiles_for(const AttentionSizes& sizes, int64_t share) {
   return {{{"query_tile", 16 * share * (sizes.depth / 4 + 1)},
            {"key_tile", 64 * (sizes.depth / 4 + 1)},
            {"value_tile", 16 * sizes.width},
@@ -130,7 +130,7 @@ std::array<SharedArray, 4> tiles_for(const Sizes& sizes, int64_t share) {
 }
 
 // The queries for each thread: the most that fit and leave no core idle. 0 if none fit.
-int choose_share(const Sizes& sizes, const Traits& traits) {
+int choose_share(const AttentionSizes& sizes, const Traits& traits) {
   if (width_for(sizes.depth, sizes.width) != 4) return 0;
   for (const int share : {4, 2, 1}) {
     int64_t quads = 32 * share;
@@ -148,7 +148,7 @@ std::string replaces(const op::Attention& op, std::string_view term) {
   return op.selects ? fmt::format("{} <= {}", term, float_text(op::Attention::replacing)) : "false";
 }
 
-ExpressionRef attend_at_once(const Lowering& node, const Sizes& sizes, int share,
+ExpressionRef attend_at_once(const Lowering& node, const AttentionSizes& sizes, int share,
                              const op::Attention& op, const ExpressionRef& mask) {
   Planner& planner = node.planner;
   const Expressions operands{planner.often(node.input(0)), planner.often(node.input(1)),
@@ -156,7 +156,7 @@ ExpressionRef attend_at_once(const Lowering& node, const Sizes& sizes, int share
   const auto main = [=](Kernel& kernel, const Sink& sink) {
     for (const auto& [name, quads] : tiles_for(sizes, share)) kernel.share("vec4", name, quads);
     kernel.share("float", "partial", 128 * share);
-    kernel.set_main(main_text,
+    kernel.set_main(attention_text,
                     {{"share", share},
                      {"depth_quads", sizes.depth / 4},
                      {"width_quads", sizes.width / 4},
@@ -188,8 +188,8 @@ ExpressionRef attend_at_once(const Lowering& node, const Sizes& sizes, int share
 }
 
 // Two products whose strides pick the heads out, with a softmax between them.
-ExpressionRef attend_in_steps(const Lowering& node, const Sizes& sizes, const op::Attention& op,
-                              const ExpressionRef& mask) {
+ExpressionRef attend_in_steps(const Lowering& node, const AttentionSizes& sizes,
+                              const op::Attention& op, const ExpressionRef& mask) {
   Planner& planner = node.planner;
   const int64_t queries = sizes.queries, keys = sizes.keys, group = sizes.heads / sizes.key_heads;
   const Shape batch{sizes.images, sizes.key_heads, group};
@@ -220,7 +220,7 @@ bool supports(const op::Attention& /*op*/, const BoundNode& node) {
 }
 
 ExpressionRef lower(const op::Attention& op, const Lowering& node) {
-  const Sizes sizes(node.input_shape(0), node.input_shape(2));
+  const AttentionSizes sizes(node.input_shape(0), node.input_shape(2));
   const ExpressionRef mask =
       node.has_input(3) ? node.planner.broadcast(node.input(3), node.input_shape(3), sizes.scores())
                         : Planner::number(DType::float32, sizes.scores().count(), 0);

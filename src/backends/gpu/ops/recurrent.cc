@@ -14,7 +14,7 @@ using op::Recurrent;
 // The rows of the recurrent weights are cut into slices. A thread sums one slice of a quad of
 // columns, and keeps its first $held rows in registers. `seen` is whether a step before was not
 // masked.
-constexpr std::string_view main_text = R"(
+constexpr std::string_view recurrence_text = R"(
   int direction = GROUP, row = peel(direction, $batch);
   int weights = direction * $width * $columns;
   int slice = THREAD / $lanes, first_row = slice * $share, first_column = THREAD % $lanes * $quad;
@@ -102,8 +102,8 @@ constexpr std::string_view gru_text = R"(
 
 constexpr std::string_view simple_text = "h = $candidate(given[now + j] + $sum(j));";
 
-struct Sizes {
-  Sizes(const Recurrent& op, const BoundNode& node)
+struct RecurrenceSizes {
+  RecurrenceSizes(const Recurrent& op, const BoundNode& node)
       : batch(node.input_shape(0)[0]),
         steps(node.input_shape(0)[1]),
         width(node.input_shape(1)[1]),
@@ -137,7 +137,7 @@ struct Sizes {
 
 // The parts of the recurrent product. The last slice may reach past the last row, where there are
 // zeros.
-Names product_names(Kernel& kernel, const Sizes& sizes, const ExpressionRef& weights) {
+Names product_names(Kernel& kernel, const RecurrenceSizes& sizes, const ExpressionRef& weights) {
   const Names names{{"T", type_name(DType::float32, sizes.quad)},
                     {"quad", sizes.quad},
                     {"width", sizes.width},
@@ -175,7 +175,7 @@ std::string put_text(std::string_view array, std::string_view at, std::string_vi
 // `place` numbers the step that a turn takes. `fetch` brings a turn's inputs into one half of
 // `given`, by the last threads of the group, which are idle while the first compute the gates of
 // the turn before. Each has loaded its first share by `peek`, ahead of the product.
-Names input_names(Kernel& kernel, const Recurrent& op, const Sizes& sizes,
+Names input_names(Kernel& kernel, const Recurrent& op, const RecurrenceSizes& sizes,
                   const ExpressionRef& inputs) {
   kernel.share("float", "given", 2 * sizes.columns);
   const std::string place =
@@ -239,8 +239,8 @@ struct State {
 };
 
 // Adds the launch that takes turns [first, end), and gives the state after them.
-State add_turns(const Recurrent& op, const Lowering& node, const Sizes& sizes, const State& state,
-                const BufferRef& sequence, int64_t first, int64_t end) {
+State add_turns(const Recurrent& op, const Lowering& node, const RecurrenceSizes& sizes,
+                const State& state, const BufferRef& sequence, int64_t first, int64_t end) {
   Planner& planner = node.planner;
   Kernel kernel = planner.start_kernel();
   const auto operand = [&](Recurrent::Operand index, DType dtype = DType::float32,
@@ -287,7 +287,7 @@ State add_turns(const Recurrent& op, const Lowering& node, const Sizes& sizes, c
   kernel.share("float", "hidden", sizes.slices * sizes.share);
   for (const char* name : {"cell", "between"}) kernel.share("float", name, sizes.units);
   kernel.take_a_core();
-  kernel.set_main(substitute(main_text, pieces), names, sizes.threads, sizes.sequences);
+  kernel.set_main(substitute(recurrence_text, pieces), names, sizes.threads, sizes.sequences);
   planner.add_step(std::move(kernel), 2 * static_cast<double>(sizes.sequences * (end - first)) *
                                           static_cast<double>(sizes.width * sizes.columns));
 
@@ -299,7 +299,7 @@ State add_turns(const Recurrent& op, const Lowering& node, const Sizes& sizes, c
 }
 
 bool supports(const BoundNode& node) {
-  const Sizes sizes(*node.node.op.as<Recurrent>(), node);
+  const RecurrenceSizes sizes(*node.node.op.as<Recurrent>(), node);
   // Each array may be padded to 16 bytes.
   return 4 * (sizes.shared_floats() + 16) <= node.traits.shared_bytes &&
          2 * sizes.iterations() <= node.traits.most_iterations;
@@ -307,7 +307,7 @@ bool supports(const BoundNode& node) {
 
 Expressions lower(const Lowering& node) {
   const Recurrent& op = *node.node.op.as<Recurrent>();
-  const Sizes sizes(op, node);
+  const RecurrenceSizes sizes(op, node);
   Planner& planner = node.planner;
   const ExpressionRef zero = Planner::number(DType::float32, 1, 0);
   const auto initial = [&](Recurrent::Operand index) {

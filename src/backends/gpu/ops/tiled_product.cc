@@ -11,7 +11,7 @@ namespace {
 // While one slab of a and b is multiplied out of shared memory, the next is on its way to
 // registers. A thread's rows, and its quads of columns, are spread over the tile, so that
 // neighbouring threads read neighbouring quads.
-constexpr std::string_view main_text = R"(
+constexpr std::string_view product_text = R"(
   int part = GROUP;
   int first_column = peel(part, $column_tiles) * $tile_columns;
   int first_row = peel(part, $row_tiles) * $tile_rows;
@@ -260,7 +260,7 @@ ExpressionRef tiled_product(Planner& planner, const Product& product, const Expr
     kernel.share("vec4", "tile", tile.shared_quads());
     const Names pieces{{"fetch", fetch_text},
                        {"ending", tile.slices > 1 ? sliced_ending : direct_ending}};
-    kernel.set_main(substitute(main_text, pieces), names, tile.threads(),
+    kernel.set_main(substitute(product_text, pieces), names, tile.threads(),
                     row_tiles * column_tiles * product.batch.count() * tiling.parts);
   };
   ExpressionRef result = planner.make({.count = product.result_count() * tiling.parts,

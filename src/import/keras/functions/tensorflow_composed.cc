@@ -142,72 +142,9 @@ Values drawn_uniformly(const Call& call) {
   return {draw(Noise::uniform, asked_shape(call), dtype) * (high - low) + low};
 }
 
-constexpr Parameters reducing = {"input_tensor", "axis", "keepdims"};
+constexpr Parameters tensorflow_reducing = {"input_tensor", "axis", "keepdims"};
 constexpr Parameters normal = {"shape", {"mean", 0}, {"stddev", 1}, "dtype", "seed"};
 constexpr Parameters uniform = {"shape", "minval", "maxval", "dtype", "seed"};
-
-constexpr PythonFunction functions[] = {
-    {"abs", magnitude_of, {"x"}},
-    {"argsort", sorted, {"values", "axis", "direction"}},
-    {"constant", constant, {"value", "dtype", "shape"}},
-    {"convert_to_tensor", constant, {"value", "dtype"}},
-    {"divide", divided},
-    {"dropout", dropped, {"x", "share", "noise_shape", "seed"}},
-    {"einsum", summed_products, {"equation", "a", "b", "c"}},
-    {"ensure_shape", unchanged, {"x", "shape"}},
-    {"gather", gathered, {"params", "indices", "validate_indices", "axis", "batch_dims"}},
-    {"gather_nd", gathered_by_coordinates, {"params", "indices", "batch_dims"}},
-    {"getitem",
-     [](const Call& call) -> Values {
-       return {index_with(call, first_argument(call), call.config["slice_spec"])};
-     },
-     {"tensor", "slice_spec"}},
-    {"l2_normalize", normalized, {"x", "axis", "epsilon"}},
-    {"one_hot", hot, {"indices", "depth", "on_value", "off_value", "axis", "dtype"}},
-    {"ones", filled<1>, {"shape", "dtype"}},
-    {"ones_like", filled_like<1>, {"input", "dtype"}},
-    {"pad", padded, {"tensor", "paddings", "mode", "constant_values"}},
-    {"range", counted, {"start", "limit", {"delta", 1}, "dtype"}},
-    {"sort", sorted, {"values", "axis", "direction"}},
-    {"split", split_up, {"value", "num_or_size_splits", "axis", "num"}},
-    {"to_float",
-     [](const Call& call) -> Values { return {cast(first_argument(call), DType::float32)}; }},
-    {"to_int32",
-     [](const Call& call) -> Values { return {cast(first_argument(call), DType::int32)}; }},
-    {"truediv", divided},
-    {"where", chosen, {"condition", "x", "y"}},
-    {"zeros", filled<0>, {"shape", "dtype"}},
-    {"zeros_like", filled_like<0>, {"input", "dtype"}},
-
-    {"gelu", activated, {"features", "approximate"}},
-    {"log_sigmoid", activated},
-    {"log_softmax", activated, {"logits", "axis"}},
-    {"silu", activated, {"features", "beta"}},
-    {"softmax", activated, {"logits", "axis"}},
-    {"swish", activated, {"features", "beta"}},
-
-    {"random.normal", drawn_normally, normal},
-    {"random.uniform", drawn_uniformly, uniform},
-    {"random_normal", drawn_normally, normal},
-    {"random_uniform", drawn_uniformly, uniform},
-
-    {"moments", node("Moments"), {"x", "axes", "shift", "keepdims"}},
-    {"norm", node("Norm"), {"tensor", "ord", "axis", "keepdims"}},
-    {"reduce_all", node("All"), reducing},
-    {"reduce_any", node("Any"), reducing},
-    {"reduce_logsumexp", node("Logsumexp"), reducing},
-    {"reduce_max", node("Max"), reducing},
-    {"reduce_mean", node("Mean"), reducing},
-    {"reduce_min", node("Min"), reducing},
-    {"reduce_prod", node("Prod"), reducing},
-    {"reduce_std", node("Std"), reducing},
-    {"reduce_sum", node("Sum"), reducing},
-    {"reduce_variance", node("Var"), reducing},
-    {"repeat", node("Repeat"), {"input", "repeats", "axis"}},
-    {"tensordot", node("Tensordot"), {"a", attribute("b", "x2"), "axes"}},
-    {"transpose", node("Transpose"), {"a", attribute("perm", "axes")}},
-    {"unstack", node("Unstack"), {"value", "num", "axis"}},
-};
 
 }  // namespace
 
@@ -225,6 +162,70 @@ Values constant_of(const Call& call, DType dtype) {
   return {value.rank() == 0 ? broadcast(value, shape) : reshape(value, shape)};
 }
 
-PythonFunctions tensorflow_composed_functions() { return functions; }
+PythonFunctions tensorflow_composed_functions() {
+  static constexpr PythonFunction functions[] = {
+      {"abs", magnitude_of, {"x"}},
+      {"argsort", sorted, {"values", "axis", "direction"}},
+      {"constant", constant, {"value", "dtype", "shape"}},
+      {"convert_to_tensor", constant, {"value", "dtype"}},
+      {"divide", divided},
+      {"dropout", dropped, {"x", "share", "noise_shape", "seed"}},
+      {"einsum", summed_products, {"equation", "a", "b", "c"}},
+      {"ensure_shape", unchanged, {"x", "shape"}},
+      {"gather", gathered, {"params", "indices", "validate_indices", "axis", "batch_dims"}},
+      {"gather_nd", gathered_by_coordinates, {"params", "indices", "batch_dims"}},
+      {"getitem",
+       [](const Call& call) -> Values {
+         return {index_with(call, first_argument(call), call.config["slice_spec"])};
+       },
+       {"tensor", "slice_spec"}},
+      {"l2_normalize", normalized, {"x", "axis", "epsilon"}},
+      {"one_hot", hot, {"indices", "depth", "on_value", "off_value", "axis", "dtype"}},
+      {"ones", filled<1>, {"shape", "dtype"}},
+      {"ones_like", filled_like<1>, {"input", "dtype"}},
+      {"pad", padded, {"tensor", "paddings", "mode", "constant_values"}},
+      {"range", counted, {"start", "limit", {"delta", 1}, "dtype"}},
+      {"sort", sorted, {"values", "axis", "direction"}},
+      {"split", split_up, {"value", "num_or_size_splits", "axis", "num"}},
+      {"to_float",
+       [](const Call& call) -> Values { return {cast(first_argument(call), DType::float32)}; }},
+      {"to_int32",
+       [](const Call& call) -> Values { return {cast(first_argument(call), DType::int32)}; }},
+      {"truediv", divided},
+      {"where", chosen, {"condition", "x", "y"}},
+      {"zeros", filled<0>, {"shape", "dtype"}},
+      {"zeros_like", filled_like<0>, {"input", "dtype"}},
+
+      {"gelu", activated, {"features", "approximate"}},
+      {"log_sigmoid", activated},
+      {"log_softmax", activated, {"logits", "axis"}},
+      {"silu", activated, {"features", "beta"}},
+      {"softmax", activated, {"logits", "axis"}},
+      {"swish", activated, {"features", "beta"}},
+
+      {"random.normal", drawn_normally, normal},
+      {"random.uniform", drawn_uniformly, uniform},
+      {"random_normal", drawn_normally, normal},
+      {"random_uniform", drawn_uniformly, uniform},
+
+      {"moments", node("Moments"), {"x", "axes", "shift", "keepdims"}},
+      {"norm", node("Norm"), {"tensor", "ord", "axis", "keepdims"}},
+      {"reduce_all", node("All"), tensorflow_reducing},
+      {"reduce_any", node("Any"), tensorflow_reducing},
+      {"reduce_logsumexp", node("Logsumexp"), tensorflow_reducing},
+      {"reduce_max", node("Max"), tensorflow_reducing},
+      {"reduce_mean", node("Mean"), tensorflow_reducing},
+      {"reduce_min", node("Min"), tensorflow_reducing},
+      {"reduce_prod", node("Prod"), tensorflow_reducing},
+      {"reduce_std", node("Std"), tensorflow_reducing},
+      {"reduce_sum", node("Sum"), tensorflow_reducing},
+      {"reduce_variance", node("Var"), tensorflow_reducing},
+      {"repeat", node("Repeat"), {"input", "repeats", "axis"}},
+      {"tensordot", node("Tensordot"), {"a", attribute("b", "x2"), "axes"}},
+      {"transpose", node("Transpose"), {"a", attribute("perm", "axes")}},
+      {"unstack", node("Unstack"), {"value", "num", "axis"}},
+  };
+  return functions;
+}
 
 }  // namespace forerun::import::keras

@@ -103,51 +103,52 @@ Values convolved(const Call& call) {
                   {x, call.value(filter, x.dtype())});
 }
 
-constexpr Parameters pooling = {"input", "ksize", "strides", "padding", "data_format"};
+constexpr Parameters tensorflow_pooling = {"input", "ksize", "strides", "padding", "data_format"};
 constexpr Parameters convolving = {"input", "filters", "strides", "padding"};
 constexpr Parameters resampling = {"images", index("size"), attribute("align_corners"), "name",
                                    attribute("half_pixel_centers")};
 // The fourth is `align_corners` in TensorFlow 1, and `preserve_aspect_ratio` in TensorFlow 2.
 constexpr Parameters resizing = {"images", "size", "method", "fourth"};
 
-constexpr PythonFunction functions[] = {
-    {"avg_pool", averaged, pooling},
-    {"avg_pool2d", averaged, pooling},
-    {"conv2d", convolved, convolving},
-    {"convolution", convolved, {"input", "filters"}},
-    {"depthwise_conv2d", convolved, convolving},
-    {"max_pool", max_pooled, pooling},
-    {"max_pool2d", max_pooled, pooling},
-
-    {"image.convert_image_dtype", converted, {"image", "dtype"}},
-    {"image.crop_to_bounding_box",
-     cropped,
-     {"image", "offset_height", "offset_width", "target_height", "target_width"}},
-    {"image.extract_patches",
-     raw("ExtractImagePatches"),
-     {"images", attribute("sizes", "ksizes"), attribute("strides"), attribute("rates"),
-      attribute("padding")}},
-    {"image.flip_left_right",
-     [](const Call& call) -> Values { return {reverse(first_argument(call), -2)}; }},
-    {"image.flip_up_down",
-     [](const Call& call) -> Values { return {reverse(first_argument(call), -3)}; }},
-    {"image.grayscale_to_rgb",
-     [](const Call& call) -> Values { return {concat(Values(3, first_argument(call)), -1)}; }},
-    {"image.hsv_to_rgb", raw("HSVToRGB")},
-    {"image.per_image_standardization", standardized},
-    {"image.resize", resized, resizing},
-    {"image.resize_bicubic", raw("ResizeBicubic"), resampling},
-    {"image.resize_bilinear", raw("ResizeBilinear"), resampling},
-    {"image.resize_images", resized_as_in_version_1, resizing},
-    {"image.resize_nearest_neighbor", raw("ResizeNearestNeighbor"), resampling},
-    {"image.rgb_to_grayscale", node("RGBToGrayscale")},
-    {"image.rgb_to_hsv", raw("RGBToHSV")},
-    {"image.transpose",
-     [](const Call& call) -> Values { return {move_axis(first_argument(call), -2, -3)}; }},
-};
-
 }  // namespace
 
-PythonFunctions tensorflow_picture_functions() { return functions; }
+PythonFunctions tensorflow_picture_functions() {
+  static constexpr PythonFunction functions[] = {
+      {"avg_pool", averaged, tensorflow_pooling},
+      {"avg_pool2d", averaged, tensorflow_pooling},
+      {"conv2d", convolved, convolving},
+      {"convolution", convolved, {"input", "filters"}},
+      {"depthwise_conv2d", convolved, convolving},
+      {"max_pool", max_pooled, tensorflow_pooling},
+      {"max_pool2d", max_pooled, tensorflow_pooling},
+
+      {"image.convert_image_dtype", converted, {"image", "dtype"}},
+      {"image.crop_to_bounding_box",
+       cropped,
+       {"image", "offset_height", "offset_width", "target_height", "target_width"}},
+      {"image.extract_patches",
+       raw("ExtractImagePatches"),
+       {"images", attribute("sizes", "ksizes"), attribute("strides"), attribute("rates"),
+        attribute("padding")}},
+      {"image.flip_left_right",
+       [](const Call& call) -> Values { return {reverse(first_argument(call), -2)}; }},
+      {"image.flip_up_down",
+       [](const Call& call) -> Values { return {reverse(first_argument(call), -3)}; }},
+      {"image.grayscale_to_rgb",
+       [](const Call& call) -> Values { return {concat(Values(3, first_argument(call)), -1)}; }},
+      {"image.hsv_to_rgb", raw("HSVToRGB")},
+      {"image.per_image_standardization", standardized},
+      {"image.resize", resized, resizing},
+      {"image.resize_bicubic", raw("ResizeBicubic"), resampling},
+      {"image.resize_bilinear", raw("ResizeBilinear"), resampling},
+      {"image.resize_images", resized_as_in_version_1, resizing},
+      {"image.resize_nearest_neighbor", raw("ResizeNearestNeighbor"), resampling},
+      {"image.rgb_to_grayscale", node("RGBToGrayscale")},
+      {"image.rgb_to_hsv", raw("RGBToHSV")},
+      {"image.transpose",
+       [](const Call& call) -> Values { return {move_axis(first_argument(call), -2, -3)}; }},
+  };
+  return functions;
+}
 
 }  // namespace forerun::import::keras

@@ -74,19 +74,6 @@ Values angle(const Call& call) {
   return {map(Function::atan2, imaginary, real)};
 }
 
-constexpr PythonFunction functions[] = {
-    {"angle", angle},
-    {"imag", [](const Call& call) -> Values { return {parts_of(first_argument(call)).imaginary}; }},
-    {"real", [](const Call& call) -> Values { return {parts_of(first_argument(call)).real}; }},
-    {"signal.frame",
-     frames,
-     {"signal", "frame_length", "frame_step", "pad_end", "pad_value", "axis"}},
-    {"signal.rfft", real_transform, {"input_tensor", "fft_length"}},
-    {"signal.stft",
-     short_time_transform,
-     {"signals", "frame_length", "frame_step", "fft_length", "window_fn", "pad_end"}},
-};
-
 }  // namespace
 
 Values magnitude_of(const Call& call) {
@@ -96,6 +83,21 @@ Values magnitude_of(const Call& call) {
   return {map(Function::sqrt, real * real + imaginary * imaginary)};
 }
 
-PythonFunctions tensorflow_signal_functions() { return functions; }
+PythonFunctions tensorflow_signal_functions() {
+  static constexpr PythonFunction functions[] = {
+      {"angle", angle},
+      {"imag",
+       [](const Call& call) -> Values { return {parts_of(first_argument(call)).imaginary}; }},
+      {"real", [](const Call& call) -> Values { return {parts_of(first_argument(call)).real}; }},
+      {"signal.frame",
+       frames,
+       {"signal", "frame_length", "frame_step", "pad_end", "pad_value", "axis"}},
+      {"signal.rfft", real_transform, {"input_tensor", "fft_length"}},
+      {"signal.stft",
+       short_time_transform,
+       {"signals", "frame_length", "frame_step", "fft_length", "window_fn", "pad_end"}},
+  };
+  return functions;
+}
 
 }  // namespace forerun::import::keras

@@ -37,6 +37,8 @@ struct Opcode {
   int argument = -1;  // In place of its own.
 };
 
+namespace table {
+
 using enum Instruction::Action;
 
 constexpr Opcode operating(uint8_t number, Operator kind, bool in_python_3 = true) {
@@ -141,6 +143,8 @@ constexpr Opcode opcodes[] = {
     {{132, 132, 132, 132,  26,  23}, inner_function},
     {{135, 135, 135, 135,  94,  97}, inner_function},     // The cells that it reads.
 };
+
+}  // namespace table
 // clang-format on
 
 Dialect dialect_of(const Code& code) {
@@ -166,13 +170,14 @@ class Decoder {
 
   std::vector<Instruction> run() {
     constexpr size_t most_instructions = 1 << 14;
-    for (uint32_t high = 0; decoded_.empty() || decoded_.back().action != return_top;) {
+    for (uint32_t high = 0;
+         decoded_.empty() || decoded_.back().action != Instruction::return_top;) {
       if (decoded_.size() > most_instructions) fail(Error::Kind::limit, "its function is too long");
       const uint8_t number = take();
       const uint32_t argument = take_argument(number, high);
       const auto* opcode = std::ranges::find_if(
-          opcodes, [&](const Opcode& row) { return row.numbers[dialect_] == number; });
-      if (opcode == std::end(opcodes) || number == 0) refuse(number);
+          table::opcodes, [&](const Opcode& row) { return row.numbers[dialect_] == number; });
+      if (opcode == std::end(table::opcodes) || number == 0) refuse(number);
       high = opcode->meaning == extended_argument ? argument : 0;
       add(*opcode, opcode->argument >= 0 ? opcode->argument : argument);
       follows_null_ = opcode->meaning == null;
@@ -225,27 +230,35 @@ class Decoder {
       case intrinsic:
         if (argument != unary_positive && argument != list_to_tuple) refuse(number);
         return;
-      case global: return emit(load_global, dialect_ >= v3_11 ? argument >> 1 : argument);
-      case attribute: return emit(load_attribute, caches_ > 4 ? argument >> 1 : argument);
-      case load_cell: return emit(load_variable, code_.first_cell + argument);
-      case load_two: return emit_two(load_variable, load_variable, argument);
-      case store_two: return emit_two(store_variable, store_variable, argument);
-      case store_and_load: return emit_two(store_variable, load_variable, argument);
-      case copy_two: return emit_two(copy, copy, 0x22);
-      case return_constant: emit(load_constant, argument); return emit(return_top);
+      case global:
+        return emit(Instruction::load_global, dialect_ >= v3_11 ? argument >> 1 : argument);
+      case attribute:
+        return emit(Instruction::load_attribute, caches_ > 4 ? argument >> 1 : argument);
+      case load_cell: return emit(Instruction::load_variable, code_.first_cell + argument);
+      case load_two:
+        return emit_two(Instruction::load_variable, Instruction::load_variable, argument);
+      case store_two:
+        return emit_two(Instruction::store_variable, Instruction::store_variable, argument);
+      case store_and_load:
+        return emit_two(Instruction::store_variable, Instruction::load_variable, argument);
+      case copy_two: return emit_two(Instruction::copy, Instruction::copy, 0x22);
+      case return_constant:
+        emit(Instruction::load_constant, argument);
+        return emit(Instruction::return_top);
       case numbered_operator:
-        return emit(binary, argument == 2 * arithmetic ? static_cast<uint32_t>(Operator::subscript)
-                                                       : argument % arithmetic);
+        return emit(Instruction::binary, argument == 2 * arithmetic
+                                             ? static_cast<uint32_t>(Operator::subscript)
+                                             : argument % arithmetic);
       case comparison: {
         const uint32_t kind = argument >> (dialect_ >= v3_13 ? 5 : caches_ == 1 ? 4 : 0);
         if (kind > 5) unsupported("its function tests with `is` or `in`");
-        return emit(binary, static_cast<uint32_t>(Operator::less) + kind);
+        return emit(Instruction::binary, static_cast<uint32_t>(Operator::less) + kind);
       }
       case spread_call:
         if (dialect_ == v3_14 ? !follows_null_ : argument != 0) {
           unsupported("its function mixes * or ** with other arguments in a call");
         }
-        return emit(call_with_list);
+        return emit(Instruction::call_with_list);
       case branch: unsupported("its function has a branch or a loop");
       case inner_function: unsupported("its function defines another, or has a comprehension");
       default: return emit(static_cast<Instruction::Action>(opcode.meaning), argument);

@@ -82,7 +82,7 @@ int64_t transposed_excess(const Call& call, const Setting& in, int axis, int64_t
   return extra[extra.size() == 1 ? 0 : axis] - (padding == "valid" ? 0 : span / 2 * 2);
 }
 
-Results transposed(Call& call) {
+Results transposed_convolution(Call& call) {
   const Setting in(call);
   refuse_groups(call);
   const Config& padding = call.config["padding"];
@@ -165,9 +165,9 @@ LayerKinds convolution_layers() {
       {"Conv1D", convolution, 3, with_bias<1>},
       {"Conv2D", convolution, 4, with_bias<1>},
       {"Conv3D", convolution, 5, with_bias<1>},
-      {"Conv1DTranspose", transposed, 3, with_bias<1>},
-      {"Conv2DTranspose", transposed, 4, with_bias<1>},
-      {"Conv3DTranspose", transposed, 5, with_bias<1>},
+      {"Conv1DTranspose", transposed_convolution, 3, with_bias<1>},
+      {"Conv2DTranspose", transposed_convolution, 4, with_bias<1>},
+      {"Conv3DTranspose", transposed_convolution, 5, with_bias<1>},
       {"DepthwiseConv1D", depthwise, 3, with_bias<1>},
       {"DepthwiseConv2D", depthwise, 4, with_bias<1>},
       {"LocallyConnected1D", locally_connected, 3, with_bias<1>},

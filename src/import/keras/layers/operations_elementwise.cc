@@ -53,7 +53,7 @@ Results logical(Call& call) {
 }
 
 // The class is named after the activation, and its config holds the options.
-Results activation(Call& call) {
+Results activation_by_class(Call& call) {
   const std::string name = snake_case(call.layer.class_name);
   if (!call.config.has("axis") || call.config["axis"])
     return apply_activation(name, call.x(), call.config);
@@ -242,33 +242,33 @@ LayerKinds elementwise_operations() {
       {"TrueDivide", float_binary<F::divide>},
       {"Where", where},
 
-      {"Celu", activation},
-      {"Elu", activation},
-      {"Gelu", activation},
-      {"Glu", activation},
-      {"HardShrink", activation},
-      {"HardSigmoid", activation},
-      {"HardSilu", activation},
-      {"HardTanh", activation},
-      {"LeakyRelu", activation},
-      {"LogSigmoid", activation},
-      {"LogSoftmax", activation},
-      {"ReLU", activation},
-      {"Relu", activation},
-      {"Relu6", activation},
-      {"Selu", activation},
-      {"Sigmoid", activation},
-      {"Silu", activation},
-      {"SoftShrink", activation},
-      {"Softmax", activation},
-      {"Softplus", activation},
-      {"Softsign", activation},
-      {"SparsePlus", activation},
-      {"SparseSigmoid", activation},
-      {"Sparsemax", activation},
-      {"Squareplus", activation},
-      {"TanhShrink", activation},
-      {"Threshold", activation},
+      {"Celu", activation_by_class},
+      {"Elu", activation_by_class},
+      {"Gelu", activation_by_class},
+      {"Glu", activation_by_class},
+      {"HardShrink", activation_by_class},
+      {"HardSigmoid", activation_by_class},
+      {"HardSilu", activation_by_class},
+      {"HardTanh", activation_by_class},
+      {"LeakyRelu", activation_by_class},
+      {"LogSigmoid", activation_by_class},
+      {"LogSoftmax", activation_by_class},
+      {"ReLU", activation_by_class},
+      {"Relu", activation_by_class},
+      {"Relu6", activation_by_class},
+      {"Selu", activation_by_class},
+      {"Sigmoid", activation_by_class},
+      {"Silu", activation_by_class},
+      {"SoftShrink", activation_by_class},
+      {"Softmax", activation_by_class},
+      {"Softplus", activation_by_class},
+      {"Softsign", activation_by_class},
+      {"SparsePlus", activation_by_class},
+      {"SparseSigmoid", activation_by_class},
+      {"Sparsemax", activation_by_class},
+      {"Squareplus", activation_by_class},
+      {"TanhShrink", activation_by_class},
+      {"Threshold", activation_by_class},
   };
   return kinds;
 }

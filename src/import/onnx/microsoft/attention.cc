@@ -113,19 +113,20 @@ Results lower_multi_head_attention(const Call& node) {
   return {masked_attention(node, q, k, v, node[6], node[4], node[5]), swap_heads(k), swap_heads(v)};
 }
 
-constexpr Operator table[] = {
-    {"Attention", lower_attention,
-     "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes scale "
-     "unidirectional",
-     ranks},
-    {"MultiHeadAttention", lower_multi_head_attention,
-     "mask_filter_value num_heads scale unidirectional", ranks},
-    {"QAttention", lower_quantized_attention,
-     "do_rotary mask_filter_value num_heads past_present_share_buffer scale unidirectional"},
-};
-
 }  // namespace
 
-Operators microsoft_attention_operators() { return table; }
+Operators microsoft_attention_operators() {
+  static constexpr Operator table[] = {
+      {"Attention", lower_attention,
+       "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes scale "
+       "unidirectional",
+       ranks},
+      {"MultiHeadAttention", lower_multi_head_attention,
+       "mask_filter_value num_heads scale unidirectional", ranks},
+      {"QAttention", lower_quantized_attention,
+       "do_rotary mask_filter_value num_heads past_present_share_buffer scale unidirectional"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

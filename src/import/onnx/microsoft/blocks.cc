@@ -48,11 +48,6 @@ Results lower_gather_block_quantized(const Call& node) {
   return cast(gather(table, node[1], node.integer("gather_axis", 0)), node[2].dtype());
 }
 
-constexpr Operator table[] = {
-    {"GatherBlockQuantized", lower_gather_block_quantized, "", opens_wrapped},
-    {"MatMulNBits", lower_matmul_n_bits},
-};
-
 }  // namespace
 
 Value PackedBlocks::dequantized(const Shape& shape) const {
@@ -88,6 +83,12 @@ Value PackedBlocks::dequantized(const Shape& shape) const {
   return first(all, shape.back());
 }
 
-Operators microsoft_block_operators() { return table; }
+Operators microsoft_block_operators() {
+  static constexpr Operator table[] = {
+      {"GatherBlockQuantized", lower_gather_block_quantized, "", opens_wrapped},
+      {"MatMulNBits", lower_matmul_n_bits},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

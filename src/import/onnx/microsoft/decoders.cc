@@ -166,20 +166,21 @@ Results lower_gated_add(const Call& node) {
   return node[0] + node[1] * node[2];
 }
 
-constexpr Operator table[] = {
-    {"CausalConvWithState", lower_causal_convolution, "", ranks},
-    {"GatedAdd", lower_gated_add},
-    {"GatedRMSNorm", lower_gated_rms_norm, "", ranks},
-    {"GroupQueryAttention", lower_group_query_attention,
-     "kv_cache_bit_width qk_norm_epsilon qk_output"},
-    {"LinearAttention", lower_linear_attention},
-    {"LinearAttentionGate", lower_linear_attention_gate},
-    {"MRotaryEmbedding", lower_multimodal_rotary_embedding, "", ranks},
-    {"RotaryEmbedding", lower_rotary_embedding, "", ranks},
-};
-
 }  // namespace
 
-Operators microsoft_decoder_operators() { return table; }
+Operators microsoft_decoder_operators() {
+  static constexpr Operator table[] = {
+      {"CausalConvWithState", lower_causal_convolution, "", ranks},
+      {"GatedAdd", lower_gated_add},
+      {"GatedRMSNorm", lower_gated_rms_norm, "", ranks},
+      {"GroupQueryAttention", lower_group_query_attention,
+       "kv_cache_bit_width qk_norm_epsilon qk_output"},
+      {"LinearAttention", lower_linear_attention},
+      {"LinearAttentionGate", lower_linear_attention_gate},
+      {"MRotaryEmbedding", lower_multimodal_rotary_embedding, "", ranks},
+      {"RotaryEmbedding", lower_rotary_embedding, "", ranks},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

@@ -91,14 +91,15 @@ Results lower_quantized_moe(const Call& node) {
   return mix(node, layers(0), layers(1), layers(2), true);
 }
 
-constexpr Operator table[] = {
-    {"MoE", lower_moe, "activation_alpha activation_beta swiglu_fusion swiglu_limit"},
-    {"QMoE", lower_quantized_moe,
-     "activation_alpha activation_beta block_size swiglu_fusion swiglu_limit"},
-};
-
 }  // namespace
 
-Operators microsoft_expert_operators() { return table; }
+Operators microsoft_expert_operators() {
+  static constexpr Operator table[] = {
+      {"MoE", lower_moe, "activation_alpha activation_beta swiglu_fusion swiglu_limit"},
+      {"QMoE", lower_quantized_moe,
+       "activation_alpha activation_beta block_size swiglu_fusion swiglu_limit"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

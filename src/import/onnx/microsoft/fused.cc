@@ -123,31 +123,32 @@ Results lower_fused_matmul(const Call& node) {
          node.real("alpha", 1);
 }
 
-constexpr Operator table[] = {
-    {"BiasAdd", lower_bias_add},
-    {"BiasGelu", biased<Function::gelu>},
-    {"BiasSplitGelu", lower_bias_split_gelu},
-    {"EmbedLayerNormalization", lower_embed_layer_normalization, "epsilon mask_index_type"},
-    {"FastGelu", biased<Function::gelu_tanh>},
-    {"FusedConv", lower_fused_conv,
-     "activation activation_params auto_pad dilations group kernel_shape pads strides"},
-    {"FusedGemm", lower_fused_gemm,
-     "activation activation_alpha activation_beta alpha beta transA transB"},
-    {"FusedMatMul", lower_fused_matmul, "alpha transA transB transBatchA transBatchB"},
-    {"Gelu", biased<Function::gelu>},
-    {"GridSample", [](const Call& node) { return lower_as("GridSample", node); },
-     "align_corners mode padding_mode"},
-    {"GroupNorm", lower_group_norm, "activation channels_last epsilon groups"},
-    {"QEmbedLayerNormalization", lower_quantized_embed_layer_normalization},
-    {"QuickGelu", lower_quick_gelu, "alpha"},
-    {"SkipLayerNormalization", lower_skip_layer_normalization, "epsilon"},
-    {"SkipSimplifiedLayerNormalization", lower_skip_rms_normalization, "epsilon"},
-    {"TransposeMatMul", lower_fused_matmul, "alpha transA transB"},
-    {"Trilu", [](const Call& node) { return lower_as("Trilu", node); }, "upper"},
-};
-
 }  // namespace
 
-Operators microsoft_fused_operators() { return table; }
+Operators microsoft_fused_operators() {
+  static constexpr Operator table[] = {
+      {"BiasAdd", lower_bias_add},
+      {"BiasGelu", biased<Function::gelu>},
+      {"BiasSplitGelu", lower_bias_split_gelu},
+      {"EmbedLayerNormalization", lower_embed_layer_normalization, "epsilon mask_index_type"},
+      {"FastGelu", biased<Function::gelu_tanh>},
+      {"FusedConv", lower_fused_conv,
+       "activation activation_params auto_pad dilations group kernel_shape pads strides"},
+      {"FusedGemm", lower_fused_gemm,
+       "activation activation_alpha activation_beta alpha beta transA transB"},
+      {"FusedMatMul", lower_fused_matmul, "alpha transA transB transBatchA transBatchB"},
+      {"Gelu", biased<Function::gelu>},
+      {"GridSample", [](const Call& node) { return lower_as("GridSample", node); },
+       "align_corners mode padding_mode"},
+      {"GroupNorm", lower_group_norm, "activation channels_last epsilon groups"},
+      {"QEmbedLayerNormalization", lower_quantized_embed_layer_normalization},
+      {"QuickGelu", lower_quick_gelu, "alpha"},
+      {"SkipLayerNormalization", lower_skip_layer_normalization, "epsilon"},
+      {"SkipSimplifiedLayerNormalization", lower_skip_rms_normalization, "epsilon"},
+      {"TransposeMatMul", lower_fused_matmul, "alpha transA transB"},
+      {"Trilu", [](const Call& node) { return lower_as("Trilu", node); }, "upper"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

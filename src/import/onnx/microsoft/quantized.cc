@@ -87,29 +87,30 @@ Results lower_dynamic_quantize_lstm(const Call& node) {
                                      node[5], node[6], node[7]}));
 }
 
-constexpr Operator table[] = {
-    {"DequantizeLinear", [](const Call& node) { return lower_as("DequantizeLinear", node); },
-     "axis", opens_wrapped},
-    {"DynamicQuantizeLSTM", lower_dynamic_quantize_lstm,
-     "activation_alpha activation_beta activations clip direction hidden_size input_forget"},
-    {"DynamicQuantizeMatMul", lower_dynamic_quantize_matmul},
-    {"MatMulIntegerToFloat", lower_matmul_integer_to_float},
-    {"QGemm", lower_gemm, "alpha transA transB"},
-    {"QLinearAdd", binary<Function::add>},
-    {"QLinearAveragePool", lower_average_pool,
-     "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides"},
-    {"QLinearConcat", lower_concat, "axis"},
-    {"QLinearGlobalAveragePool", lower_global_average_pool, "channels_last"},
-    {"QLinearLeakyRelu", lower_leaky_relu, "alpha"},
-    {"QLinearMul", binary<Function::multiply>},
-    {"QLinearSigmoid", lower_sigmoid},
-    {"QLinearSoftmax", lower_softmax, "axis opset"},
-    {"QLinearWhere", lower_where},
-    {"QuantizeLinear", [](const Call& node) { return lower_as("QuantizeLinear", node); }, "axis"},
-};
-
 }  // namespace
 
-Operators microsoft_quantized_operators() { return table; }
+Operators microsoft_quantized_operators() {
+  static constexpr Operator table[] = {
+      {"DequantizeLinear", [](const Call& node) { return lower_as("DequantizeLinear", node); },
+       "axis", opens_wrapped},
+      {"DynamicQuantizeLSTM", lower_dynamic_quantize_lstm,
+       "activation_alpha activation_beta activations clip direction hidden_size input_forget"},
+      {"DynamicQuantizeMatMul", lower_dynamic_quantize_matmul},
+      {"MatMulIntegerToFloat", lower_matmul_integer_to_float},
+      {"QGemm", lower_gemm, "alpha transA transB"},
+      {"QLinearAdd", binary<Function::add>},
+      {"QLinearAveragePool", lower_average_pool,
+       "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides"},
+      {"QLinearConcat", lower_concat, "axis"},
+      {"QLinearGlobalAveragePool", lower_global_average_pool, "channels_last"},
+      {"QLinearLeakyRelu", lower_leaky_relu, "alpha"},
+      {"QLinearMul", binary<Function::multiply>},
+      {"QLinearSigmoid", lower_sigmoid},
+      {"QLinearSoftmax", lower_softmax, "axis opset"},
+      {"QLinearWhere", lower_where},
+      {"QuantizeLinear", [](const Call& node) { return lower_as("QuantizeLinear", node); }, "axis"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

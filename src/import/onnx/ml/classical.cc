@@ -91,21 +91,22 @@ Results lower_feature_vectorizer(const Call& node) {
 // A sequence of maps from class to score is given as the matrix that it is made from.
 Results lower_zip_map(const Call& node) { return Classes(node).name_columns(as_rows(node[0])); }
 
-// `multi_class` only records how a classifier was trained.
-constexpr Operator table[] = {
-    {"ArrayFeatureExtractor", lower_array_feature_extractor, "", ranks},
-    {"Binarizer", lower_binarizer},
-    {"FeatureVectorizer", lower_feature_vectorizer},
-    {"Imputer", lower_imputer, "replaced_value_float replaced_value_int64"},
-    {"LinearClassifier", lower_linear_classifier, "multi_class"},
-    {"LinearRegressor", lower_linear_regressor},
-    {"Normalizer", lower_normalizer},
-    {"Scaler", lower_scaler},
-    {"ZipMap", lower_zip_map},
-};
-
 }  // namespace
 
-Operators classical_operators() { return table; }
+Operators classical_operators() {
+  // `multi_class` only records how a classifier was trained.
+  static constexpr Operator table[] = {
+      {"ArrayFeatureExtractor", lower_array_feature_extractor, "", ranks},
+      {"Binarizer", lower_binarizer},
+      {"FeatureVectorizer", lower_feature_vectorizer},
+      {"Imputer", lower_imputer, "replaced_value_float replaced_value_int64"},
+      {"LinearClassifier", lower_linear_classifier, "multi_class"},
+      {"LinearRegressor", lower_linear_regressor},
+      {"Normalizer", lower_normalizer},
+      {"Scaler", lower_scaler},
+      {"ZipMap", lower_zip_map},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

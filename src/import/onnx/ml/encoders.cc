@@ -12,7 +12,7 @@ namespace forerun::import::onnx {
 namespace {
 
 // A list whose attribute has a name for each type, which starts with `stem`.
-Value list_of(const Call& node, const std::string& stem) {
+Value listed_by_stem(const Call& node, const std::string& stem) {
   if (node.has(stem + "_tensor")) return node.tensor(stem + "_tensor");
   if (node.has(stem + "_strings")) return texts_of(node, stem + "_strings");
   if (node.has(stem + "_floats")) return reals_of(node, stem + "_floats");
@@ -48,7 +48,7 @@ Results lower_category_mapper(const Call& node) {
 
 Results lower_label_encoder(const Call& node) {
   if (!node.has("classes_strings"))
-    return map_keys(node, list_of(node, "keys"), list_of(node, "values"));
+    return map_keys(node, listed_by_stem(node, "keys"), listed_by_stem(node, "values"));
   const Value classes = texts_of(node, "classes_strings");
   return map_either_way(node, classes, positions(classes, 0));
 }
@@ -64,14 +64,15 @@ Results lower_one_hot_encoder(const Call& node) {
                  builder.scalar(DType::float32, 1), builder.scalar(DType::float32, 0), -1);
 }
 
-constexpr Operator table[] = {
-    {"CategoryMapper", lower_category_mapper, "default_*"},
-    {"LabelEncoder", lower_label_encoder, "default_*"},
-    {"OneHotEncoder", lower_one_hot_encoder},
-};
-
 }  // namespace
 
-Operators encoder_operators() { return table; }
+Operators encoder_operators() {
+  static constexpr Operator table[] = {
+      {"CategoryMapper", lower_category_mapper, "default_*"},
+      {"LabelEncoder", lower_label_encoder, "default_*"},
+      {"OneHotEncoder", lower_one_hot_encoder},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

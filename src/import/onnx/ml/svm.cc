@@ -221,14 +221,15 @@ Results lower_classifier(const Call& node) {
   return {labels, classes.name_columns(transformed(coupled, transform))};
 }
 
-// What a machine does not use, exporters write all the same.
-constexpr Operator table[] = {
-    {"SVMClassifier", lower_classifier, "kernel_* prob_* support_vectors"},
-    {"SVMRegressor", lower_regressor, "kernel_* post_transform support_vectors"},
-};
-
 }  // namespace
 
-Operators svm_operators() { return table; }
+Operators svm_operators() {
+  // What a machine does not use, exporters write all the same.
+  static constexpr Operator table[] = {
+      {"SVMClassifier", lower_classifier, "kernel_* prob_* support_vectors"},
+      {"SVMRegressor", lower_regressor, "kernel_* post_transform support_vectors"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

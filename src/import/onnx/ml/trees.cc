@@ -198,7 +198,7 @@ Value plus_base(const Call& node, Value scores) {
   return scores + pad(cast(given, scores.dtype()), {0}, {scores.extent(1) - std::ssize(base)});
 }
 
-Results lower_regressor(const Call& node) {
+Results lower_tree_regressor(const Call& node) {
   constexpr Reduction aggregates[] = {Reduction::sum, Reduction::mean, Reduction::min,
                                       Reduction::max};
   const Value scores =
@@ -209,7 +209,7 @@ Results lower_regressor(const Call& node) {
 
 // With two classes, the leaves may score only the second: by its probability where no weight is
 // negative, and else by its margin.
-Results lower_classifier(const Call& node) {
+Results lower_tree_classifier(const Call& node) {
   const Classes classes(node);
   TreeList list = read_numbered_trees(node, "class");
   const auto other_target = [&](const LeafWeight& each) {
@@ -241,15 +241,16 @@ Results lower_ensemble(const Call& node) {
   return cast(transformed(scores, static_cast<Transform>(transform)), node[0].dtype());
 }
 
-// The rates at which nodes are reached are hints.
-constexpr Operator table[] = {
-    {"TreeEnsemble", lower_ensemble, "nodes_hitrates*"},
-    {"TreeEnsembleClassifier", lower_classifier, "nodes_hitrates*"},
-    {"TreeEnsembleRegressor", lower_regressor, "nodes_hitrates*"},
-};
-
 }  // namespace
 
-Operators tree_operators() { return table; }
+Operators tree_operators() {
+  // The rates at which nodes are reached are hints.
+  static constexpr Operator table[] = {
+      {"TreeEnsemble", lower_ensemble, "nodes_hitrates*"},
+      {"TreeEnsembleClassifier", lower_tree_classifier, "nodes_hitrates*"},
+      {"TreeEnsembleRegressor", lower_tree_regressor, "nodes_hitrates*"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

@@ -157,18 +157,6 @@ Results lower_linear_attention(const Call& node) {
       node.wants(2) ? cast(by_batch(last[2], shape), state_type) : Value()};
 }
 
-// The width of the caches says what `rotary_embedding_dim` says.
-constexpr Operator table[] = {
-    {"Attention", lower_attention,
-     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size "
-     "scale softcap softmax_precision",
-     ranks},
-    {"LinearAttention", lower_linear_attention,
-     "chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads"},
-    {"RotaryEmbedding", lower_rotary_embedding, "interleaved num_heads rotary_embedding_dim",
-     ranks},
-};
-
 }  // namespace
 
 Value split_heads(Value x, int64_t heads) {
@@ -241,6 +229,20 @@ Value rotate(Value x, Value cosines, Value sines, bool interleaved) {
   return concat(parts, 3);
 }
 
-Operators attention_operators() { return table; }
+Operators attention_operators() {
+  // The width of the caches says what `rotary_embedding_dim` says.
+  static constexpr Operator table[] = {
+      {"Attention", lower_attention,
+       "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
+       "right_window_size "
+       "scale softcap softmax_precision",
+       ranks},
+      {"LinearAttention", lower_linear_attention,
+       "chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads"},
+      {"RotaryEmbedding", lower_rotary_embedding, "interleaved num_heads rotary_embedding_dim",
+       ranks},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

@@ -172,12 +172,6 @@ Results lower_scan(const Call& node) {
               [&](const Values& in) { return scan_once(node, in); });
 }
 
-constexpr Operator table[] = {
-    {"If", lower_if, "else_branch then_branch"},
-    {"Loop", lower_loop, "body", opens_wrapped},
-    {"Scan", lower_scan, "scan_output_axes scan_output_directions"},
-};
-
 }  // namespace
 
 Values scan(const Values& state, const Values& scanned, size_t stacked,
@@ -192,6 +186,13 @@ Values scan(const Values& state, const Values& scanned, size_t stacked,
       [&](Value number, const Values&) { return less(number, length); }, turn);
 }
 
-Operators control_operators() { return table; }
+Operators control_operators() {
+  static constexpr Operator table[] = {
+      {"If", lower_if, "else_branch then_branch"},
+      {"Loop", lower_loop, "body", opens_wrapped},
+      {"Scan", lower_scan, "scan_output_axes scan_output_directions"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

@@ -103,15 +103,16 @@ Results lower_col2im(const Call& node) {
   return apply(fold, {split_axis(node[0], 1, {-1, fold.geometry().taps()})});
 }
 
-constexpr Operator table[] = {
-    {"CausalConvWithState", lower_causal_conv_with_state, "activation", shapes | keeps_rank},
-    {"Col2Im", lower_col2im, "", shapes | constant(1) | constant(2)},
-    {"Conv", lower_conv},
-    {"ConvTranspose", lower_conv_transpose},
-};
-
 }  // namespace
 
-Operators convolution_operators() { return table; }
+Operators convolution_operators() {
+  static constexpr Operator table[] = {
+      {"CausalConvWithState", lower_causal_conv_with_state, "activation", shapes | keeps_rank},
+      {"Col2Im", lower_col2im, "", shapes | constant(1) | constant(2)},
+      {"Conv", lower_conv},
+      {"ConvTranspose", lower_conv_transpose},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

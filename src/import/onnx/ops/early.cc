@@ -18,7 +18,7 @@ Value aligned(const Call& node, int64_t axis) {
 }
 
 template <Function::Kind kind, bool swapped = false>
-Results binary(const Call& node) {
+Results early_binary(const Call& node) {
   const bool placed = node.flag("broadcast") && node.has("axis");
   const Value second = placed ? aligned(node, node.integer("axis")) : node[1];
   return swapped ? map(kind, second, node[0]) : map(kind, node[0], second);
@@ -26,7 +26,7 @@ Results binary(const Call& node) {
 
 template <Function::Kind kind, bool swapped = false>
 Results comparison(const Call& node) {
-  return node.when(ranks, binary<kind, swapped>, {DType::boolean});
+  return node.when(ranks, early_binary<kind, swapped>, {DType::boolean});
 }
 
 // A vector of slopes lies along the channels.
@@ -35,20 +35,22 @@ Results lower_prelu(const Call& node) {
   return map(Function::prelu, node[0], by_channel ? aligned(node, 1) : node[1]);
 }
 
-Results lower_concat(const Call& node) { return concat(node.inputs(), node.integer("axis", 1)); }
+Results lower_early_concat(const Call& node) {
+  return concat(node.inputs(), node.integer("axis", 1));
+}
 
 // Caffe2's dense layers were written without the Flatten that they imply.
-Results lower_gemm(const Call& node) {
+Results lower_early_gemm(const Call& node) {
   const auto matrix = [](Value x) { return x.rank() > 2 ? merge_axes(x, 1) : x; };
   return lower_as("Gemm", node.with({matrix(node[0]), matrix(node[1]), node[2]}));
 }
 
-Results lower_reshape(const Call& node) {
+Results lower_early_reshape(const Call& node) {
   const Value shape = node.has("shape") ? node.builder().integers(node.integers("shape")) : node[1];
   return lower_as("Reshape", node.with({node[0], shape}));
 }
 
-Results lower_tile(const Call& node) {
+Results lower_early_tile(const Call& node) {
   node.refuse_inputs({2});
   return lower_as("Tile", node);
 }
@@ -109,23 +111,23 @@ Results lower_constant_fill(const Call& node) {
 }
 
 constexpr Operator early[] = {
-    {"Add", binary<Function::add>, "axis", ranks},
-    {"And", binary<Function::bit_and>, "axis", ranks},
-    {"Concat", lower_concat},
-    {"Div", binary<Function::divide>, "axis", ranks},
+    {"Add", early_binary<Function::add>, "axis", ranks},
+    {"And", early_binary<Function::bit_and>, "axis", ranks},
+    {"Concat", lower_early_concat},
+    {"Div", early_binary<Function::divide>, "axis", ranks},
     {"Equal", comparison<Function::equal>, "axis"},
-    {"Gemm", lower_gemm, "broadcast", ranks},
+    {"Gemm", lower_early_gemm, "broadcast", ranks},
     {"Greater", comparison<Function::less, true>, "axis"},
     {"Less", comparison<Function::less>, "axis"},
-    {"Mul", binary<Function::multiply>, "axis", ranks},
-    {"Or", binary<Function::bit_or>, "axis", ranks},
+    {"Mul", early_binary<Function::multiply>, "axis", ranks},
+    {"Or", early_binary<Function::bit_or>, "axis", ranks},
     {"PRelu", lower_prelu, "", ranks},
-    {"Pow", binary<Function::power>, "axis", ranks},
-    {"Reshape", lower_reshape},
-    {"Sub", binary<Function::subtract>, "axis", ranks},
-    {"Tile", lower_tile},
+    {"Pow", early_binary<Function::power>, "axis", ranks},
+    {"Reshape", lower_early_reshape},
+    {"Sub", early_binary<Function::subtract>, "axis", ranks},
+    {"Tile", lower_early_tile},
     {"Upsample", lower_upsample},
-    {"Xor", binary<Function::bit_xor>, "axis", ranks},
+    {"Xor", early_binary<Function::bit_xor>, "axis", ranks},
 };
 
 constexpr Operator experimental[] = {

@@ -105,25 +105,26 @@ Results lower_non_max_suppression(const Call& node) {
   return slice(found[0], 0, builder.integers({0}), found[1]);
 }
 
-constexpr Operator table[] = {
-    {"Compress", lower_compress},
-    {"Gather", lower_gather},
-    {"GatherElements", lower_gather_elements},
-    {"GatherND", lower_gather_nd},
-    {"NonMaxSuppression", lower_non_max_suppression},
-    {"NonZero", lower_non_zero},
-    {"OneHot", lower_one_hot},
-    {"ReverseSequence", lower_reverse_sequence},
-    {"Scatter", lower_scatter_elements},
-    {"ScatterElements", lower_scatter_elements},
-    {"ScatterND", lower_scatter_nd},
-    {"TensorScatter", lower_tensor_scatter, "", ranks},
-    {"TopK", lower_top_k, "sorted"},
-    {"Unique", lower_unique},
-};
-
 }  // namespace
 
-Operators indexing_operators() { return table; }
+Operators indexing_operators() {
+  static constexpr Operator table[] = {
+      {"Compress", lower_compress},
+      {"Gather", lower_gather},
+      {"GatherElements", lower_gather_elements},
+      {"GatherND", lower_gather_nd},
+      {"NonMaxSuppression", lower_non_max_suppression},
+      {"NonZero", lower_non_zero},
+      {"OneHot", lower_one_hot},
+      {"ReverseSequence", lower_reverse_sequence},
+      {"Scatter", lower_scatter_elements},
+      {"ScatterElements", lower_scatter_elements},
+      {"ScatterND", lower_scatter_nd},
+      {"TensorScatter", lower_tensor_scatter, "", ranks},
+      {"TopK", lower_top_k, "sorted"},
+      {"Unique", lower_unique},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

@@ -31,13 +31,14 @@ Results lower_cross_entropy_loss(const Call& node) {
   return {loss_of(node, scores), scores};
 }
 
-constexpr Operator table[] = {
-    {"NegativeLogLikelihoodLoss", lower_likelihood_loss, "", ranks},
-    {"SoftmaxCrossEntropyLoss", lower_cross_entropy_loss, "", ranks},
-};
-
 }  // namespace
 
-Operators loss_operators() { return table; }
+Operators loss_operators() {
+  static constexpr Operator table[] = {
+      {"NegativeLogLikelihoodLoss", lower_likelihood_loss, "", ranks},
+      {"SoftmaxCrossEntropyLoss", lower_cross_entropy_loss, "", ranks},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

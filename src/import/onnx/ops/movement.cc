@@ -234,33 +234,34 @@ Results lower_trilu(const Call& node) {
                 node[0], 0);
 }
 
-constexpr Operator table[] = {
-    {"CenterCropPad", lower_center_crop_pad, "", shapes | constant(1) | keeps_rank},
-    {"Concat", lower_concat},
-    {"Constant", lower_constant},
-    {"ConstantOfShape", lower_constant_of_shape},
-    {"DepthToSpace", lower_blocks<depth_to_space>},
-    {"Expand", lower_expand},
-    {"EyeLike", lower_eye_like},
-    {"Flatten", lower_flatten},
-    {"Identity", lower_identity, "", opens_wrapped},
-    {"Pad", lower_pad, "", ranks | constant(1) | constant(3) | keeps_rank},
-    {"Range", lower_range, "stash_type"},
-    {"Reshape", lower_reshape},
-    {"Shape", lower_shape},
-    {"Size", lower_size},
-    {"Slice", lower_slice},
-    {"SpaceToDepth", lower_blocks<space_to_depth>},
-    {"Split", lower_split, "num_outputs"},
-    {"Squeeze", lower_squeeze, "", constant(1)},
-    {"Tile", lower_tile},
-    {"Transpose", lower_transpose},
-    {"Trilu", lower_trilu},
-    {"Unsqueeze", lower_unsqueeze, "", constant(1)},
-};
-
 }  // namespace
 
-Operators movement_operators() { return table; }
+Operators movement_operators() {
+  static constexpr Operator table[] = {
+      {"CenterCropPad", lower_center_crop_pad, "", shapes | constant(1) | keeps_rank},
+      {"Concat", lower_concat},
+      {"Constant", lower_constant},
+      {"ConstantOfShape", lower_constant_of_shape},
+      {"DepthToSpace", lower_blocks<depth_to_space>},
+      {"Expand", lower_expand},
+      {"EyeLike", lower_eye_like},
+      {"Flatten", lower_flatten},
+      {"Identity", lower_identity, "", opens_wrapped},
+      {"Pad", lower_pad, "", ranks | constant(1) | constant(3) | keeps_rank},
+      {"Range", lower_range, "stash_type"},
+      {"Reshape", lower_reshape},
+      {"Shape", lower_shape},
+      {"Size", lower_size},
+      {"Slice", lower_slice},
+      {"SpaceToDepth", lower_blocks<space_to_depth>},
+      {"Split", lower_split, "num_outputs"},
+      {"Squeeze", lower_squeeze, "", constant(1)},
+      {"Tile", lower_tile},
+      {"Transpose", lower_transpose},
+      {"Trilu", lower_trilu},
+      {"Unsqueeze", lower_unsqueeze, "", constant(1)},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

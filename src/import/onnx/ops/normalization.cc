@@ -163,22 +163,23 @@ Results lower_lrn(const Call& node) {
                                    .beta = node.real("beta", 0.75F)});
 }
 
-// Statistics are always taken in at least float32, whatever `stash_type` allows.
-constexpr Operator table[] = {
-    {"BatchNormalization", lower_batch_normalization, "momentum spatial", ranks},
-    {"GroupNormalization", lower_group_normalization, "stash_type", ranks},
-    {"InstanceNormalization", lower_instance_normalization, "", ranks},
-    {"LRN", lower_lrn},
-    {"LayerNormalization", lower_layer_normalization, "stash_type"},
-    {"LpNormalization", lower_lp_normalization},
-    {"MeanVarianceNormalization", lower_mean_variance_normalization, "epsilon", ranks},
-    {"RMSNormalization", lower_rms_normalization, "stash_type"},
-    // ONNX Runtime's optimiser writes this one into the default domain.
-    {"SimplifiedLayerNormalization", lower_rms_normalization, "stash_type"},
-};
-
 }  // namespace
 
-Operators normalization_operators() { return table; }
+Operators normalization_operators() {
+  // Statistics are always taken in at least float32, whatever `stash_type` allows.
+  static constexpr Operator table[] = {
+      {"BatchNormalization", lower_batch_normalization, "momentum spatial", ranks},
+      {"GroupNormalization", lower_group_normalization, "stash_type", ranks},
+      {"InstanceNormalization", lower_instance_normalization, "", ranks},
+      {"LRN", lower_lrn},
+      {"LayerNormalization", lower_layer_normalization, "stash_type"},
+      {"LpNormalization", lower_lp_normalization},
+      {"MeanVarianceNormalization", lower_mean_variance_normalization, "epsilon", ranks},
+      {"RMSNormalization", lower_rms_normalization, "stash_type"},
+      // ONNX Runtime's optimiser writes this one into the default domain.
+      {"SimplifiedLayerNormalization", lower_rms_normalization, "stash_type"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

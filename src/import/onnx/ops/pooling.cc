@@ -115,18 +115,19 @@ Results lower_global_lp_pool(const Call& node) {
   return lp_norm(node, [](Value x) { return over_pixels(Reduction::sum, x); });
 }
 
-constexpr Operator table[] = {
-    {"AveragePool", lower_average_pool},
-    {"GlobalAveragePool", lower_global_pool<Reduction::mean>, "", ranks},
-    {"GlobalLpPool", lower_global_lp_pool, "", ranks},
-    {"GlobalMaxPool", lower_global_pool<Reduction::max>, "", ranks},
-    {"LpPool", lower_lp_pool, "", shapes | keeps_rank},
-    {"MaxPool", lower_max_pool, "storage_order"},
-    {"MaxUnpool", lower_max_unpool, "", ranks | constant(2)},
-};
-
 }  // namespace
 
-Operators pooling_operators() { return table; }
+Operators pooling_operators() {
+  static constexpr Operator table[] = {
+      {"AveragePool", lower_average_pool},
+      {"GlobalAveragePool", lower_global_pool<Reduction::mean>, "", ranks},
+      {"GlobalLpPool", lower_global_lp_pool, "", ranks},
+      {"GlobalMaxPool", lower_global_pool<Reduction::max>, "", ranks},
+      {"LpPool", lower_lp_pool, "", shapes | keeps_rank},
+      {"MaxPool", lower_max_pool, "storage_order"},
+      {"MaxUnpool", lower_max_unpool, "", ranks | constant(2)},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

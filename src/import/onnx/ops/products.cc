@@ -44,14 +44,15 @@ Results lower_determinant(const Call& node) {
   return reduce(Reduction::product, determinant_factors(node[0]), {-1});
 }
 
-constexpr Operator table[] = {
-    {"Det", lower_determinant}, {"Einsum", lower_einsum},
-    {"Gemm", lower_gemm},       {"GroupedMatMul", lower_grouped_matmul},
-    {"MatMul", lower_matmul},
-};
-
 }  // namespace
 
-Operators product_operators() { return table; }
+Operators product_operators() {
+  static constexpr Operator table[] = {
+      {"Det", lower_determinant}, {"Einsum", lower_einsum},
+      {"Gemm", lower_gemm},       {"GroupedMatMul", lower_grouped_matmul},
+      {"MatMul", lower_matmul},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

@@ -14,7 +14,7 @@ namespace {
 bool is_single(Value parameter) { return parameter.shape().count() == 1; }
 
 // Shapes a scale or a zero point to broadcast against x. One with several axes does so already.
-Value along_axis(Value parameter, Value x, int64_t axis) {
+Value spread_along(Value parameter, Value x, int64_t axis) {
   if (is_single(parameter)) return reshape(parameter, Ints{});
   if (parameter.rank() != 1) return parameter;
   return with_trailing_axes(parameter,
@@ -28,7 +28,7 @@ Value zero_point_or_zero(Value zero_point, Value scale, DType dtype) {
 
 Value minus_zero_point(Value q, Value zero_point, int64_t axis) {
   const Value wide = cast(q, DType::int32);
-  return zero_point ? wide - cast(along_axis(zero_point, q, axis), DType::int32) : wide;
+  return zero_point ? wide - cast(spread_along(zero_point, q, axis), DType::int32) : wide;
 }
 
 // Integers of fewer than 8 bits are read as bytes.
@@ -114,29 +114,18 @@ Results lower_matmul_integer(const Call& node) {
   return integer_matmul(node[0], node[1], node[2], node[3]);
 }
 
-// The division is always done in float32, whatever `precision` allows.
-constexpr Operator table[] = {
-    {"ConvInteger", lower_conv_integer},
-    {"DequantizeLinear", lower_dequantize_linear, "", opens_wrapped},
-    {"DynamicQuantizeLinear", lower_dynamic_quantize_linear},
-    {"MatMulInteger", lower_matmul_integer},
-    {"QLinearConv", lower_qlinear_conv},
-    {"QLinearMatMul", lower_qlinear_matmul},
-    {"QuantizeLinear", lower_quantize_linear, "output_dtype precision saturate"},
-};
-
 }  // namespace
 
 Value dequantize(Value q, Value scale, Value zero_point, int64_t axis) {
   return apply(op::Dequantize{},
-               {q, along_axis(cast(scale, DType::float32), q, axis),
-                along_axis(zero_point_or_zero(zero_point, scale, q.dtype()), q, axis)});
+               {q, spread_along(cast(scale, DType::float32), q, axis),
+                spread_along(zero_point_or_zero(zero_point, scale, q.dtype()), q, axis)});
 }
 
 Value quantize(Value x, Value scale, Value zero_point, int64_t axis) {
   return apply(op::Quantize{},
-               {cast(x, DType::float32), along_axis(cast(scale, DType::float32), x, axis),
-                along_axis(zero_point_or_zero(zero_point, scale, DType::uint8), x, axis)});
+               {cast(x, DType::float32), spread_along(cast(scale, DType::float32), x, axis),
+                spread_along(zero_point_or_zero(zero_point, scale, DType::uint8), x, axis)});
 }
 
 Value dequantize_operand(const Call& node, size_t first, int64_t axis) {
@@ -163,6 +152,18 @@ Value integer_matmul(Value a, Value b, Value a_zero, Value b_zero) {
   return matmul(minus_zero_point(a, a_zero, -2), minus_zero_point(b, b_zero, -1));
 }
 
-Operators quantization_operators() { return table; }
+Operators quantization_operators() {
+  // The division is always done in float32, whatever `precision` allows.
+  static constexpr Operator table[] = {
+      {"ConvInteger", lower_conv_integer},
+      {"DequantizeLinear", lower_dequantize_linear, "", opens_wrapped},
+      {"DynamicQuantizeLinear", lower_dynamic_quantize_linear},
+      {"MatMulInteger", lower_matmul_integer},
+      {"QLinearConv", lower_qlinear_conv},
+      {"QLinearMatMul", lower_qlinear_matmul},
+      {"QuantizeLinear", lower_quantize_linear, "output_dtype precision saturate"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

@@ -66,15 +66,16 @@ Results lower_dropout(const Call& node) {
   return {x * cast(cast(kept, u.dtype()) / (1 - rate), x.dtype()), kept};
 }
 
-constexpr Operator table[] = {
-    {"Bernoulli", lower_bernoulli},       {"Dropout", lower_dropout, "ratio seed"},
-    {"Multinomial", lower_multinomial},   {"RandomNormal", lower_normal},
-    {"RandomNormalLike", lower_normal},   {"RandomUniform", lower_uniform},
-    {"RandomUniformLike", lower_uniform},
-};
-
 }  // namespace
 
-Operators random_operators() { return table; }
+Operators random_operators() {
+  static constexpr Operator table[] = {
+      {"Bernoulli", lower_bernoulli},       {"Dropout", lower_dropout, "ratio seed"},
+      {"Multinomial", lower_multinomial},   {"RandomNormal", lower_normal},
+      {"RandomNormalLike", lower_normal},   {"RandomUniform", lower_uniform},
+      {"RandomUniformLike", lower_uniform},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

@@ -111,15 +111,16 @@ Results lower_recurrent(const Call& node) {
   return results;
 }
 
-// The weights' shapes say what `hidden_size` says.
-constexpr Operator table[] = {
-    {"GRU", lower_recurrent<RecurrentCell::gru>, "hidden_size"},
-    {"LSTM", lower_recurrent<RecurrentCell::lstm>, "hidden_size"},
-    {"RNN", lower_recurrent<RecurrentCell::simple>, "hidden_size"},
-};
-
 }  // namespace
 
-Operators recurrent_operators() { return table; }
+Operators recurrent_operators() {
+  // The weights' shapes say what `hidden_size` says.
+  static constexpr Operator table[] = {
+      {"GRU", lower_recurrent<RecurrentCell::gru>, "hidden_size"},
+      {"LSTM", lower_recurrent<RecurrentCell::lstm>, "hidden_size"},
+      {"RNN", lower_recurrent<RecurrentCell::simple>, "hidden_size"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

@@ -15,7 +15,7 @@ namespace forerun::import::onnx {
 namespace {
 
 // The operands as opset 11 orders them. One without elements counts as left out.
-enum Input : uint8_t { data, region, scales, sizes };
+enum ResizeInput : uint8_t { data, region, scales, sizes };
 
 bool crops(const Call& node) {
   return node.text("coordinate_transformation_mode", "") == "tf_crop_and_resize";
@@ -82,7 +82,7 @@ Stretches read_stretches(const Call& node) {
   return stretches;
 }
 
-Value in_reals(Value x, FunctionRef<Value(Value)> resample) {
+Value resampled_in_reals(Value x, FunctionRef<Value(Value)> resample) {
   return cast(resample(is_float(x.dtype()) ? x : cast(x, DType::float32)), x.dtype());
 }
 
@@ -136,11 +136,11 @@ Value crop_and_resize(const Call& node, Value x) {
 }
 
 Results resize_known(const Call& node) {
-  const auto given = [&](Input input) {
+  const auto given = [&](ResizeInput input) {
     return node[input] && node[input].shape().count() != 0 ? node[input] : Value();
   };
   const Call present = node.with({node[data], given(region), given(scales), given(sizes)});
-  return in_reals(node[data], [&](Value x) {
+  return resampled_in_reals(node[data], [&](Value x) {
     return crops(node) ? crop_and_resize(present, x)
                        : resize_axes(read_resizing(node), x, read_stretches(present));
   });
@@ -170,7 +170,7 @@ Value resize_spatial_axes(const Call& node) {
   };
   const Value new_sizes = defer({}, {node[sizes], extent_of(node[data], 0)},
                                 {{node[sizes].dtype(), Shape{spatial}}}, check_batch)[0];
-  return in_reals(node[data], [&](Value x) {
+  return resampled_in_reals(node[data], [&](Value x) {
     Stretches stretches;
     for (int axis = 0; axis < spatial; ++axis) {
       const Value size = cast(slice(new_sizes, 0, axis, axis + 1), DType::int64);
@@ -191,13 +191,14 @@ Results lower_resize(const Call& given) {
                    resize_known);
 }
 
-constexpr Operator table[] = {
-    {"Resize", lower_resize, "extrapolation_value keep_aspect_ratio_policy"},
-    {"Upsample", lower_resize},
-};
-
 }  // namespace
 
-Operators resize_operators() { return table; }
+Operators resize_operators() {
+  static constexpr Operator table[] = {
+      {"Resize", lower_resize, "extrapolation_value keep_aspect_ratio_policy"},
+      {"Upsample", lower_resize},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

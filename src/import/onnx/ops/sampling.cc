@@ -72,16 +72,17 @@ Results lower_deform_conv(const Call& node) {
   return node[3] ? y + with_trailing_axes(node[3], spatial) : y;
 }
 
-constexpr Operator table[] = {
-    {"AffineGrid", lower_affine_grid, "", constant(1)},
-    {"DeformConv", lower_deform_conv, "kernel_shape", shapes | keeps_rank},
-    {"GridSample", lower_grid_sample, "", ranks},
-    {"MaxRoiPool", lower_max_roi_pool},
-    {"RoiAlign", lower_roi_align},
-};
-
 }  // namespace
 
-Operators sampling_operators() { return table; }
+Operators sampling_operators() {
+  static constexpr Operator table[] = {
+      {"AffineGrid", lower_affine_grid, "", constant(1)},
+      {"DeformConv", lower_deform_conv, "kernel_shape", shapes | keeps_rank},
+      {"GridSample", lower_grid_sample, "", ranks},
+      {"MaxRoiPool", lower_max_roi_pool},
+      {"RoiAlign", lower_roi_align},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

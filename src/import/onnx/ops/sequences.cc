@@ -128,7 +128,7 @@ Value split_in_run(Value x, const SequenceSplit& op, Value sizes) {
   return from_packed(apply(op, {x, sizes ? sizes : x.builder().scalar(DType::int64, 1)}), {item});
 }
 
-Results lower_split(const Call& node) {
+Results lower_split_to_sequence(const Call& node) {
   const Value x = node[0], sizes = node[1];
   const SequenceSplit op{node.integer("axis", 0), !node.flag("keepdims", true) && !sizes};
   const bool listed = sizes && sizes.has_rank() && sizes.rank() == 1;
@@ -148,7 +148,7 @@ Results lower_split(const Call& node) {
   return list_of(node.builder(), items, x.dtype());
 }
 
-Results lower_concat(const Call& node) {
+Results lower_concat_sequence(const Call& node) {
   const Items& known = sequence_in(node[0]).items;
   const SequenceJoin op{known.none ? Type{known.type.dtype} : known.type, node.integer("axis"),
                         node.flag("new_axis")};
@@ -202,21 +202,6 @@ Results lower_has_element(const Call& node) {
   return node.builder().scalar(DType::boolean, node[0] ? 1 : 0);
 }
 
-constexpr Operator table[] = {
-    {"ConcatFromSequence", lower_concat, "", opens_wrapped},
-    {"Optional", lower_optional, "type", opens_wrapped},
-    {"OptionalGetElement", lower_optional, "", opens_wrapped},
-    {"OptionalHasElement", lower_has_element, "", opens_wrapped},
-    {"SequenceAt", lower_at, "", opens_wrapped},
-    {"SequenceConstruct", lower_construct},
-    {"SequenceEmpty", lower_construct},
-    {"SequenceErase", lower_erase, "", opens_wrapped},
-    {"SequenceInsert", lower_insert, "", opens_wrapped},
-    {"SequenceLength", lower_length, "", opens_wrapped},
-    {"SequenceMap", lower_map, "", opens_wrapped},
-    {"SplitToSequence", lower_split},
-};
-
 }  // namespace
 
 Items Items::covering(const Items& a, const Items& b) {
@@ -252,6 +237,22 @@ Values unpack_sequences(Values values, const SequenceTypes& types) {
   return values;
 }
 
-Operators sequence_operators() { return table; }
+Operators sequence_operators() {
+  static constexpr Operator table[] = {
+      {"ConcatFromSequence", lower_concat_sequence, "", opens_wrapped},
+      {"Optional", lower_optional, "type", opens_wrapped},
+      {"OptionalGetElement", lower_optional, "", opens_wrapped},
+      {"OptionalHasElement", lower_has_element, "", opens_wrapped},
+      {"SequenceAt", lower_at, "", opens_wrapped},
+      {"SequenceConstruct", lower_construct},
+      {"SequenceEmpty", lower_construct},
+      {"SequenceErase", lower_erase, "", opens_wrapped},
+      {"SequenceInsert", lower_insert, "", opens_wrapped},
+      {"SequenceLength", lower_length, "", opens_wrapped},
+      {"SequenceMap", lower_map, "", opens_wrapped},
+      {"SplitToSequence", lower_split_to_sequence},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

@@ -97,17 +97,18 @@ Results lower_mel_weight_matrix(const Call& node) {
               dtype_from(node.integer("output_datatype", 1)));
 }
 
-constexpr Operator table[] = {
-    {"BlackmanWindow", lower_blackman_window},
-    {"DFT", lower_dft, "", ranks | constant(1) | constant(2) | keeps_rank},
-    {"HammingWindow", lower_hamming_window},
-    {"HannWindow", lower_hann_window},
-    {"MelWeightMatrix", lower_mel_weight_matrix},
-    {"STFT", lower_stft, "", ranks | constant(1) | constant(3)},
-};
-
 }  // namespace
 
-Operators signal_operators() { return table; }
+Operators signal_operators() {
+  static constexpr Operator table[] = {
+      {"BlackmanWindow", lower_blackman_window},
+      {"DFT", lower_dft, "", ranks | constant(1) | constant(2) | keeps_rank},
+      {"HammingWindow", lower_hamming_window},
+      {"HannWindow", lower_hann_window},
+      {"MelWeightMatrix", lower_mel_weight_matrix},
+      {"STFT", lower_stft, "", ranks | constant(1) | constant(3)},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::onnx

@@ -141,20 +141,6 @@ Results lower_murmur_hash(const Call& node) {
                {node[0]});
 }
 
-constexpr Operator table[] = {
-    {"RegexFullMatch",
-     [](const Call& node) {
-       return apply(op::MatchWhole{{}, text::Pattern(node.text("pattern"))}, {node[0]});
-     }},
-    {"StringConcat",
-     [](const Call& node) {
-       return apply(op::JoinStrings{}, {node[0], node[1]});
-     }},
-    {"StringNormalizer", lower_normalizer, "is_case_sensitive"},
-    {"StringSplit", lower_split},
-    {"TfIdfVectorizer", lower_tf_idf},
-};
-
 constexpr Operator microsoft_table[] = {
     {"MurmurHash3", lower_murmur_hash},
     {"Tokenizer", lower_tokenizer},
@@ -162,7 +148,22 @@ constexpr Operator microsoft_table[] = {
 
 }  // namespace
 
-Operators text_operators() { return table; }
+Operators text_operators() {
+  static constexpr Operator table[] = {
+      {"RegexFullMatch",
+       [](const Call& node) {
+         return apply(op::MatchWhole{{}, text::Pattern(node.text("pattern"))}, {node[0]});
+       }},
+      {"StringConcat",
+       [](const Call& node) {
+         return apply(op::JoinStrings{}, {node[0], node[1]});
+       }},
+      {"StringNormalizer", lower_normalizer, "is_case_sensitive"},
+      {"StringSplit", lower_split},
+      {"TfIdfVectorizer", lower_tf_idf},
+  };
+  return table;
+}
 Operators microsoft_text_operators() { return microsoft_table; }
 
 }  // namespace forerun::import::onnx

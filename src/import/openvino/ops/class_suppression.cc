@@ -2,15 +2,12 @@
 // classes, n], and give rows of (class, score, corners), their boxes' numbers, and each image's
 // count.
 #include <cmath>
-#include <limits>
 
 #include "import/common/ops/lookup.h"
 #include "import/openvino/operators.h"
 
 namespace forerun::import::openvino {
 namespace {
-
-constexpr float infinity = std::numeric_limits<float>::infinity();
 
 // Rows of (image, class, box), and the score of each.
 struct Detections {
@@ -29,7 +26,7 @@ Value foreground_scores(const Call& call) {
   const Value classes = unsqueeze(count_up(extent_of(call[1], 1)), {1});
   const int64_t background = call.integer("background_class", -1);
   if (background < 0) return call[1];
-  return select(equal(classes, static_cast<double>(background)), -infinity, call[1]);
+  return select(equal(classes, static_cast<double>(background)), -INFINITY, call[1]);
 }
 
 // Boxes in pixels include their last row and column.
@@ -79,7 +76,7 @@ Values multiclass_nms(const Call& call) {
   const auto just_below = [&](const char* name) {
     const float threshold = call.real(name, 0);
     const float below =
-        threshold == 0 ? -std::numeric_limits<float>::min() : std::nextafter(threshold, -infinity);
+        threshold == 0 ? -std::numeric_limits<float>::min() : std::nextafter(threshold, -INFINITY);
     return builder.scalar(DType::float32, below);
   };
   // A box that is turned inside out overlaps nothing.
@@ -136,10 +133,12 @@ Values matrix_nms(const Call& call) {
       false);
 }
 
-constexpr Operator table[] = {{"MatrixNms", matrix_nms}, {"MulticlassNms", multiclass_nms}};
-
 }  // namespace
 
-Operators class_suppression_operators() { return table; }
+Operators class_suppression_operators() {
+  static constexpr Operator table[] = {{"MatrixNms", matrix_nms},
+                                       {"MulticlassNms", multiclass_nms}};
+  return table;
+}
 
 }  // namespace forerun::import::openvino

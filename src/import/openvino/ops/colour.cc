@@ -40,15 +40,16 @@ Value to_colours(const Call& call) {
   return is_float(call[0].dtype()) ? colours : cast(colours + 0.5, call[0].dtype());
 }
 
-constexpr Operator table[] = {
-    {"I420toBGR", to_colours<Planes::i420, true>},
-    {"I420toRGB", to_colours<Planes::i420, false>},
-    {"NV12toBGR", to_colours<Planes::nv12, true>},
-    {"NV12toRGB", to_colours<Planes::nv12, false>},
-};
-
 }  // namespace
 
-Operators colour_operators() { return table; }
+Operators colour_operators() {
+  static constexpr Operator table[] = {
+      {"I420toBGR", to_colours<Planes::i420, true>},
+      {"I420toRGB", to_colours<Planes::i420, false>},
+      {"NV12toBGR", to_colours<Planes::nv12, true>},
+      {"NV12toRGB", to_colours<Planes::nv12, false>},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

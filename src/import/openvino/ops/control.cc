@@ -198,16 +198,6 @@ Value read_variable(const Call& call) {
   return value;
 }
 
-constexpr Operator table[] = {
-    {"Assign", [](const Call& call) { return call[0]; }, "variable_id"},
-    {"If", branch},
-    {"Loop", loop},
-    {"Memory", [](const Call& call) { return call.optional(0) ? call[0] : read_variable(call); },
-     "id index size"},
-    {"ReadValue", read_variable, "variable_shape variable_type"},
-    {"TensorIterator", iterate},
-};
-
 }  // namespace
 
 std::string_view written_variable(const IrLayer& layer) {
@@ -215,6 +205,17 @@ std::string_view written_variable(const IrLayer& layer) {
   return layer.key == "memory" && !layer.inputs.empty() ? text_of(layer.data, "id") : "";
 }
 
-Operators control_operators() { return table; }
+Operators control_operators() {
+  static constexpr Operator table[] = {
+      {"Assign", [](const Call& call) { return call[0]; }, "variable_id"},
+      {"If", branch},
+      {"Loop", loop},
+      {"Memory", [](const Call& call) { return call.optional(0) ? call[0] : read_variable(call); },
+       "id index size"},
+      {"ReadValue", read_variable, "variable_shape variable_type"},
+      {"TensorIterator", iterate},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

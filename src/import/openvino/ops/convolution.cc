@@ -187,20 +187,21 @@ Value fold_patches(const Call& call) {
 // Converters write these on all kinds of convolution, and OpenVINO reads them only on some.
 constexpr std::string_view of_convolution = "group input mode output output_padding pad_value";
 
-constexpr Operator table[] = {
-    {"BinaryConvolution", binary_convolution, of_convolution},
-    {"Col2Im", fold_patches},
-    {"Convolution", convolution, of_convolution},
-    {"ConvolutionBackpropData", backprop_data<false>, of_convolution},
-    {"Deconvolution", deconvolution, of_convolution},
-    {"DeformableConvolution", deformable_convolution, of_convolution},
-    {"ExtractImagePatches", extract_patches},
-    {"GroupConvolution", group_convolution, of_convolution},
-    {"GroupConvolutionBackpropData", backprop_data<true>, of_convolution},
-};
-
 }  // namespace
 
-Operators convolution_operators() { return table; }
+Operators convolution_operators() {
+  static constexpr Operator table[] = {
+      {"BinaryConvolution", binary_convolution, of_convolution},
+      {"Col2Im", fold_patches},
+      {"Convolution", convolution, of_convolution},
+      {"ConvolutionBackpropData", backprop_data<false>, of_convolution},
+      {"Deconvolution", deconvolution, of_convolution},
+      {"DeformableConvolution", deformable_convolution, of_convolution},
+      {"ExtractImagePatches", extract_patches},
+      {"GroupConvolution", group_convolution, of_convolution},
+      {"GroupConvolutionBackpropData", backprop_data<true>, of_convolution},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

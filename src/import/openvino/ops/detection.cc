@@ -250,15 +250,16 @@ constexpr std::string_view of_caffe_detector =
     "eta height height_scale interp_mode label_map_file name_size_file num_classes num_test_image "
     "output_* pad_mode pad_value prob resize_mode save_file visualize* width width_scale";
 
-constexpr Operator table[] = {
-    {"DetectionOutput", detection_output, of_caffe_detector},
-    {"NonMaxSuppression", non_max_suppression, "center_point_box"},
-    {"RegionYolo", region_yolo, "anchors axis end_axis num"},
-    {"ReorgYolo", reorg_yolo},
-};
-
 }  // namespace
 
-Operators detection_operators() { return table; }
+Operators detection_operators() {
+  static constexpr Operator table[] = {
+      {"DetectionOutput", detection_output, of_caffe_detector},
+      {"NonMaxSuppression", non_max_suppression, "center_point_box"},
+      {"RegionYolo", region_yolo, "anchors axis end_axis num"},
+      {"ReorgYolo", reorg_yolo},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

@@ -1,14 +1,11 @@
 // Arithmetic, comparisons, activations and conversions.
 #include <cmath>
-#include <limits>
 
 #include "import/openvino/operators.h"
 #include "import/openvino/ops/quantization.h"
 
 namespace forerun::import::openvino {
 namespace {
-
-constexpr float infinity = std::numeric_limits<float>::infinity();
 
 template <Function::Kind Kind>
 Value unary(const Call& call) {
@@ -122,7 +119,7 @@ Value is_infinite(const Call& call) {
   const auto is = [&](const char* wanted, float value) {
     return equal(x, call.flag(wanted, true) ? value : std::numeric_limits<float>::quiet_NaN());
   };
-  return is("detect_negative", -infinity) | is("detect_positive", infinity);
+  return is("detect_negative", -INFINITY) | is("detect_positive", INFINITY);
 }
 
 Value convert(const Call& call) {
@@ -133,91 +130,92 @@ Value convert(const Call& call) {
   return cast(levels && levels.dtype() == dtype ? levels : call[0], dtype);
 }
 
-constexpr Operator table[] = {
-    {"Abs", unary<Function::abs>},
-    {"Acos", unary<Function::acos>},
-    {"Acosh", unary<Function::acosh>},
-    {"Add", binary<Function::add>},
-    {"Asin", unary<Function::asin>},
-    {"Asinh", unary<Function::asinh>},
-    {"Atan", unary<Function::atan>},
-    {"Atanh", unary<Function::atanh>},
-    {"BitwiseAnd", binary<Function::bit_and>},
-    {"BitwiseLeftShift", binary<Function::shift_left>},
-    {"BitwiseNot", bitwise_not},
-    {"BitwiseOr", binary<Function::bit_or>},
-    {"BitwiseRightShift", binary<Function::shift_right>},
-    {"BitwiseXor", binary<Function::bit_xor>},
-    {"Ceiling", unary<Function::ceil>},
-    {"Clamp", bound},
-    {"Convert", convert},
-    {"ConvertLike", [](const Call& call) { return cast(call[0], call[1].dtype()); }},
-    {"Cos", unary<Function::cos>},
-    {"Cosh", unary<Function::cosh>},
-    {"Divide", divide, "m_pythondiv"},
-    {"Elu",
-     [](const Call& call) {
-       return map({Function::elu, call.real("alpha", 1)}, call[0]);
-     }},
-    {"Equal", binary<Function::equal>},
-    {"Erf", unary<Function::erf>},
-    {"Exp", unary<Function::exp>},
-    {"Floor", unary<Function::floor>},
-    {"FloorMod", binary<Function::modulo>},
-    {"Gelu", gelu},
-    {"Greater", swapped<Function::less>},
-    {"GreaterEqual", swapped<Function::less_equal>},
-    {"HardSigmoid", hard_sigmoid, "alpha beta"},
-    {"HSigmoid",
-     [](const Call& call) {
-       return map({Function::hard_sigmoid, 1.0F / 6, 0.5F}, call[0]);
-     }},
-    {"HSwish", unary<Function::hard_swish>},
-    {"Identity", unary<Function::identity>},
-    {"IsFinite", [](const Call& call) { return less(map(Function::abs, call[0]), infinity); }},
-    {"IsInf", is_infinite},
-    {"IsNaN", [](const Call& call) { return not_equal(call[0], call[0]); }},
-    {"Less", binary<Function::less>},
-    {"LessEqual", binary<Function::less_equal>},
-    {"Log", unary<Function::log>},
-    {"LogicalAnd", binary<Function::bit_and>},
-    {"LogicalNot", [](const Call& call) { return logical_not(call[0]); }},
-    {"LogicalOr", binary<Function::bit_or>},
-    {"LogicalXor", binary<Function::bit_xor>},
-    {"Maximum", binary<Function::maximum>},
-    {"Minimum", binary<Function::minimum>},
-    {"Mish",
-     [](const Call& call) {
-       return call[0] * map(Function::tanh, map(Function::softplus, call[0]));
-     }},
-    {"Mod", binary<Function::remainder>},
-    {"Multiply", multiply, "auto_broadcast"},
-    {"Negative", unary<Function::negate>},
-    {"NotEqual", binary<Function::not_equal>},
-    {"Power", binary<Function::power>},
-    {"PReLU", parametric_relu, "channel_shared filler* min max mean std sparse variance_norm"},
-    {"ReLU", rectify, "alpha"},
-    {"Round", round_to_whole},
-    {"Select",
-     [](const Call& call) { return select(cast(left(call), DType::boolean), call[1], call[2]); }},
-    {"Selu", selu, "alpha gamma"},
-    {"Sigmoid", unary<Function::sigmoid>},
-    {"Sign", unary<Function::sign>},
-    {"Sin", unary<Function::sin>},
-    {"Sinh", unary<Function::sinh>},
-    {"SoftPlus", unary<Function::softplus>},
-    {"SoftSign", unary<Function::softsign>},
-    {"Sqrt", unary<Function::sqrt>},
-    {"SquaredDifference", squared_difference},
-    {"Subtract", binary<Function::subtract>},
-    {"Swish", swish},
-    {"Tan", unary<Function::tan>},
-    {"Tanh", unary<Function::tanh>},
-    {"Xor", binary<Function::bit_xor>},
-};
-
 }  // namespace
 
-Operators elementwise_operators() { return table; }
+Operators elementwise_operators() {
+  static constexpr Operator table[] = {
+      {"Abs", unary<Function::abs>},
+      {"Acos", unary<Function::acos>},
+      {"Acosh", unary<Function::acosh>},
+      {"Add", binary<Function::add>},
+      {"Asin", unary<Function::asin>},
+      {"Asinh", unary<Function::asinh>},
+      {"Atan", unary<Function::atan>},
+      {"Atanh", unary<Function::atanh>},
+      {"BitwiseAnd", binary<Function::bit_and>},
+      {"BitwiseLeftShift", binary<Function::shift_left>},
+      {"BitwiseNot", bitwise_not},
+      {"BitwiseOr", binary<Function::bit_or>},
+      {"BitwiseRightShift", binary<Function::shift_right>},
+      {"BitwiseXor", binary<Function::bit_xor>},
+      {"Ceiling", unary<Function::ceil>},
+      {"Clamp", bound},
+      {"Convert", convert},
+      {"ConvertLike", [](const Call& call) { return cast(call[0], call[1].dtype()); }},
+      {"Cos", unary<Function::cos>},
+      {"Cosh", unary<Function::cosh>},
+      {"Divide", divide, "m_pythondiv"},
+      {"Elu",
+       [](const Call& call) {
+         return map({Function::elu, call.real("alpha", 1)}, call[0]);
+       }},
+      {"Equal", binary<Function::equal>},
+      {"Erf", unary<Function::erf>},
+      {"Exp", unary<Function::exp>},
+      {"Floor", unary<Function::floor>},
+      {"FloorMod", binary<Function::modulo>},
+      {"Gelu", gelu},
+      {"Greater", swapped<Function::less>},
+      {"GreaterEqual", swapped<Function::less_equal>},
+      {"HardSigmoid", hard_sigmoid, "alpha beta"},
+      {"HSigmoid",
+       [](const Call& call) {
+         return map({Function::hard_sigmoid, 1.0F / 6, 0.5F}, call[0]);
+       }},
+      {"HSwish", unary<Function::hard_swish>},
+      {"Identity", unary<Function::identity>},
+      {"IsFinite", [](const Call& call) { return less(map(Function::abs, call[0]), INFINITY); }},
+      {"IsInf", is_infinite},
+      {"IsNaN", [](const Call& call) { return not_equal(call[0], call[0]); }},
+      {"Less", binary<Function::less>},
+      {"LessEqual", binary<Function::less_equal>},
+      {"Log", unary<Function::log>},
+      {"LogicalAnd", binary<Function::bit_and>},
+      {"LogicalNot", [](const Call& call) { return logical_not(call[0]); }},
+      {"LogicalOr", binary<Function::bit_or>},
+      {"LogicalXor", binary<Function::bit_xor>},
+      {"Maximum", binary<Function::maximum>},
+      {"Minimum", binary<Function::minimum>},
+      {"Mish",
+       [](const Call& call) {
+         return call[0] * map(Function::tanh, map(Function::softplus, call[0]));
+       }},
+      {"Mod", binary<Function::remainder>},
+      {"Multiply", multiply, "auto_broadcast"},
+      {"Negative", unary<Function::negate>},
+      {"NotEqual", binary<Function::not_equal>},
+      {"Power", binary<Function::power>},
+      {"PReLU", parametric_relu, "channel_shared filler* min max mean std sparse variance_norm"},
+      {"ReLU", rectify, "alpha"},
+      {"Round", round_to_whole},
+      {"Select",
+       [](const Call& call) { return select(cast(left(call), DType::boolean), call[1], call[2]); }},
+      {"Selu", selu, "alpha gamma"},
+      {"Sigmoid", unary<Function::sigmoid>},
+      {"Sign", unary<Function::sign>},
+      {"Sin", unary<Function::sin>},
+      {"Sinh", unary<Function::sinh>},
+      {"SoftPlus", unary<Function::softplus>},
+      {"SoftSign", unary<Function::softsign>},
+      {"Sqrt", unary<Function::sqrt>},
+      {"SquaredDifference", squared_difference},
+      {"Subtract", binary<Function::subtract>},
+      {"Swish", swish},
+      {"Tan", unary<Function::tan>},
+      {"Tanh", unary<Function::tanh>},
+      {"Xor", binary<Function::bit_xor>},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

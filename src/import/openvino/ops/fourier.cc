@@ -113,14 +113,15 @@ Value restore_signal(const Call& call) {
   return slice(padded, -1, builder.integers({0}), size);
 }
 
-constexpr Operator table[] = {
-    {"DFT", transform<Signal::complex, false>},      {"IDFT", transform<Signal::complex, true>},
-    {"IRDFT", transform<Signal::real_result, true>}, {"ISTFT", restore_signal},
-    {"RDFT", transform<Signal::real_input, false>},  {"STFT", transform_frames},
-};
-
 }  // namespace
 
-Operators fourier_operators() { return table; }
+Operators fourier_operators() {
+  static constexpr Operator table[] = {
+      {"DFT", transform<Signal::complex, false>},      {"IDFT", transform<Signal::complex, true>},
+      {"IRDFT", transform<Signal::real_result, true>}, {"ISTFT", restore_signal},
+      {"RDFT", transform<Signal::real_input, false>},  {"STFT", transform_frames},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

@@ -221,39 +221,40 @@ Values decode_with_lengths(const Call& call) {
           cast(found[1], call.type("sequence_length_type", DType::int32))};
 }
 
-constexpr Operator table[] = {
-    {"Bucketize", bucketize},
-    {"CTCGreedyDecoder", decode_masked},
-    {"CTCGreedyDecoderSeqLen", decode_with_lengths},
-    {"EmbeddingBagOffsets", sum_bags_by_offsets},
-    {"EmbeddingBagOffsetsSum", sum_bags_by_offsets},
-    {"EmbeddingBagPacked", sum_packed_bags},
-    {"EmbeddingBagPackedSum", sum_packed_bags},
-    {"EmbeddingSegmentsSum",
-     [](const Call& call) { return sum_bags(call, call.indices(2), call.vector(3), 4); }},
-    {"Gather", gather_slices, "axis"},
-    {"GatherElements",
-     [](const Call& call) {
-       return apply(op::GatherElements{call.integer("axis")}, {call[0], call.indices(1)});
-     }},
-    {"GatherND", gather_places},
-    {"NonZero", find_nonzero},
-    {"OneHot", encode_one_hot, "depth on_value off_value"},
-    {"ScatterElementsUpdate", scatter_elements, "axis"},
-    {"ScatterNDUpdate", scatter_places},
-    {"ScatterUpdate",
-     [](const Call& call) {
-       return call.legacy() ? scatter_elements(call) : scatter_slices(call);
-     }},
-    {"SearchSorted", search_sorted},
-    {"SegmentMax", segment_max},
-    {"SliceScatter", scatter_slice},
-    {"TopK", top_k, "stable"},
-    {"Unique", find_distinct},
-};
-
 }  // namespace
 
-Operators indexing_operators() { return table; }
+Operators indexing_operators() {
+  static constexpr Operator table[] = {
+      {"Bucketize", bucketize},
+      {"CTCGreedyDecoder", decode_masked},
+      {"CTCGreedyDecoderSeqLen", decode_with_lengths},
+      {"EmbeddingBagOffsets", sum_bags_by_offsets},
+      {"EmbeddingBagOffsetsSum", sum_bags_by_offsets},
+      {"EmbeddingBagPacked", sum_packed_bags},
+      {"EmbeddingBagPackedSum", sum_packed_bags},
+      {"EmbeddingSegmentsSum",
+       [](const Call& call) { return sum_bags(call, call.indices(2), call.vector(3), 4); }},
+      {"Gather", gather_slices, "axis"},
+      {"GatherElements",
+       [](const Call& call) {
+         return apply(op::GatherElements{call.integer("axis")}, {call[0], call.indices(1)});
+       }},
+      {"GatherND", gather_places},
+      {"NonZero", find_nonzero},
+      {"OneHot", encode_one_hot, "depth on_value off_value"},
+      {"ScatterElementsUpdate", scatter_elements, "axis"},
+      {"ScatterNDUpdate", scatter_places},
+      {"ScatterUpdate",
+       [](const Call& call) {
+         return call.legacy() ? scatter_elements(call) : scatter_slices(call);
+       }},
+      {"SearchSorted", search_sorted},
+      {"SegmentMax", segment_max},
+      {"SliceScatter", scatter_slice},
+      {"TopK", top_k, "stable"},
+      {"Unique", find_distinct},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

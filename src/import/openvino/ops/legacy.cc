@@ -18,7 +18,7 @@ Value scale_and_shift(const Call& call) {
 }
 
 // The weights are the variances, and the biases are the means.
-Value normalize_batch(const Call& call) {
+Value normalize_legacy_batch(const Call& call) {
   const Value x = call[0];
   return normalize(x, per_channel(call.blob("biases"), x), per_channel(call.weights(), x),
                    call.real("epsilon"), {}, {});
@@ -100,8 +100,8 @@ Value flatten(const Call& call) {
   return merge_axes(call[0], call.integer("axis", 1), last + 1);
 }
 
-Value drop_axes(const Call& call) { return squeeze(call[0], call[1].integers()); }
-Value insert_axes(const Call& call) { return unsqueeze(call[0], call[1].integers()); }
+Value drop_legacy_axes(const Call& call) { return squeeze(call[0], call[1].integers()); }
+Value insert_legacy_axes(const Call& call) { return unsqueeze(call[0], call[1].integers()); }
 
 Values split_as_declared(const Call& call) {
   const int64_t axis = call.integer("axis", 1);
@@ -181,7 +181,7 @@ Value arg_max(const Call& call) {
 // The legacy runtime pairs the channels [C / b, b] with the pixels [H, W] in an order of its own:
 // the shallow tensor's elements are those of [H, C / b, W, b].
 template <bool ToSpace>
-Value move_blocks(const Call& call) {
+Value move_legacy_blocks(const Call& call) {
   const int64_t block = call.integer("block_size", 1);
   if (block < 1) invalid("the block size is {}, expected at least 1", block);
   const Value x = call[0].rank() == 2 ? unsqueeze(call[0], {0}) : call[0];
@@ -204,38 +204,39 @@ Value log_softmax(const Call& call) {
 
 Value fill(const Call& call) { return broadcast(reshape(call[1], Ints{}), call.vector(0)); }
 
-constexpr Operator table[] = {
-    {"ArgMax", arg_max},
-    {"BatchNormalization", normalize_batch},
-    {"Ceil", [](const Call& call) { return map(Function::ceil, call[0]); }},
-    {"Copy", [](const Call& call) { return call[0]; }},
-    {"Crop", crop, "dim crop_end"},
-    {"DepthToSpace", move_blocks<true>, "mode"},
-    {"Eltwise", eltwise},
-    {"Expand", [](const Call& call) { return broadcast(call[0], call.vector(1)); }},
-    {"Fill", fill},
-    {"Flatten", reshape_as_declared<flatten>, "axis end_axis"},
-    {"Logistic", [](const Call& call) { return sigmoid(call[0]); }},
-    {"LogSoftmax", log_softmax},
-    {"Neg", [](const Call& call) { return -call[0]; }},
-    {"Not", [](const Call& call) { return logical_not(call[0]); }},
-    {"Permute", [](const Call& call) { return transpose(call[0], call.integers("order")); }},
-    {"Power", scaled_power},
-    {"Reciprocal", [](const Call& call) { return 1 / call[0]; }},
-    {"ReLU6", [](const Call& call) { return clamp(call[0], 0, call.real("n", 6)); }},
-    {"Reshape", reshape_as_declared<reshape_axes>, "axis dim num_axes special_zero"},
-    {"ScaleShift", scale_and_shift, "broadcast axis num_axes bias_term"},
-    {"Shape", [](const Call& call) { return cast(shape_of(call[0]), call.declared_type()); }},
-    {"Slice", split_as_declared, "slice_dim slice_point num_split*"},
-    {"SpaceToDepth", move_blocks<false>, "mode"},
-    {"Split", split_as_declared, "axis num_split*"},
-    {"Squeeze", reshape_as_declared<drop_axes>, "allow_axis_skip dim"},
-    {"Tile", tile_axis},
-    {"Unsqueeze", reshape_as_declared<insert_axes>, "dim"},
-};
-
 }  // namespace
 
-Operators legacy_operators() { return table; }
+Operators legacy_operators() {
+  static constexpr Operator table[] = {
+      {"ArgMax", arg_max},
+      {"BatchNormalization", normalize_legacy_batch},
+      {"Ceil", [](const Call& call) { return map(Function::ceil, call[0]); }},
+      {"Copy", [](const Call& call) { return call[0]; }},
+      {"Crop", crop, "dim crop_end"},
+      {"DepthToSpace", move_legacy_blocks<true>, "mode"},
+      {"Eltwise", eltwise},
+      {"Expand", [](const Call& call) { return broadcast(call[0], call.vector(1)); }},
+      {"Fill", fill},
+      {"Flatten", reshape_as_declared<flatten>, "axis end_axis"},
+      {"Logistic", [](const Call& call) { return sigmoid(call[0]); }},
+      {"LogSoftmax", log_softmax},
+      {"Neg", [](const Call& call) { return -call[0]; }},
+      {"Not", [](const Call& call) { return logical_not(call[0]); }},
+      {"Permute", [](const Call& call) { return transpose(call[0], call.integers("order")); }},
+      {"Power", scaled_power},
+      {"Reciprocal", [](const Call& call) { return 1 / call[0]; }},
+      {"ReLU6", [](const Call& call) { return clamp(call[0], 0, call.real("n", 6)); }},
+      {"Reshape", reshape_as_declared<reshape_axes>, "axis dim num_axes special_zero"},
+      {"ScaleShift", scale_and_shift, "broadcast axis num_axes bias_term"},
+      {"Shape", [](const Call& call) { return cast(shape_of(call[0]), call.declared_type()); }},
+      {"Slice", split_as_declared, "slice_dim slice_point num_split*"},
+      {"SpaceToDepth", move_legacy_blocks<false>, "mode"},
+      {"Split", split_as_declared, "axis num_split*"},
+      {"Squeeze", reshape_as_declared<drop_legacy_axes>, "allow_axis_skip dim"},
+      {"Tile", tile_axis},
+      {"Unsqueeze", reshape_as_declared<insert_legacy_axes>, "dim"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

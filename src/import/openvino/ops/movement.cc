@@ -253,49 +253,52 @@ Value eye(const Call& call) {
   return call.optional(3) ? broadcast(ones, concat({call.vector(3), shape_of(ones)}, 0)) : ones;
 }
 
-constexpr Operator table[] = {
-    {"BatchToSpace", move_batch<batch_to_space>},
-    {"Broadcast", broadcast_to},
-    {"Concat", [](const Call& call) { return concat(call.operands(), call.integer("axis", 1)); }},
-    {"Const", stored_constant, "offset size shape"},
-    {"Constant", stored_constant, "offset size shape"},
-    {"DepthToSpace", move_blocks<depth_to_space>},
-    {"Eye", eye},
-    {"Pad", pad_sides, "pad_value pads_begin pads_end"},
-    {"Range", range},
-    {"Reshape", reshape_to},
-    {"Reverse", reverse_axes},
-    {"ReverseSequence",
-     [](const Call& call) {
-       return reverse_sequences(call[0], call[1], call.integer("seq_axis", 1),
-                                call.integer("batch_axis", 0));
-     }},
-    {"Roll", roll},
-    {"ShapeOf",
-     [](const Call& call) {
-       return cast(shape_of(call[0]), call.type("output_type", DType::int64));
-     }},
-    {"ShuffleChannels", shuffle_channels},
-    {"Slice", slice_axes, "slice_dim slice_point num_split*"},
-    {"SpaceToBatch", move_batch<space_to_batch>},
-    {"SpaceToDepth", move_blocks<space_to_depth>},
-    {"Split",
-     [](const Call& call) { return split(call[0], call.constant(1), call.integer("num_splits")); },
-     "axis num_split*"},
-    {"Squeeze", drop_axes, "allow_axis_skip dim"},
-    {"StridedSlice", slice_strided},
-    {"Tile", tile},
-    {"Transpose", reorder_axes},
-    {"Unsqueeze", insert_axes, "dim"},
-    {"VariadicSplit",
-     [](const Call& call) {
-       return split(call[0], call.constant(1), call[2], std::ssize(call.layer().outputs));
-     },
-     "axis"},
-};
-
 }  // namespace
 
-Operators movement_operators() { return table; }
+Operators movement_operators() {
+  static constexpr Operator table[] = {
+      {"BatchToSpace", move_batch<batch_to_space>},
+      {"Broadcast", broadcast_to},
+      {"Concat", [](const Call& call) { return concat(call.operands(), call.integer("axis", 1)); }},
+      {"Const", stored_constant, "offset size shape"},
+      {"Constant", stored_constant, "offset size shape"},
+      {"DepthToSpace", move_blocks<depth_to_space>},
+      {"Eye", eye},
+      {"Pad", pad_sides, "pad_value pads_begin pads_end"},
+      {"Range", range},
+      {"Reshape", reshape_to},
+      {"Reverse", reverse_axes},
+      {"ReverseSequence",
+       [](const Call& call) {
+         return reverse_sequences(call[0], call[1], call.integer("seq_axis", 1),
+                                  call.integer("batch_axis", 0));
+       }},
+      {"Roll", roll},
+      {"ShapeOf",
+       [](const Call& call) {
+         return cast(shape_of(call[0]), call.type("output_type", DType::int64));
+       }},
+      {"ShuffleChannels", shuffle_channels},
+      {"Slice", slice_axes, "slice_dim slice_point num_split*"},
+      {"SpaceToBatch", move_batch<space_to_batch>},
+      {"SpaceToDepth", move_blocks<space_to_depth>},
+      {"Split",
+       [](const Call& call) {
+         return split(call[0], call.constant(1), call.integer("num_splits"));
+       },
+       "axis num_split*"},
+      {"Squeeze", drop_axes, "allow_axis_skip dim"},
+      {"StridedSlice", slice_strided},
+      {"Tile", tile},
+      {"Transpose", reorder_axes},
+      {"Unsqueeze", insert_axes, "dim"},
+      {"VariadicSplit",
+       [](const Call& call) {
+         return split(call[0], call.constant(1), call[2], std::ssize(call.layer().outputs));
+       },
+       "axis"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

@@ -139,20 +139,21 @@ Values max_pool(const Call& call) {
 constexpr std::string_view of_pool =
     "axis exclude-pad exclude_pad global_pool index_element_type pool-method rounding_type";
 
-constexpr Operator table[] = {
-    {"AdaptiveAvgPool", pool_adaptively<Reduction::mean>, "index_element_type"},
-    {"AdaptiveMaxPool", pool_adaptively<Reduction::max>, "index_element_type"},
-    {"AvgPool", [](const Call& call) { return pool(call, true); }, of_pool},
-    {"MaxPool", max_pool, of_pool},
-    {"Pooling",
-     [](const Call& call) {
-       return pool(call, call.choice("pool-method", {"max", "avg"}) == 1);
-     },
-     of_pool},
-};
-
 }  // namespace
 
-Operators pooling_operators() { return table; }
+Operators pooling_operators() {
+  static constexpr Operator table[] = {
+      {"AdaptiveAvgPool", pool_adaptively<Reduction::mean>, "index_element_type"},
+      {"AdaptiveMaxPool", pool_adaptively<Reduction::max>, "index_element_type"},
+      {"AvgPool", [](const Call& call) { return pool(call, true); }, of_pool},
+      {"MaxPool", max_pool, of_pool},
+      {"Pooling",
+       [](const Call& call) {
+         return pool(call, call.choice("pool-method", {"max", "avg"}) == 1);
+       },
+       of_pool},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

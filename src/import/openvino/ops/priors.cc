@@ -202,13 +202,14 @@ Value prior_box_clustered(const Call& call) {
   return lay_out(call, boxes, 1, cells, image, call.flag("clip", !call.legacy()));
 }
 
-constexpr Operator table[] = {
-    {"PriorBox", prior_box, "flip offset img_size img_h img_w step_h step_w width height"},
-    {"PriorBoxClustered", prior_box_clustered,
-     "flip img_size img_w step min_size max_size aspect_ratio"}};
-
 }  // namespace
 
-Operators prior_operators() { return table; }
+Operators prior_operators() {
+  static constexpr Operator table[] = {
+      {"PriorBox", prior_box, "flip offset img_size img_h img_w step_h step_w width height"},
+      {"PriorBoxClustered", prior_box_clustered,
+       "flip img_size img_w step min_size max_size aspect_ratio"}};
+  return table;
+}
 
 }  // namespace forerun::import::openvino

@@ -63,18 +63,19 @@ Value inverse(const Call& call) {
   return invert(call.flag("adjoint") ? move_axis(call[0], -1, -2) : call[0]);
 }
 
-constexpr Operator table[] = {
-    {"Einsum", [](const Call& call) { return einsum(call.text("equation"), call.operands()); }},
-    {"FullyConnected", fully_connected},
-    {"Gemm", scaled_product, "beta"},
-    {"InnerProduct", fully_connected},
-    {"Inverse", inverse},
-    {"MatMul", product},
-    {"ScaledDotProductAttention", attention},
-};
-
 }  // namespace
 
-Operators product_operators() { return table; }
+Operators product_operators() {
+  static constexpr Operator table[] = {
+      {"Einsum", [](const Call& call) { return einsum(call.text("equation"), call.operands()); }},
+      {"FullyConnected", fully_connected},
+      {"Gemm", scaled_product, "beta"},
+      {"InnerProduct", fully_connected},
+      {"Inverse", inverse},
+      {"MatMul", product},
+      {"ScaledDotProductAttention", attention},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

@@ -101,8 +101,6 @@ Value fake_quantize(const Call& call) {
                 select(greater(x, maximum(low, high)), result_high, inside));
 }
 
-constexpr Operator table[] = {{"FakeQuantize", fake_quantize}, {"Quantize", fake_quantize}};
-
 }  // namespace
 
 Value whole_levels(Value x) {
@@ -128,6 +126,10 @@ Value as_dequantize(const Call& multiply) {
   return apply(op::Dequantize{}, {bytes, uniform(scale), uniform(zero_point)});
 }
 
-Operators quantization_operators() { return table; }
+Operators quantization_operators() {
+  static constexpr Operator table[] = {{"FakeQuantize", fake_quantize},
+                                       {"Quantize", fake_quantize}};
+  return table;
+}
 
 }  // namespace forerun::import::openvino

@@ -27,14 +27,15 @@ Value draw_classes(const Call& call) {
               call.type("convert_type", DType::int64));
 }
 
-// `alignment` names the framework whose generator OpenVINO imitates.
-constexpr Operator table[] = {
-    {"Multinomial", draw_classes},
-    {"RandomUniform", random_uniform, "alignment"},
-};
-
 }  // namespace
 
-Operators random_operators() { return table; }
+Operators random_operators() {
+  // `alignment` names the framework whose generator OpenVINO imitates.
+  static constexpr Operator table[] = {
+      {"Multinomial", draw_classes},
+      {"RandomUniform", random_uniform, "alignment"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

@@ -137,12 +137,6 @@ Values sequence(const Call& call) {
   return results;
 }
 
-constexpr Operator table[] = {
-    {"GRUCell", single_step},  {"GRUSequence", sequence, "axis"},
-    {"LSTMCell", single_step}, {"LSTMSequence", sequence, "axis"},
-    {"RNNCell", single_step},  {"RNNSequence", sequence, "axis"},
-};
-
 }  // namespace
 
 size_t cell_states(const IrLayer& layer) {
@@ -161,6 +155,13 @@ Values run_cell(const Call& cell, op::Recurrent::Direction direction) {
   return results;
 }
 
-Operators recurrent_operators() { return table; }
+Operators recurrent_operators() {
+  static constexpr Operator table[] = {
+      {"GRUCell", single_step},  {"GRUSequence", sequence, "axis"},
+      {"LSTMCell", single_step}, {"LSTMSequence", sequence, "axis"},
+      {"RNNCell", single_step},  {"RNNSequence", sequence, "axis"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

@@ -131,37 +131,40 @@ Value normalize_groups(const Call& call) {
   return reshape(grouped, shape_of(x)) * per_channel(call[1], x) + per_channel(call[2], x);
 }
 
-constexpr Operator table[] = {
-    {"BatchNormInference", normalize_batch},
-    {"CumSum", cumulative_sum},
-    {"GRN",
-     [](const Call& call) { return unit_length(call[0], {1}, Function::add, call.real("bias")); }},
-    {"GroupNormalization", normalize_groups},
-    {"LogSoftmax", softmax_along<true>},
-    {"LRN", normalize_locally},
-    {"MVN", normalize_mean_and_variance, "eps eps_mode across_channels reduction_axes"},
-    {"Norm", normalize_locally},
-    {"Normalize", normalize_and_scale, "channel_shared eps_mode"},
-    {"NormalizeL2", normalize_l2, "eps"},
-    {"ReduceAnd", reduce_axes<logical<Reduction::min>>},
-    {"ReduceL1", reduce_axes<sum_of_magnitudes>},
-    {"ReduceL2", reduce_axes<euclidean_norm>},
-    {"ReduceLogicalAnd", reduce_axes<logical<Reduction::min>>},
-    {"ReduceLogicalOr", reduce_axes<logical<Reduction::max>>},
-    {"ReduceLogSum", reduce_axes<log_of_sum>},
-    {"ReduceLogSumExp", reduce_axes<log_sum_exp>},
-    {"ReduceMax", reduce_axes<plain<Reduction::max>>},
-    {"ReduceMean", reduce_axes<plain<Reduction::mean>>},
-    {"ReduceMin", reduce_axes<plain<Reduction::min>>},
-    {"ReduceOr", reduce_axes<logical<Reduction::max>>},
-    {"ReduceProd", reduce_axes<plain<Reduction::product>>},
-    {"ReduceSum", reduce_axes<plain<Reduction::sum>>},
-    {"ReduceSumSquare", reduce_axes<sum_of_squares>},
-    {"SoftMax", softmax_along<false>},
-};
-
 }  // namespace
 
-Operators reduction_operators() { return table; }
+Operators reduction_operators() {
+  static constexpr Operator table[] = {
+      {"BatchNormInference", normalize_batch},
+      {"CumSum", cumulative_sum},
+      {"GRN",
+       [](const Call& call) {
+         return unit_length(call[0], {1}, Function::add, call.real("bias"));
+       }},
+      {"GroupNormalization", normalize_groups},
+      {"LogSoftmax", softmax_along<true>},
+      {"LRN", normalize_locally},
+      {"MVN", normalize_mean_and_variance, "eps eps_mode across_channels reduction_axes"},
+      {"Norm", normalize_locally},
+      {"Normalize", normalize_and_scale, "channel_shared eps_mode"},
+      {"NormalizeL2", normalize_l2, "eps"},
+      {"ReduceAnd", reduce_axes<logical<Reduction::min>>},
+      {"ReduceL1", reduce_axes<sum_of_magnitudes>},
+      {"ReduceL2", reduce_axes<euclidean_norm>},
+      {"ReduceLogicalAnd", reduce_axes<logical<Reduction::min>>},
+      {"ReduceLogicalOr", reduce_axes<logical<Reduction::max>>},
+      {"ReduceLogSum", reduce_axes<log_of_sum>},
+      {"ReduceLogSumExp", reduce_axes<log_sum_exp>},
+      {"ReduceMax", reduce_axes<plain<Reduction::max>>},
+      {"ReduceMean", reduce_axes<plain<Reduction::mean>>},
+      {"ReduceMin", reduce_axes<plain<Reduction::min>>},
+      {"ReduceOr", reduce_axes<logical<Reduction::max>>},
+      {"ReduceProd", reduce_axes<plain<Reduction::product>>},
+      {"ReduceSum", reduce_axes<plain<Reduction::sum>>},
+      {"ReduceSumSquare", reduce_axes<sum_of_squares>},
+      {"SoftMax", softmax_along<false>},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

@@ -232,17 +232,18 @@ Value grid_sample(const Call& call) {
       sample_grid(to_channels_last(call[0]), call[1], filter, border, call.flag("align_corners")));
 }
 
-constexpr Operator table[] = {
-    {"GridSample", grid_sample},
-    {"Proposal", proposal, "for_deformable"},
-    {"PSROIPooling", position_sensitive_pooling,
-     "output_dim spatial_bins_x spatial_bins_y no_trans part_size trans_std pooled_*"},
-    {"ROIAlign", roi_align},
-    {"ROIPooling", roi_pooling, "output_roi spatial_scale"},
-};
-
 }  // namespace
 
-Operators region_operators() { return table; }
+Operators region_operators() {
+  static constexpr Operator table[] = {
+      {"GridSample", grid_sample},
+      {"Proposal", proposal, "for_deformable"},
+      {"PSROIPooling", position_sensitive_pooling,
+       "output_dim spatial_bins_x spatial_bins_y no_trans part_size trans_std pooled_*"},
+      {"ROIAlign", roi_align},
+      {"ROIPooling", roi_pooling, "output_roi spatial_scale"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

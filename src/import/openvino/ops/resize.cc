@@ -165,15 +165,16 @@ Value resample(const Call& call) {
   return resize_as_declared(call, op, call[0]);
 }
 
-constexpr Operator table[] = {
-    {"Interp", interp, "factor height width shrink_factor zoom_factor"},
-    {"Interpolate", interpolate,
-     "antialias cube_coeff factor height width shrink_factor zoom_factor"},
-    {"Resample", resample, "antialias factor height width fx fy"},
-};
-
 }  // namespace
 
-Operators resize_operators() { return table; }
+Operators resize_operators() {
+  static constexpr Operator table[] = {
+      {"Interp", interp, "factor height width shrink_factor zoom_factor"},
+      {"Interpolate", interpolate,
+       "antialias cube_coeff factor height width shrink_factor zoom_factor"},
+      {"Resample", resample, "antialias factor height width fx fy"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::openvino

@@ -157,86 +157,91 @@ Value move_square_batch(const Call& in) {
   return move(in[0], Ints(2, in.integer("block_size")), in[1]);
 }
 
-constexpr Operator operators[] = {
-    {"CheckNumerics", check_numerics},
-    {"CheckNumericsV2", check_numerics},
-    {"DeepCopy", first},
-    {"EnsureShape", [](const Call& in) { return refine(in[0], in.integers("shape")); }},
-    {"GuaranteeConst", first},
-    {"Identity", first},
-    {"PreventGradient", first, "message"},
-    {"Snapshot", first},
-    {"StopGradient", first},
-
-    {"BroadcastArgs", broadcast_extents, "", shapes},
-    {"Rank",
-     [](const Call& in) { return cast(as_scalar(shape_of(shape_of(in[0]))), DType::int32); }},
-    {"Shape", measure_each},
-    {"ShapeN", measure_each},
-    {"Size",
-     [](const Call& in) { return measured(in, reduce(Reduction::product, shape_of(in[0]), {0})); }},
-
-    {"BroadcastTo", [](const Call& in) { return broadcast(in[0], in[1]); }},
-    {"Empty",
-     [](const Call& in) { return broadcast(in.builder().scalar(in.dtype("dtype"), 0), in[0]); },
-     "init"},
-    {"Fill", [](const Call& in) { return broadcast(as_scalar(in[1]), in[0]); }},
-    {"LinSpace", evenly_spaced},
-    {"OnesLike", [](const Call& in) { return full_like(in[0], 1); }},
-    {"Range",
-     [](const Call& in) {
-       return apply(op::Range{}, {in[0], in[1], in[2]});
-     }},
-    {"Tile",
-     [](const Call& in) {
-       return apply(op::Tile{}, {in[0], in[1]});
-     }},
-    {"ZerosLike", [](const Call& in) { return full_like(in[0], 0); }},
-
-    {"Bitcast", [](const Call& in) { return apply(op::Bitcast{in.dtype("type")}, {in[0]}); }},
-    {"BatchToSpace", move_square_batch<batch_to_space>},
-    {"BatchToSpaceND", move_batch<batch_to_space>},
-    {"ConjugateTranspose", permute, "", constant(1)},
-    {"DepthToSpace", move_depth<depth_to_space>},
-    {"ExpandDims", [](const Call& in) { return unsqueeze(in[0], {in.constant(1)}); }, "",
-     constant(1)},
-    {"Reshape", [](const Call& in) { return reshape(in[0], in[1]); }},
-    {"Reverse", reverse_flagged, "", constant(1)},
-    {"ReverseSequence",
-     [](const Call& in) {
-       return reverse_sequences(in[0], in[1], in.integer("seq_dim"), in.integer("batch_dim", 0));
-     }},
-    {"ReverseV2", reverse_axes, "", constant(1)},
-    {"Roll", roll, "", constant(2)},
-    {"SpaceToBatch", move_square_batch<space_to_batch>},
-    {"SpaceToBatchND", move_batch<space_to_batch>},
-    {"SpaceToDepth", move_depth<space_to_depth>},
-    {"Squeeze", drop_axes},
-    {"Transpose", permute, "", constant(1)},
-
-    {"Concat", [](const Call& in) { return concat(in.range(1, in.size()), in.constant(0)); }},
-    {"ConcatV2",
-     [](const Call& in) { return concat(in.range(0, in.size() - 1), in.constant(in.size() - 1)); }},
-    {"MirrorPad", mirror_pad},
-    {"Pack", [](const Call& in) { return stack(in.range(0, in.size()), in.integer("axis", 0)); }},
-    {"Pad", [](const Call& in) { return pad_with(in, op::Pad::constant); }},
-    {"PadV2", [](const Call& in) { return pad_with(in, op::Pad::constant, in[2]); }},
-    {"Slice", [](const Call& in) { return slice_by_size(in[0], in[1], in[2]); }},
-    {"Split",
-     [](const Call& in) { return split(in[1], in.constant(0), part_count(in, "num_split")); }},
-    {"SplitV",
-     [](const Call& in) {
-       return split(in[0], in.constant(2), in[1], part_count(in, "num_split"));
-     }},
-    {"StridedSlice", [](const Call& in) { return slice_with_masks(in[0], in); }},
-    {"StridedSliceGrad", unslice},
-    {"TensorStridedSliceUpdate", update_slice},
-    {"Unpack", unstack},
-    {"UnravelIndex", unravel},
-};
-
 }  // namespace
 
-Operators array_operators() { return operators; }
+Operators array_operators() {
+  static constexpr Operator operators[] = {
+      {"CheckNumerics", check_numerics},
+      {"CheckNumericsV2", check_numerics},
+      {"DeepCopy", first},
+      {"EnsureShape", [](const Call& in) { return refine(in[0], in.integers("shape")); }},
+      {"GuaranteeConst", first},
+      {"Identity", first},
+      {"PreventGradient", first, "message"},
+      {"Snapshot", first},
+      {"StopGradient", first},
+
+      {"BroadcastArgs", broadcast_extents, "", shapes},
+      {"Rank",
+       [](const Call& in) { return cast(as_scalar(shape_of(shape_of(in[0]))), DType::int32); }},
+      {"Shape", measure_each},
+      {"ShapeN", measure_each},
+      {"Size",
+       [](const Call& in) {
+         return measured(in, reduce(Reduction::product, shape_of(in[0]), {0}));
+       }},
+
+      {"BroadcastTo", [](const Call& in) { return broadcast(in[0], in[1]); }},
+      {"Empty",
+       [](const Call& in) { return broadcast(in.builder().scalar(in.dtype("dtype"), 0), in[0]); },
+       "init"},
+      {"Fill", [](const Call& in) { return broadcast(as_scalar(in[1]), in[0]); }},
+      {"LinSpace", evenly_spaced},
+      {"OnesLike", [](const Call& in) { return full_like(in[0], 1); }},
+      {"Range",
+       [](const Call& in) {
+         return apply(op::Range{}, {in[0], in[1], in[2]});
+       }},
+      {"Tile",
+       [](const Call& in) {
+         return apply(op::Tile{}, {in[0], in[1]});
+       }},
+      {"ZerosLike", [](const Call& in) { return full_like(in[0], 0); }},
+
+      {"Bitcast", [](const Call& in) { return apply(op::Bitcast{in.dtype("type")}, {in[0]}); }},
+      {"BatchToSpace", move_square_batch<batch_to_space>},
+      {"BatchToSpaceND", move_batch<batch_to_space>},
+      {"ConjugateTranspose", permute, "", constant(1)},
+      {"DepthToSpace", move_depth<depth_to_space>},
+      {"ExpandDims", [](const Call& in) { return unsqueeze(in[0], {in.constant(1)}); }, "",
+       constant(1)},
+      {"Reshape", [](const Call& in) { return reshape(in[0], in[1]); }},
+      {"Reverse", reverse_flagged, "", constant(1)},
+      {"ReverseSequence",
+       [](const Call& in) {
+         return reverse_sequences(in[0], in[1], in.integer("seq_dim"), in.integer("batch_dim", 0));
+       }},
+      {"ReverseV2", reverse_axes, "", constant(1)},
+      {"Roll", roll, "", constant(2)},
+      {"SpaceToBatch", move_square_batch<space_to_batch>},
+      {"SpaceToBatchND", move_batch<space_to_batch>},
+      {"SpaceToDepth", move_depth<space_to_depth>},
+      {"Squeeze", drop_axes},
+      {"Transpose", permute, "", constant(1)},
+
+      {"Concat", [](const Call& in) { return concat(in.range(1, in.size()), in.constant(0)); }},
+      {"ConcatV2",
+       [](const Call& in) {
+         return concat(in.range(0, in.size() - 1), in.constant(in.size() - 1));
+       }},
+      {"MirrorPad", mirror_pad},
+      {"Pack", [](const Call& in) { return stack(in.range(0, in.size()), in.integer("axis", 0)); }},
+      {"Pad", [](const Call& in) { return pad_with(in, op::Pad::constant); }},
+      {"PadV2", [](const Call& in) { return pad_with(in, op::Pad::constant, in[2]); }},
+      {"Slice", [](const Call& in) { return slice_by_size(in[0], in[1], in[2]); }},
+      {"Split",
+       [](const Call& in) { return split(in[1], in.constant(0), part_count(in, "num_split")); }},
+      {"SplitV",
+       [](const Call& in) {
+         return split(in[0], in.constant(2), in[1], part_count(in, "num_split"));
+       }},
+      {"StridedSlice", [](const Call& in) { return slice_with_masks(in[0], in); }},
+      {"StridedSliceGrad", unslice},
+      {"TensorStridedSliceUpdate", update_slice},
+      {"Unpack", unstack},
+      {"UnravelIndex", unravel},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

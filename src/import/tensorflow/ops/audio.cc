@@ -64,13 +64,14 @@ Value cepstrum(const Call& in) {
   return matmul(map(Function::log, energies), as_float(cosines));
 }
 
-constexpr Operator operators[] = {
-    {"AudioSpectrogram", spectrogram},
-    {"Mfcc", cepstrum, "", constant(1) | shapes},
-};
-
 }  // namespace
 
-Operators audio_operators() { return operators; }
+Operators audio_operators() {
+  static constexpr Operator operators[] = {
+      {"AudioSpectrogram", spectrogram},
+      {"Mfcc", cepstrum, "", constant(1) | shapes},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

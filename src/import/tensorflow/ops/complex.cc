@@ -12,7 +12,7 @@ namespace forerun::import::tensorflow {
 namespace {
 
 // The parts of an input, which may be real.
-Complex parts(Session& session, const Item& item) {
+Complex complex_of(Session& session, const Item& item) {
   if (item.imaginary) return {item.value, item.imaginary};
   const Value real = session.tensor(item);
   return {real, full_like(real, 0)};
@@ -29,13 +29,13 @@ Value energy(const Complex& x) { return x.real * x.real + x.imaginary * x.imagin
 template <Complex (*lower)(const Complex&, Value)>
 Items on_parts(Session& session, const NodeDef& node, const Items& inputs) {
   return session.guarded(node, inputs, [&] {
-    const Complex result = lower(parts(session, input(inputs, 0)),
+    const Complex result = lower(complex_of(session, input(inputs, 0)),
                                  inputs.size() > 1 ? session.tensor(inputs[1]) : Value());
     return Items{{result.real, result.imaginary}};
   });
 }
 
-Complex join(const Complex& x, Value imaginary) {
+Complex from_parts(const Complex& x, Value imaginary) {
   return {broadcast(x.real, shape_of(imaginary)), broadcast(imaginary, shape_of(x.real))};
 }
 Complex real_part(const Complex& x, Value /*none*/) { return {x.real}; }
@@ -73,7 +73,7 @@ Complex transform_axes(Transform kind, Complex x, const Ints& lengths) {
 
 // Only the transforms with a real side are given their lengths.
 template <Transform kind, int64_t axes>
-Complex transform(const Complex& x, Value lengths) {
+Complex fourier_of(const Complex& x, Value lengths) {
   const auto expand = [](const Values& known) {
     const Ints sizes = known[2].integers();
     if (std::ssize(sizes) != axes) invalid("the lengths are {}", list_text(sizes));
@@ -85,28 +85,6 @@ Complex transform(const Complex& x, Value lengths) {
   const Values y = defer({x.real, x.imaginary}, {lengths}, types, expand);
   return {y[0], y.size() > 1 ? y[1] : Value()};
 }
-
-constexpr ItemOperator operators[] = {
-    {"Angle", on_parts<angle>},
-    {"Complex", on_parts<join>},
-    {"ComplexAbs", on_parts<magnitude>},
-    {"Conj", on_parts<mirror>},
-    {"Imag", on_parts<imaginary_part>},
-    {"Real", on_parts<real_part>},
-
-    {"FFT", on_parts<transform<Transform::forward, 1>>},
-    {"FFT2D", on_parts<transform<Transform::forward, 2>>},
-    {"FFT3D", on_parts<transform<Transform::forward, 3>>},
-    {"IFFT", on_parts<transform<Transform::inverse, 1>>},
-    {"IFFT2D", on_parts<transform<Transform::inverse, 2>>},
-    {"IFFT3D", on_parts<transform<Transform::inverse, 3>>},
-    {"IRFFT", on_parts<transform<Transform::to_real, 1>>},
-    {"IRFFT2D", on_parts<transform<Transform::to_real, 2>>},
-    {"IRFFT3D", on_parts<transform<Transform::to_real, 3>>},
-    {"RFFT", on_parts<transform<Transform::of_real, 1>>},
-    {"RFFT2D", on_parts<transform<Transform::of_real, 2>>},
-    {"RFFT3D", on_parts<transform<Transform::of_real, 3>>},
-};
 
 // The operators that treat the two parts alike and apart, and those that look at the shape alone.
 constexpr std::string_view linear[] = {
@@ -120,7 +98,7 @@ bool is_among(std::span<const std::string_view> types, std::string_view type) {
   return std::find(types.begin(), types.end(), type) != types.end();
 }
 
-Complex convert(const NodeDef& node, const Complex& x) {
+Complex convert_complex(const NodeDef& node, const Complex& x) {
   const int64_t code = node.attribute("DstT").integer(attribute_field::type);
   if (code != complex64_code && code != complex128_code) return {cast(x.real, read_dtype(code))};
   const DType dtype = code == complex64_code ? DType::float32 : DType::float64;
@@ -128,24 +106,47 @@ Complex convert(const NodeDef& node, const Complex& x) {
 }
 
 Complex compute(Session& session, const NodeDef& node, const Items& inputs) {
-  const Complex x = parts(session, input(inputs, 0));
-  if (node.op == "Cast") return convert(node, x);
+  const Complex x = complex_of(session, input(inputs, 0));
+  if (node.op == "Cast") return convert_complex(node, x);
   if (node.op == "Square") return product(x, x);
   if (node.op == "Exp") {
     const Value length = map(Function::exp, x.real);
     return {length * map(Function::cos, x.imaginary), length * map(Function::sin, x.imaginary)};
   }
-  if (node.op == "Mul") return product(x, parts(session, input(inputs, 1)));
+  if (node.op == "Mul") return product(x, complex_of(session, input(inputs, 1)));
   if (node.op != "RealDiv" && node.op != "Div")
     unsupported("complex numbers are not supported here");
-  const Complex divisor = parts(session, input(inputs, 1));
+  const Complex divisor = complex_of(session, input(inputs, 1));
   const Complex scaled = product(x, conjugate(divisor));
   return {scaled.real / energy(divisor), scaled.imaginary / energy(divisor)};
 }
 
 }  // namespace
 
-ItemOperators complex_operators() { return operators; }
+ItemOperators complex_operators() {
+  static constexpr ItemOperator operators[] = {
+      {"Angle", on_parts<angle>},
+      {"Complex", on_parts<from_parts>},
+      {"ComplexAbs", on_parts<magnitude>},
+      {"Conj", on_parts<mirror>},
+      {"Imag", on_parts<imaginary_part>},
+      {"Real", on_parts<real_part>},
+
+      {"FFT", on_parts<fourier_of<Transform::forward, 1>>},
+      {"FFT2D", on_parts<fourier_of<Transform::forward, 2>>},
+      {"FFT3D", on_parts<fourier_of<Transform::forward, 3>>},
+      {"IFFT", on_parts<fourier_of<Transform::inverse, 1>>},
+      {"IFFT2D", on_parts<fourier_of<Transform::inverse, 2>>},
+      {"IFFT3D", on_parts<fourier_of<Transform::inverse, 3>>},
+      {"IRFFT", on_parts<fourier_of<Transform::to_real, 1>>},
+      {"IRFFT2D", on_parts<fourier_of<Transform::to_real, 2>>},
+      {"IRFFT3D", on_parts<fourier_of<Transform::to_real, 3>>},
+      {"RFFT", on_parts<fourier_of<Transform::of_real, 1>>},
+      {"RFFT2D", on_parts<fourier_of<Transform::of_real, 2>>},
+      {"RFFT3D", on_parts<fourier_of<Transform::of_real, 3>>},
+  };
+  return operators;
+}
 
 Items lower_on_complex(Session& session, const NodeDef& node, const Items& inputs) {
   if (!is_among(linear, node.op) && !is_among(measuring, node.op)) {

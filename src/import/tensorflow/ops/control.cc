@@ -120,35 +120,36 @@ Items lower_merge(Session& session, const NodeDef& /*node*/, const Items& inputs
   return {inputs[0], {session.builder().scalar(DType::int32, 0)}};
 }
 
-constexpr ItemOperator operators[] = {
-    {"Assert", lower_assert},
-    {"Case", lower_case},
-    {"Enter", pass_on},
-    {"FakeParam", give_opaque},
-    {"Identity", copy},
-    {"IdentityN", pass_on},
-    {"If", lower_if},
-    {"LoopCond", copy},
-    {"Merge", lower_merge},
-    {"NextIteration", copy},
-    {"NoOp", give_nothing},
-    {"OptionalFromValue", give_opaque},
-    {"OptionalNone", give_opaque},
-    {"PartitionedCall", lower_call},
-    {"PlaceholderWithDefault", copy},
-    {"Print", copy},
-    {"PrintV2", give_nothing},
-    {"StatefulPartitionedCall", lower_call},
-    {"StatelessCase", lower_case},
-    {"StatelessIf", lower_if},
-    {"StatelessRandomGetAlg", philox_number},
-    {"StatelessWhile", lower_while},
-    {"Switch", lower_switch},
-    {"While", lower_while},
-};
-
 }  // namespace
 
-ItemOperators control_operators() { return operators; }
+ItemOperators control_operators() {
+  static constexpr ItemOperator operators[] = {
+      {"Assert", lower_assert},
+      {"Case", lower_case},
+      {"Enter", pass_on},
+      {"FakeParam", give_opaque},
+      {"Identity", copy},
+      {"IdentityN", pass_on},
+      {"If", lower_if},
+      {"LoopCond", copy},
+      {"Merge", lower_merge},
+      {"NextIteration", copy},
+      {"NoOp", give_nothing},
+      {"OptionalFromValue", give_opaque},
+      {"OptionalNone", give_opaque},
+      {"PartitionedCall", lower_call},
+      {"PlaceholderWithDefault", copy},
+      {"Print", copy},
+      {"PrintV2", give_nothing},
+      {"StatefulPartitionedCall", lower_call},
+      {"StatelessCase", lower_case},
+      {"StatelessIf", lower_if},
+      {"StatelessRandomGetAlg", philox_number},
+      {"StatelessWhile", lower_while},
+      {"Switch", lower_switch},
+      {"While", lower_while},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

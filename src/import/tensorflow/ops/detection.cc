@@ -125,18 +125,19 @@ Value crop_and_resize(const Call& in) {
   return select(inside, crops, in.real("extrapolation_value", 0));
 }
 
-constexpr Operator operators[] = {
-    {"CombinedNonMaxSuppression", suppress_classes},
-    {"CropAndResize", crop_and_resize},
-    {"NonMaxSuppression", suppress},
-    {"NonMaxSuppressionV2", suppress},
-    {"NonMaxSuppressionV3", suppress},
-    {"NonMaxSuppressionV4", suppress_without_scores},
-    {"NonMaxSuppressionV5", suppress},
-};
-
 }  // namespace
 
-Operators detection_operators() { return operators; }
+Operators detection_operators() {
+  static constexpr Operator operators[] = {
+      {"CombinedNonMaxSuppression", suppress_classes},
+      {"CropAndResize", crop_and_resize},
+      {"NonMaxSuppression", suppress},
+      {"NonMaxSuppressionV2", suppress},
+      {"NonMaxSuppressionV3", suppress},
+      {"NonMaxSuppressionV4", suppress_without_scores},
+      {"NonMaxSuppressionV5", suppress},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

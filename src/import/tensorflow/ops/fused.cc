@@ -45,15 +45,16 @@ Value fused(std::string_view product, const Call& in) {
 
 Value fused_depthwise(const Call& in) { return fused("DepthwiseConv2dNative", in); }
 
-constexpr Operator operators[] = {
-    {"FusedDepthwiseConv2dNative", fused_depthwise},
-    {"_FusedConv2D", [](const Call& in) { return fused("Conv2D", in); }},
-    {"_FusedDepthwiseConv2dNative", fused_depthwise},
-    {"_FusedMatMul", [](const Call& in) { return fused("MatMul", in); }},
-};
-
 }  // namespace
 
-Operators fused_operators() { return operators; }
+Operators fused_operators() {
+  static constexpr Operator operators[] = {
+      {"FusedDepthwiseConv2dNative", fused_depthwise},
+      {"_FusedConv2D", [](const Call& in) { return fused("Conv2D", in); }},
+      {"_FusedDepthwiseConv2dNative", fused_depthwise},
+      {"_FusedMatMul", [](const Call& in) { return fused("MatMul", in); }},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

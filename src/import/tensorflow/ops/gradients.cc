@@ -93,33 +93,36 @@ Values sparse_cross_entropy(const Call& in) {
   return {-squeeze(own, {1}), softmax(in[0]) - cast(is_own, in[0].dtype())};
 }
 
-constexpr Operator operators[] = {
-    {"BiasAddGrad",
-     [](const Call& in) { return reduce(Reduction::sum, in[0], all_but_channels(in)); }, "", ranks},
-    {"BroadcastGradientArgs", broadcast_axes},
-    {"ConcatOffset", part_offsets},
-    {"EluGrad", [](const Call& in) { return select(less(in[1], 0), in[0] * (in[1] + 1), in[0]); }},
-    {"FusedBatchNormGrad", of_batch_norm},
-    {"FusedBatchNormGradV2", of_batch_norm},
-    {"FusedBatchNormGradV3", of_batch_norm},
-    {"InvGrad", of_reciprocal},
-    {"LeakyReluGrad", of_leaky_relu},
-    {"ReciprocalGrad", of_reciprocal},
-    {"Relu6Grad", of_relu6},
-    {"ReluGrad", [](const Call& in) { return select(greater(in[1], 0), in[0], 0); }},
-    {"RsqrtGrad", [](const Call& in) { return in[1] * -0.5 * in[0] * in[0] * in[0]; }},
-    {"SeluGrad", of_selu},
-    {"SigmoidGrad", [](const Call& in) { return in[1] * in[0] * (1 - in[0]); }},
-    {"SoftmaxCrossEntropyWithLogits", [](const Call& in) { return cross_entropy(in[0], in[1]); }},
-    {"SoftplusGrad", [](const Call& in) { return in[0] * sigmoid(in[1]); }},
-    {"SoftsignGrad", of_softsign},
-    {"SparseSoftmaxCrossEntropyWithLogits", sparse_cross_entropy},
-    {"SqrtGrad", [](const Call& in) { return in[1] * 0.5 / in[0]; }},
-    {"TanhGrad", [](const Call& in) { return in[1] * (1 - in[0] * in[0]); }},
-};
-
 }  // namespace
 
-Operators gradient_operators() { return operators; }
+Operators gradient_operators() {
+  static constexpr Operator operators[] = {
+      {"BiasAddGrad",
+       [](const Call& in) { return reduce(Reduction::sum, in[0], all_but_channels(in)); }, "",
+       ranks},
+      {"BroadcastGradientArgs", broadcast_axes},
+      {"ConcatOffset", part_offsets},
+      {"EluGrad",
+       [](const Call& in) { return select(less(in[1], 0), in[0] * (in[1] + 1), in[0]); }},
+      {"FusedBatchNormGrad", of_batch_norm},
+      {"FusedBatchNormGradV2", of_batch_norm},
+      {"FusedBatchNormGradV3", of_batch_norm},
+      {"InvGrad", of_reciprocal},
+      {"LeakyReluGrad", of_leaky_relu},
+      {"ReciprocalGrad", of_reciprocal},
+      {"Relu6Grad", of_relu6},
+      {"ReluGrad", [](const Call& in) { return select(greater(in[1], 0), in[0], 0); }},
+      {"RsqrtGrad", [](const Call& in) { return in[1] * -0.5 * in[0] * in[0] * in[0]; }},
+      {"SeluGrad", of_selu},
+      {"SigmoidGrad", [](const Call& in) { return in[1] * in[0] * (1 - in[0]); }},
+      {"SoftmaxCrossEntropyWithLogits", [](const Call& in) { return cross_entropy(in[0], in[1]); }},
+      {"SoftplusGrad", [](const Call& in) { return in[0] * sigmoid(in[1]); }},
+      {"SoftsignGrad", of_softsign},
+      {"SparseSoftmaxCrossEntropyWithLogits", sparse_cross_entropy},
+      {"SqrtGrad", [](const Call& in) { return in[1] * 0.5 / in[0]; }},
+      {"TanhGrad", [](const Call& in) { return in[1] * (1 - in[0] * in[0]); }},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

@@ -101,21 +101,22 @@ Value transform(const Call& in) {
   return cast(result, in[0].dtype());
 }
 
-constexpr Operator operators[] = {
-    {"AdjustContrastv2", adjust_contrast},
-    {"AdjustHue", adjust_hue},
-    {"AdjustSaturation", adjust_saturation},
-    {"HSVToRGB",
-     [](const Call& in) {
-       return to_rgb({channel(in[0], 0), channel(in[0], 1), channel(in[0], 2)});
-     }},
-    {"ImageProjectiveTransformV2", transform},
-    {"ImageProjectiveTransformV3", transform},
-    {"RGBToHSV", convert_to_hsv},
-};
-
 }  // namespace
 
-Operators image_operators() { return operators; }
+Operators image_operators() {
+  static constexpr Operator operators[] = {
+      {"AdjustContrastv2", adjust_contrast},
+      {"AdjustHue", adjust_hue},
+      {"AdjustSaturation", adjust_saturation},
+      {"HSVToRGB",
+       [](const Call& in) {
+         return to_rgb({channel(in[0], 0), channel(in[0], 1), channel(in[0], 2)});
+       }},
+      {"ImageProjectiveTransformV2", transform},
+      {"ImageProjectiveTransformV3", transform},
+      {"RGBToHSV", convert_to_hsv},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

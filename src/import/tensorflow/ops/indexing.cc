@@ -64,7 +64,7 @@ Value stitch(const Call& in) {
   return merged;
 }
 
-Values difference(const Call& in) {
+Values set_difference(const Call& in) {
   const Value shared = reduce(Reduction::max, equal(unsqueeze(in[0], {1}), in[1]), {1});
   const Value places = squeeze(nonzero(logical_not(shared)), {1});
   return {gather(in[0], places), cast(places, in.dtype("out_idx", DType::int32))};
@@ -147,40 +147,42 @@ Value tensor_diagonal(const Call& in) {
   return reshape(take_diagonal({{}, {matrix}}), extents_of(in[0], half));
 }
 
-constexpr Operator operators[] = {
-    {"Diag", diagonal_tensor},
-    {"DiagPart", tensor_diagonal, "", ranks},
-    {"DynamicPartition", partition},
-    {"DynamicStitch", stitch},
-    {"Gather", [](const Call& in) { return gather_along(in, {}); }},
-    {"GatherNd", gather_at},
-    {"GatherV2", [](const Call& in) { return gather_along(in, in.constant(2)); }, "", constant(2)},
-    {"InvertPermutation", invert_permutation},
-    {"ListDiff", difference},
-    {"MatrixBandPart", band},
-    {"MatrixDiag", make_diagonal},
-    {"MatrixDiagPart", take_diagonal},
-    {"MatrixDiagPartV2", take_diagonal},
-    {"MatrixDiagPartV3", take_diagonal, "align"},
-    {"MatrixDiagV2", make_diagonal},
-    {"MatrixDiagV3", make_diagonal, "align"},
-    {"MatrixSetDiag", set_diagonal},
-    {"MatrixSetDiagV2", set_diagonal},
-    {"MatrixSetDiagV3", set_diagonal, "align"},
-    {"OneHot",
-     [](const Call& in) { return one_hot(in[0], in[1], in[2], in[3], in.integer("axis", -1)); }},
-    {"ParallelDynamicStitch", stitch},
-    {"ScatterNd", scatter_into_zeros},
-    {"TensorScatterAdd", scatter<Function::add>},
-    {"TensorScatterMax", scatter<Function::maximum>},
-    {"TensorScatterMin", scatter<Function::minimum>},
-    {"TensorScatterSub", scatter<Function::subtract>},
-    {"TensorScatterUpdate", scatter<Function::identity>},
-    {"Where", [](const Call& in) { return nonzero(in[0]); }},
-};
-
 }  // namespace
 
-Operators indexing_operators() { return operators; }
+Operators indexing_operators() {
+  static constexpr Operator operators[] = {
+      {"Diag", diagonal_tensor},
+      {"DiagPart", tensor_diagonal, "", ranks},
+      {"DynamicPartition", partition},
+      {"DynamicStitch", stitch},
+      {"Gather", [](const Call& in) { return gather_along(in, {}); }},
+      {"GatherNd", gather_at},
+      {"GatherV2", [](const Call& in) { return gather_along(in, in.constant(2)); }, "",
+       constant(2)},
+      {"InvertPermutation", invert_permutation},
+      {"ListDiff", set_difference},
+      {"MatrixBandPart", band},
+      {"MatrixDiag", make_diagonal},
+      {"MatrixDiagPart", take_diagonal},
+      {"MatrixDiagPartV2", take_diagonal},
+      {"MatrixDiagPartV3", take_diagonal, "align"},
+      {"MatrixDiagV2", make_diagonal},
+      {"MatrixDiagV3", make_diagonal, "align"},
+      {"MatrixSetDiag", set_diagonal},
+      {"MatrixSetDiagV2", set_diagonal},
+      {"MatrixSetDiagV3", set_diagonal, "align"},
+      {"OneHot",
+       [](const Call& in) { return one_hot(in[0], in[1], in[2], in[3], in.integer("axis", -1)); }},
+      {"ParallelDynamicStitch", stitch},
+      {"ScatterNd", scatter_into_zeros},
+      {"TensorScatterAdd", scatter<Function::add>},
+      {"TensorScatterMax", scatter<Function::maximum>},
+      {"TensorScatterMin", scatter<Function::minimum>},
+      {"TensorScatterSub", scatter<Function::subtract>},
+      {"TensorScatterUpdate", scatter<Function::identity>},
+      {"Where", [](const Call& in) { return nonzero(in[0]); }},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

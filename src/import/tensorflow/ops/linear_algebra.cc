@@ -38,19 +38,20 @@ Value cross_product(const Call& in) {
          rolled(in[0], {2, 0, 1}) * rolled(in[1], {1, 2, 0});
 }
 
-constexpr Operator operators[] = {
-    {"Cholesky", [](const Call& in) { return cholesky(in[0]); }},
-    {"Cross", cross_product},
-    {"LogMatrixDeterminant", log_determinant},
-    {"MatrixDeterminant",
-     [](const Call& in) { return reduce(Reduction::product, determinant_factors(in[0]), {-1}); }},
-    {"MatrixInverse", [](const Call& in) { return invert(oriented(in, in[0])); }},
-    {"MatrixSolve", [](const Call& in) { return solve(oriented(in, in[0]), in[1]); }},
-    {"MatrixTriangularSolve", solve_triangular},
-};
-
 }  // namespace
 
-Operators linear_algebra_operators() { return operators; }
+Operators linear_algebra_operators() {
+  static constexpr Operator operators[] = {
+      {"Cholesky", [](const Call& in) { return cholesky(in[0]); }},
+      {"Cross", cross_product},
+      {"LogMatrixDeterminant", log_determinant},
+      {"MatrixDeterminant",
+       [](const Call& in) { return reduce(Reduction::product, determinant_factors(in[0]), {-1}); }},
+      {"MatrixInverse", [](const Call& in) { return invert(oriented(in, in[0])); }},
+      {"MatrixSolve", [](const Call& in) { return solve(oriented(in, in[0]), in[1]); }},
+      {"MatrixTriangularSolve", solve_triangular},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

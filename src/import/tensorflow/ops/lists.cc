@@ -61,7 +61,7 @@ Value resized(Value list, Value length) {
 
 // A list of at least `length` items, with `items` at `indices`. `list` is absent if it holds
 // nothing.
-Value scatter(Value list, Value length, Value indices, Value items) {
+Value scatter_items(Value list, Value length, Value indices, Value items) {
   length = as_extent(length);
   if (!list && counts_up(indices)) {
     const std::optional<double> wanted = length.number();
@@ -75,9 +75,9 @@ Value scatter(Value list, Value length, Value indices, Value items) {
 }
 
 Value scatter_into(Value list, Value indices, Value items) {
-  if (list.op<op::ListReserve>()) return scatter({}, list.operand(0), indices, items);
+  if (list.op<op::ListReserve>()) return scatter_items({}, list.operand(0), indices, items);
   const bool is_zeros = list.op<op::Broadcast>() && list.operand(0).number() == 0;
-  return scatter(is_zeros ? Value() : list, extent_of(list, 0), indices, items);
+  return scatter_items(is_zeros ? Value() : list, extent_of(list, 0), indices, items);
 }
 
 Value gather_items(Value list, Value indices) {
@@ -93,53 +93,55 @@ Values new_array(const Call& in) {
   return {in[0], reserve(in[0], in.dtype("dtype"), item_shape(in))};
 }
 
-constexpr Operator operators[] = {
-    {"EmptyTensorList",
-     [](const Call& in) {
-       return reserve(in.builder().scalar(DType::int32, 0), in.dtype("element_dtype"),
-                      item_shape(in[0]));
-     }},
-    {"TensorListConcat", [](const Call& in) { return join(in[0]); }, "element_shape"},
-    {"TensorListConcatV2", [](const Call& in) { return join(in[0]); }},
-    {"TensorListElementShape",
-     [](const Call& in) { return cast(extents_of(in[0], 1), in.dtype("shape_type")); }},
-    {"TensorListFromTensor", [](const Call& in) { return in[0]; }},
-    {"TensorListGather",
-     [](const Call& in) { return stacked(gather_items(in[0], in[1]), item_shape(in[2])); }},
-    {"TensorListGetItem", [](const Call& in) { return get(in[0], in[1]); }},
-    {"TensorListLength", [](const Call& in) { return length_of(in[0]); }},
-    {"TensorListPopBack",
-     [](const Call& in) {
-       return Values{slice(in[0], 0, 0, -1), pick(in[0], 0, -1)};
-     }},
-    {"TensorListPushBack", [](const Call& in) { return set(in[0], length_of(in[0]), in[1]); }},
-    {"TensorListReserve",
-     [](const Call& in) { return reserve(in[1], in.dtype("element_dtype"), item_shape(in[0])); }},
-    {"TensorListResize", [](const Call& in) { return resized(in[0], in[1]); }},
-    {"TensorListScatter",
-     [](const Call& in) { return scatter({}, in.builder().integers({0}), in[1], in[0]); }},
-    {"TensorListScatterIntoExistingList",
-     [](const Call& in) { return scatter_into(in[0], in[2], in[1]); }},
-    {"TensorListScatterV2", [](const Call& in) { return scatter({}, in[3], in[1], in[0]); }},
-    {"TensorListSetItem", [](const Call& in) { return set(in[0], in[1], in[2]); },
-     "resize_if_index_out_of_bounds"},
-    {"TensorListStack", [](const Call& in) { return stacked(in[0], item_shape(in[1])); },
-     "num_elements"},
-
-    {"TensorArrayCloseV3", [](const Call& in) { return in[0]; }},
-    {"TensorArrayConcatV3", [](const Call& in) { return join(in[1]); }, "element_shape_except0"},
-    {"TensorArrayGatherV3",
-     [](const Call& in) { return stacked(gather_items(in[2], in[1]), item_shape(in)); }},
-    {"TensorArrayReadV3", [](const Call& in) { return get(in[2], in[1]); }},
-    {"TensorArrayScatterV3", [](const Call& in) { return scatter_into(in[3], in[1], in[2]); }},
-    {"TensorArraySizeV3", [](const Call& in) { return length_of(in[1]); }},
-    {"TensorArrayV3", new_array,
-     "dynamic_size clear_after_read identical_element_shapes tensor_array_name"},
-    {"TensorArrayWriteV3", [](const Call& in) { return set(in[3], in[1], in[2]); }},
-};
-
 }  // namespace
 
-Operators list_operators() { return operators; }
+Operators list_operators() {
+  static constexpr Operator operators[] = {
+      {"EmptyTensorList",
+       [](const Call& in) {
+         return reserve(in.builder().scalar(DType::int32, 0), in.dtype("element_dtype"),
+                        item_shape(in[0]));
+       }},
+      {"TensorListConcat", [](const Call& in) { return join(in[0]); }, "element_shape"},
+      {"TensorListConcatV2", [](const Call& in) { return join(in[0]); }},
+      {"TensorListElementShape",
+       [](const Call& in) { return cast(extents_of(in[0], 1), in.dtype("shape_type")); }},
+      {"TensorListFromTensor", [](const Call& in) { return in[0]; }},
+      {"TensorListGather",
+       [](const Call& in) { return stacked(gather_items(in[0], in[1]), item_shape(in[2])); }},
+      {"TensorListGetItem", [](const Call& in) { return get(in[0], in[1]); }},
+      {"TensorListLength", [](const Call& in) { return length_of(in[0]); }},
+      {"TensorListPopBack",
+       [](const Call& in) {
+         return Values{slice(in[0], 0, 0, -1), pick(in[0], 0, -1)};
+       }},
+      {"TensorListPushBack", [](const Call& in) { return set(in[0], length_of(in[0]), in[1]); }},
+      {"TensorListReserve",
+       [](const Call& in) { return reserve(in[1], in.dtype("element_dtype"), item_shape(in[0])); }},
+      {"TensorListResize", [](const Call& in) { return resized(in[0], in[1]); }},
+      {"TensorListScatter",
+       [](const Call& in) { return scatter_items({}, in.builder().integers({0}), in[1], in[0]); }},
+      {"TensorListScatterIntoExistingList",
+       [](const Call& in) { return scatter_into(in[0], in[2], in[1]); }},
+      {"TensorListScatterV2",
+       [](const Call& in) { return scatter_items({}, in[3], in[1], in[0]); }},
+      {"TensorListSetItem", [](const Call& in) { return set(in[0], in[1], in[2]); },
+       "resize_if_index_out_of_bounds"},
+      {"TensorListStack", [](const Call& in) { return stacked(in[0], item_shape(in[1])); },
+       "num_elements"},
+
+      {"TensorArrayCloseV3", [](const Call& in) { return in[0]; }},
+      {"TensorArrayConcatV3", [](const Call& in) { return join(in[1]); }, "element_shape_except0"},
+      {"TensorArrayGatherV3",
+       [](const Call& in) { return stacked(gather_items(in[2], in[1]), item_shape(in)); }},
+      {"TensorArrayReadV3", [](const Call& in) { return get(in[2], in[1]); }},
+      {"TensorArrayScatterV3", [](const Call& in) { return scatter_into(in[3], in[1], in[2]); }},
+      {"TensorArraySizeV3", [](const Call& in) { return length_of(in[1]); }},
+      {"TensorArrayV3", new_array,
+       "dynamic_size clear_after_read identical_element_shapes tensor_array_name"},
+      {"TensorArrayWriteV3", [](const Call& in) { return set(in[3], in[1], in[2]); }},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

@@ -116,30 +116,31 @@ Value local_response(const Call& in) {
       in[0], {{3}, radius, radius, in.real("bias", 1), in.real("alpha", 1), in.real("beta", 0.5F)});
 }
 
-constexpr Operator operators[] = {
-    {"BatchMatMul", multiply_batches},
-    {"BatchMatMulV2", multiply_batches},
-    {"BatchMatMulV3", multiply_batches},
-    {"BatchNormWithGlobalNormalization", global_batch_norm},
-    {"Conv2D", convolve<2>},
-    {"Conv2DBackpropInput", convolve_backwards<2>},
-    {"Conv3D", convolve<3>},
-    {"Conv3DBackpropInputV2", convolve_backwards<3>},
-    {"DepthwiseConv2dNative", convolve_depthwise},
-    {"DepthwiseConv2dNativeBackpropInput", convolve_backwards<2, true>},
-    {"Einsum", contract},
-    {"FusedBatchNorm", batch_norm, "exponential_avg_factor"},
-    {"FusedBatchNormV2", batch_norm, "exponential_avg_factor"},
-    {"FusedBatchNormV3", batch_norm, "exponential_avg_factor"},
-    {"FusedPadConv2D", convolve_padded},
-    {"FusedResizeAndPadConv2D", convolve_resized},
-    {"LRN", local_response},
-    {"MatMul", multiply},
-    {"SparseMatMul", multiply, "a_is_sparse b_is_sparse"},
-};
-
 }  // namespace
 
-Operators neural_operators() { return operators; }
+Operators neural_operators() {
+  static constexpr Operator operators[] = {
+      {"BatchMatMul", multiply_batches},
+      {"BatchMatMulV2", multiply_batches},
+      {"BatchMatMulV3", multiply_batches},
+      {"BatchNormWithGlobalNormalization", global_batch_norm},
+      {"Conv2D", convolve<2>},
+      {"Conv2DBackpropInput", convolve_backwards<2>},
+      {"Conv3D", convolve<3>},
+      {"Conv3DBackpropInputV2", convolve_backwards<3>},
+      {"DepthwiseConv2dNative", convolve_depthwise},
+      {"DepthwiseConv2dNativeBackpropInput", convolve_backwards<2, true>},
+      {"Einsum", contract},
+      {"FusedBatchNorm", batch_norm, "exponential_avg_factor"},
+      {"FusedBatchNormV2", batch_norm, "exponential_avg_factor"},
+      {"FusedBatchNormV3", batch_norm, "exponential_avg_factor"},
+      {"FusedPadConv2D", convolve_padded},
+      {"FusedResizeAndPadConv2D", convolve_resized},
+      {"LRN", local_response},
+      {"MatMul", multiply},
+      {"SparseMatMul", multiply, "a_is_sparse b_is_sparse"},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

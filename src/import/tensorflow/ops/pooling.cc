@@ -106,21 +106,22 @@ Value unpool_evenly(const Call& in) {
                 [](Value x, const op::Pool& pool) { return read_taps(places_in(x), pool, -1); });
 }
 
-constexpr Operator operators[] = {
-    {"AvgPool", pool<op::Pool::average, 2>},
-    {"AvgPoolGrad", unpool_evenly},
-    {"AvgPool3D", pool<op::Pool::average, 3>},
-    {"Dilation2D", dilate},
-    {"ExtractImagePatches", extract_patches},
-    {"MaxPool", pool<op::Pool::max, 2>},
-    {"MaxPool3D", pool<op::Pool::max, 3>},
-    {"MaxPoolGrad", unpool_largest},
-    {"MaxPoolV2", pool<op::Pool::max, 2>, "", constant(1) | constant(2)},
-    {"MaxPoolWithArgmax", pool_with_indices},
-};
-
 }  // namespace
 
-Operators pooling_operators() { return operators; }
+Operators pooling_operators() {
+  static constexpr Operator operators[] = {
+      {"AvgPool", pool<op::Pool::average, 2>},
+      {"AvgPoolGrad", unpool_evenly},
+      {"AvgPool3D", pool<op::Pool::average, 3>},
+      {"Dilation2D", dilate},
+      {"ExtractImagePatches", extract_patches},
+      {"MaxPool", pool<op::Pool::max, 2>},
+      {"MaxPool3D", pool<op::Pool::max, 3>},
+      {"MaxPoolGrad", unpool_largest},
+      {"MaxPoolV2", pool<op::Pool::max, 2>, "", constant(1) | constant(2)},
+      {"MaxPoolWithArgmax", pool_with_indices},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

@@ -78,17 +78,18 @@ Value dequantize(const Call& in) {
   return (x - lowest) * step + start;
 }
 
-constexpr Operator operators[] = {
-    {"Dequantize", dequantize, "narrow_range"},
-    {"FakeQuantWithMinMaxArgs", fake_quantize_by_attributes},
-    {"FakeQuantWithMinMaxVars", fake_quantize_by_operands},
-    {"FakeQuantWithMinMaxVarsPerChannel", fake_quantize_by_operands},
-    {"QuantizeAndDequantizeV2", quantize_and_dequantize, "narrow_range"},
-    {"QuantizeAndDequantizeV4", quantize_and_dequantize, "narrow_range"},
-};
-
 }  // namespace
 
-Operators quantization_operators() { return operators; }
+Operators quantization_operators() {
+  static constexpr Operator operators[] = {
+      {"Dequantize", dequantize, "narrow_range"},
+      {"FakeQuantWithMinMaxArgs", fake_quantize_by_attributes},
+      {"FakeQuantWithMinMaxVars", fake_quantize_by_operands},
+      {"FakeQuantWithMinMaxVarsPerChannel", fake_quantize_by_operands},
+      {"QuantizeAndDequantizeV2", quantize_and_dequantize, "narrow_range"},
+      {"QuantizeAndDequantizeV4", quantize_and_dequantize, "narrow_range"},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

@@ -81,29 +81,30 @@ Values key_and_counter(const Call& in) {
   return {philox.key, philox.counter, in.builder().scalar(DType::int32, philox_number)};
 }
 
-constexpr Operator operators[] = {
-    {"Multinomial", multinomial},
-    {"RandomStandardNormal", floats<by_attributes, Noise::normal>},
-    {"RandomUniform", floats<by_attributes, Noise::uniform>},
-    {"RandomUniformInt", integers<by_attributes>},
-    {"StatelessMultinomial", [](const Call& in) { return classes(in, Philox::of_seeds(in[2])); }},
-    {"StatelessRandomGetKeyCounter", key_and_counter},
-    {"StatelessRandomGetKeyCounterAlg", key_and_counter},
-    {"StatelessRandomNormal", floats<by_seeds, Noise::normal>},
-    {"StatelessRandomNormalV2", floats<by_key, Noise::normal>},
-    {"StatelessRandomUniform", floats<by_seeds, Noise::uniform>},
-    {"StatelessRandomUniformFullInt", any_integers<by_seeds>},
-    {"StatelessRandomUniformFullIntV2", any_integers<by_key>},
-    {"StatelessRandomUniformInt", integers<by_seeds>},
-    {"StatelessRandomUniformIntV2", integers<by_key>},
-    {"StatelessRandomUniformV2", floats<by_key, Noise::uniform>},
-    {"StatelessTruncatedNormal", truncated<by_seeds>},
-    {"StatelessTruncatedNormalV2", truncated<by_key>},
-    {"TruncatedNormal", truncated<by_attributes>},
-};
-
 }  // namespace
 
-Operators random_operators() { return operators; }
+Operators random_operators() {
+  static constexpr Operator operators[] = {
+      {"Multinomial", multinomial},
+      {"RandomStandardNormal", floats<by_attributes, Noise::normal>},
+      {"RandomUniform", floats<by_attributes, Noise::uniform>},
+      {"RandomUniformInt", integers<by_attributes>},
+      {"StatelessMultinomial", [](const Call& in) { return classes(in, Philox::of_seeds(in[2])); }},
+      {"StatelessRandomGetKeyCounter", key_and_counter},
+      {"StatelessRandomGetKeyCounterAlg", key_and_counter},
+      {"StatelessRandomNormal", floats<by_seeds, Noise::normal>},
+      {"StatelessRandomNormalV2", floats<by_key, Noise::normal>},
+      {"StatelessRandomUniform", floats<by_seeds, Noise::uniform>},
+      {"StatelessRandomUniformFullInt", any_integers<by_seeds>},
+      {"StatelessRandomUniformFullIntV2", any_integers<by_key>},
+      {"StatelessRandomUniformInt", integers<by_seeds>},
+      {"StatelessRandomUniformIntV2", integers<by_key>},
+      {"StatelessRandomUniformV2", floats<by_key, Noise::uniform>},
+      {"StatelessTruncatedNormal", truncated<by_seeds>},
+      {"StatelessTruncatedNormalV2", truncated<by_key>},
+      {"TruncatedNormal", truncated<by_attributes>},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

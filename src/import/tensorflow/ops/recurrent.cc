@@ -61,15 +61,16 @@ Values gru_step(const Call& in) {
   return {gates[0], gates[1], candidate, gates[1] * in[1] + (1 - gates[1]) * candidate};
 }
 
-constexpr Operator operators[] = {
-    {"BlockLSTM", lstm_block<1>},
-    {"BlockLSTMV2", lstm_block<2>},
-    {"GRUBlockCell", gru_step},
-    {"LSTMBlockCell", [](const Call& in) { return lstm_step<1>(in, in[0], in[1], in[2]); }},
-};
-
 }  // namespace
 
-Operators recurrent_operators() { return operators; }
+Operators recurrent_operators() {
+  static constexpr Operator operators[] = {
+      {"BlockLSTM", lstm_block<1>},
+      {"BlockLSTMV2", lstm_block<2>},
+      {"GRUBlockCell", gru_step},
+      {"LSTMBlockCell", [](const Call& in) { return lstm_step<1>(in, in[0], in[1], in[2]); }},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

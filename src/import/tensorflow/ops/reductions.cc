@@ -75,38 +75,39 @@ Value search_sorted(const Call& in) {
   return cast(count_bounds(in[1], in[0], strictly), in.dtype("out_type", DType::int32));
 }
 
-constexpr Operator operators[] = {
-    {"All", reduce_axes<Reduction::min>, "", constant(1)},
-    {"Any", reduce_axes<Reduction::max>, "", constant(1)},
-    {"ArgMax", find_extreme<true>},
-    {"ArgMin", find_extreme<false>},
-    {"Bucketize", bucketize},
-    {"Cumprod", accumulate<Reduction::product>, "", constant(1)},
-    {"Cumsum", accumulate<Reduction::sum>, "", constant(1)},
-    {"EuclideanNorm", euclidean_norm, "", constant(1)},
-    {"HistogramFixedWidth", histogram},
-    {"InTopK",
-     [](const Call& in) { return is_among_best(in, in.builder().integers({in.integer("k")})); }},
-    {"InTopKV2", [](const Call& in) { return is_among_best(in, in[2]); }},
-    {"L2Loss", [](const Call& in) { return reduce_all(Reduction::sum, in[0] * in[0]) * 0.5; }, "",
-     ranks},
-    {"LogSoftmax", [](const Call& in) { return apply(op::Softmax{.logarithm = true}, {in[0]}); }},
-    {"LowerBound", search_sorted<true>},
-    {"Max", reduce_axes<Reduction::max>, "", constant(1)},
-    {"Mean", reduce_axes<Reduction::mean>, "", constant(1)},
-    {"Min", reduce_axes<Reduction::min>, "", constant(1)},
-    {"NthElement", nth_element},
-    {"Prod", reduce_axes<Reduction::product>, "", constant(1)},
-    {"Softmax", [](const Call& in) { return softmax(in[0]); }},
-    {"Sum", reduce_axes<Reduction::sum>, "", constant(1)},
-    {"TopK", [](const Call& in) { return top(in, in.builder().integers({in.integer("k")})); },
-     "sorted"},
-    {"TopKV2", [](const Call& in) { return top(in, in[1]); }, "sorted"},
-    {"UpperBound", search_sorted<false>},
-};
-
 }  // namespace
 
-Operators reduction_operators() { return operators; }
+Operators reduction_operators() {
+  static constexpr Operator operators[] = {
+      {"All", reduce_axes<Reduction::min>, "", constant(1)},
+      {"Any", reduce_axes<Reduction::max>, "", constant(1)},
+      {"ArgMax", find_extreme<true>},
+      {"ArgMin", find_extreme<false>},
+      {"Bucketize", bucketize},
+      {"Cumprod", accumulate<Reduction::product>, "", constant(1)},
+      {"Cumsum", accumulate<Reduction::sum>, "", constant(1)},
+      {"EuclideanNorm", euclidean_norm, "", constant(1)},
+      {"HistogramFixedWidth", histogram},
+      {"InTopK",
+       [](const Call& in) { return is_among_best(in, in.builder().integers({in.integer("k")})); }},
+      {"InTopKV2", [](const Call& in) { return is_among_best(in, in[2]); }},
+      {"L2Loss", [](const Call& in) { return reduce_all(Reduction::sum, in[0] * in[0]) * 0.5; }, "",
+       ranks},
+      {"LogSoftmax", [](const Call& in) { return apply(op::Softmax{.logarithm = true}, {in[0]}); }},
+      {"LowerBound", search_sorted<true>},
+      {"Max", reduce_axes<Reduction::max>, "", constant(1)},
+      {"Mean", reduce_axes<Reduction::mean>, "", constant(1)},
+      {"Min", reduce_axes<Reduction::min>, "", constant(1)},
+      {"NthElement", nth_element},
+      {"Prod", reduce_axes<Reduction::product>, "", constant(1)},
+      {"Softmax", [](const Call& in) { return softmax(in[0]); }},
+      {"Sum", reduce_axes<Reduction::sum>, "", constant(1)},
+      {"TopK", [](const Call& in) { return top(in, in.builder().integers({in.integer("k")})); },
+       "sorted"},
+      {"TopKV2", [](const Call& in) { return top(in, in[1]); }, "sorted"},
+      {"UpperBound", search_sorted<false>},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

@@ -199,16 +199,17 @@ Value scale_and_translate(const Call& in) {
   });
 }
 
-constexpr Operator operators[] = {
-    {"ResizeArea", resize_by_area},
-    {"ResizeBicubic", resize_cubic},
-    {"ResizeBilinear", resize_linear, "half_pixel_centers"},
-    {"ResizeNearestNeighbor", resize_nearest},
-    {"ScaleAndTranslate", scale_and_translate},
-};
-
 }  // namespace
 
-Operators resize_operators() { return operators; }
+Operators resize_operators() {
+  static constexpr Operator operators[] = {
+      {"ResizeArea", resize_by_area},
+      {"ResizeBicubic", resize_cubic},
+      {"ResizeBilinear", resize_linear, "half_pixel_centers"},
+      {"ResizeNearestNeighbor", resize_nearest},
+      {"ScaleAndTranslate", scale_and_translate},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

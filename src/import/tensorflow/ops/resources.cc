@@ -84,42 +84,12 @@ Value itself(const Call& in) { return in[0]; }
 Value sum(const Call& in) { return in[0] + in[1]; }
 Value difference(const Call& in) { return in[0] - in[1]; }
 Value gather_rows(const Call& in) { return as_operator("Gather", in); }
-Value gather_at(const Call& in) { return as_operator("GatherNd", in); }
+Value gather_variable_at(const Call& in) { return as_operator("GatherNd", in); }
 Value measure(const Call& in) { return as_operator("Shape", in); }
 
 Value add_at(const Call& in) { return as_operator("TensorScatterAdd", in); }
 Value replace_at(const Call& in) { return as_operator("TensorScatterUpdate", in); }
 Value replace_slice(const Call& in) { return as_operator("TensorStridedSliceUpdate", in); }
-
-constexpr ItemOperator operators[] = {
-    {"Assign", assign},
-    {"AssignAdd", update<sum>},
-    {"AssignAddVariableOp", update<sum>},
-    {"AssignSub", update<difference>},
-    {"AssignSubVariableOp", update<difference>},
-    {"AssignVariableOp", assign},
-    {"DisableCopyOnRead", do_nothing},
-    {"IsVariableInitialized", is_initialized},
-    {"ReadVariableOp", use<itself>},
-    {"ResourceGather", use<gather_rows>},
-    {"ResourceGatherNd", use<gather_at>},
-    {"ResourceScatterAdd", update<scatter_rows<Function::add>>},
-    {"ResourceScatterNdAdd", update<add_at>},
-    {"ResourceScatterNdUpdate", update<replace_at>},
-    {"ResourceScatterUpdate", update<scatter_rows<Function::identity>>},
-    {"ResourceStridedSliceAssign", update<replace_slice>},
-    {"RestoreV2", restore},
-    {"RngReadAndSkip", read_and_skip},
-    {"ScatterAdd", update<scatter_rows<Function::add>>},
-    {"ScatterUpdate", update<scatter_rows<Function::identity>>},
-    {"StridedSliceAssign", update<replace_slice>},
-    {"VarHandleOp", declare},
-    {"VarIsInitializedOp", is_initialized},
-    {"Variable", declare},
-    {"VariableShape", use<measure>},
-    {"VariableV2", declare},
-
-};
 
 }  // namespace
 
@@ -150,7 +120,38 @@ Value on_variable(Session& session, const NodeDef& node, Items inputs,
       .value;
 }
 
-ItemOperators resource_operators() { return operators; }
+ItemOperators resource_operators() {
+  static constexpr ItemOperator operators[] = {
+      {"Assign", assign},
+      {"AssignAdd", update<sum>},
+      {"AssignAddVariableOp", update<sum>},
+      {"AssignSub", update<difference>},
+      {"AssignSubVariableOp", update<difference>},
+      {"AssignVariableOp", assign},
+      {"DisableCopyOnRead", do_nothing},
+      {"IsVariableInitialized", is_initialized},
+      {"ReadVariableOp", use<itself>},
+      {"ResourceGather", use<gather_rows>},
+      {"ResourceGatherNd", use<gather_variable_at>},
+      {"ResourceScatterAdd", update<scatter_rows<Function::add>>},
+      {"ResourceScatterNdAdd", update<add_at>},
+      {"ResourceScatterNdUpdate", update<replace_at>},
+      {"ResourceScatterUpdate", update<scatter_rows<Function::identity>>},
+      {"ResourceStridedSliceAssign", update<replace_slice>},
+      {"RestoreV2", restore},
+      {"RngReadAndSkip", read_and_skip},
+      {"ScatterAdd", update<scatter_rows<Function::add>>},
+      {"ScatterUpdate", update<scatter_rows<Function::identity>>},
+      {"StridedSliceAssign", update<replace_slice>},
+      {"VarHandleOp", declare},
+      {"VarIsInitializedOp", is_initialized},
+      {"Variable", declare},
+      {"VariableShape", use<measure>},
+      {"VariableV2", declare},
+
+  };
+  return operators;
+}
 
 Resource& Session::resource(std::string_view name) {
   return resources_.try_emplace(name, Resource{name}).first->second;

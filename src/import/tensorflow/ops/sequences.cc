@@ -69,14 +69,15 @@ Values combine_sets(const Call& in) {
                       starts_run(sorted) & (kind == "intersection" ? shared : logical_not(shared)));
 }
 
-constexpr Operator operators[] = {
-    {"CTCBeamSearchDecoder", decode_with_beam},
-    {"CTCGreedyDecoder", decode_greedily},
-    {"DenseToDenseSetOperation", combine_sets},
-};
-
 }  // namespace
 
-Operators sequence_operators() { return operators; }
+Operators sequence_operators() {
+  static constexpr Operator operators[] = {
+      {"CTCBeamSearchDecoder", decode_with_beam},
+      {"CTCGreedyDecoder", decode_greedily},
+      {"DenseToDenseSetOperation", combine_sets},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

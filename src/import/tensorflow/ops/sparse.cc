@@ -144,39 +144,40 @@ Values unique(const Call& in) {
           segment_sums(full_like(kinds, 1), kinds, shape_of(found[0]))};
 }
 
-constexpr Operator operators[] = {
-    {"Bincount", [](const Call& in) { return count_values(in, reshape(in[0], Ints{-1})); }},
-
-    {"DenseBincount", [](const Call& in) { return count_values(in, in[0]); }},
-    {"SegmentMax", reduce_sorted<Function::maximum>},
-    {"SegmentMean",
-     [](const Call& in) {
-       return scaled_sums(in[0], in[1], count_for(in[1]), Function::identity);
-     }},
-    {"SegmentMin", reduce_sorted<Function::minimum>},
-    {"SegmentProd", reduce_sorted<Function::multiply>},
-    {"SegmentSum", reduce_sorted<Function::add>},
-    {"SegmentSumV2", reduce_unsorted<Function::add>},
-    {"SparseFillEmptyRows", fill_empty_rows},
-    {"SparseReshape", reshape_sparse},
-    {"SparseSegmentMean", embed_mean},
-    {"SparseSegmentMeanWithNumSegments", embed_mean},
-    {"SparseSegmentSqrtN", embed_root},
-    {"SparseSegmentSqrtNWithNumSegments", embed_root},
-    {"SparseSegmentSum", embed_sum},
-    {"SparseSegmentSumWithNumSegments", embed_sum},
-    {"SparseTensorDenseMatMul", multiply_sparse},
-    {"SparseToDense", densify},
-    {"Unique", unique},
-    {"UniqueWithCounts", unique},
-    {"UnsortedSegmentMax", reduce_unsorted<Function::maximum>},
-    {"UnsortedSegmentMin", reduce_unsorted<Function::minimum>},
-    {"UnsortedSegmentProd", reduce_unsorted<Function::multiply>},
-    {"UnsortedSegmentSum", reduce_unsorted<Function::add>},
-};
-
 }  // namespace
 
-Operators sparse_operators() { return operators; }
+Operators sparse_operators() {
+  static constexpr Operator operators[] = {
+      {"Bincount", [](const Call& in) { return count_values(in, reshape(in[0], Ints{-1})); }},
+
+      {"DenseBincount", [](const Call& in) { return count_values(in, in[0]); }},
+      {"SegmentMax", reduce_sorted<Function::maximum>},
+      {"SegmentMean",
+       [](const Call& in) {
+         return scaled_sums(in[0], in[1], count_for(in[1]), Function::identity);
+       }},
+      {"SegmentMin", reduce_sorted<Function::minimum>},
+      {"SegmentProd", reduce_sorted<Function::multiply>},
+      {"SegmentSum", reduce_sorted<Function::add>},
+      {"SegmentSumV2", reduce_unsorted<Function::add>},
+      {"SparseFillEmptyRows", fill_empty_rows},
+      {"SparseReshape", reshape_sparse},
+      {"SparseSegmentMean", embed_mean},
+      {"SparseSegmentMeanWithNumSegments", embed_mean},
+      {"SparseSegmentSqrtN", embed_root},
+      {"SparseSegmentSqrtNWithNumSegments", embed_root},
+      {"SparseSegmentSum", embed_sum},
+      {"SparseSegmentSumWithNumSegments", embed_sum},
+      {"SparseTensorDenseMatMul", multiply_sparse},
+      {"SparseToDense", densify},
+      {"Unique", unique},
+      {"UniqueWithCounts", unique},
+      {"UnsortedSegmentMax", reduce_unsorted<Function::maximum>},
+      {"UnsortedSegmentMin", reduce_unsorted<Function::minimum>},
+      {"UnsortedSegmentProd", reduce_unsorted<Function::multiply>},
+      {"UnsortedSegmentSum", reduce_unsorted<Function::add>},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

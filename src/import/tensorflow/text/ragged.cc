@@ -115,17 +115,18 @@ Values to_sparse(const Call& in) {
           concat({shape_of(in[0]) - 1, widest}, 0)};
 }
 
-constexpr Operator operators[] = {
-    {"RaggedBincount", count_ragged},
-    {"RaggedGather", gather_rows, "PARAMS_RAGGED_RANK OUTPUT_RAGGED_RANK"},
-    {"RaggedRange", ranges},
-    {"RaggedTensorToSparse", to_sparse, "RAGGED_RANK"},
-    {"RaggedTensorToTensor", to_dense, "num_row_partition_tensors"},
-    {"SparseBincount", count_sparse},
-};
-
 }  // namespace
 
-Operators ragged_operators() { return operators; }
+Operators ragged_operators() {
+  static constexpr Operator operators[] = {
+      {"RaggedBincount", count_ragged},
+      {"RaggedGather", gather_rows, "PARAMS_RAGGED_RANK OUTPUT_RAGGED_RANK"},
+      {"RaggedRange", ranges},
+      {"RaggedTensorToSparse", to_sparse, "RAGGED_RANK"},
+      {"RaggedTensorToTensor", to_dense, "num_row_partition_tensors"},
+      {"SparseBincount", count_sparse},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

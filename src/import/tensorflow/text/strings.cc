@@ -155,53 +155,54 @@ Values cross_or_hash(const Call& in) {
        .seed = in.integer("hash_key")});
 }
 
-constexpr Operator operators[] = {
-    {"AsString", format_numbers},
-    {"ReduceJoin", join_along},
-    {"RegexFullMatch", [](const Call& in) { return match(in, constant_text(in[1])); }},
-    {"RegexReplace",
-     [](const Call& in) { return replace(in, constant_text(in[1]), constant_text(in[2])); }},
-    {"SparseCross", cross_or_hash},
-    {"SparseCrossV2",
-     [](const Call& in) {
-       return cross(in, in.size() - 1, {.separator = constant_text(in[in.size() - 1])});
-     }},
-    {"StaticRegexFullMatch", [](const Call& in) { return match(in, in.text("pattern")); }},
-    {"StaticRegexReplace",
-     [](const Call& in) { return replace(in, in.text("pattern"), in.text("rewrite")); }},
-    {"StringJoin",
-     [](const Call& in) {
-       return apply(op::JoinStrings{{}, text_or_none(in, "separator")}, in.operands);
-     }},
-    {"StringLength",
-     [](const Call& in) {
-       return apply(op::MeasureStrings{{}, counts_characters(in)}, {in[0]});
-     }},
-    {"StringLower", change_case<text::Case::lower>},
-    {"StringNGrams", join_ngrams},
-    {"StringSplit", split_at_bytes},
-    {"StringSplitV2", split_at_text},
-    {"StringStrip", [](const Call& in) { return apply(op::StripBlanks{}, {in[0]}); }},
-    {"StringToHashBucketFast", hash},
-    {"StringToHashBucketStrong", hash},
-    {"StringToNumber",
-     [](const Call& in) {
-       return apply(
-           op::ParseNumbers{.to = in.dtype("out_type", DType::float32), .cuts_fractions = false},
-           {in[0]});
-     }},
-    {"StringUpper", change_case<text::Case::upper>},
-    {"Substr",
-     [](const Call& in) {
-       return apply(op::Substring{{}, counts_characters(in)}, in.range(0, 3));
-     }},
-    {"UnicodeDecode", decode},
-    {"UnicodeDecodeWithOffsets", decode},
-    {"UnicodeEncode", encode},
-};
-
 }  // namespace
 
-Operators string_operators() { return operators; }
+Operators string_operators() {
+  static constexpr Operator operators[] = {
+      {"AsString", format_numbers},
+      {"ReduceJoin", join_along},
+      {"RegexFullMatch", [](const Call& in) { return match(in, constant_text(in[1])); }},
+      {"RegexReplace",
+       [](const Call& in) { return replace(in, constant_text(in[1]), constant_text(in[2])); }},
+      {"SparseCross", cross_or_hash},
+      {"SparseCrossV2",
+       [](const Call& in) {
+         return cross(in, in.size() - 1, {.separator = constant_text(in[in.size() - 1])});
+       }},
+      {"StaticRegexFullMatch", [](const Call& in) { return match(in, in.text("pattern")); }},
+      {"StaticRegexReplace",
+       [](const Call& in) { return replace(in, in.text("pattern"), in.text("rewrite")); }},
+      {"StringJoin",
+       [](const Call& in) {
+         return apply(op::JoinStrings{{}, text_or_none(in, "separator")}, in.operands);
+       }},
+      {"StringLength",
+       [](const Call& in) {
+         return apply(op::MeasureStrings{{}, counts_characters(in)}, {in[0]});
+       }},
+      {"StringLower", change_case<text::Case::lower>},
+      {"StringNGrams", join_ngrams},
+      {"StringSplit", split_at_bytes},
+      {"StringSplitV2", split_at_text},
+      {"StringStrip", [](const Call& in) { return apply(op::StripBlanks{}, {in[0]}); }},
+      {"StringToHashBucketFast", hash},
+      {"StringToHashBucketStrong", hash},
+      {"StringToNumber",
+       [](const Call& in) {
+         return apply(
+             op::ParseNumbers{.to = in.dtype("out_type", DType::float32), .cuts_fractions = false},
+             {in[0]});
+       }},
+      {"StringUpper", change_case<text::Case::upper>},
+      {"Substr",
+       [](const Call& in) {
+         return apply(op::Substring{{}, counts_characters(in)}, in.range(0, 3));
+       }},
+      {"UnicodeDecode", decode},
+      {"UnicodeDecodeWithOffsets", decode},
+      {"UnicodeEncode", encode},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

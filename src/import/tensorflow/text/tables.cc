@@ -125,24 +125,25 @@ Value count(const Call& in, const text::SharedVocabulary& keys) {
   return in.builder().scalar(DType::int64, static_cast<double>(keys->distinct_count()));
 }
 
-constexpr ItemOperator operators[] = {
-    {"HashTable", declare_table},
-    {"HashTableV2", declare_table},
-    {"InitializeTable", fill_from_tensors},
-    {"InitializeTableFromTextFile", fill_from_file},
-    {"InitializeTableFromTextFileV2", fill_from_file},
-    {"InitializeTableV2", fill_from_tensors},
-    {"LookupTableFind", use<find>},
-    {"LookupTableFindV2", use<find>},
-    {"LookupTableImportV2", fill_from_tensors},
-    {"LookupTableSize", use<count>},
-    {"LookupTableSizeV2", use<count>},
-    {"MutableHashTableOfTensorsV2", declare_table},
-    {"MutableHashTableV2", declare_table},
-};
-
 }  // namespace
 
-ItemOperators table_operators() { return operators; }
+ItemOperators table_operators() {
+  static constexpr ItemOperator operators[] = {
+      {"HashTable", declare_table},
+      {"HashTableV2", declare_table},
+      {"InitializeTable", fill_from_tensors},
+      {"InitializeTableFromTextFile", fill_from_file},
+      {"InitializeTableFromTextFileV2", fill_from_file},
+      {"InitializeTableV2", fill_from_tensors},
+      {"LookupTableFind", use<find>},
+      {"LookupTableFindV2", use<find>},
+      {"LookupTableImportV2", fill_from_tensors},
+      {"LookupTableSize", use<count>},
+      {"LookupTableSizeV2", use<count>},
+      {"MutableHashTableOfTensorsV2", declare_table},
+      {"MutableHashTableV2", declare_table},
+  };
+  return operators;
+}
 
 }  // namespace forerun::import::tensorflow

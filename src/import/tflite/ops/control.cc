@@ -139,18 +139,19 @@ Values assign_variable(Operator& op) {
   return {};
 }
 
-constexpr Row table[] = {
-    {"ASSIGN_VARIABLE", assign_variable},
-    {"CALL_ONCE", initialize},
-    {"IF", branch},
-    {"READ_VARIABLE", read_variable},
-    {"STABLEHLO_COMPOSITE", composite},
-    {"VAR_HANDLE", variable_handle},
-    {"WHILE", loop},
-};
-
 }  // namespace
 
-std::span<const Row> control_operators() { return table; }
+std::span<const Row> control_operators() {
+  static constexpr Row table[] = {
+      {"ASSIGN_VARIABLE", assign_variable},
+      {"CALL_ONCE", initialize},
+      {"IF", branch},
+      {"READ_VARIABLE", read_variable},
+      {"STABLEHLO_COMPOSITE", composite},
+      {"VAR_HANDLE", variable_handle},
+      {"WHILE", loop},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::tflite

@@ -109,10 +109,11 @@ Values detection_post_process(Operator& op) {
   return {lay_out(corners, 4), column(found.classes), column(found.scores), found.count};
 }
 
-constexpr Row table[] = {{"TFLite_Detection_PostProcess", detection_post_process}};
-
 }  // namespace
 
-std::span<const Row> detection_operators() { return table; }
+std::span<const Row> detection_operators() {
+  static constexpr Row table[] = {{"TFLite_Detection_PostProcess", detection_post_process}};
+  return table;
+}
 
 }  // namespace forerun::import::tflite

@@ -129,37 +129,39 @@ Values suppress_boxes(Operator& op) {
   return {padded(indices), padded(select(chosen, gather(scores, indices), 0)), scalar(found[1])};
 }
 
-constexpr Row table[] = {
-    {"BROADCAST_ARGS", broadcast_shapes_of},
-    {"EMBEDDING_LOOKUP", look_up_embeddings},
-    {"GATHER", gather_along},
-    {"GATHER_ND", [](Operator& op) { return op.builder().add(op::GatherNd{}, op.raw_operands()); }},
-    {"MATRIX_DIAG", diagonal_matrix},
-    {"MATRIX_SET_DIAG", set_diagonal},
-    {"NON_MAX_SUPPRESSION_V4", suppress_boxes<false>},
-    {"NON_MAX_SUPPRESSION_V5", suppress_boxes<true>},
-    {"ONE_HOT",
-     [](Operator& op) {
-       const int64_t axis = op.options<schema::OneHot>().axis();
-       return Values{one_hot(op.raw(0), op.raw(1), op.raw(2), op.raw(3), axis)};
-     }},
-    {"RANGE", [](Operator& op) { return op.builder().add(op::Range{}, op.raw_operands()); }},
-    {"RANK", [](Operator& op) { return Values{scalar(shape_of(operand_shape(op)))}; }},
-    {"SCATTER_ND", scatter},
-    {"SEGMENT_SUM", sum_sorted_segments},
-    {"SHAPE", [](Operator& op) { return Values{operand_shape(op)}; }},
-    {"SPARSE_TO_DENSE", sparse_to_dense},
-    {"TOPK_V2", [](Operator& op) { return op.builder().add(op::TopK{}, op.raw_operands()); }},
-    {"UNIQUE", unique},
-    {"UNSORTED_SEGMENT_MAX", combine_segments<Function::maximum>},
-    {"UNSORTED_SEGMENT_MIN", combine_segments<Function::minimum>},
-    {"UNSORTED_SEGMENT_PROD", combine_segments<Function::multiply>},
-    {"UNSORTED_SEGMENT_SUM", combine_segments<Function::add>},
-    {"WHERE", [](Operator& op) { return Values{nonzero(op.raw(0))}; }},
-};
-
 }  // namespace
 
-std::span<const Row> indexing_operators() { return table; }
+std::span<const Row> indexing_operators() {
+  static constexpr Row table[] = {
+      {"BROADCAST_ARGS", broadcast_shapes_of},
+      {"EMBEDDING_LOOKUP", look_up_embeddings},
+      {"GATHER", gather_along},
+      {"GATHER_ND",
+       [](Operator& op) { return op.builder().add(op::GatherNd{}, op.raw_operands()); }},
+      {"MATRIX_DIAG", diagonal_matrix},
+      {"MATRIX_SET_DIAG", set_diagonal},
+      {"NON_MAX_SUPPRESSION_V4", suppress_boxes<false>},
+      {"NON_MAX_SUPPRESSION_V5", suppress_boxes<true>},
+      {"ONE_HOT",
+       [](Operator& op) {
+         const int64_t axis = op.options<schema::OneHot>().axis();
+         return Values{one_hot(op.raw(0), op.raw(1), op.raw(2), op.raw(3), axis)};
+       }},
+      {"RANGE", [](Operator& op) { return op.builder().add(op::Range{}, op.raw_operands()); }},
+      {"RANK", [](Operator& op) { return Values{scalar(shape_of(operand_shape(op)))}; }},
+      {"SCATTER_ND", scatter},
+      {"SEGMENT_SUM", sum_sorted_segments},
+      {"SHAPE", [](Operator& op) { return Values{operand_shape(op)}; }},
+      {"SPARSE_TO_DENSE", sparse_to_dense},
+      {"TOPK_V2", [](Operator& op) { return op.builder().add(op::TopK{}, op.raw_operands()); }},
+      {"UNIQUE", unique},
+      {"UNSORTED_SEGMENT_MAX", combine_segments<Function::maximum>},
+      {"UNSORTED_SEGMENT_MIN", combine_segments<Function::minimum>},
+      {"UNSORTED_SEGMENT_PROD", combine_segments<Function::multiply>},
+      {"UNSORTED_SEGMENT_SUM", combine_segments<Function::add>},
+      {"WHERE", [](Operator& op) { return Values{nonzero(op.raw(0))}; }},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::tflite

@@ -170,18 +170,19 @@ Values transform_landmarks(Operator& op) {
                  -1)};
 }
 
-constexpr Row table[] = {
-    {"Convolution2DTransposeBias", transpose_conv_with_bias},
-    {"Landmarks2TransformMatrix", crop_matrix},
-    {"MaxPoolingWithArgmax2D", max_pool_with_places},
-    {"MaxUnpooling2D", max_unpool},
-    {"Resampler", resample},
-    {"TransformLandmarks", transform_landmarks},
-    {"TransformTensorBilinear", crop_image},
-};
-
 }  // namespace
 
-std::span<const Row> mediapipe_operators() { return table; }
+std::span<const Row> mediapipe_operators() {
+  static constexpr Row table[] = {
+      {"Convolution2DTransposeBias", transpose_conv_with_bias},
+      {"Landmarks2TransformMatrix", crop_matrix},
+      {"MaxPoolingWithArgmax2D", max_pool_with_places},
+      {"MaxUnpooling2D", max_unpool},
+      {"Resampler", resample},
+      {"TransformLandmarks", transform_landmarks},
+      {"TransformTensorBilinear", crop_image},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::tflite

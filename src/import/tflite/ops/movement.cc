@@ -162,54 +162,56 @@ Values reverse_each_sequence(Operator& op) {
   return {reverse_sequences(op.raw(0), op.raw(1), options.step_axis(), options.batch_axis())};
 }
 
-constexpr Row table[] = {
-    {"BATCH_TO_SPACE_ND",
-     [](Operator& op) {
-       return Values{batch_to_space(op.raw(0), op.raw(1).integers(), op.raw(2))};
-     }},
-    {"BROADCAST_TO", [](Operator& op) { return Values{broadcast(op.raw(0), op.raw(1))}; }},
-    {"CONCATENATION", concatenate},
-    {"DEPTH_TO_SPACE",
-     [](Operator& op) {
-       return Values{depth_to_space(op.raw(0), op.options<schema::DepthToSpace>().block())};
-     }},
-    {"DYNAMIC_UPDATE_SLICE",
-     [](Operator& op) { return op.builder().add(op::DynamicUpdate{}, op.raw_operands()); }},
-    {"EXPAND_DIMS", along_axes<unsqueeze>},
-    {"FILL", [](Operator& op) { return Values{broadcast(op.as_result(1), op.raw(0))}; }},
-    {"MIRROR_PAD", pad_mirrored},
-    {"PACK", pack},
-    {"PAD", pad_constant},
-    {"PADV2", pad_constant},
-    {"RESHAPE", reshape_to},
-    {"REVERSE_SEQUENCE", reverse_each_sequence},
-    {"REVERSE_V2", along_axes<reverse_axes>},
-    {"SLICE", [](Operator& op) { return Values{slice_by_size(op.raw(0), op.raw(1), op.raw(2))}; }},
-    // This one pads with the real number zero.
-    {"SPACE_TO_BATCH_ND",
-     [](Operator& op) {
-       return Values{space_to_batch(op.real(0), op.raw(1).integers(), op.raw(2))};
-     }},
-    {"SPACE_TO_DEPTH",
-     [](Operator& op) {
-       return Values{space_to_depth(op.raw(0), op.options<schema::SpaceToDepth>().block())};
-     }},
-    {"SPLIT", [](Operator& op) { return split(op.raw(1), op.integer(0), op.output_count()); }},
-    {"SPLIT_V",
-     [](Operator& op) { return split(op.raw(0), op.integer(2), op.raw(1), op.output_count()); }},
-    {"SQUEEZE",
-     [](Operator& op) {
-       const op::Squeeze drop{to_ints(op.options<schema::Squeeze>().axes())};
-       return Values{apply(drop, {op.raw(0)})};
-     }},
-    {"STRIDED_SLICE", slice_with_strides},
-    {"TILE", [](Operator& op) { return op.builder().add(op::Tile{}, op.raw_operands()); }},
-    {"TRANSPOSE", along_axes<permute>},
-    {"UNPACK", unpack},
-};
-
 }  // namespace
 
-std::span<const Row> movement_operators() { return table; }
+std::span<const Row> movement_operators() {
+  static constexpr Row table[] = {
+      {"BATCH_TO_SPACE_ND",
+       [](Operator& op) {
+         return Values{batch_to_space(op.raw(0), op.raw(1).integers(), op.raw(2))};
+       }},
+      {"BROADCAST_TO", [](Operator& op) { return Values{broadcast(op.raw(0), op.raw(1))}; }},
+      {"CONCATENATION", concatenate},
+      {"DEPTH_TO_SPACE",
+       [](Operator& op) {
+         return Values{depth_to_space(op.raw(0), op.options<schema::DepthToSpace>().block())};
+       }},
+      {"DYNAMIC_UPDATE_SLICE",
+       [](Operator& op) { return op.builder().add(op::DynamicUpdate{}, op.raw_operands()); }},
+      {"EXPAND_DIMS", along_axes<unsqueeze>},
+      {"FILL", [](Operator& op) { return Values{broadcast(op.as_result(1), op.raw(0))}; }},
+      {"MIRROR_PAD", pad_mirrored},
+      {"PACK", pack},
+      {"PAD", pad_constant},
+      {"PADV2", pad_constant},
+      {"RESHAPE", reshape_to},
+      {"REVERSE_SEQUENCE", reverse_each_sequence},
+      {"REVERSE_V2", along_axes<reverse_axes>},
+      {"SLICE",
+       [](Operator& op) { return Values{slice_by_size(op.raw(0), op.raw(1), op.raw(2))}; }},
+      // This one pads with the real number zero.
+      {"SPACE_TO_BATCH_ND",
+       [](Operator& op) {
+         return Values{space_to_batch(op.real(0), op.raw(1).integers(), op.raw(2))};
+       }},
+      {"SPACE_TO_DEPTH",
+       [](Operator& op) {
+         return Values{space_to_depth(op.raw(0), op.options<schema::SpaceToDepth>().block())};
+       }},
+      {"SPLIT", [](Operator& op) { return split(op.raw(1), op.integer(0), op.output_count()); }},
+      {"SPLIT_V",
+       [](Operator& op) { return split(op.raw(0), op.integer(2), op.raw(1), op.output_count()); }},
+      {"SQUEEZE",
+       [](Operator& op) {
+         const op::Squeeze drop{to_ints(op.options<schema::Squeeze>().axes())};
+         return Values{apply(drop, {op.raw(0)})};
+       }},
+      {"STRIDED_SLICE", slice_with_strides},
+      {"TILE", [](Operator& op) { return op.builder().add(op::Tile{}, op.raw_operands()); }},
+      {"TRANSPOSE", along_axes<permute>},
+      {"UNPACK", unpack},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::tflite

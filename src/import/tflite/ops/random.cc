@@ -25,14 +25,15 @@ Values multinomial(Operator& op) {
                                     {op.real(0), op.raw(1)});
 }
 
-constexpr Row table[] = {
-    {"MULTINOMIAL", multinomial},
-    {"RANDOM_STANDARD_NORMAL", random_numbers<Noise::normal>},
-    {"RANDOM_UNIFORM", random_numbers<Noise::uniform>},
-};
-
 }  // namespace
 
-std::span<const Row> random_operators() { return table; }
+std::span<const Row> random_operators() {
+  static constexpr Row table[] = {
+      {"MULTINOMIAL", multinomial},
+      {"RANDOM_STANDARD_NORMAL", random_numbers<Noise::normal>},
+      {"RANDOM_UNIFORM", random_numbers<Noise::uniform>},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::tflite

@@ -272,18 +272,19 @@ Values doubting_state(Operator& op) {
   return lower(op);
 }
 
-constexpr Row table[] = {
-    {"BIDIRECTIONAL_SEQUENCE_LSTM", doubting_state<lstm_both_ways>},
-    {"BIDIRECTIONAL_SEQUENCE_RNN", doubting_state<rnn_both_ways>},
-    {"LSTM", lstm_cell},
-    {"RNN", rnn_cell},
-    {"SVDF", svdf},
-    {"UNIDIRECTIONAL_SEQUENCE_LSTM", doubting_state<lstm_sequence>},
-    {"UNIDIRECTIONAL_SEQUENCE_RNN", doubting_state<rnn_sequence>},
-};
-
 }  // namespace
 
-std::span<const Row> recurrent_operators() { return table; }
+std::span<const Row> recurrent_operators() {
+  static constexpr Row table[] = {
+      {"BIDIRECTIONAL_SEQUENCE_LSTM", doubting_state<lstm_both_ways>},
+      {"BIDIRECTIONAL_SEQUENCE_RNN", doubting_state<rnn_both_ways>},
+      {"LSTM", lstm_cell},
+      {"RNN", rnn_cell},
+      {"SVDF", svdf},
+      {"UNIDIRECTIONAL_SEQUENCE_LSTM", doubting_state<lstm_sequence>},
+      {"UNIDIRECTIONAL_SEQUENCE_RNN", doubting_state<rnn_sequence>},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::tflite

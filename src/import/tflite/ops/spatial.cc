@@ -134,24 +134,25 @@ Values resize_nearest(Operator& op) {
   return {apply(resize, {op.real(0), op.raw(1)})};
 }
 
-constexpr Row table[] = {
-    {"AVERAGE_POOL_2D", pool_2d<op::Pool::average>},
-    {"CONV_2D", conv_2d},
-    {"CONV_3D", [](Operator& op) { return convolve<schema::Conv3d>(op, op.weights(1), 1); }},
-    {"CONV_3D_TRANSPOSE",
-     [](Operator& op) {
-       return convolve_transposed<schema::Conv3d>(op, {0, 1, 2, 4, 3});
-     }},
-    {"DEPTHWISE_CONV_2D", depthwise_conv_2d},
-    {"L2_POOL_2D", pool_l2},
-    {"MAX_POOL_2D", pool_2d<op::Pool::max>},
-    {"RESIZE_BILINEAR", resize_bilinear},
-    {"RESIZE_NEAREST_NEIGHBOR", resize_nearest},
-    {"TRANSPOSE_CONV", transpose_conv},
-};
-
 }  // namespace
 
-std::span<const Row> spatial_operators() { return table; }
+std::span<const Row> spatial_operators() {
+  static constexpr Row table[] = {
+      {"AVERAGE_POOL_2D", pool_2d<op::Pool::average>},
+      {"CONV_2D", conv_2d},
+      {"CONV_3D", [](Operator& op) { return convolve<schema::Conv3d>(op, op.weights(1), 1); }},
+      {"CONV_3D_TRANSPOSE",
+       [](Operator& op) {
+         return convolve_transposed<schema::Conv3d>(op, {0, 1, 2, 4, 3});
+       }},
+      {"DEPTHWISE_CONV_2D", depthwise_conv_2d},
+      {"L2_POOL_2D", pool_l2},
+      {"MAX_POOL_2D", pool_2d<op::Pool::max>},
+      {"RESIZE_BILINEAR", resize_bilinear},
+      {"RESIZE_NEAREST_NEIGHBOR", resize_nearest},
+      {"TRANSPOSE_CONV", transpose_conv},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::tflite

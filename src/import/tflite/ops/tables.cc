@@ -34,18 +34,19 @@ Values find(Operator& op) {
   return {forerun::text::look_up(op.raw(1), keys, values, reshape(op.raw(2), Ints{}))};
 }
 
-constexpr Row table[] = {
-    {"HASHTABLE", table_handle},
-    {"HASHTABLE_FIND", find},
-    {"HASHTABLE_IMPORT", fill},
-    {"HASHTABLE_SIZE",
-     [](Operator& op) {
-       return Values{op.builder().integers({table_of(op).keys->distinct_count()})};
-     }},
-};
-
 }  // namespace
 
-std::span<const Row> table_operators() { return table; }
+std::span<const Row> table_operators() {
+  static constexpr Row table[] = {
+      {"HASHTABLE", table_handle},
+      {"HASHTABLE_FIND", find},
+      {"HASHTABLE_IMPORT", fill},
+      {"HASHTABLE_SIZE",
+       [](Operator& op) {
+         return Values{op.builder().integers({table_of(op).keys->distinct_count()})};
+       }},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::tflite

@@ -87,88 +87,89 @@ constexpr Operator row(std::string_view name, Lower lower, std::string_view para
   return {name, lower, parameters, traits | keeps_layout};
 }
 
-constexpr Operator table[] = {
-    {"alpha_dropout", lower_dropout, "input p train", aliases},
-    row(
-        "celu",
-        [](Call& call) {
-          const double alpha = call.number("alpha", 1);
-          return exponential_unit(call[0], alpha, 1, 1 / alpha);
-        },
-        "self alpha"),
-    {"dropout", lower_dropout, "input p train", aliases},
-    row(
-        "elu",
-        [](Call& call) {
-          return exponential_unit(call[0], call.number("alpha", 1), call.number("scale", 1),
-                                  call.number("input_scale", 1));
-        },
-        "self alpha scale input_scale"),
-    {"feature_alpha_dropout", lower_dropout, "input p train", aliases},
-    {"feature_dropout", lower_dropout, "input p train", aliases},
-    row(
-        "gelu",
-        [](Call& call) {
-          return map(call.choice("approximate", {"none", "tanh"}) == 0 ? F::gelu : F::gelu_tanh,
-                     call[0]);
-        },
-        "self approximate"),
-    {"glu", lower_glu, "self dim"},
-    row(
-        "hardshrink", [](Call& call) { return shrink(call, false); }, "self lambd"),
-    row(
-        "hardsigmoid",
-        [](Call& call) {
-          return bounded(call, {F::hard_sigmoid, 1.0F / 6, 0.5F}, 0);
-        },
-        "self", quantizes),
-    row("hardswish", plain_function<F::hard_swish>),
-    row(
-        "hardtanh",
-        [](Call& call) {
-          return clamp(call[0], call.real("min_val", -1), call.real("max_val", 1));
-        },
-        "self min_val max_val"),
-    row(
-        "leaky_relu",
-        [](Call& call) {
-          return map({F::leaky_relu, call.real("negative_slope", 0.01F)}, call[0]);
-        },
-        "self negative_slope"),
-    row("log_sigmoid", [](Call& call) { return -map(F::softplus, -call[0]); }),
-    {"log_sigmoid_forward",
-     [](Call& call) {
-       return Values{-map(F::softplus, -call[0]), call[0]};
-     }},
-    row("mish", [](Call& call) { return call[0] * map(F::tanh, map(F::softplus, call[0])); }),
-    {"native_dropout", lower_native_dropout, "input p train"},
-    row("prelu", lower_prelu, "self weight"),
-    row("relu", [](Call& call) { return relu(call[0]); }),
-    row("relu6", [](Call& call) { return clamp(call[0], 0, 6); }),
-    row("rrelu", lower_rrelu, "self lower upper training generator"),
-    {"rrelu_with_noise_functional", lower_rrelu_with_noise, "self noise lower upper training"},
-    row("selu",
-        [](Call& call) {
-          return exponential_unit(call[0], 1.6732632423543772, 1.0507009873554805, 1);
-        }),
-    row(
-        "sigmoid", [](Call& call) { return bounded(call, {F::sigmoid}, 0); }, "self", quantizes),
-    row("silu", plain_function<F::swish>),
-    row("softplus", lower_softplus, "self beta threshold"),
-    row(
-        "softshrink", [](Call& call) { return shrink(call, true); }, "self lambd"),
-    row(
-        "tanh", [](Call& call) { return bounded(call, {F::tanh}, -1); }, "self", quantizes),
-    row(
-        "threshold",
-        [](Call& call) {
-          return select(less_equal(call[0], call.number(1)), call.number(2), call[0]);
-        },
-        "self threshold value"),
-};
-
 }  // namespace
 
-Operators activation_operators() { return table; }
+Operators activation_operators() {
+  static constexpr Operator table[] = {
+      {"alpha_dropout", lower_dropout, "input p train", aliases},
+      row(
+          "celu",
+          [](Call& call) {
+            const double alpha = call.number("alpha", 1);
+            return exponential_unit(call[0], alpha, 1, 1 / alpha);
+          },
+          "self alpha"),
+      {"dropout", lower_dropout, "input p train", aliases},
+      row(
+          "elu",
+          [](Call& call) {
+            return exponential_unit(call[0], call.number("alpha", 1), call.number("scale", 1),
+                                    call.number("input_scale", 1));
+          },
+          "self alpha scale input_scale"),
+      {"feature_alpha_dropout", lower_dropout, "input p train", aliases},
+      {"feature_dropout", lower_dropout, "input p train", aliases},
+      row(
+          "gelu",
+          [](Call& call) {
+            return map(call.choice("approximate", {"none", "tanh"}) == 0 ? F::gelu : F::gelu_tanh,
+                       call[0]);
+          },
+          "self approximate"),
+      {"glu", lower_glu, "self dim"},
+      row(
+          "hardshrink", [](Call& call) { return shrink(call, false); }, "self lambd"),
+      row(
+          "hardsigmoid",
+          [](Call& call) {
+            return bounded(call, {F::hard_sigmoid, 1.0F / 6, 0.5F}, 0);
+          },
+          "self", quantizes),
+      row("hardswish", plain_function<F::hard_swish>),
+      row(
+          "hardtanh",
+          [](Call& call) {
+            return clamp(call[0], call.real("min_val", -1), call.real("max_val", 1));
+          },
+          "self min_val max_val"),
+      row(
+          "leaky_relu",
+          [](Call& call) {
+            return map({F::leaky_relu, call.real("negative_slope", 0.01F)}, call[0]);
+          },
+          "self negative_slope"),
+      row("log_sigmoid", [](Call& call) { return -map(F::softplus, -call[0]); }),
+      {"log_sigmoid_forward",
+       [](Call& call) {
+         return Values{-map(F::softplus, -call[0]), call[0]};
+       }},
+      row("mish", [](Call& call) { return call[0] * map(F::tanh, map(F::softplus, call[0])); }),
+      {"native_dropout", lower_native_dropout, "input p train"},
+      row("prelu", lower_prelu, "self weight"),
+      row("relu", [](Call& call) { return relu(call[0]); }),
+      row("relu6", [](Call& call) { return clamp(call[0], 0, 6); }),
+      row("rrelu", lower_rrelu, "self lower upper training generator"),
+      {"rrelu_with_noise_functional", lower_rrelu_with_noise, "self noise lower upper training"},
+      row("selu",
+          [](Call& call) {
+            return exponential_unit(call[0], 1.6732632423543772, 1.0507009873554805, 1);
+          }),
+      row(
+          "sigmoid", [](Call& call) { return bounded(call, {F::sigmoid}, 0); }, "self", quantizes),
+      row("silu", plain_function<F::swish>),
+      row("softplus", lower_softplus, "self beta threshold"),
+      row(
+          "softshrink", [](Call& call) { return shrink(call, true); }, "self lambd"),
+      row(
+          "tanh", [](Call& call) { return bounded(call, {F::tanh}, -1); }, "self", quantizes),
+      row(
+          "threshold",
+          [](Call& call) {
+            return select(less_equal(call[0], call.number(1)), call.number(2), call[0]);
+          },
+          "self threshold value"),
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

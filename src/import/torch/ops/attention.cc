@@ -141,36 +141,37 @@ Value lower_to_padded_tensor(Call& call) {
   return select(unsqueeze(present, {2}), call[0], call.number("padding"));
 }
 
-constexpr Operator table[] = {
-    {"_native_multi_head_attention", lower_multi_head_attention,
-     "query key value embed_dim num_heads qkv_weight qkv_bias proj_weight proj_bias mask "
-     "need_weights average_attn_weights mask_type"},
-    {"_nested_tensor_from_mask",
-     [](Call& call) { return Result(nested(call, call[0], aligned_left(call))); },
-     "t mask mask_check"},
-    {"_nested_tensor_from_mask_left_aligned",
-     [](Call& call) {
-       return Result(Item::of_number(
-           reduce_all(Reduction::min, equal(aligned_left(call), call.operand(1, DType::boolean)))));
-     },
-     "t mask"},
-    {"_scaled_dot_product_flash_attention_for_cpu",
-     [](Call& call) {
-       return Values{lower_scaled_dot_product(call), Value()};
-     },
-     "query key value dropout_p is_causal attn_mask scale"},
-    {"_transformer_encoder_layer_fwd", lower_encoder_layer,
-     "src embed_dim num_heads qkv_weight qkv_bias proj_weight proj_bias use_gelu norm_first eps "
-     "norm_weight_1 "
-     "norm_bias_1 norm_weight_2 norm_bias_2 ffn_weight_1 ffn_bias_1 ffn_weight_2 ffn_bias_2 mask "
-     "mask_type"},
-    {"scaled_dot_product_attention", lower_scaled_dot_product,
-     "query key value attn_mask dropout_p is_causal scale enable_gqa"},
-    {"to_padded_tensor", lower_to_padded_tensor, "self padding output_size"},
-};
-
 }  // namespace
 
-Operators attention_operators() { return table; }
+Operators attention_operators() {
+  static constexpr Operator table[] = {
+      {"_native_multi_head_attention", lower_multi_head_attention,
+       "query key value embed_dim num_heads qkv_weight qkv_bias proj_weight proj_bias mask "
+       "need_weights average_attn_weights mask_type"},
+      {"_nested_tensor_from_mask",
+       [](Call& call) { return Result(nested(call, call[0], aligned_left(call))); },
+       "t mask mask_check"},
+      {"_nested_tensor_from_mask_left_aligned",
+       [](Call& call) {
+         return Result(Item::of_number(reduce_all(
+             Reduction::min, equal(aligned_left(call), call.operand(1, DType::boolean)))));
+       },
+       "t mask"},
+      {"_scaled_dot_product_flash_attention_for_cpu",
+       [](Call& call) {
+         return Values{lower_scaled_dot_product(call), Value()};
+       },
+       "query key value dropout_p is_causal attn_mask scale"},
+      {"_transformer_encoder_layer_fwd", lower_encoder_layer,
+       "src embed_dim num_heads qkv_weight qkv_bias proj_weight proj_bias use_gelu norm_first eps "
+       "norm_weight_1 "
+       "norm_bias_1 norm_weight_2 norm_bias_2 ffn_weight_1 ffn_bias_1 ffn_weight_2 ffn_bias_2 mask "
+       "mask_type"},
+      {"scaled_dot_product_attention", lower_scaled_dot_product,
+       "query key value attn_mask dropout_p is_causal scale enable_gqa"},
+      {"to_padded_tensor", lower_to_padded_tensor, "self padding output_size"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

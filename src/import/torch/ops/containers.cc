@@ -253,63 +253,65 @@ Result format(Call& call) {
 
 Result never(Call& /*call*/) { return Item::of_flag(false); }
 
-constexpr Operator row(std::string_view name, Lower lower, std::string_view parameters = "...") {
+constexpr Operator structural_row(std::string_view name, Lower lower,
+                                  std::string_view parameters = "...") {
   return {name, lower, parameters, structural};
 }
 
-constexpr Operator table[] = {
-    row("Delete", on_container<pop, 1, true>),
-    row("__getitem__", on_container<get_item, 1>),
-    row("__is__", identity<true>),
-    row("__isnot__", identity<false>),
-    row("_set_item", on_container<set_item, 1, true>),
-    row("_unwrap_optional", self),
-    row("add_", on_container<extend, 1, true>),
-    row("append", on_container<append>),
-    row("clear", on_container<clear>),
-    row("copy", copy),
-    row("device", self),
-    row("dict", on_container<make_dict>),
-    row("extend", on_container<extend, 1, true>),
-    row("format", format),
-    row("get", on_container<get_or_default, 1>),
-    {"index", index_of, "self el"},
-    row("insert", on_container<insert, 1, true>),
-    row("is_autocast_cpu_enabled", never),
-    row("is_autocast_enabled", never),
-    row("is_grad_enabled", never),
-    row("items", on_container<entries>),
-    row("keys", on_container<keys>),
-    row("len", length),
-    row("list", on_container<values>),
-    row("pop", on_container<pop, 1, true>),
-    row("prim::type", self),
-    row("prim::unchecked_unwrap_optional", self),
-    row("profiler::_record_function_enter", nothing_back),
-    row("profiler::_record_function_enter_new", nothing_back),
-    row("profiler::_record_function_exit", nothing_back),
-    row("reverse", on_container<reverse_list>),
-    row("set_grad_enabled", nothing_back),
-    row("slice", slice_list, "l start end step"),
-    row("sort", sort_list, "self reverse"),
-    {"sorted", sorted},
-    {"startswith",
-     [](Call& call) {
-       return Result(Item::of_flag(call.text(0, "").starts_with(call.text(1, ""))));
-     },
-     "self substr"},
-    {"str",
-     [](Call& call) {
-       return Result(call.heap().text(to_string(call.trace().settle(call.item(0)))));
-     }},
-    row("update", on_container<update, 1, true>),
-    row("values", on_container<values>),
-    row("wait", self),
-    row("warn", nothing_back, "message stacklevel ..."),
-};
-
 }  // namespace
 
-Operators container_operators() { return table; }
+Operators container_operators() {
+  static constexpr Operator table[] = {
+      structural_row("Delete", on_container<pop, 1, true>),
+      structural_row("__getitem__", on_container<get_item, 1>),
+      structural_row("__is__", identity<true>),
+      structural_row("__isnot__", identity<false>),
+      structural_row("_set_item", on_container<set_item, 1, true>),
+      structural_row("_unwrap_optional", self),
+      structural_row("add_", on_container<extend, 1, true>),
+      structural_row("append", on_container<append>),
+      structural_row("clear", on_container<clear>),
+      structural_row("copy", copy),
+      structural_row("device", self),
+      structural_row("dict", on_container<make_dict>),
+      structural_row("extend", on_container<extend, 1, true>),
+      structural_row("format", format),
+      structural_row("get", on_container<get_or_default, 1>),
+      {"index", index_of, "self el"},
+      structural_row("insert", on_container<insert, 1, true>),
+      structural_row("is_autocast_cpu_enabled", never),
+      structural_row("is_autocast_enabled", never),
+      structural_row("is_grad_enabled", never),
+      structural_row("items", on_container<entries>),
+      structural_row("keys", on_container<keys>),
+      structural_row("len", length),
+      structural_row("list", on_container<values>),
+      structural_row("pop", on_container<pop, 1, true>),
+      structural_row("prim::type", self),
+      structural_row("prim::unchecked_unwrap_optional", self),
+      structural_row("profiler::_record_function_enter", nothing_back),
+      structural_row("profiler::_record_function_enter_new", nothing_back),
+      structural_row("profiler::_record_function_exit", nothing_back),
+      structural_row("reverse", on_container<reverse_list>),
+      structural_row("set_grad_enabled", nothing_back),
+      structural_row("slice", slice_list, "l start end step"),
+      structural_row("sort", sort_list, "self reverse"),
+      {"sorted", sorted},
+      {"startswith",
+       [](Call& call) {
+         return Result(Item::of_flag(call.text(0, "").starts_with(call.text(1, ""))));
+       },
+       "self substr"},
+      {"str",
+       [](Call& call) {
+         return Result(call.heap().text(to_string(call.trace().settle(call.item(0)))));
+       }},
+      structural_row("update", on_container<update, 1, true>),
+      structural_row("values", on_container<values>),
+      structural_row("wait", self),
+      structural_row("warn", nothing_back, "message stacklevel ..."),
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

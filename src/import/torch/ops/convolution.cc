@@ -62,26 +62,27 @@ constexpr std::string_view general_parameters =
     "input weight bias stride padding dilation transposed output_padding groups benchmark "
     "deterministic cudnn_enabled allow_tf32";
 
-constexpr Operator table[] = {
-    {"_convolution", lower_convolution<false>, general_parameters},
-    {"_convolution_mode", lower_convolution<false>, plain_parameters},
-    {"col2im", lower_col2im, "self output_size kernel_size dilation padding stride"},
-    {"conv1d", lower_convolution<false>, plain_parameters},
-    {"conv2d", lower_convolution<false>, plain_parameters},
-    {"conv3d", lower_convolution<false>, plain_parameters},
-    {"conv_transpose1d", lower_convolution<true>, transposed_parameters},
-    {"conv_transpose2d", lower_convolution<true>, transposed_parameters},
-    {"conv_transpose3d", lower_convolution<true>, transposed_parameters},
-    {"convolution", lower_convolution<false>, general_parameters},
-    {"im2col", lower_im2col, "self kernel_size dilation padding stride"},
-    {"torchvision::deform_conv2d", lower_deform_conv2d,
-     "input weight offset mask bias stride_h stride_w pad_h pad_w dilation_h dilation_w groups "
-     "offset_groups use_mask"},
-};
-
 }  // namespace
 
-Operators convolution_operators() { return table; }
+Operators convolution_operators() {
+  static constexpr Operator table[] = {
+      {"_convolution", lower_convolution<false>, general_parameters},
+      {"_convolution_mode", lower_convolution<false>, plain_parameters},
+      {"col2im", lower_col2im, "self output_size kernel_size dilation padding stride"},
+      {"conv1d", lower_convolution<false>, plain_parameters},
+      {"conv2d", lower_convolution<false>, plain_parameters},
+      {"conv3d", lower_convolution<false>, plain_parameters},
+      {"conv_transpose1d", lower_convolution<true>, transposed_parameters},
+      {"conv_transpose2d", lower_convolution<true>, transposed_parameters},
+      {"conv_transpose3d", lower_convolution<true>, transposed_parameters},
+      {"convolution", lower_convolution<false>, general_parameters},
+      {"im2col", lower_im2col, "self kernel_size dilation padding stride"},
+      {"torchvision::deform_conv2d", lower_deform_conv2d,
+       "input weight offset mask bias stride_h stride_w pad_h pad_w dilation_h dilation_w groups "
+       "offset_groups use_mask"},
+  };
+  return table;
+}
 
 Value convolve(const Convolution& convolution, Value x, Value weights, Value bias) {
   const int64_t spatial = weights.rank() - 2;

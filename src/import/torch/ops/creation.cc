@@ -151,66 +151,67 @@ Value cosine_window(Call& call, double first, double second, double level) {
               dtype);
 }
 
-constexpr Operator table[] = {
-    {"arange", lower_arange, "_ _ step dtype"},
-    {"as_tensor", lower_tensor, "data dtype"},
-    {"bernoulli", lower_bernoulli, "self p"},
-    {"blackman_window", [](Call& call) { return cosine_window(call, 0.5, 0.08, 0.42); },
-     "window_length periodic dtype"},
-    {"empty", fill_with<from_size, 0>, "size dtype"},
-    {"empty_like", fill_with<like_self, 0>, "self dtype"},
-    {"empty_permuted", fill_with<from_size, 0>, "size physical_layout dtype"},
-    {"empty_strided", fill_with<from_size, 0>, "size stride dtype"},
-    {"eye", lower_eye, "n m dtype"},
-    {"fill", lower_full<like_self>, "self fill_value"},
-    {"full", lower_full<from_size>, "size fill_value dtype"},
-    {"full_like", lower_full<like_self>, "self fill_value dtype"},
-    {"hamming_window",
-     [](Call& call) {
-       return cosine_window(call, call.number("beta", 0.46), 0, call.number("alpha", 0.54));
-     },
-     "window_length periodic alpha beta dtype"},
-    {"hann_window", [](Call& call) { return cosine_window(call, 0.5, 0, 0.5); },
-     "window_length periodic dtype"},
-    {"linspace", lower_linspace, "start end steps dtype"},
-    {"logspace", [](Call& call) { return power(call.number("base", 10), lower_linspace(call)); },
-     "start end steps base dtype"},
-    {"multinomial", lower_multinomial, "self num_samples replacement"},
-    {"new_empty", fill_with<new_of_self, 0>, "self size dtype"},
-    {"new_empty_strided", fill_with<new_of_self, 0>, "self size stride dtype"},
-    {"new_full", lower_full<new_of_self>, "self size fill_value dtype"},
-    {"new_ones", fill_with<new_of_self, 1>, "self size dtype"},
-    {"new_zeros", fill_with<new_of_self, 0>, "self size dtype"},
-    {"normal", lower_normal, "mean std size"},
-    {"normal_functional",
-     [](Call& call) {
-       return noise_like(call[0], Noise::normal) * call.number("std", 1) + call.number("mean", 0);
-     },
-     "self mean std"},
-    {"ones", fill_with<from_size, 1>, "size dtype"},
-    {"ones_like", fill_with<like_self, 1>, "self dtype"},
-    {"rand", lower_random<from_size, Noise::uniform>, "size dtype"},
-    {"rand_like", lower_random<like_self, Noise::uniform>, "self dtype"},
-    {"randint", lower_randint, "_ _ _ dtype"},
-    {"randn", lower_random<from_size, Noise::normal>, "size dtype"},
-    {"randn_like", lower_random<like_self, Noise::normal>, "self dtype"},
-    {"randperm", lower_randperm, "n dtype"},
-    {"scalar_tensor",
-     [](Call& call) { return call.operand(0, call.dtype("dtype", DType::float32)); }, "s dtype"},
-    {"tensor", lower_tensor, "data dtype"},
-    {"uniform",
-     [](Call& call) {
-       const double low = call.number("from", 0);
-       return noise_like(call[0], Noise::uniform) * (call.number("to", 1) - low) + low;
-     },
-     "self from to"},
-    {"zero", fill_with<like_self, 0>},
-    {"zeros", fill_with<from_size, 0>, "size dtype"},
-    {"zeros_like", fill_with<like_self, 0>, "self dtype"},
-};
-
 }  // namespace
 
-Operators creation_operators() { return table; }
+Operators creation_operators() {
+  static constexpr Operator table[] = {
+      {"arange", lower_arange, "_ _ step dtype"},
+      {"as_tensor", lower_tensor, "data dtype"},
+      {"bernoulli", lower_bernoulli, "self p"},
+      {"blackman_window", [](Call& call) { return cosine_window(call, 0.5, 0.08, 0.42); },
+       "window_length periodic dtype"},
+      {"empty", fill_with<from_size, 0>, "size dtype"},
+      {"empty_like", fill_with<like_self, 0>, "self dtype"},
+      {"empty_permuted", fill_with<from_size, 0>, "size physical_layout dtype"},
+      {"empty_strided", fill_with<from_size, 0>, "size stride dtype"},
+      {"eye", lower_eye, "n m dtype"},
+      {"fill", lower_full<like_self>, "self fill_value"},
+      {"full", lower_full<from_size>, "size fill_value dtype"},
+      {"full_like", lower_full<like_self>, "self fill_value dtype"},
+      {"hamming_window",
+       [](Call& call) {
+         return cosine_window(call, call.number("beta", 0.46), 0, call.number("alpha", 0.54));
+       },
+       "window_length periodic alpha beta dtype"},
+      {"hann_window", [](Call& call) { return cosine_window(call, 0.5, 0, 0.5); },
+       "window_length periodic dtype"},
+      {"linspace", lower_linspace, "start end steps dtype"},
+      {"logspace", [](Call& call) { return power(call.number("base", 10), lower_linspace(call)); },
+       "start end steps base dtype"},
+      {"multinomial", lower_multinomial, "self num_samples replacement"},
+      {"new_empty", fill_with<new_of_self, 0>, "self size dtype"},
+      {"new_empty_strided", fill_with<new_of_self, 0>, "self size stride dtype"},
+      {"new_full", lower_full<new_of_self>, "self size fill_value dtype"},
+      {"new_ones", fill_with<new_of_self, 1>, "self size dtype"},
+      {"new_zeros", fill_with<new_of_self, 0>, "self size dtype"},
+      {"normal", lower_normal, "mean std size"},
+      {"normal_functional",
+       [](Call& call) {
+         return noise_like(call[0], Noise::normal) * call.number("std", 1) + call.number("mean", 0);
+       },
+       "self mean std"},
+      {"ones", fill_with<from_size, 1>, "size dtype"},
+      {"ones_like", fill_with<like_self, 1>, "self dtype"},
+      {"rand", lower_random<from_size, Noise::uniform>, "size dtype"},
+      {"rand_like", lower_random<like_self, Noise::uniform>, "self dtype"},
+      {"randint", lower_randint, "_ _ _ dtype"},
+      {"randn", lower_random<from_size, Noise::normal>, "size dtype"},
+      {"randn_like", lower_random<like_self, Noise::normal>, "self dtype"},
+      {"randperm", lower_randperm, "n dtype"},
+      {"scalar_tensor",
+       [](Call& call) { return call.operand(0, call.dtype("dtype", DType::float32)); }, "s dtype"},
+      {"tensor", lower_tensor, "data dtype"},
+      {"uniform",
+       [](Call& call) {
+         const double low = call.number("from", 0);
+         return noise_like(call[0], Noise::uniform) * (call.number("to", 1) - low) + low;
+       },
+       "self from to"},
+      {"zero", fill_with<like_self, 0>},
+      {"zeros", fill_with<from_size, 0>, "size dtype"},
+      {"zeros_like", fill_with<like_self, 0>, "self dtype"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

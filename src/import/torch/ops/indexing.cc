@@ -93,30 +93,32 @@ constexpr std::string_view bag_parameters =
     "weight indices offsets scale_grad_by_freq mode sparse per_sample_weights include_last_offset "
     "padding_idx";
 
-constexpr Operator table[] = {
-    {"bucketize", [](Call& call) { return insertion_places(call, call.item(1), call.item(0)); },
-     "self boundaries out_int32 right"},
-    {"embedding", [](Call& call) { return take_rows(call[0], call.indices(1), 0); },
-     "weight indices padding_idx scale_grad_by_freq sparse"},
-    {"embedding_bag", lower_embedding_bag, bag_parameters},
-    {"gather", lower_gather, "self dim index sparse_grad", linear},
-    {"index", [](Call& call) { return AdvancedIndex(call[0], call.tensors(1)).read(); },
-     "self indices", linear},
-    {"index_select", lower_index_select, "self dim index", linear},
-    {"isin", lower_isin, "elements test_elements assume_unique invert"},
-    {"masked_select", lower_masked_select, "self mask"},
-    {"nonzero", [](Call& call) { return nonzero(call[0]); }},
-    {"nonzero_numpy", lower_nonzero_numpy},
-    {"one_hot", lower_one_hot, "self num_classes"},
-    {"searchsorted", [](Call& call) { return insertion_places(call, call.item(0), call.item(1)); },
-     "sorted_sequence self out_int32 right side"},
-    {"take", [](Call& call) { return gather(reshape(call[0], Ints{-1}), call.indices(1)); },
-     "self index"},
-    {"take_along_dim", lower_take_along_dim, "self indices dim"},
-};
-
 }  // namespace
 
-Operators indexing_operators() { return table; }
+Operators indexing_operators() {
+  static constexpr Operator table[] = {
+      {"bucketize", [](Call& call) { return insertion_places(call, call.item(1), call.item(0)); },
+       "self boundaries out_int32 right"},
+      {"embedding", [](Call& call) { return take_rows(call[0], call.indices(1), 0); },
+       "weight indices padding_idx scale_grad_by_freq sparse"},
+      {"embedding_bag", lower_embedding_bag, bag_parameters},
+      {"gather", lower_gather, "self dim index sparse_grad", linear},
+      {"index", [](Call& call) { return AdvancedIndex(call[0], call.tensors(1)).read(); },
+       "self indices", linear},
+      {"index_select", lower_index_select, "self dim index", linear},
+      {"isin", lower_isin, "elements test_elements assume_unique invert"},
+      {"masked_select", lower_masked_select, "self mask"},
+      {"nonzero", [](Call& call) { return nonzero(call[0]); }},
+      {"nonzero_numpy", lower_nonzero_numpy},
+      {"one_hot", lower_one_hot, "self num_classes"},
+      {"searchsorted",
+       [](Call& call) { return insertion_places(call, call.item(0), call.item(1)); },
+       "sorted_sequence self out_int32 right side"},
+      {"take", [](Call& call) { return gather(reshape(call[0], Ints{-1}), call.indices(1)); },
+       "self index"},
+      {"take_along_dim", lower_take_along_dim, "self indices dim"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

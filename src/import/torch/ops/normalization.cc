@@ -103,38 +103,40 @@ Value lower_norm_except_dim(Call& call) {
 constexpr std::string_view batch_parameters =
     "input weight bias running_mean running_var training momentum eps cudnn_enabled";
 
-constexpr Operator table[] = {
-    {"_native_batch_norm_legit", lower_native_batch_norm,
-     "input weight bias running_mean running_var training momentum eps"},
-    {"_native_batch_norm_legit_functional", lower_functional_batch_norm, batch_parameters},
-    {"_native_batch_norm_legit_no_training", lower_native_batch_norm,
-     "input weight bias running_mean running_var momentum eps"},
-    {"_weight_norm", lower_weight_norm, "v g dim"},
-    {"batch_norm", [](Call& call) { return batch_or_instance(call, false); }, batch_parameters},
-    {"group_norm", lower_group_norm, "input num_groups weight bias eps cudnn_enabled"},
-    {"instance_norm", [](Call& call) { return batch_or_instance(call, true); }, batch_parameters},
-    {"layer_norm", [](Call& call) { return normalize_layer(call, true); },
-     "input normalized_shape weight bias eps cudnn_enable"},
-    {"native_batch_norm", lower_native_batch_norm, batch_parameters},
-    {"native_group_norm",
-     [](Call& call) {
-       return with_moments(lower_group_norm(call), grouped(call), {-1}, call.number("eps"), false);
-     },
-     "input weight bias N C HxW num_groups eps"},
-    {"native_layer_norm",
-     [](Call& call) {
-       return with_moments(normalize_layer(call, true), call[0], layer_axes(call),
-                           call.number("eps"), true);
-     },
-     "input normalized_shape weight bias eps"},
-    {"norm_except_dim", lower_norm_except_dim, "v pow dim"},
-    {"rms_norm", [](Call& call) { return normalize_layer(call, false); },
-     "input normalized_shape weight eps"},
-};
-
 }  // namespace
 
-Operators normalization_operators() { return table; }
+Operators normalization_operators() {
+  static constexpr Operator table[] = {
+      {"_native_batch_norm_legit", lower_native_batch_norm,
+       "input weight bias running_mean running_var training momentum eps"},
+      {"_native_batch_norm_legit_functional", lower_functional_batch_norm, batch_parameters},
+      {"_native_batch_norm_legit_no_training", lower_native_batch_norm,
+       "input weight bias running_mean running_var momentum eps"},
+      {"_weight_norm", lower_weight_norm, "v g dim"},
+      {"batch_norm", [](Call& call) { return batch_or_instance(call, false); }, batch_parameters},
+      {"group_norm", lower_group_norm, "input num_groups weight bias eps cudnn_enabled"},
+      {"instance_norm", [](Call& call) { return batch_or_instance(call, true); }, batch_parameters},
+      {"layer_norm", [](Call& call) { return normalize_layer(call, true); },
+       "input normalized_shape weight bias eps cudnn_enable"},
+      {"native_batch_norm", lower_native_batch_norm, batch_parameters},
+      {"native_group_norm",
+       [](Call& call) {
+         return with_moments(lower_group_norm(call), grouped(call), {-1}, call.number("eps"),
+                             false);
+       },
+       "input weight bias N C HxW num_groups eps"},
+      {"native_layer_norm",
+       [](Call& call) {
+         return with_moments(normalize_layer(call, true), call[0], layer_axes(call),
+                             call.number("eps"), true);
+       },
+       "input normalized_shape weight bias eps"},
+      {"norm_except_dim", lower_norm_except_dim, "v pow dim"},
+      {"rms_norm", [](Call& call) { return normalize_layer(call, false); },
+       "input normalized_shape weight eps"},
+  };
+  return table;
+}
 
 Value normalize_batch(Value x, Value mean, Value variance, double epsilon, Value scale,
                       Value bias) {

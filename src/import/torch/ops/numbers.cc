@@ -39,7 +39,7 @@ Item compute(Call& call, F::Kind kind, const Item& a, const Item& b) {
 }
 
 template <F::Kind kind, bool swaps = false>
-Result binary(Call& call) {
+Result on_numbers(Call& call) {
   return compute(call, kind, call.item(swaps ? 1 : 0), call.item(swaps ? 0 : 1));
 }
 
@@ -54,7 +54,7 @@ Result to_whole(Call& call) {
 }
 
 template <F::Kind kind>
-Result unary(Call& call) {
+Result on_number(Call& call) {
   return Item::of_number(map(kind, call.operand(0, call.item(0).number_type())));
 }
 
@@ -107,9 +107,9 @@ Result lower_add(Call& call) {
   return call.heap().list(items);
 }
 
-Result lower_mul(Call& call) {
+Result multiply_or_repeat(Call& call) {
   const int side = call.item(0).is(Item::list) ? 0 : 1;
-  if (!call.item(side).is(Item::list)) return binary<F::multiply>(call);
+  if (!call.item(side).is(Item::list)) return on_numbers<F::multiply>(call);
   Items items;
   for (int64_t count = call.integer(1 - side); count > 0; --count) {
     call.heap().spend(1 + call.item(side).items().size());
@@ -157,70 +157,72 @@ Result lower_pow(Call& call) {
 
 constexpr std::string_view two = "a b";
 
-constexpr Operator table[] = {
-    {"__and__", [](Call& call) { return Result(connect(call, false, call.item(0), call.item(1))); },
-     two},
-    {"__contains__", lower_contains, two, structural},
-    {"__derive_index",
-     [](Call& call) {
-       return Result(compute(call, F::add, call.item(1),
-                             compute(call, F::multiply, call.item(0), call.item(2))));
-     },
-     "index start step"},
-    {"__lshift__", binary<F::shift_left>, two},
-    {"__not__", [](Call& call) { return Result(negated(call.item(0))); }},
-    {"__or__", [](Call& call) { return Result(connect(call, true, call.item(0), call.item(1))); },
-     two},
-    {"__range_length", lower_range_length, "lo hi step"},
-    {"__rshift__", binary<F::shift_right>, two},
-    {"__xor__", binary<F::bit_xor>, two},
-    {"add", lower_add, two, structural},
-    {"all", fold<F::bit_and>},
-    {"any", fold<F::bit_or>},
-    {"atan", on_real<F::atan>},
-    {"atan2", binary<F::atan2>, two},
-    {"ceil", to_whole<F::ceil>},
-    {"cos", on_real<F::cos>},
-    {"div", binary<F::divide>, two},
-    {"eq", [](Call& call) { return Result(are_equal(call, call.item(0), call.item(1), 0)); }, two},
-    {"exp", on_real<F::exp>},
-    {"floor", to_whole<F::floor>},
-    {"floordiv", binary<F::floor_divide>, two},
-    {"fmod", binary<F::remainder>, two},
-    {"ge", binary<F::less_equal, true>, two},
-    {"gt", binary<F::less, true>, two},
-    {"le", binary<F::less_equal>, two},
-    {"log",
-     [](Call& call) {
-       const Value logarithm = map(F::log, call.operand(0, DType::float64));
-       return Result(Item::of_number(
-           call.has(1) ? logarithm / map(F::log, call.operand(1, DType::float64)) : logarithm));
-     },
-     two},
-    {"log10", [](Call& call) { return Result(Item::of_real(std::log10(call.number(0)))); }},
-    {"lt", binary<F::less>, two},
-    {"mul", lower_mul, two, structural},
-    {"ne",
-     [](Call& call) { return Result(negated(are_equal(call, call.item(0), call.item(1), 0))); },
-     two},
-    {"neg", unary<F::negate>},
-    {"pow", lower_pow, two},
-    {"prim::abs", unary<F::abs>},
-    {"prim::max", fold<F::maximum>, two},
-    {"prim::min", fold<F::minimum>, two},
-    {"remainder", binary<F::modulo>, two},
-    {"round", on_real<F::round>},
-    {"sin", on_real<F::sin>},
-    {"sqrt", on_real<F::sqrt>},
-    {"sub", binary<F::subtract>, two},
-    {"sum", fold<F::add>},
-    {"sym_ite", lower_sym_ite, "b t f"},
-    {"tan", on_real<F::tan>},
-    {"tanh", on_real<F::tanh>},
-};
-
 }  // namespace
 
-Operators number_operators() { return table; }
+Operators number_operators() {
+  static constexpr Operator table[] = {
+      {"__and__",
+       [](Call& call) { return Result(connect(call, false, call.item(0), call.item(1))); }, two},
+      {"__contains__", lower_contains, two, structural},
+      {"__derive_index",
+       [](Call& call) {
+         return Result(compute(call, F::add, call.item(1),
+                               compute(call, F::multiply, call.item(0), call.item(2))));
+       },
+       "index start step"},
+      {"__lshift__", on_numbers<F::shift_left>, two},
+      {"__not__", [](Call& call) { return Result(negated(call.item(0))); }},
+      {"__or__", [](Call& call) { return Result(connect(call, true, call.item(0), call.item(1))); },
+       two},
+      {"__range_length", lower_range_length, "lo hi step"},
+      {"__rshift__", on_numbers<F::shift_right>, two},
+      {"__xor__", on_numbers<F::bit_xor>, two},
+      {"add", lower_add, two, structural},
+      {"all", fold<F::bit_and>},
+      {"any", fold<F::bit_or>},
+      {"atan", on_real<F::atan>},
+      {"atan2", on_numbers<F::atan2>, two},
+      {"ceil", to_whole<F::ceil>},
+      {"cos", on_real<F::cos>},
+      {"div", on_numbers<F::divide>, two},
+      {"eq", [](Call& call) { return Result(are_equal(call, call.item(0), call.item(1), 0)); },
+       two},
+      {"exp", on_real<F::exp>},
+      {"floor", to_whole<F::floor>},
+      {"floordiv", on_numbers<F::floor_divide>, two},
+      {"fmod", on_numbers<F::remainder>, two},
+      {"ge", on_numbers<F::less_equal, true>, two},
+      {"gt", on_numbers<F::less, true>, two},
+      {"le", on_numbers<F::less_equal>, two},
+      {"log",
+       [](Call& call) {
+         const Value logarithm = map(F::log, call.operand(0, DType::float64));
+         return Result(Item::of_number(
+             call.has(1) ? logarithm / map(F::log, call.operand(1, DType::float64)) : logarithm));
+       },
+       two},
+      {"log10", [](Call& call) { return Result(Item::of_real(std::log10(call.number(0)))); }},
+      {"lt", on_numbers<F::less>, two},
+      {"mul", multiply_or_repeat, two, structural},
+      {"ne",
+       [](Call& call) { return Result(negated(are_equal(call, call.item(0), call.item(1), 0))); },
+       two},
+      {"neg", on_number<F::negate>},
+      {"pow", lower_pow, two},
+      {"prim::abs", on_number<F::abs>},
+      {"prim::max", fold<F::maximum>, two},
+      {"prim::min", fold<F::minimum>, two},
+      {"remainder", on_numbers<F::modulo>, two},
+      {"round", on_real<F::round>},
+      {"sin", on_real<F::sin>},
+      {"sqrt", on_real<F::sqrt>},
+      {"sub", on_numbers<F::subtract>, two},
+      {"sum", fold<F::add>},
+      {"sym_ite", lower_sym_ite, "b t f"},
+      {"tan", on_real<F::tan>},
+      {"tanh", on_real<F::tanh>},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

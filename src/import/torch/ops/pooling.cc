@@ -164,28 +164,29 @@ constexpr std::string_view max_parameters = "self kernel_size stride padding dil
 constexpr std::string_view average_parameters =
     "self kernel_size stride padding ceil_mode count_include_pad divisor_override";
 
-constexpr Operator table[] = {
-    {"adaptive_avg_pool1d", adaptive_average<1>, "self output_size"},
-    {"adaptive_avg_pool2d", adaptive_average<2>, "self output_size"},
-    {"adaptive_avg_pool3d", adaptive_average<3>, "self output_size"},
-    {"adaptive_max_pool1d", adaptive_max<1>, "self output_size"},
-    {"adaptive_max_pool2d", adaptive_max<2>, "self output_size"},
-    {"adaptive_max_pool3d", adaptive_max<3>, "self output_size"},
-    {"avg_pool1d", average_pool<1>, average_parameters},
-    {"avg_pool2d", average_pool<2>, average_parameters},
-    {"avg_pool3d", average_pool<3>, average_parameters},
-    {"max_pool1d", max_pool<1>, max_parameters},
-    {"max_pool1d_with_indices", max_pool_with_indices<1>, max_parameters},
-    {"max_pool2d", max_pool<2>, max_parameters},
-    {"max_pool2d_with_indices", max_pool_with_indices<2>, max_parameters},
-    {"max_pool3d", max_pool<3>, max_parameters},
-    {"max_pool3d_with_indices", max_pool_with_indices<3>, max_parameters},
-    {"max_unpool2d", lower_max_unpool, "self indices output_size"},
-    {"max_unpool3d", lower_max_unpool, "self indices output_size stride padding"},
-};
-
 }  // namespace
 
-Operators pooling_operators() { return table; }
+Operators pooling_operators() {
+  static constexpr Operator table[] = {
+      {"adaptive_avg_pool1d", adaptive_average<1>, "self output_size"},
+      {"adaptive_avg_pool2d", adaptive_average<2>, "self output_size"},
+      {"adaptive_avg_pool3d", adaptive_average<3>, "self output_size"},
+      {"adaptive_max_pool1d", adaptive_max<1>, "self output_size"},
+      {"adaptive_max_pool2d", adaptive_max<2>, "self output_size"},
+      {"adaptive_max_pool3d", adaptive_max<3>, "self output_size"},
+      {"avg_pool1d", average_pool<1>, average_parameters},
+      {"avg_pool2d", average_pool<2>, average_parameters},
+      {"avg_pool3d", average_pool<3>, average_parameters},
+      {"max_pool1d", max_pool<1>, max_parameters},
+      {"max_pool1d_with_indices", max_pool_with_indices<1>, max_parameters},
+      {"max_pool2d", max_pool<2>, max_parameters},
+      {"max_pool2d_with_indices", max_pool_with_indices<2>, max_parameters},
+      {"max_pool3d", max_pool<3>, max_parameters},
+      {"max_pool3d_with_indices", max_pool_with_indices<3>, max_parameters},
+      {"max_unpool2d", lower_max_unpool, "self indices output_size"},
+      {"max_unpool3d", lower_max_unpool, "self indices output_size stride padding"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

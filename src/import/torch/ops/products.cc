@@ -104,49 +104,51 @@ Value lower_cross(Call& call) {
   return turned(0, {1, 2, 0}) * turned(1, {2, 0, 1}) - turned(0, {2, 0, 1}) * turned(1, {1, 2, 0});
 }
 
-constexpr Operator table[] = {
-    {"_trilinear", lower_trilinear, "i1 i2 i3 expand1 expand2 expand3 sumdim unroll_dim"},
-    {"addmm", lower_addmm, "self mat1 mat2 beta alpha"},
-    {"addmv", lower_addmm, "self mat vec beta alpha"},
-    {"baddbmm", lower_addmm, "self batch1 batch2 beta alpha"},
-    {"bilinear", lower_bilinear, "input1 input2 weight bias"},
-    {"bmm", lower_bmm, "self mat2"},
-    {"cdist", [](Call& call) { return distances(call[0], call[1], call.number("p", 2)); },
-     "x1 x2 p compute_mode"},
-    {"cosine_similarity", lower_cosine_similarity, "x1 x2 dim eps"},
-    {"cross", lower_cross, "self other dim"},
-    {"dot", lower_matmul, "self tensor"},
-    {"einsum",
-     [](Call& call) { return einsum(call.text(0, ""), call.promoted(call.item(1).items())); },
-     "equation tensors path"},
-    {"linalg_cross",
-     [](Call& call) {
-       Call last = call.has("dim") ? call : call.with(2, Item::of_integer(-1));
-       return lower_cross(last);
-     },
-     "self other dim"},
-    {"linear", [](Call& call) { return project(call[0], call[1], call[2]); }, "input weight bias"},
-    {"matmul", lower_matmul, "self other"},
-    {"mm", lower_matmul, "self mat2"},
-    {"mv", lower_matmul, "self vec"},
-    {"outer",
-     [](Call& call) {
-       const Values in = call.promoted({call.item(0), call.item(1)});
-       return unsqueeze(in[0], {1}) * in[1];
-     },
-     "self vec2"},
-    {"pairwise_distance",
-     [](Call& call) {
-       return vector_norm(call[0] - call[1] + call.number("eps", 1e-6), call.number("p", 2), {-1},
-                          call.flag("keepdim"));
-     },
-     "x1 x2 p eps keepdim"},
-    {"pdist", lower_pdist, "self p"},
-    {"tensordot", lower_tensordot, "self other dims_self dims_other"},
-};
-
 }  // namespace
 
-Operators product_operators() { return table; }
+Operators product_operators() {
+  static constexpr Operator table[] = {
+      {"_trilinear", lower_trilinear, "i1 i2 i3 expand1 expand2 expand3 sumdim unroll_dim"},
+      {"addmm", lower_addmm, "self mat1 mat2 beta alpha"},
+      {"addmv", lower_addmm, "self mat vec beta alpha"},
+      {"baddbmm", lower_addmm, "self batch1 batch2 beta alpha"},
+      {"bilinear", lower_bilinear, "input1 input2 weight bias"},
+      {"bmm", lower_bmm, "self mat2"},
+      {"cdist", [](Call& call) { return distances(call[0], call[1], call.number("p", 2)); },
+       "x1 x2 p compute_mode"},
+      {"cosine_similarity", lower_cosine_similarity, "x1 x2 dim eps"},
+      {"cross", lower_cross, "self other dim"},
+      {"dot", lower_matmul, "self tensor"},
+      {"einsum",
+       [](Call& call) { return einsum(call.text(0, ""), call.promoted(call.item(1).items())); },
+       "equation tensors path"},
+      {"linalg_cross",
+       [](Call& call) {
+         Call last = call.has("dim") ? call : call.with(2, Item::of_integer(-1));
+         return lower_cross(last);
+       },
+       "self other dim"},
+      {"linear", [](Call& call) { return project(call[0], call[1], call[2]); },
+       "input weight bias"},
+      {"matmul", lower_matmul, "self other"},
+      {"mm", lower_matmul, "self mat2"},
+      {"mv", lower_matmul, "self vec"},
+      {"outer",
+       [](Call& call) {
+         const Values in = call.promoted({call.item(0), call.item(1)});
+         return unsqueeze(in[0], {1}) * in[1];
+       },
+       "self vec2"},
+      {"pairwise_distance",
+       [](Call& call) {
+         return vector_norm(call[0] - call[1] + call.number("eps", 1e-6), call.number("p", 2), {-1},
+                            call.flag("keepdim"));
+       },
+       "x1 x2 p eps keepdim"},
+      {"pdist", lower_pdist, "self p"},
+      {"tensordot", lower_tensordot, "self other dims_self dims_other"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

@@ -72,69 +72,70 @@ Result lower_assert(Call& call) {
 
 Result on_cpu(Call& call) { return call.heap().text("cpu"); }
 
-constexpr Operator table[] = {
-    {"Bool", convert_to<DType::boolean>},
-    {"Float", convert_to<DType::float64>},
-    {"Int", convert_to<DType::int64>},
-    {"_assert_async", lower_assert, "self assert_msg"},
-    {"_assert_scalar", lower_assert, "self assert_msg"},
-    {"_assert_tensor_metadata", nothing_back, "a size stride dtype"},
-    {"_shape_as_tensor", [](Call& call) { return shape_of(call[0]); }},
-    {"dim", [](Call& call) { return Result(Item::of_integer(subject(call).value.rank())); }},
-    {"element_size",
-     [](Call& call) {
-       return Result(Item::of_integer(static_cast<int64_t>(size_of(call[0].dtype()))));
-     }},
-    {"equal", lower_equal, "self other"},
-    {"is_complex",
-     [](Call& call) { return Result(Item::of_flag(call.item(0).is(Item::complex))); }},
-    {"is_contiguous", [](Call& call) { return Result(Item::of_flag(subject(call).is_dense)); },
-     "self memory_format"},
-    {"is_floating_point",
-     [](Call& call) {
-       return Result(Item::of_flag(call.item(0).is(Item::tensor) && !subject(call).grid &&
-                                   is_float(call[0].dtype())));
-     }},
-    {"item",
-     [](Call& call) {
-       return Result(call.item(0).is_number() ? call.item(0) : Item::of_number(call[0]));
-     }},
-    {"len", [](Call& call) { return Result(extent_item(subject(call).value, 0)); }},
-    {"numel",
-     [](Call& call) {
-       return Result(
-           Item::of_number(reduce_all(Reduction::product, shape_of(subject(call).value))));
-     }},
-    {"prim::NumToTensor", [](Call& call) { return call.operand(0, call.item(0).number_type()); }},
-    {"prim::device", on_cpu, "a", structural},
-    {"prim::dtype", lower_dtype},
-    {"prim::is_cpu", always<true>, "a", structural},
-    {"prim::is_cuda", always<false>, "a", structural},
-    {"prim::is_meta", always<false>, "a", structural},
-    {"prim::is_mkldnn", always<false>, "a", structural},
-    {"prim::is_nested",
-     [](Call& call) {
-       return Result(Item::of_flag(static_cast<bool>(subject(call).steps_present)));
-     }},
-    {"prim::is_quantized",
-     [](Call& call) { return Result(Item::of_flag(subject(call).grid.has_value())); }},
-    {"prim::is_sparse", always<false>, "a", structural},
-    {"prim::layout", [](Call& /*call*/) { return Result(Item::of_integer(0)); }},
-    {"prim::requires_grad", always<false>, "a", structural},
-    {"size", lower_size, "self dim"},
-    {"stride", lower_stride, "self dim"},
-    {"sym_constrain_range", nothing_back, "size min max"},
-    {"sym_constrain_range_for_size", nothing_back, "size min max"},
-    {"sym_storage_offset",
-     [](Call& call) {
-       if (!subject(call).is_dense) unsupported("the offset of a view is not known");
-       return Result(Item::of_integer(0));
-     }},
-    {"tolist", [](Call& call) { return Result(listed(call, call[0])); }},
-};
-
 }  // namespace
 
-Operators property_operators() { return table; }
+Operators property_operators() {
+  static constexpr Operator table[] = {
+      {"Bool", convert_to<DType::boolean>},
+      {"Float", convert_to<DType::float64>},
+      {"Int", convert_to<DType::int64>},
+      {"_assert_async", lower_assert, "self assert_msg"},
+      {"_assert_scalar", lower_assert, "self assert_msg"},
+      {"_assert_tensor_metadata", nothing_back, "a size stride dtype"},
+      {"_shape_as_tensor", [](Call& call) { return shape_of(call[0]); }},
+      {"dim", [](Call& call) { return Result(Item::of_integer(subject(call).value.rank())); }},
+      {"element_size",
+       [](Call& call) {
+         return Result(Item::of_integer(static_cast<int64_t>(size_of(call[0].dtype()))));
+       }},
+      {"equal", lower_equal, "self other"},
+      {"is_complex",
+       [](Call& call) { return Result(Item::of_flag(call.item(0).is(Item::complex))); }},
+      {"is_contiguous", [](Call& call) { return Result(Item::of_flag(subject(call).is_dense)); },
+       "self memory_format"},
+      {"is_floating_point",
+       [](Call& call) {
+         return Result(Item::of_flag(call.item(0).is(Item::tensor) && !subject(call).grid &&
+                                     is_float(call[0].dtype())));
+       }},
+      {"item",
+       [](Call& call) {
+         return Result(call.item(0).is_number() ? call.item(0) : Item::of_number(call[0]));
+       }},
+      {"len", [](Call& call) { return Result(extent_item(subject(call).value, 0)); }},
+      {"numel",
+       [](Call& call) {
+         return Result(
+             Item::of_number(reduce_all(Reduction::product, shape_of(subject(call).value))));
+       }},
+      {"prim::NumToTensor", [](Call& call) { return call.operand(0, call.item(0).number_type()); }},
+      {"prim::device", on_cpu, "a", structural},
+      {"prim::dtype", lower_dtype},
+      {"prim::is_cpu", always<true>, "a", structural},
+      {"prim::is_cuda", always<false>, "a", structural},
+      {"prim::is_meta", always<false>, "a", structural},
+      {"prim::is_mkldnn", always<false>, "a", structural},
+      {"prim::is_nested",
+       [](Call& call) {
+         return Result(Item::of_flag(static_cast<bool>(subject(call).steps_present)));
+       }},
+      {"prim::is_quantized",
+       [](Call& call) { return Result(Item::of_flag(subject(call).grid.has_value())); }},
+      {"prim::is_sparse", always<false>, "a", structural},
+      {"prim::layout", [](Call& /*call*/) { return Result(Item::of_integer(0)); }},
+      {"prim::requires_grad", always<false>, "a", structural},
+      {"size", lower_size, "self dim"},
+      {"stride", lower_stride, "self dim"},
+      {"sym_constrain_range", nothing_back, "size min max"},
+      {"sym_constrain_range_for_size", nothing_back, "size min max"},
+      {"sym_storage_offset",
+       [](Call& call) {
+         if (!subject(call).is_dense) unsupported("the offset of a view is not known");
+         return Result(Item::of_integer(0));
+       }},
+      {"tolist", [](Call& call) { return Result(listed(call, call[0])); }},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

@@ -147,7 +147,7 @@ Result lower_binary(Call& call) {
   return kind == Function::add ? add_number(call) : multiply_by_number(call);
 }
 
-Value joined(Call& call) { return concat(call.tensors(0), call.integer("dim")); }
+Value concatenated(Call& call) { return concat(call.tensors(0), call.integer("dim")); }
 Value product(Call& call) { return matmul(call[0], call[1]); }
 Value hard_swish(Call& call) { return map(Function::hard_swish, call[0]); }
 Value logistic(Call& call) { return sigmoid(call[0]); }
@@ -214,72 +214,74 @@ constexpr std::string_view transposed_packing =
 constexpr std::string_view normalising = "qx weight bias mean var eps scale zero_point";
 constexpr std::string_view per_tensor =
     "input scale zero_point quant_min quant_max dtype out_dtype";
-constexpr std::string_view per_channel =
+constexpr std::string_view per_channel_parameters =
     "input scale zero_point axis quant_min quant_max dtype out_dtype";
-
-constexpr Operator table[] = {
-    {"dequantize", [](Call& call) { return call[0]; }, "self", quantizes},
-    {"fake_quantize_per_channel_affine", lower_fake_quantize, per_channel},
-    {"fake_quantize_per_tensor_affine", lower_fake_quantize, per_tensor},
-    {"int_repr",
-     [](Call& call) {
-       const Grid& grid = grid_of(call);
-       return round_to(grid, call[0]).operand(0);
-     }},
-    {"prepacked::conv2d_clamp_prepack", pack_arguments, "..."},
-    {"prepacked::conv2d_clamp_run", prepacked_convolution<false>, "X W_prepack"},
-    {"prepacked::conv2d_transpose_clamp_prepack", pack_arguments, "..."},
-    {"prepacked::conv2d_transpose_clamp_run", prepacked_convolution<true>, "X W_prepack"},
-    {"prepacked::linear_clamp_prepack", pack_arguments, "..."},
-    {"prepacked::linear_clamp_run",
-     [](Call& call) { return clamped(packed_linear(call), call.item(1), 2); }, "X W_prepack"},
-    {"q_scale", [](Call& call) { return Result(Item::of_real(grid_of(call).scale)); }},
-    {"q_zero_point", [](Call& call) { return Result(Item::of_integer(grid_of(call).zero_point)); }},
-    {"quantize_per_tensor", lower_quantize, "self scale zero_point dtype"},
-    {"quantized::add", lower_binary<Function::add>, pair},
-    {"quantized::add_relu", lower_binary<Function::add, true>, pair},
-    {"quantized::add_scalar", lower_binary<Function::add>, "qa b"},
-    {"quantized::batch_norm", quantized<batch_norm>, normalising},
-    {"quantized::batch_norm2d", quantized<batch_norm>, normalising},
-    {"quantized::batch_norm2d_relu", quantized<batch_norm, true>, normalising},
-    {"quantized::cat", quantized<joined>, "qx dim scale zero_point"},
-    {"quantized::conv1d", quantized<packed_convolution>, layer},
-    {"quantized::conv1d_prepack", pack_convolution<1>, packing},
-    {"quantized::conv1d_relu", quantized<packed_convolution, true>, layer},
-    {"quantized::conv2d", quantized<packed_convolution>, layer},
-    {"quantized::conv2d_prepack", pack_convolution<2>, packing},
-    {"quantized::conv2d_relu", quantized<packed_convolution, true>, layer},
-    {"quantized::conv3d", quantized<packed_convolution>, layer},
-    {"quantized::conv3d_prepack", pack_convolution<3>, packing},
-    {"quantized::conv3d_relu", quantized<packed_convolution, true>, layer},
-    {"quantized::conv_transpose2d", quantized<packed_convolution>, layer},
-    {"quantized::conv_transpose2d_prepack", pack_convolution<2>, transposed_packing},
-    {"quantized::elu", quantized<exponential>, "self scale zero_point alpha"},
-    {"quantized::hardswish", quantized<hard_swish>, "input scale zero_point"},
-    {"quantized::layer_norm", quantized<layer_norm>,
-     "input normalized_shape weight bias eps scale zero_point"},
-    {"quantized::leaky_relu", quantized<leaky>, "qx negative_slope inplace scale zero_point"},
-    {"quantized::linear", quantized<packed_linear>, layer},
-    {"quantized::linear_dynamic", dynamic_linear<false>, "X W_prepack reduce_range"},
-    {"quantized::linear_dynamic_fp16", dynamic_linear<false>, "X W_prepack"},
-    {"quantized::linear_prepack", pack_arguments, "W B"},
-    {"quantized::linear_prepack_fp16", pack_arguments, "W B"},
-    {"quantized::linear_relu", quantized<packed_linear, true>, layer},
-    {"quantized::linear_relu_dynamic", dynamic_linear<true>, "X W_prepack reduce_range"},
-    {"quantized::matmul", quantized<product>, pair},
-    {"quantized::mul", lower_binary<Function::multiply>, pair},
-    {"quantized::mul_relu", lower_binary<Function::multiply, true>, pair},
-    {"quantized::mul_scalar", lower_binary<Function::multiply>, "qa b"},
-    {"quantized::relu6", [](Call& call) { return clamp(call[0], 0, 6); }, "qx inplace"},
-    {"quantized::sigmoid", quantized<logistic>, "qx scale zero_point"},
-    {"quantized_decomposed::dequantize_per_channel", from_levels, per_channel},
-    {"quantized_decomposed::dequantize_per_tensor", from_levels, per_tensor},
-    {"quantized_decomposed::quantize_per_channel", to_levels, per_channel},
-    {"quantized_decomposed::quantize_per_tensor", to_levels, per_tensor},
-};
 
 }  // namespace
 
-Operators quantization_operators() { return table; }
+Operators quantization_operators() {
+  static constexpr Operator table[] = {
+      {"dequantize", [](Call& call) { return call[0]; }, "self", quantizes},
+      {"fake_quantize_per_channel_affine", lower_fake_quantize, per_channel_parameters},
+      {"fake_quantize_per_tensor_affine", lower_fake_quantize, per_tensor},
+      {"int_repr",
+       [](Call& call) {
+         const Grid& grid = grid_of(call);
+         return round_to(grid, call[0]).operand(0);
+       }},
+      {"prepacked::conv2d_clamp_prepack", pack_arguments, "..."},
+      {"prepacked::conv2d_clamp_run", prepacked_convolution<false>, "X W_prepack"},
+      {"prepacked::conv2d_transpose_clamp_prepack", pack_arguments, "..."},
+      {"prepacked::conv2d_transpose_clamp_run", prepacked_convolution<true>, "X W_prepack"},
+      {"prepacked::linear_clamp_prepack", pack_arguments, "..."},
+      {"prepacked::linear_clamp_run",
+       [](Call& call) { return clamped(packed_linear(call), call.item(1), 2); }, "X W_prepack"},
+      {"q_scale", [](Call& call) { return Result(Item::of_real(grid_of(call).scale)); }},
+      {"q_zero_point",
+       [](Call& call) { return Result(Item::of_integer(grid_of(call).zero_point)); }},
+      {"quantize_per_tensor", lower_quantize, "self scale zero_point dtype"},
+      {"quantized::add", lower_binary<Function::add>, pair},
+      {"quantized::add_relu", lower_binary<Function::add, true>, pair},
+      {"quantized::add_scalar", lower_binary<Function::add>, "qa b"},
+      {"quantized::batch_norm", quantized<batch_norm>, normalising},
+      {"quantized::batch_norm2d", quantized<batch_norm>, normalising},
+      {"quantized::batch_norm2d_relu", quantized<batch_norm, true>, normalising},
+      {"quantized::cat", quantized<concatenated>, "qx dim scale zero_point"},
+      {"quantized::conv1d", quantized<packed_convolution>, layer},
+      {"quantized::conv1d_prepack", pack_convolution<1>, packing},
+      {"quantized::conv1d_relu", quantized<packed_convolution, true>, layer},
+      {"quantized::conv2d", quantized<packed_convolution>, layer},
+      {"quantized::conv2d_prepack", pack_convolution<2>, packing},
+      {"quantized::conv2d_relu", quantized<packed_convolution, true>, layer},
+      {"quantized::conv3d", quantized<packed_convolution>, layer},
+      {"quantized::conv3d_prepack", pack_convolution<3>, packing},
+      {"quantized::conv3d_relu", quantized<packed_convolution, true>, layer},
+      {"quantized::conv_transpose2d", quantized<packed_convolution>, layer},
+      {"quantized::conv_transpose2d_prepack", pack_convolution<2>, transposed_packing},
+      {"quantized::elu", quantized<exponential>, "self scale zero_point alpha"},
+      {"quantized::hardswish", quantized<hard_swish>, "input scale zero_point"},
+      {"quantized::layer_norm", quantized<layer_norm>,
+       "input normalized_shape weight bias eps scale zero_point"},
+      {"quantized::leaky_relu", quantized<leaky>, "qx negative_slope inplace scale zero_point"},
+      {"quantized::linear", quantized<packed_linear>, layer},
+      {"quantized::linear_dynamic", dynamic_linear<false>, "X W_prepack reduce_range"},
+      {"quantized::linear_dynamic_fp16", dynamic_linear<false>, "X W_prepack"},
+      {"quantized::linear_prepack", pack_arguments, "W B"},
+      {"quantized::linear_prepack_fp16", pack_arguments, "W B"},
+      {"quantized::linear_relu", quantized<packed_linear, true>, layer},
+      {"quantized::linear_relu_dynamic", dynamic_linear<true>, "X W_prepack reduce_range"},
+      {"quantized::matmul", quantized<product>, pair},
+      {"quantized::mul", lower_binary<Function::multiply>, pair},
+      {"quantized::mul_relu", lower_binary<Function::multiply, true>, pair},
+      {"quantized::mul_scalar", lower_binary<Function::multiply>, "qa b"},
+      {"quantized::relu6", [](Call& call) { return clamp(call[0], 0, 6); }, "qx inplace"},
+      {"quantized::sigmoid", quantized<logistic>, "qx scale zero_point"},
+      {"quantized_decomposed::dequantize_per_channel", from_levels, per_channel_parameters},
+      {"quantized_decomposed::dequantize_per_tensor", from_levels, per_tensor},
+      {"quantized_decomposed::quantize_per_channel", to_levels, per_channel_parameters},
+      {"quantized_decomposed::quantize_per_tensor", to_levels, per_tensor},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

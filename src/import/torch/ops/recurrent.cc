@@ -170,26 +170,27 @@ constexpr std::string_view layer_parameters =
     "use_dynamic";
 constexpr std::string_view cell_parameters = "input hx w_ih w_hh b_ih b_hh";
 
-constexpr Operator table[] = {
-    {"_pack_padded_sequence", lower_pack, "input lengths batch_first"},
-    {"_pad_packed_sequence", lower_pad_packed,
-     "data batch_sizes batch_first padding_value total_length"},
-    {"gru", lower_layers<Cell::gru>, layer_parameters},
-    {"gru_cell", lower_cell<Cell::gru>, cell_parameters},
-    {"lstm", lower_layers<Cell::lstm>, layer_parameters},
-    {"lstm_cell", lower_cell<Cell::lstm>, cell_parameters},
-    {"quantized::quantized_gru_cell_dynamic", lower_cell<Cell::gru>, cell_parameters},
-    {"quantized::quantized_lstm_cell_dynamic", lower_cell<Cell::lstm>, cell_parameters},
-    {"quantized_gru", lower_layers<Cell::gru>, layer_parameters},
-    {"quantized_lstm", lower_layers<Cell::lstm>, layer_parameters},
-    {"rnn_relu", lower_layers<Cell::relu>, layer_parameters},
-    {"rnn_relu_cell", lower_cell<Cell::relu>, cell_parameters},
-    {"rnn_tanh", lower_layers<Cell::tanh>, layer_parameters},
-    {"rnn_tanh_cell", lower_cell<Cell::tanh>, cell_parameters},
-};
-
 }  // namespace
 
-Operators recurrent_operators() { return table; }
+Operators recurrent_operators() {
+  static constexpr Operator table[] = {
+      {"_pack_padded_sequence", lower_pack, "input lengths batch_first"},
+      {"_pad_packed_sequence", lower_pad_packed,
+       "data batch_sizes batch_first padding_value total_length"},
+      {"gru", lower_layers<Cell::gru>, layer_parameters},
+      {"gru_cell", lower_cell<Cell::gru>, cell_parameters},
+      {"lstm", lower_layers<Cell::lstm>, layer_parameters},
+      {"lstm_cell", lower_cell<Cell::lstm>, cell_parameters},
+      {"quantized::quantized_gru_cell_dynamic", lower_cell<Cell::gru>, cell_parameters},
+      {"quantized::quantized_lstm_cell_dynamic", lower_cell<Cell::lstm>, cell_parameters},
+      {"quantized_gru", lower_layers<Cell::gru>, layer_parameters},
+      {"quantized_lstm", lower_layers<Cell::lstm>, layer_parameters},
+      {"rnn_relu", lower_layers<Cell::relu>, layer_parameters},
+      {"rnn_relu_cell", lower_cell<Cell::relu>, cell_parameters},
+      {"rnn_tanh", lower_layers<Cell::tanh>, layer_parameters},
+      {"rnn_tanh_cell", lower_cell<Cell::tanh>, cell_parameters},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

@@ -141,64 +141,65 @@ Value lower_trace(Call& call) {
 
 constexpr std::string_view variance_parameters = "self dim unbiased keepdim correction";
 
-constexpr Operator table[] = {
-    {"_log_softmax", lower_softmax<true>, "self dim half_to_float"},
-    {"_safe_softmax", lower_safe_softmax, "self dim dtype"},
-    {"_softmax", lower_softmax<false>, "self dim half_to_float"},
-    {"all", truth<Reduction::min>, "self dim keepdim"},
-    {"amax", extreme<Reduction::max>, "self dim keepdim"},
-    {"amin", extreme<Reduction::min>, "self dim keepdim"},
-    {"aminmax",
-     [](Call& call) {
-       return Values{extreme<Reduction::min>(call), extreme<Reduction::max>(call)};
-     },
-     "self dim keepdim"},
-    {"any", truth<Reduction::max>, "self dim keepdim"},
-    {"argmax", place_of_extreme<true>, "self dim keepdim"},
-    {"argmin", place_of_extreme<false>, "self dim keepdim"},
-    {"count_nonzero",
-     [](Call& call) {
-       return over_axes(call, Reduction::sum, cast(not_equal(call[0], 0), DType::int64));
-     },
-     "self dim"},
-    {"cumprod", running<Reduction::product>, "self dim dtype"},
-    {"cumsum", running<Reduction::sum>, "self dim dtype"},
-    {"diff", lower_diff, "self n dim prepend append"},
-    {"frobenius_norm", lower_norm, "self dim keepdim"},
-    {"l1_loss", lower_loss<false>, "self target reduction"},
-    {"linalg_norm", lower_linalg_norm, "self p dim keepdim dtype"},
-    {"linalg_vector_norm", lower_norm, "self p dim keepdim dtype"},
-    {"log_softmax", lower_softmax<true>, "self dim dtype"},
-    {"logsumexp",
-     [](Call& call) {
-       return log_sum_exp(to_float(call[0]), listed_axes(call, "dim", call[0]),
-                          call.flag("keepdim"));
-     },
-     "self dim keepdim"},
-    {"max", lower_extreme<true>, "self dim keepdim"},
-    {"mean", total<Reduction::mean>, "self dim keepdim dtype", linear},
-    {"min", lower_extreme<false>, "self dim keepdim"},
-    {"mse_loss", lower_loss<true>, "self target reduction"},
-    {"nansum",
-     [](Call& call) {
-       const Value x = summand(call);
-       return over_axes(call, Reduction::sum, select(equal(x, x), x, 0));
-     },
-     "self dim keepdim dtype"},
-    {"norm", lower_norm, "self p dim keepdim dtype"},
-    {"prod", total<Reduction::product>, "self dim keepdim dtype"},
-    {"softmax", lower_softmax<false>, "self dim dtype"},
-    {"std", lower_variance<true, false>, variance_parameters},
-    {"std_mean", lower_variance<true, true>, variance_parameters},
-    {"sum", total<Reduction::sum>, "self dim keepdim dtype", linear},
-    {"trace", lower_trace},
-    {"var", lower_variance<false, false>, variance_parameters},
-    {"var_mean", lower_variance<false, true>, variance_parameters},
-};
-
 }  // namespace
 
-Operators reduction_operators() { return table; }
+Operators reduction_operators() {
+  static constexpr Operator table[] = {
+      {"_log_softmax", lower_softmax<true>, "self dim half_to_float"},
+      {"_safe_softmax", lower_safe_softmax, "self dim dtype"},
+      {"_softmax", lower_softmax<false>, "self dim half_to_float"},
+      {"all", truth<Reduction::min>, "self dim keepdim"},
+      {"amax", extreme<Reduction::max>, "self dim keepdim"},
+      {"amin", extreme<Reduction::min>, "self dim keepdim"},
+      {"aminmax",
+       [](Call& call) {
+         return Values{extreme<Reduction::min>(call), extreme<Reduction::max>(call)};
+       },
+       "self dim keepdim"},
+      {"any", truth<Reduction::max>, "self dim keepdim"},
+      {"argmax", place_of_extreme<true>, "self dim keepdim"},
+      {"argmin", place_of_extreme<false>, "self dim keepdim"},
+      {"count_nonzero",
+       [](Call& call) {
+         return over_axes(call, Reduction::sum, cast(not_equal(call[0], 0), DType::int64));
+       },
+       "self dim"},
+      {"cumprod", running<Reduction::product>, "self dim dtype"},
+      {"cumsum", running<Reduction::sum>, "self dim dtype"},
+      {"diff", lower_diff, "self n dim prepend append"},
+      {"frobenius_norm", lower_norm, "self dim keepdim"},
+      {"l1_loss", lower_loss<false>, "self target reduction"},
+      {"linalg_norm", lower_linalg_norm, "self p dim keepdim dtype"},
+      {"linalg_vector_norm", lower_norm, "self p dim keepdim dtype"},
+      {"log_softmax", lower_softmax<true>, "self dim dtype"},
+      {"logsumexp",
+       [](Call& call) {
+         return log_sum_exp(to_float(call[0]), listed_axes(call, "dim", call[0]),
+                            call.flag("keepdim"));
+       },
+       "self dim keepdim"},
+      {"max", lower_extreme<true>, "self dim keepdim"},
+      {"mean", total<Reduction::mean>, "self dim keepdim dtype", linear},
+      {"min", lower_extreme<false>, "self dim keepdim"},
+      {"mse_loss", lower_loss<true>, "self target reduction"},
+      {"nansum",
+       [](Call& call) {
+         const Value x = summand(call);
+         return over_axes(call, Reduction::sum, select(equal(x, x), x, 0));
+       },
+       "self dim keepdim dtype"},
+      {"norm", lower_norm, "self p dim keepdim dtype"},
+      {"prod", total<Reduction::product>, "self dim keepdim dtype"},
+      {"softmax", lower_softmax<false>, "self dim dtype"},
+      {"std", lower_variance<true, false>, variance_parameters},
+      {"std_mean", lower_variance<true, true>, variance_parameters},
+      {"sum", total<Reduction::sum>, "self dim keepdim dtype", linear},
+      {"trace", lower_trace},
+      {"var", lower_variance<false, false>, variance_parameters},
+      {"var_mean", lower_variance<false, true>, variance_parameters},
+  };
+  return table;
+}
 
 Value vector_norm(Value x, double order, const Ints& axes, bool keep_axes) {
   const auto over = [&](Reduction reduction, Value terms) {

@@ -120,28 +120,29 @@ Value lower_roi_align(Call& call) {
 
 constexpr std::string_view resize_parameters = "self output_size ...";
 
-constexpr Operator table[] = {
-    {"_upsample_bicubic2d_aa", interpolated<Resize::cubic, true>, resize_parameters},
-    {"_upsample_bilinear2d_aa", interpolated<Resize::linear, true>, resize_parameters},
-    {"_upsample_nearest_exact1d", nearest<Resize::pixel_center>, resize_parameters},
-    {"_upsample_nearest_exact2d", nearest<Resize::pixel_center>, resize_parameters},
-    {"_upsample_nearest_exact3d", nearest<Resize::pixel_center>, resize_parameters},
-    {"affine_grid_generator", lower_affine_grid, "theta size align_corners"},
-    {"grid_sampler", lower_grid_sampler,
-     "input grid interpolation_mode padding_mode align_corners"},
-    {"torchvision::roi_align", lower_roi_align,
-     "input rois spatial_scale pooled_height pooled_width sampling_ratio aligned"},
-    {"upsample_bicubic2d", interpolated<Resize::cubic>, resize_parameters},
-    {"upsample_bilinear2d", interpolated<Resize::linear>, resize_parameters},
-    {"upsample_linear1d", interpolated<Resize::linear>, resize_parameters},
-    {"upsample_nearest1d", nearest<Resize::asymmetric>, resize_parameters},
-    {"upsample_nearest2d", nearest<Resize::asymmetric>, resize_parameters},
-    {"upsample_nearest3d", nearest<Resize::asymmetric>, resize_parameters},
-    {"upsample_trilinear3d", interpolated<Resize::linear>, resize_parameters},
-};
-
 }  // namespace
 
-Operators resampling_operators() { return table; }
+Operators resampling_operators() {
+  static constexpr Operator table[] = {
+      {"_upsample_bicubic2d_aa", interpolated<Resize::cubic, true>, resize_parameters},
+      {"_upsample_bilinear2d_aa", interpolated<Resize::linear, true>, resize_parameters},
+      {"_upsample_nearest_exact1d", nearest<Resize::pixel_center>, resize_parameters},
+      {"_upsample_nearest_exact2d", nearest<Resize::pixel_center>, resize_parameters},
+      {"_upsample_nearest_exact3d", nearest<Resize::pixel_center>, resize_parameters},
+      {"affine_grid_generator", lower_affine_grid, "theta size align_corners"},
+      {"grid_sampler", lower_grid_sampler,
+       "input grid interpolation_mode padding_mode align_corners"},
+      {"torchvision::roi_align", lower_roi_align,
+       "input rois spatial_scale pooled_height pooled_width sampling_ratio aligned"},
+      {"upsample_bicubic2d", interpolated<Resize::cubic>, resize_parameters},
+      {"upsample_bilinear2d", interpolated<Resize::linear>, resize_parameters},
+      {"upsample_linear1d", interpolated<Resize::linear>, resize_parameters},
+      {"upsample_nearest1d", nearest<Resize::asymmetric>, resize_parameters},
+      {"upsample_nearest2d", nearest<Resize::asymmetric>, resize_parameters},
+      {"upsample_nearest3d", nearest<Resize::asymmetric>, resize_parameters},
+      {"upsample_trilinear3d", interpolated<Resize::linear>, resize_parameters},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

@@ -88,25 +88,28 @@ Value lower_bincount(Call& call) {
                          ids, count, 0);
 }
 
-constexpr Operator table[] = {
-    {"bincount", lower_bincount, "self weights minlength"},
-    {"index_add", [](Call& call) { return put_along_axis(call, true); },
-     "self dim index source alpha"},
-    {"index_copy", [](Call& call) { return put_along_axis(call, false); }, "self dim index source"},
-    {"index_fill", [](Call& call) { return put_along_axis(call, false); }, "self dim index value"},
-    {"index_put", lower_index_put, "self indices values accumulate unsafe"},
-    {"masked_scatter", lower_masked_scatter, "self mask source"},
-    {"scatter", lower_scatter, "self dim index src reduce"},
-    {"scatter_add",
-     [](Call& call) {
-       return scattered(call, call[0], call.operand(3, call[0].dtype()), Function::add);
-     },
-     "self dim index src"},
-    {"scatter_reduce", lower_scatter_reduce, "self dim index src reduce include_self"},
-};
-
 }  // namespace
 
-Operators scatter_operators() { return table; }
+Operators scatter_operators() {
+  static constexpr Operator table[] = {
+      {"bincount", lower_bincount, "self weights minlength"},
+      {"index_add", [](Call& call) { return put_along_axis(call, true); },
+       "self dim index source alpha"},
+      {"index_copy", [](Call& call) { return put_along_axis(call, false); },
+       "self dim index source"},
+      {"index_fill", [](Call& call) { return put_along_axis(call, false); },
+       "self dim index value"},
+      {"index_put", lower_index_put, "self indices values accumulate unsafe"},
+      {"masked_scatter", lower_masked_scatter, "self mask source"},
+      {"scatter", lower_scatter, "self dim index src reduce"},
+      {"scatter_add",
+       [](Call& call) {
+         return scattered(call, call[0], call.operand(3, call[0].dtype()), Function::add);
+       },
+       "self dim index src"},
+      {"scatter_reduce", lower_scatter_reduce, "self dim index src reduce include_self"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

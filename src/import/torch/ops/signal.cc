@@ -156,62 +156,63 @@ Result lower_conj(Call& call) {
 
 constexpr std::string_view one_axis = "self n dim norm", many_axes = "self s dim norm";
 
-constexpr Operator table[] = {
-    {"_fft_c2c",
-     [](Call& call) { return lower_core_fft(call, call.flag("forward") ? forward : backward); },
-     "self dim normalization forward"},
-    {"_fft_c2r", lower_fft_c2r, "self dim normalization last_dim_size"},
-    {"_fft_r2c",
-     [](Call& call) { return lower_core_fft(call, call.flag("onesided") ? from_real : forward); },
-     "self dim normalization onesided"},
-    {"angle",
-     [](Call& call) {
-       return map(Function::atan2, imaginary_part(complex_of(call, 0)), complex_of(call, 0).real);
-     }},
-    {"complex",
-     [](Call& call) {
-       return complex_tensor(call, {broadcast_to(call[0], shape_of(call[1])), call[1]});
-     },
-     "real imag"},
-    {"conj", lower_conj},
-    {"fft_fft", lower_fft<forward, 1>, one_axis},
-    {"fft_fft2", lower_fft<forward, 2>, many_axes},
-    {"fft_fftn", lower_fft<forward, 0>, many_axes},
-    {"fft_ifft", lower_fft<backward, 1>, one_axis},
-    {"fft_ifft2", lower_fft<backward, 2>, many_axes},
-    {"fft_ifftn", lower_fft<backward, 0>, many_axes},
-    {"fft_irfft", lower_fft<to_real, 1>, one_axis},
-    {"fft_irfft2", lower_fft<to_real, 2>, many_axes},
-    {"fft_irfftn", lower_fft<to_real, 0>, many_axes},
-    {"fft_rfft", lower_fft<from_real, 1>, one_axis},
-    {"fft_rfft2", lower_fft<from_real, 2>, many_axes},
-    {"fft_rfftn", lower_fft<from_real, 0>, many_axes},
-    {"imag", lower_part<1>},
-    {"istft", lower_istft,
-     "self n_fft hop_length win_length window center normalized onesided length return_complex"},
-    {"polar",
-     [](Call& call) {
-       return complex_tensor(
-           call, {call[0] * map(Function::cos, call[1]), call[0] * map(Function::sin, call[1])});
-     },
-     "abs angle"},
-    {"real", lower_part<0>},
-    {"stft", lower_stft,
-     "self n_fft hop_length win_length window normalized onesided return_complex _ _ _ "
-     "align_to_window"},
-    {"view_as_complex",
-     [](Call& call) {
-       return complex_tensor(call, {pick(call[0], -1, 0), pick(call[0], -1, 1)});
-     }},
-    {"view_as_real",
-     [](Call& call) {
-       return stack({complex_of(call, 0).real, imaginary_part(complex_of(call, 0))}, -1);
-     }},
-};
-
 }  // namespace
 
-Operators signal_operators() { return table; }
+Operators signal_operators() {
+  static constexpr Operator table[] = {
+      {"_fft_c2c",
+       [](Call& call) { return lower_core_fft(call, call.flag("forward") ? forward : backward); },
+       "self dim normalization forward"},
+      {"_fft_c2r", lower_fft_c2r, "self dim normalization last_dim_size"},
+      {"_fft_r2c",
+       [](Call& call) { return lower_core_fft(call, call.flag("onesided") ? from_real : forward); },
+       "self dim normalization onesided"},
+      {"angle",
+       [](Call& call) {
+         return map(Function::atan2, imaginary_part(complex_of(call, 0)), complex_of(call, 0).real);
+       }},
+      {"complex",
+       [](Call& call) {
+         return complex_tensor(call, {broadcast_to(call[0], shape_of(call[1])), call[1]});
+       },
+       "real imag"},
+      {"conj", lower_conj},
+      {"fft_fft", lower_fft<forward, 1>, one_axis},
+      {"fft_fft2", lower_fft<forward, 2>, many_axes},
+      {"fft_fftn", lower_fft<forward, 0>, many_axes},
+      {"fft_ifft", lower_fft<backward, 1>, one_axis},
+      {"fft_ifft2", lower_fft<backward, 2>, many_axes},
+      {"fft_ifftn", lower_fft<backward, 0>, many_axes},
+      {"fft_irfft", lower_fft<to_real, 1>, one_axis},
+      {"fft_irfft2", lower_fft<to_real, 2>, many_axes},
+      {"fft_irfftn", lower_fft<to_real, 0>, many_axes},
+      {"fft_rfft", lower_fft<from_real, 1>, one_axis},
+      {"fft_rfft2", lower_fft<from_real, 2>, many_axes},
+      {"fft_rfftn", lower_fft<from_real, 0>, many_axes},
+      {"imag", lower_part<1>},
+      {"istft", lower_istft,
+       "self n_fft hop_length win_length window center normalized onesided length return_complex"},
+      {"polar",
+       [](Call& call) {
+         return complex_tensor(
+             call, {call[0] * map(Function::cos, call[1]), call[0] * map(Function::sin, call[1])});
+       },
+       "abs angle"},
+      {"real", lower_part<0>},
+      {"stft", lower_stft,
+       "self n_fft hop_length win_length window normalized onesided return_complex _ _ _ "
+       "align_to_window"},
+      {"view_as_complex",
+       [](Call& call) {
+         return complex_tensor(call, {pick(call[0], -1, 0), pick(call[0], -1, 1)});
+       }},
+      {"view_as_real",
+       [](Call& call) {
+         return stack({complex_of(call, 0).real, imaginary_part(complex_of(call, 0))}, -1);
+       }},
+  };
+  return table;
+}
 
 Value complex_magnitude(Call& call) {
   const Complex x = complex_of(call, 0);

@@ -61,29 +61,30 @@ Value lower_nms(Call& call) {
   return slice(pick(found[0], 1, 2), 0, call.builder().integers({0}), found[1]);
 }
 
-// The form with `stable` has that first, and only by name.
-constexpr Operator table[] = {
-    {"_unique2", lower_unique, "self sorted return_inverse return_counts"},
-    {"argsort", [](Call& call) { return lower_sort(call)[1]; }, "self dim descending stable"},
-    {"kthvalue",
-     [](Call& call) {
-       return order_statistic(call, call[0], call.sizes("k"), call.axis("dim", -1));
-     },
-     "self k dim keepdim"},
-    {"median", lower_median, "self dim keepdim"},
-    {"sort", lower_sort, "self dim descending stable"},
-    {"topk",
-     [](Call& call) {
-       return ranked(call, call[0], call.sizes("k"), call.axis("dim", -1),
-                     call.flag("largest", true));
-     },
-     "self k dim largest sorted"},
-    {"torchvision::nms", lower_nms, "dets scores iou_threshold"},
-    {"unique_consecutive", lower_unique_consecutive, "self return_inverse return_counts dim"},
-};
-
 }  // namespace
 
-Operators sorting_operators() { return table; }
+Operators sorting_operators() {
+  // The form with `stable` has that first, and only by name.
+  static constexpr Operator table[] = {
+      {"_unique2", lower_unique, "self sorted return_inverse return_counts"},
+      {"argsort", [](Call& call) { return lower_sort(call)[1]; }, "self dim descending stable"},
+      {"kthvalue",
+       [](Call& call) {
+         return order_statistic(call, call[0], call.sizes("k"), call.axis("dim", -1));
+       },
+       "self k dim keepdim"},
+      {"median", lower_median, "self dim keepdim"},
+      {"sort", lower_sort, "self dim descending stable"},
+      {"topk",
+       [](Call& call) {
+         return ranked(call, call[0], call.sizes("k"), call.axis("dim", -1),
+                       call.flag("largest", true));
+       },
+       "self k dim largest sorted"},
+      {"torchvision::nms", lower_nms, "dets scores iou_threshold"},
+      {"unique_consecutive", lower_unique_consecutive, "self return_inverse return_counts dim"},
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

@@ -290,68 +290,71 @@ constexpr Operator view(std::string_view name, Lower lower, std::string_view par
   return {name, lower, parameters, aliases};
 }
 
-constexpr Operator table[] = {
-    view("_unsafe_view", lower_view, "self size"),
-    view("alias", self),
-    view("as_strided", lower_as_strided, "self size stride storage_offset"),
-    {"as_strided_scatter", scatter_through<lower_as_strided>,
-     "self src size stride storage_offset"},
-    view("chunk", lower_chunk, "self chunks dim"),
-    view("contiguous", lower_contiguous),
-    view("cpu", self),
-    view("cuda", self),
-    view("detach", self),
-    view("diagonal", lower_diagonal, "self offset dim1 dim2"),
-    {"diagonal_scatter", scatter_through<lower_diagonal>, "self src offset dim1 dim2"},
-    view("expand", lower_expand, "self size"),
-    view(
-        "expand_as", [](Call& call) { return expanded(call, shape_of(call[1])); }, "self other"),
-    view("flatten", lower_flatten, "self start_dim end_dim"),
-    view("lift_fresh", self),
-    view("mT", [](Call& call) { return swapped(call, -2, -1); }),
-    view("movedim", lower_movedim, "self source destination"),
-    view("narrow", lower_narrow, "self dim start length"),
-    view("numpy_T", reversed_axes),
-    view(
-        "permute", [](Call& call) { return permuted(call, call.integers(1)); }, "self dims"),
-    view("positive", self),
-    view("prim::data", self),
-    view("ravel", lower_flatten),
-    view("requires_grad_", self, "self requires_grad"),
-    view(
-        "reshape", [](Call& call) { return reshape_to(call, call.sizes(1)); }, "self shape"),
-    view(
-        "reshape_as", [](Call& call) { return reshape_to(call, shape_of(call[1])); }, "self other"),
-    view("resolve_conj", self),
-    view("resolve_neg", self),
-    view("select", lower_select, "self dim index"),
-    {"select_scatter", scatter_through<lower_select>, "self src dim index"},
-    view("slice", lower_slice, "self dim start end step"),
-    {"slice_scatter", scatter_through<lower_slice>, "self src dim start end step"},
-    view("split", lower_split, "self split_size dim"),
-    view("split_with_sizes", lower_split, "self split_sizes dim"),
-    view("squeeze", lower_squeeze, "self dim"),
-    view("t", reversed_axes),
-    view("tensor_split", lower_tensor_split, "self sections dim"),
-    view(
-        "transpose", [](Call& call) { return swapped(call, call.integer(1), call.integer(2)); },
-        "self dim0 dim1"),
-    view("unbind", lower_unbind, "self dim"),
-    view("unflatten", lower_unflatten, "self dim sizes"),
-    view("unfold", lower_unfold, "self dimension size step"),
-    view(
-        "unsqueeze",
-        [](Call& call) {
-          return call.reshaped([axis = call.integer(1)](Value x) { return unsqueeze(x, {axis}); });
-        },
-        "self dim"),
-    view("view", lower_view, "self size"),
-    view(
-        "view_as", [](Call& call) { return reshape_to(call, shape_of(call[1])); }, "self other"),
-};
-
 }  // namespace
 
-Operators view_operators() { return table; }
+Operators view_operators() {
+  static constexpr Operator table[] = {
+      view("_unsafe_view", lower_view, "self size"),
+      view("alias", self),
+      view("as_strided", lower_as_strided, "self size stride storage_offset"),
+      {"as_strided_scatter", scatter_through<lower_as_strided>,
+       "self src size stride storage_offset"},
+      view("chunk", lower_chunk, "self chunks dim"),
+      view("contiguous", lower_contiguous),
+      view("cpu", self),
+      view("cuda", self),
+      view("detach", self),
+      view("diagonal", lower_diagonal, "self offset dim1 dim2"),
+      {"diagonal_scatter", scatter_through<lower_diagonal>, "self src offset dim1 dim2"},
+      view("expand", lower_expand, "self size"),
+      view(
+          "expand_as", [](Call& call) { return expanded(call, shape_of(call[1])); }, "self other"),
+      view("flatten", lower_flatten, "self start_dim end_dim"),
+      view("lift_fresh", self),
+      view("mT", [](Call& call) { return swapped(call, -2, -1); }),
+      view("movedim", lower_movedim, "self source destination"),
+      view("narrow", lower_narrow, "self dim start length"),
+      view("numpy_T", reversed_axes),
+      view(
+          "permute", [](Call& call) { return permuted(call, call.integers(1)); }, "self dims"),
+      view("positive", self),
+      view("prim::data", self),
+      view("ravel", lower_flatten),
+      view("requires_grad_", self, "self requires_grad"),
+      view(
+          "reshape", [](Call& call) { return reshape_to(call, call.sizes(1)); }, "self shape"),
+      view(
+          "reshape_as", [](Call& call) { return reshape_to(call, shape_of(call[1])); },
+          "self other"),
+      view("resolve_conj", self),
+      view("resolve_neg", self),
+      view("select", lower_select, "self dim index"),
+      {"select_scatter", scatter_through<lower_select>, "self src dim index"},
+      view("slice", lower_slice, "self dim start end step"),
+      {"slice_scatter", scatter_through<lower_slice>, "self src dim start end step"},
+      view("split", lower_split, "self split_size dim"),
+      view("split_with_sizes", lower_split, "self split_sizes dim"),
+      view("squeeze", lower_squeeze, "self dim"),
+      view("t", reversed_axes),
+      view("tensor_split", lower_tensor_split, "self sections dim"),
+      view(
+          "transpose", [](Call& call) { return swapped(call, call.integer(1), call.integer(2)); },
+          "self dim0 dim1"),
+      view("unbind", lower_unbind, "self dim"),
+      view("unflatten", lower_unflatten, "self dim sizes"),
+      view("unfold", lower_unfold, "self dimension size step"),
+      view(
+          "unsqueeze",
+          [](Call& call) {
+            return call.reshaped(
+                [axis = call.integer(1)](Value x) { return unsqueeze(x, {axis}); });
+          },
+          "self dim"),
+      view("view", lower_view, "self size"),
+      view(
+          "view_as", [](Call& call) { return reshape_to(call, shape_of(call[1])); }, "self other"),
+  };
+  return table;
+}
 
 }  // namespace forerun::import::torch

@@ -33,7 +33,7 @@ def variants(module: nn.Module, x: Tensor, precision: str) -> Iterator[tuple[nn.
     yield module, x
     if x.dim() == 4:
         layout = torch.channels_last
-        yield module.to(memory_format=layout), x.contiguous(memory_format=layout)
+        yield copy.deepcopy(module).to(memory_format=layout), x.contiguous(memory_format=layout)
 
 
 def time_eager(module: nn.Module, x: Tensor, seconds: float, on_host: bool) -> float:
@@ -53,26 +53,34 @@ def time_replay(module: nn.Module, x: Tensor, seconds: float) -> float:
     )
 
 
+def time_compiled(module: nn.Module, x: Tensor, seconds: float) -> float:
+    torch.compiler.reset()
+    compiled = torch.compile(module, mode="max-autotune", dynamic=False)
+    return median_ms(lambda: (compiled(x).clone(), torch.cuda.synchronize()), seconds)
+
+
 def measure(
-    module: nn.Module, model: forerun.Model, x: Tensor, precision: str, seconds: float
+    module: nn.Module, model: forerun.Model, x: Tensor, precision: str, given: argparse.Namespace
 ) -> str:
-    """The cells of one row: Forerun's time, PyTorch's two, and the error."""
+    """The cells of one row: Forerun's time, PyTorch's three, the ratio to the best, and the error."""
     on_host = model.device.startswith("gl")
-    given = x.cpu().numpy() if on_host else x
+    fed = x.cpu().numpy() if on_host else x
     expected = module(x)
     error = float(
-        (torch.from_dlpack(model(given)).cuda() - expected).abs().max() / expected.abs().max()
+        (torch.from_dlpack(model(fed)).cuda() - expected).abs().max() / expected.abs().max()
     )
     on_cpu = sum(step.device == "cpu" for step in model.profile({"x": x.cpu().numpy()}))
-    own = median_ms(lambda: model(given), seconds)
-    eager, replayed = [], []
-    for variant, operand in variants(module, x, precision):
-        eager.append(time_eager(variant, operand, seconds, on_host))
-        if not on_host:
-            replayed.append(time_replay(variant, operand, seconds))
+    own = median_ms(lambda: model(fed), given.seconds)
+    forms = list(variants(module, x, precision))
+    peers = [
+        [time_eager(*form, given.seconds, on_host) for form in forms],
+        [time_replay(*form, given.seconds) for form in forms if not on_host],
+        [time_compiled(*form, given.seconds) for form in forms[-1:] if given.compile],
+    ]
+    cells = " | ".join(f"{min(times):.3f}" if times else "" for times in peers)
+    ratio = min(min(times) for times in peers if times) / own
     verdict = "" if error <= TOLERANCES[precision] else " WRONG"
-    graph = f"{min(replayed):.3f}" if replayed else ""
-    return f"{own:.3f} | {min(eager):.3f} | {graph} | {error:.0e}{verdict} | {on_cpu}"
+    return f"{own:.3f} | {cells} | {ratio:.2f}x | {error:.0e}{verdict} | {on_cpu}"
 
 
 def main() -> int:
@@ -81,6 +89,7 @@ def main() -> int:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--precision", nargs="+", choices=TOLERANCES, default=["f32"])
     parser.add_argument("--batch", nargs="+", type=int, default=[1])
+    parser.add_argument("--compile", action="store_true", help="also torch.compile: minutes a row")
     parser.add_argument("--seconds", type=float, default=0.3, help="for each figure")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "forerun-gpu")
     arguments = parser.parse_args()
@@ -89,8 +98,8 @@ def main() -> int:
     torch.backends.cudnn.benchmark = True
     torch.set_grad_enabled(False)
     print(f"{torch.cuda.get_device_name()}, {arguments.device}, PyTorch {torch.__version__}\n")
-    print("| Network | Precision | Batch | Forerun | Eager | CUDA graph | Error | CPU steps |")
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    columns = "Batch | Forerun | Eager | CUDA graph | Compiled | Ratio | Error | CPU steps"
+    print(f"| Network | Precision | {columns} |\n|---|---|" + "--:|" * 8)
     rows = []
     for name in arguments.networks:
         network = NETWORKS[name]
@@ -99,7 +108,7 @@ def main() -> int:
             model = forerun.load(path, device=arguments.device, precision=precision)
             for batch in arguments.batch:
                 x = network.sample(batch).cuda()
-                rows.append(measure(module, model, x, precision, arguments.seconds))
+                rows.append(measure(module, model, x, precision, arguments))
                 print(f"| {name} | {precision} | {batch} | {rows[-1]} |", flush=True)
     return int(any("WRONG" in row for row in rows))
 

@@ -87,4 +87,4 @@ target_compile_definitions(odd_egl PRIVATE EGL_NO_X11
 add_test(NAME ops.gl COMMAND tests_ops
   --gtest_filter=-*OnLargerLayers:*OnLongWindows:Integer.*Convolutions:Integer.Residuals*:Integer.Chains*)
 set_tests_properties(ops.gl gpu PROPERTIES
-  ENVIRONMENT "FORERUN_TEST_DEVICE=gl;FORERUN_TEST_THINNING=12;GALLIVM_PERF=nopt")
+  ENVIRONMENT "FORERUN_TEST_DEVICE=gl;FORERUN_TEST_THINNING=12;GALLIVM_PERF=nopt;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")

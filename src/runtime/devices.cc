@@ -32,7 +32,10 @@ Devices::Devices(const LoadOptions& options, Workers workers, NearMisses* near_m
       evaluator_(cpu::evaluate, nullptr, near_misses),
       cpu_(cpu::make_backend(workers_, options.memory_limit, options.precision)),
       gpu_(options.device == "cpu" ? nullptr : &open_gpu(options.device)),
-      accelerator_(gpu_ != nullptr ? gpu::make_backend(*gpu_, options.precision) : nullptr) {}
+      accelerator_(gpu_ != nullptr ? gpu::make_backend(*gpu_, options.precision) : nullptr) {
+  if (gpu_ == nullptr) return;
+  host_ = std::make_unique<Devices>(LoadOptions{.memory_limit = options.memory_limit}, workers_);
+}
 
 Graph Devices::prepare(Graph graph, Evaluator evaluator) {
   const std::lock_guard lock(mutex_);  // A run may prepare a graph while another binds one.

@@ -25,11 +25,13 @@ class Devices {
 
   Workers workers() const { return workers_; }
 
-  cpu::KvCaches& caches() const { return caches_; }
+  cpu::KvCaches& caches() const { return host_ ? host_->caches() : caches_; }
   // For binding.
   Evaluator evaluator() const { return evaluator_; }
 
   gpu::Device* gpu() const { return gpu_; }  // Null where the CPU is the device.
+  // Beside a GPU, the CPU alone.
+  Devices& host() const { return *host_; }
 
   // Puts the weights of an optimised graph into the device's form, and computes its constants.
   Graph prepare(Graph graph, Evaluator evaluator);
@@ -45,6 +47,7 @@ class Devices {
   std::unique_ptr<Backend> cpu_;
   gpu::Device* gpu_;
   std::unique_ptr<Backend> accelerator_;
+  std::unique_ptr<Devices> host_;
   std::atomic<bool> has_gpu_work_ = false;
   std::atomic<bool> has_cpu_work_ = false;
   ForkSafeMutex mutex_;

@@ -2,6 +2,7 @@
 
 #include "backends/gpu/backend.h"
 #include "core/fail.h"
+#include "runtime/gpu/resident_decoder.h"
 #include "runtime/gpus.h"
 
 namespace forerun {
@@ -10,6 +11,11 @@ gpu::Device& open_gpu(std::string_view name) { unsupported("this build has no de
 
 std::unique_ptr<Backend> gpu::make_backend(Device& /*device*/, Precision /*precision*/) {
   unsupported("this build has no GPU");
+}
+
+std::unique_ptr<Stage> with_resident_caches(const Graph& /*graph*/, std::unique_ptr<Stage> staged,
+                                            Devices& /*devices*/) {
+  return staged;
 }
 
 }  // namespace forerun

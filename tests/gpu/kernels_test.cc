@@ -5,6 +5,8 @@
 #include <set>
 
 #include "backends/cuda/compiler.h"
+#include "backends/gpu/language/block_weights.h"
+#include "backends/gpu/language/resident_attention.h"
 #include "backends/gpu/ops/tiling.h"
 #include "gpu/watched_device.h"
 #include "graph/arithmetic.h"
@@ -133,6 +135,14 @@ TEST(GpuKernels, KeepToLowLimits) {
 }
 
 #ifdef FORERUN_HAS_CUDA
+void expect_cuda_compiles(const gpu::Plan& plan) {
+  std::vector<std::string> sources;
+  for (const gpu::Step& step : plan.steps) sources.push_back(cuda::kernel_source(step));
+  const std::vector<std::string> cubins = cuda::compile(sources, 90);
+  for (const std::string& cubin : cubins) EXPECT_TRUE(cubin.starts_with("\177ELF"));
+  EXPECT_EQ(cuda::compile(sources, 90), cubins);  // From the disk.
+}
+
 TEST(GpuKernels, CompileAsCuda) {
   WatchedDevice device(Precision::half);
   const std::vector<Tensor> inputs = random_inputs({{1, 4, 4, 4}});
@@ -143,9 +153,34 @@ TEST(GpuKernels, CompileAsCuda) {
                    return {gather(x, cast(quantize(x, DType::int8, 1), DType::int64), 1)};
                  }),
              inputs);
-  for (const gpu::Step& step : device.last_plan.steps) {
-    EXPECT_FALSE(cuda::compile(cuda::kernel_source(step), 90).empty()) << step.label.op;
-  }
+  expect_cuda_compiles(device.last_plan);
+}
+
+TEST(GpuKernels, CompileADecodersAsCuda) {
+  using A = op::CachedAttention;
+  WatchedDevice device;
+  const auto cache = std::make_shared<gpu::Buffer>(gpu::Buffer{DType::float16, 8 * 32});
+  cache->memory = device.upload({}, cache->bytes());
+  const gpu::ResidentAttention attention{
+      {.softcap = 3, .selects = true}, true, 0, 32, 0, 32, cache};
+  const gpu::BlockWeights blocks{4, 16, Tensor::zeros(DType::uint8, {16, 8}),
+                                 Tensor::zeros(DType::float32, {16, 1}),
+                                 Tensor::of<float>({}, {8})};
+  const std::vector<Tensor> inputs = random_inputs({{1, 1, 1, 16}, {9, 16}});
+  const auto build = [&](const Values& in) -> Values {
+    Builder& builder = in[0].builder();
+    const auto dense = [&](Value x) {
+      return apply(op::MatMul{.transpose_b = true}, {x, builder.add(blocks, {})[0]});
+    };
+    Values operands(A::positions);
+    operands[A::query] = operands[A::key] = operands[A::value] = dense(in[0]);
+    operands[gpu::ResidentAttention::counts] =
+        builder.constant(Tensor::of<int32_t>({1, 4}, {0, 1, 1, 1}));
+    operands[A::cosines] = operands[A::sines] = weights(in[0], {8, 8});
+    return {builder.add(attention, operands)[0], dense(in[1])};
+  };
+  device.run(build_graph_for(inputs, build), inputs);
+  expect_cuda_compiles(device.last_plan);
 }
 #endif
 

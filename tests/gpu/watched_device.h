@@ -27,6 +27,9 @@ class WatchedDevice final : public gpu::Device {
 
   const gpu::Traits& traits() const override { return limits; }
   std::shared_ptr<const gpu::Memory> upload(std::span<const std::byte> bytes, size_t size) override;
+  void write(const gpu::Memory& memory, std::span<const std::byte> bytes) override {
+    real_.write(memory, bytes);
+  }
   std::shared_ptr<const gpu::Routine> find_routine(const gpu::FusedProduct& product) override;
   std::unique_ptr<gpu::Executable> load(const gpu::Plan& plan) override;
 

@@ -71,31 +71,31 @@ struct Sequence {
     return from_doubles(DType::float64, q.shape(), result);
   }
 
-  // Takes (query, key, value, past key, past value, lengths, mask).
+  // Takes (query, key, value, past key, past value, lengths, mask, positions).
   LoadedGraph load(int threads) const {
-    const Type any{DType::float32, Shape::filled(4, Shape::free)}, cache{dtype, any.shape};
-    const Types types{any, any, any, cache, cache, {DType::int64, Shape{batch}}, any};
-    return LoadedGraph(build_graph(types,
-                                   [&](const Values& in) {
-                                     Builder& builder = in[0].builder();
-                                     const auto given = [&](const Tensor& x) {
-                                       return x.allocated() && x.count() > 0 ? builder.constant(x)
-                                                                             : Value();
-                                     };
-                                     return builder.add(op, {in[0],
-                                                             in[1],
-                                                             in[2],
-                                                             in[3],
-                                                             in[4],
-                                                             mask.allocated() ? in[6] : Value(),
-                                                             {},
-                                                             op.evicts ? in[5] : Value(),
-                                                             {},
-                                                             given(sinks),
-                                                             given(cosines),
-                                                             given(sines)});
-                                   }),
-                       test_options(threads));
+    constexpr int64_t free = Shape::free;
+    const Type any{DType::float32, Shape::filled(4, free)};
+    const Type cache{dtype, Shape{free, key_heads, free, depth}};
+    const Types types{any,   any,
+                      any,   cache,
+                      cache, {DType::int64, Shape{batch}},
+                      any,   {DType::int64, Shape{1, 1}}};
+    const auto build = [&](const Values& in) {
+      Builder& builder = in[0].builder();
+      const auto given = [&](const Tensor& x) {
+        return x.allocated() && x.count() > 0 ? builder.constant(x) : Value();
+      };
+      Values operands(in.begin(), in.begin() + A::mask);
+      operands.resize(A::positions + 1);
+      if (mask.allocated()) operands[A::mask] = in[6];
+      if (op.evicts || has_lengths) operands[A::lengths] = in[5];
+      if (has_positions) operands[A::positions] = in[7];
+      operands[A::sinks] = given(sinks);
+      operands[A::cosines] = given(cosines);
+      operands[A::sines] = given(sines);
+      return builder.add(op, operands);
+    };
+    return LoadedGraph(build_graph(types, build), test_options(threads));
   }
 
   std::vector<Tensor> empty(int64_t room = 0) const {
@@ -106,16 +106,17 @@ struct Sequence {
   // Steps [first, end), after the results of the run before.
   std::vector<Tensor> run(const LoadedGraph& graph, const std::vector<Tensor>& before,
                           int64_t first, int64_t end) const {
-    return graph.run({q.slice(1, first, end), k.slice(1, first, end), v.slice(1, first, end),
-                      before[1], before[2],
-                      from_doubles(DType::int64, {batch}, Doubles(batch, static_cast<double>(end))),
-                      mask.allocated() ? mask.slice(2, first, end) : q});
+    return graph.run(
+        {q.slice(1, first, end), k.slice(1, first, end), v.slice(1, first, end), before[1],
+         before[2], from_doubles(DType::int64, {batch}, Doubles(batch, static_cast<double>(end))),
+         mask.allocated() ? mask.slice(2, first, end) : q, Tensor::of<int64_t>({1, 1}, {first})});
   }
 
   A op;
   DType dtype;
   int64_t batch, steps, key_heads, heads, depth, pairs;
   Tensor q, k, v, cosines, sines, sinks, mask;
+  bool has_lengths = false, has_positions = false;
 };
 
 TEST(CachedAttention, StepsGiveWhatTheWholeSequenceGives) {
@@ -125,10 +126,12 @@ TEST(CachedAttention, StepsGiveWhatTheWholeSequenceGives) {
                .causal = true,
                .window = random.pick({0, 0, 5, 70}),
                .interleaved = random.chance(0.3)};
-    const bool is_short = trial % 10 == 9;
-    Sequence sequence(random, op, random.pick({9, 40, 150, 290}),
+    const bool is_short = trial % 10 == 2;
+    Sequence sequence(random, op, random.pick({9, 40, 150, 540}),
                       is_short ? DType::float16 : DType::float32);
     sequence.op.evicts = op.window > 0 && random.chance(0.7);
+    sequence.has_lengths = random.chance(0.4);
+    sequence.has_positions = random.chance(0.3);
     const Tensor expected = sequence.expected();
     const LoadedGraph graph = sequence.load(0), alone = sequence.load(1);
     std::vector<Tensor> results = sequence.empty(

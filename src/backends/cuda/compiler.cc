@@ -4,12 +4,15 @@
 #include <nvrtc.h>
 
 #include <algorithm>
-#include <iterator>
+#include <atomic>
+#include <exception>
 #include <memory>
 #include <string_view>
 
 #include "backends/gpu/prelude.h"
 #include "core/fail.h"
+#include "core/threads/workers.h"
+#include "platform/disk_cache.h"
 #include "platform/shared_library.h"
 
 namespace forerun::cuda {
@@ -92,6 +95,44 @@ struct Nvrtc {
   Symbol<decltype(nvrtcGetProgramLog)> log{library, "nvrtcGetProgramLog"};
   Symbol<decltype(nvrtcGetCUBINSize)> cubin_size{library, "nvrtcGetCUBINSize"};
   Symbol<decltype(nvrtcGetCUBIN)> cubin{library, "nvrtcGetCUBIN"};
+  Symbol<decltype(nvrtcVersion)> version{library, "nvrtcVersion"};
+};
+
+struct Compiler {
+  static std::vector<std::string> options(int capability) {
+    return {fmt::format("--gpu-architecture=sm_{}", capability), "--minimal", "--disable-warnings"};
+  }
+
+  // All that the cubin depends on.
+  std::string key(const std::string& source, int capability) const {
+    int major = 0, minor = 0;
+    nvrtc.version(&major, &minor);
+    std::string text = fmt::format("NVRTC {}.{}", major, minor);
+    for (const std::string& option : options(capability)) text += ' ' + option;
+    return text + source;
+  }
+
+  std::string translate(const std::string& source, int capability) const {
+    nvrtcProgram program = nullptr;
+    if (nvrtc.create(&program, source.c_str(), "step.cu", 0, nullptr, nullptr) != NVRTC_SUCCESS) {
+      fail(Error::Kind::device, "NVRTC cannot start a program");
+    }
+    const std::vector<std::string> texts = options(capability);
+    std::vector<const char*> words;
+    for (const std::string& text : texts) words.push_back(text.c_str());
+    const bool compiled =
+        nvrtc.compile(program, static_cast<int>(words.size()), words.data()) == NVRTC_SUCCESS;
+    size_t size = 0;
+    compiled ? nvrtc.cubin_size(program, &size) : nvrtc.log_size(program, &size);
+    std::string result(size, '\0');
+    compiled ? nvrtc.cubin(program, result.data()) : nvrtc.log(program, result.data());
+    nvrtc.destroy(&program);
+    if (!compiled) fail(Error::Kind::device, "NVRTC cannot compile a kernel: {}", result.c_str());
+    return result;
+  }
+
+  Nvrtc nvrtc;
+  DiskCache cache{DiskCache::users_folder("cuda"), 256 << 20};
 };
 
 }  // namespace
@@ -111,22 +152,36 @@ std::string kernel_source(const gpu::Step& step) {
          fmt::format(entry, step.threads, resident, overlapping_capability);
 }
 
-std::string compile(const std::string& source, int capability) {
-  static const Nvrtc& nvrtc = *new Nvrtc;
-  nvrtcProgram program = nullptr;
-  if (nvrtc.create(&program, source.c_str(), "step.cu", 0, nullptr, nullptr) != NVRTC_SUCCESS) {
-    fail(Error::Kind::device, "NVRTC cannot start a program");
+// A kernel takes a tenth of a second or more, so all cores compile.
+std::vector<std::string> compile(const std::vector<std::string>& sources, int capability) {
+  static const Compiler& compiler = *new Compiler;
+  std::vector<std::string> cubins(sources.size());
+  std::vector<std::exception_ptr> errors(sources.size());
+  std::atomic<size_t> next = 0;
+  std::atomic<bool> has_grown = false;
+  const auto take_sources = [&](int /*part*/) {
+    for (size_t index = next++; index < sources.size(); index = next++) {
+      try {
+        const std::string key = compiler.key(sources[index], capability);
+        if (std::optional<std::string> kept = compiler.cache.find(key)) {
+          cubins[index] = std::move(*kept);
+          continue;
+        }
+        cubins[index] = compiler.translate(sources[index], capability);
+        compiler.cache.keep(key, cubins[index]);
+        has_grown = true;
+      } catch (...) {
+        errors[index] = std::current_exception();
+      }
+    }
+  };
+  Workers::run_parts(Workers::all().parts_for(std::ssize(sources), Workers::least_part_cost),
+                     take_sources);
+  if (has_grown) compiler.cache.trim();
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
   }
-  const std::string target = fmt::format("--gpu-architecture=sm_{}", capability);
-  const char* const options[] = {target.c_str(), "--minimal", "--disable-warnings"};
-  const bool compiled = nvrtc.compile(program, std::size(options), options) == NVRTC_SUCCESS;
-  size_t size = 0;
-  compiled ? nvrtc.cubin_size(program, &size) : nvrtc.log_size(program, &size);
-  std::string result(size, '\0');
-  compiled ? nvrtc.cubin(program, result.data()) : nvrtc.log(program, result.data());
-  nvrtc.destroy(&program);
-  if (!compiled) fail(Error::Kind::device, "NVRTC cannot compile a kernel: {}", result.c_str());
-  return result;
+  return cubins;
 }
 
 }  // namespace forerun::cuda

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "backends/gpu/plan.h"
 
@@ -11,8 +12,8 @@ namespace forerun::cuda {
 // is padded to a multiple of 16 bytes.
 std::string kernel_source(const gpu::Step& step);
 
-// A cubin for a compute capability such as 90. Several threads may compile at once.
-std::string compile(const std::string& source, int capability);
+// The cubin of each source, for a compute capability such as 90. They are kept on disk.
+std::vector<std::string> compile(const std::vector<std::string>& sources, int capability);
 
 // From this capability on, a kernel may be set up while the one before it is still running.
 inline constexpr int overlapping_capability = 90;

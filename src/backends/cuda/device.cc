@@ -1,8 +1,6 @@
 #include "backends/cuda/device.h"
 
 #include <algorithm>
-#include <atomic>
-#include <exception>
 
 #include "backends/cuda/address_space.h"
 #include "backends/cuda/compiler.h"
@@ -10,7 +8,6 @@
 #include "backends/cuda/routines.h"
 #include "backends/gpu/kernel_cache.h"
 #include "core/fail.h"
-#include "core/threads/workers.h"
 
 namespace forerun::cuda {
 namespace {
@@ -19,27 +16,6 @@ CUdevice device_at(size_t index) {
   CUdevice device = 0;
   driver().get_device(&device, static_cast<int>(index));
   return device;
-}
-
-// The cubin of each source. A kernel takes a tenth of a second or more, so all cores compile.
-std::vector<std::string> compile_all(const std::vector<std::string>& sources, int capability) {
-  std::vector<std::string> cubins(sources.size());
-  std::vector<std::exception_ptr> errors(sources.size());
-  std::atomic<size_t> next = 0;
-  Workers::run_parts(Workers::all().parts_for(std::ssize(sources), Workers::least_part_cost),
-                     [&](int /*part*/) {
-                       for (size_t index = next++; index < sources.size(); index = next++) {
-                         try {
-                           cubins[index] = compile(sources[index], capability);
-                         } catch (...) {
-                           errors[index] = std::current_exception();
-                         }
-                       }
-                     });
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
-  }
-  return cubins;
 }
 
 // Whether a library beats the generated kernel, which has no tensor cores but splices more in.
@@ -81,9 +57,14 @@ class CudaDevice final : public gpu::Device {
                                             size_t size) override {
     const Current current(context_.handle);
     auto memory = std::make_shared<Allocation>(context_, size);
-    start_copy(memory->data(), bytes.data(), bytes.size());
-    driver().wait(thread_stream());
+    write(*memory, bytes);
     return memory;
+  }
+
+  void write(const gpu::Memory& memory, std::span<const std::byte> bytes) override {
+    const Current current(context_.handle);
+    start_copy(static_cast<const Allocation&>(memory).data(), bytes.data(), bytes.size());
+    driver().wait(thread_stream());
   }
 
   std::shared_ptr<const gpu::Routine> find_routine(const gpu::FusedProduct& fused) override {
@@ -118,7 +99,7 @@ class CudaDevice final : public gpu::Device {
                             std::count(missing.begin(), missing.end(), source) > 0;
       if (!is_known) missing.push_back(source);
     }
-    const std::vector<std::string> cubins = compile_all(missing, context_.capability);
+    const std::vector<std::string> cubins = compile(missing, context_.capability);
     for (size_t index = 0; index < missing.size(); ++index) {
       CUmodule module = nullptr;
       driver().load_module(&module, cubins[index].data());

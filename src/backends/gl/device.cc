@@ -230,6 +230,14 @@ class GlDevice final : public gpu::Device {
     return std::make_shared<Storage>(context_, size, GL_STATIC_DRAW, bytes);
   }
 
+  void write(const gpu::Memory& memory, std::span<const std::byte> bytes) override {
+    context_.call([&] {
+      gl().bind_buffer(GL_COPY_WRITE_BUFFER, static_cast<const Storage&>(memory).name());
+      gl().write(GL_COPY_WRITE_BUFFER, 0, std::ssize(bytes), bytes.data());
+      check("writing a cache");
+    });
+  }
+
   std::unique_ptr<gpu::Executable> load(const gpu::Plan& plan) override {
     Shaders shaders;
     context_.call([&] {

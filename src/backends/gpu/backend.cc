@@ -8,6 +8,7 @@
 #include "backends/arena_planner.h"
 #include "backends/cpu/backend.h"
 #include "backends/denormals.h"
+#include "backends/gpu/language/block_weights.h"
 #include "backends/gpu/lowering.h"
 #include "backends/gpu/merge_products.h"
 #include "graph/ops/movement.h"
@@ -17,8 +18,9 @@ namespace {
 
 const LoweringRow* find_lowering(const Op& op) {
   for (const LoweringTable table :
-       {attention_lowerings(), elementwise_lowerings(), movement_lowerings(), product_lowerings(),
-        recurrent_lowerings(), reduction_lowerings(), spatial_lowerings()}) {
+       {attention_lowerings(), block_lowerings(), cache_lowerings(), elementwise_lowerings(),
+        movement_lowerings(), product_lowerings(), recurrent_lowerings(), reduction_lowerings(),
+        spatial_lowerings()}) {
     for (const LoweringRow& each : table) {
       if (each.op == op.name()) return &each;
     }
@@ -128,7 +130,9 @@ class GpuBackend final : public Backend {
  public:
   GpuBackend(Device& device, Precision precision) : device_(device), precision_(precision) {}
 
-  Graph prepare(const Graph& graph) override { return merge_products(graph, cpu::evaluate); }
+  Graph prepare(const Graph& graph) override {
+    return merge_products(keep_blocks(graph, cpu::evaluate), cpu::evaluate);
+  }
 
   bool claims(const Graph& graph, const Node& node) const override {
     const LoweringRow* lowering = find_lowering(node.op);
@@ -168,7 +172,7 @@ class GpuBackend final : public Backend {
     for (const auto& [buffer, lifetime] : lifetimes(plan)) {
       if (buffer->literal.allocated()) {
         buffer->memory = upload(*buffer);
-      } else {
+      } else if (!buffer->memory) {
         in_arena.push_back(buffer);
         blocks.push_back(lifetime);
       }

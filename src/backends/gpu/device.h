@@ -31,6 +31,9 @@ struct Traits {
 // All but 64 of the registers of each of 256 threads, which then fill a multiprocessor.
 inline constexpr int64_t nvidia_spare_registers = 256 * 192;
 
+// Throws a device error if a buffer cannot be so large.
+void check_size(DType dtype, int64_t count, const Traits& traits);
+
 // An allocation on the device.
 class Memory {
  public:
@@ -88,6 +91,8 @@ class Device {
   virtual const Traits& traits() const = 0;
   // `size` bytes of memory that start with `bytes`.
   virtual std::shared_ptr<const Memory> upload(std::span<const std::byte> bytes, size_t size) = 0;
+  // Changes the start of memory that no run is using.
+  virtual void write(const Memory& memory, std::span<const std::byte> bytes) = 0;
   // Null where a generated kernel does the product as well or better.
   virtual std::shared_ptr<const Routine> find_routine(const FusedProduct& /*product*/) {
     return nullptr;

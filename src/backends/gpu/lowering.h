@@ -73,6 +73,8 @@ inline constexpr LoweringRow row{
 using LoweringTable = std::span<const LoweringRow>;
 
 LoweringTable attention_lowerings();
+LoweringTable block_lowerings();
+LoweringTable cache_lowerings();
 LoweringTable elementwise_lowerings();
 LoweringTable movement_lowerings();
 LoweringTable product_lowerings();

@@ -19,7 +19,8 @@ namespace forerun::gpu {
 class Memory;
 class Routine;
 
-// Contiguous elements on the device: a literal in memory of its own, or a block of the arena.
+// Contiguous elements on the device: a literal or a cache in memory of its own, or a block of the
+// arena.
 struct Buffer {
   DType dtype = DType::float32;  // As stored, which may be narrower than the graph has it.
   int64_t count = 0;

@@ -27,6 +27,8 @@ int total_bindings(const Expression& x) {
   return total;
 }
 
+}  // namespace
+
 void check_size(DType dtype, int64_t count, const Traits& traits) {
   // Indices are ints, with room for the last group to overshoot.
   const int64_t most = std::min<int64_t>(
@@ -36,8 +38,6 @@ void check_size(DType dtype, int64_t count, const Traits& traits) {
          dtype, most);
   }
 }
-
-}  // namespace
 
 DType Planner::storage(DType dtype) const {
   if (is_float(dtype)) return half_ ? DType::float16 : DType::float32;

@@ -9,6 +9,7 @@
 #include "graph/ops/control.h"
 #include "graph/ops/movement.h"
 #include "kernels/movement/tensor_copies.h"
+#include "runtime/gpu/resident_decoder.h"
 #include "runtime/pieces.h"
 #include "runtime/stage.h"
 
@@ -145,7 +146,9 @@ std::unique_ptr<Stage> make_executable(const Graph& graph, Devices& devices) {
       std::all_of(graph.inputs.begin(), graph.inputs.end(),
                   [&](ValueId input) { return uses[input] > 0 || graph.type(input).is_static(); });
   if (plain && !graph.nodes.empty()) return make_segment(graph, devices);
-  return std::make_unique<Executable>(graph, levels, devices);
+  auto staged = std::make_unique<Executable>(graph, levels, devices);
+  if (devices.gpu() == nullptr) return staged;
+  return with_resident_caches(graph, std::move(staged), devices);
 }
 
 void make_room(const Type& type, Tensor& result) {

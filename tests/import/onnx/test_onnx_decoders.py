@@ -1,5 +1,7 @@
 """Decoders with caches, spelt as each exporter does, against NumPy on the whole sequence."""
 
+import os
+
 import numpy as np
 import pytest
 from onnx_writer import graph, model, node, port, tensor
@@ -8,6 +10,7 @@ import forerun
 
 WORDS, HEADS, KEY_HEADS, DEPTH, LIMIT = 50, 4, 2, 16, 600
 WIDTH = HEADS * DEPTH
+GPU = os.environ.get("FORERUN_TEST_DEVICE", "gl")
 RANDOM = np.random.default_rng(0)
 WEIGHTS = {
     name: RANDOM.normal(0, spread, shape).astype(np.float32)
@@ -114,7 +117,7 @@ def spelt_out():
     ]
 
 
-def decoder(attention):
+def decoder(attention, device="cpu"):
     nodes = [
         integers("one", [1]),
         node("Gather", "words input_ids", "embedded"),
@@ -129,12 +132,18 @@ def decoder(attention):
     inputs = [port(name, "int64", [None, None]) for name in names]
     inputs += [port(name, "float32", [None, KEY_HEADS, None, DEPTH]) for name in PASTS.split()]
     weights = [tensor(*item) for item in WEIGHTS.items()]
-    return forerun.load(model(graph(nodes, inputs, f"logits {PRESENTS}", weights), opset=23))
+    content = model(graph(nodes, inputs, f"logits {PRESENTS}", weights), opset=23)
+    return forerun.load(content, device=device)
 
 
 @pytest.fixture(params=[group_query, standard, spelt_out])
-def loaded(request):
-    return decoder(request.param)
+def attention(request):
+    return request.param
+
+
+@pytest.fixture(params=["cpu", GPU])
+def loaded(request, attention):
+    return decoder(attention, request.param)
 
 
 def feed(tokens, pasts=None):
@@ -167,6 +176,27 @@ def test_the_plain_loop_appends_in_place(loaded):
     assert not pasts[0].flags.writeable
     for array, copy in held:
         np.testing.assert_array_equal(array, copy)
+
+
+def test_a_gpu_attends_to_its_own_copy_of_the_cache(attention):
+    loaded = decoder(attention, GPU)
+    tokens = RANDOM.integers(WORDS, size=520).tolist()
+    expected = reference(tokens)
+    pasts = step(loaded, tokens[:508])[1]
+    # The GPU's room ends at 512.
+    for at in range(508, 519):
+        logits, pasts = step(loaded, tokens[at : at + 1], pasts)
+        np.testing.assert_allclose(logits[0], expected[at], atol=2e-5)
+    steps = loaded.profile(feed(tokens[-1:], pasts))
+    assert {each.device for each in steps if "Attention" in each.op} == {GPU.partition(":")[0]}
+    # A cache of the caller's own may change between runs.
+    own = [past.copy() for past in pasts]
+    before = step(loaded, tokens[-1:], own)[0]
+    own[1] *= 2
+    np.testing.assert_allclose(before[0], expected[-1], atol=2e-5)
+    np.testing.assert_allclose(
+        step(loaded, tokens[-1:], own)[0], step(decoder(attention), tokens[-1:], own)[0], atol=4e-5
+    )
 
 
 def test_one_past_can_be_fed_twice(loaded):

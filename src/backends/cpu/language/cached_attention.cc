@@ -72,12 +72,11 @@ class Step {
         caches_(caches),
         workers_(workers),
         types_(result_types(op, in_)) {
+    follow_beams(in_);
     for (size_t index = 0; index < in_.size(); ++index) {
       Tensor& operand = in_[index];
       const bool is_past = index == A::past_key || index == A::past_value;
       if (!operand.allocated()) continue;
-      if (is_past && in_[A::beams].allocated())
-        operand = reordered(operand, to_integers(in_[A::beams].contiguous()));
       if (!is_past || operand.strides()[3] != 1) operand = operand.contiguous();
     }
     batch_ = in_[A::query].shape()[0];
@@ -93,15 +92,28 @@ class Step {
         if (in_[operand].allocated()) in_[operand] = rotated(in_[operand], rows);
       }
     }
-    const Tensor keys = appended(in_[A::past_key], in_[A::key], types_[A::present_key]);
-    const Tensor values = appended(in_[A::past_value], in_[A::value], types_[A::present_value]);
-    if (const Tensor& mask = in_[A::mask]; op_.mask_may_be_short && mask.rank() > 0) {
-      for (kernels::KeySpan& span : spans_) span.keys = std::min(span.keys, mask.shape().back());
-    }
+    const auto [keys, values] = append();
     return {attend(keys, values), evicted(keys), evicted(values)};
   }
 
+  // Refuses what `run` would.
+  std::array<Tensor, 2> append_alone() {
+    if (in_[A::cosines].allocated()) table_rows();
+    std::array<Tensor, 2> caches = append();
+    if (in_[A::mask].allocated()) check_mask_columns();
+    return caches;
+  }
+
  private:
+  std::array<Tensor, 2> append() {
+    std::array caches{appended(in_[A::past_key], in_[A::key], types_[A::present_key]),
+                      appended(in_[A::past_value], in_[A::value], types_[A::present_value])};
+    if (const Tensor& mask = in_[A::mask]; op_.mask_may_be_short && mask.rank() > 0) {
+      for (kernels::KeySpan& span : spans_) span.keys = std::min(span.keys, mask.shape().back());
+    }
+    return caches;
+  }
+
   // How many of its `steps` an item still has in a cache.
   int64_t resident(int64_t steps) const {
     if (!op_.evicts || steps <= capacity_) return steps;
@@ -219,14 +231,22 @@ class Step {
     return kept;
   }
 
-  void set_mask(kernels::Attention& attention) const {
+  // Gives the columns of the scores.
+  int64_t check_mask_columns() const {
     const Tensor& mask = in_[A::mask];
     int64_t needed = 0;
     for (const kernels::KeySpan& span : spans_)
       needed = std::max(needed, span.mask_column + span.keys);
     const int64_t columns = mask.rank() > 0 ? mask.shape().back() : 1;
-    const Shape scores{batch_, attention.heads, attention.queries, std::max(columns, needed)};
-    if (columns == 0 || broadcast_shapes(scores, mask.shape()) != scores) {
+    if (columns != 1 && columns < needed)
+      misuse("a mask of shape {} does not fit {} keys", mask.shape(), needed);
+    return std::max(columns, needed);
+  }
+
+  void set_mask(kernels::Attention& attention) const {
+    const Tensor& mask = in_[A::mask];
+    const Shape scores{batch_, attention.heads, attention.queries, check_mask_columns()};
+    if (broadcast_shapes(scores, mask.shape()) != scores) {
       misuse("a mask of shape {} does not fit scores of shape {}", mask.shape(), scores);
     }
     std::ranges::copy(broadcast_strides(mask.shape(), row_major_strides(mask.shape()), scores),
@@ -287,6 +307,21 @@ class Step {
 std::array<Tensor, 3> attend_with_cache(const op::CachedAttention& op, AttentionOperands operands,
                                         KvCaches& caches, Workers workers) {
   return Step(op, std::move(operands), caches, workers).run();
+}
+
+void follow_beams(AttentionOperands& operands) {
+  if (!operands[A::beams].allocated()) return;
+  const Ints beams = to_integers(std::exchange(operands[A::beams], {}).contiguous());
+  for (const A::Operand past : {A::past_key, A::past_value}) {
+    if (operands[past].allocated()) operands[past] = reordered(operands[past], beams);
+  }
+}
+
+std::array<Tensor, 2> append_to_cache(const op::CachedAttention& op, AttentionOperands operands,
+                                      KvCaches& caches) {
+  operands[A::query] = operands[A::key] = operands[A::key].contiguous();
+  operands[A::sinks] = {};
+  return Step(op, std::move(operands), caches, Workers()).append_alone();
 }
 
 }  // namespace forerun::cpu

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "backends/gpu/language/block_weights.h"
 #include "backends/gpu/ops/elementwise.h"
 #include "backends/gpu/ops/tiled_product.h"
 #include "graph/ops/products.h"
@@ -49,6 +50,12 @@ ExpressionRef call_routine(const Lowering& node, const FusedProduct& fused,
 ExpressionRef lower(const op::MatMul& op, const Lowering& node) {
   const auto [batch, a_batch, b_batch, rows, depth, columns] =
       op.sizes(node.input_shape(0), node.input_shape(1));
+  const int32_t producer = node.graph.values[node.node.inputs[1]].producer;
+  const auto* blocks = producer >= 0 ? node.graph.nodes[producer].op.as<BlockWeights>() : nullptr;
+  if (blocks != nullptr && batch.count() * rows <= few_rows) {
+    return finish_sums(node, multiply_few_rows(node.planner, node.input(0), *blocks),
+                       node.has_input(3), op.activation);
+  }
   Product product{batch,
                   rows,
                   depth,

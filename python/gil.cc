@@ -1,10 +1,11 @@
 #include "gil.h"
 
 #include <pthread.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
+
+#include "platform/system.h"
 
 namespace forerun::python {
 namespace {
@@ -36,8 +37,6 @@ void wait_for_work_at_exit() {
     while (all_calls > own_calls) usleep(1000);
   });
 }
-
-bool is_main_thread() { return syscall(SYS_gettid) == getpid(); }
 
 void park_thread() {
   count_calls(-own_calls);

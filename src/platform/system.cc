@@ -1,17 +1,31 @@
 #include "platform/system.h"
 
+#include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <ctime>
 #include <memory>
+#include <string_view>
 
 #include "core/fail.h"
 #include "platform/system_error.h"
 
 namespace forerun {
+namespace {
+
+int64_t status_kilobytes(std::string_view field) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> status(fopen("/proc/self/status", "re"), fclose);
+  for (char line[256]; status && fgets(line, sizeof line, status.get());) {
+    if (std::string_view(line).starts_with(field))
+      return std::strtoll(line + field.size(), nullptr, 10);
+  }
+  return 0;
+}
+
+}  // namespace
 
 int64_t coarse_milliseconds() {
   timespec now{};
@@ -29,12 +43,18 @@ uint64_t fresh_entropy() {
 }
 
 // `getrusage` would also count the program that started this one.
-double peak_memory_mb() {
-  const std::unique_ptr<FILE, int (*)(FILE*)> status(fopen("/proc/self/status", "re"), fclose);
-  for (char line[256]; status && fgets(line, sizeof line, status.get());) {
-    if (std::strncmp(line, "VmHWM:", 6) == 0) return std::strtod(line + 6, nullptr) / 1024;
-  }
-  return 0;
+double peak_memory_mb() { return static_cast<double>(status_kilobytes("VmHWM:")) / 1024; }
+
+int64_t resident_bytes() { return status_kilobytes("VmRSS:") * 1024; }
+
+bool is_main_thread() { return syscall(SYS_gettid) == getpid(); }
+
+bool has_arm_dot_products() {
+#ifdef __aarch64__
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return false;
+#endif
 }
 
 // The kernels alone are compiled for x86-64-v2, so the code that leads here runs on any CPU.

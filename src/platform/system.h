@@ -13,6 +13,14 @@ uint64_t fresh_entropy();
 
 // The most memory that the process has held at once, in MiB.
 double peak_memory_mb();
+// What it holds now.
+int64_t resident_bytes();
+
+// Whether this is the thread that the process began with.
+bool is_main_thread();
+
+// Whether an ARM processor has the instructions for dot products of bytes.
+bool has_arm_dot_products();
 
 // Throws a device error on a CPU that lacks instructions which every kernel uses.
 void require_minimum_cpu();

@@ -1,11 +1,10 @@
 #include "serve/metrics.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
-
-#include <fstream>
 
 #include "forerun/text.h"
+
+#include "platform/system.h"
 
 namespace forerun::serve {
 namespace {
@@ -37,12 +36,6 @@ std::string histogram(const ModelMetrics& metrics) {
                     "forerun_request_seconds_sum{{{0}}} {2}\n"
                     "forerun_request_seconds_count{{{0}}} {1}\n",
                     model, all, metrics.seconds);
-}
-
-int64_t resident_bytes() {
-  int64_t mapped = 0, resident = 0;
-  std::ifstream("/proc/self/statm") >> mapped >> resident;
-  return resident * sysconf(_SC_PAGESIZE);
 }
 
 }  // namespace

@@ -1,8 +1,6 @@
 #include "kernels/integer/features.h"
 
-#ifdef __aarch64__
-#include <sys/auxv.h>
-#else
+#ifdef __x86_64__
 #include <cpuid.h>
 #endif
 
@@ -10,6 +8,7 @@
 #include <string_view>
 
 #include "kernels/isa.h"
+#include "platform/system.h"
 
 namespace forerun::kernels {
 namespace {
@@ -18,7 +17,7 @@ IntegerFeatures detect() {
   const char* setting = std::getenv("FORERUN_BASELINE");
   const bool extended = setting == nullptr || std::string_view(setting) != "1";
 #ifdef __aarch64__
-  const bool dot = extended && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  const bool dot = extended && has_arm_dot_products();
   return {.dot = dot, .dot_offset = dot ? 128 : 0};
 #else
   if (active_isa() == Isa::avx512) {

@@ -16,7 +16,7 @@ ARRAYS = [(3, 17, 20), (2000, 5, 3), (64, 100, 128)]
 PICTURES = [(1, 17, 14, 14), (1, 3, 173, 299), (1, 100, 28, 28), (1, 64, 112, 112)]  # NCHW
 PRODUCTS = [(1, 100, 17), (17, 100, 100), (256, 512, 512)]  # Rows, depth and columns
 SEQUENCES = [(10, 1, 17), (100, 1, 128), (50, 16, 100)]  # Steps, batch and features
-SIGNALS = [(1, 8192), (100, 400), (40, 4096), (4, 1009)]  # Signals and their length
+SIGNALS = [(1, 8192), (100, 400), (40, 4096), (20, 211)]  # Signals and their length
 
 RANDOM = np.random.default_rng(0)
 

@@ -86,14 +86,6 @@ nb::object hand_over(const Tensor& tensor, int flags) {
   return array;
 }
 
-// NumPy takes any byte but 0 as true, and Pillow's is 255.
-Tensor copy_truths(nb::handle array) {
-  const Tensor bytes = wrap(array, DType::uint8).contiguous();
-  Tensor truths(DType::boolean, bytes.shape());
-  std::ranges::copy(bytes.values<uint8_t>(), truths.values<bool>().begin());
-  return truths;
-}
-
 std::optional<std::string> text_of(PyObject* cell) {
   Py_ssize_t size = 0;
   if (PyBytes_Check(cell)) return std::string(PyBytes_AS_STRING(cell), PyBytes_GET_SIZE(cell));
@@ -161,7 +153,7 @@ bool holds_numbers(nb::handle array) { return number_type(array).has_value(); }
 Tensor borrow_tensor(nb::handle array) {
   const std::optional<DType> dtype = number_type(array);
   if (!dtype) return copy_strings(array);
-  return dtype == DType::boolean ? copy_truths(array) : wrap(array, *dtype);
+  return wrap(array, *dtype);
 }
 
 Tensor borrow_buffer(nb::handle value) {

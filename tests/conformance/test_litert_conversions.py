@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from litert import BUILT_IN, LiteRt
+from litert import BUILT_IN, XNNPACK, LiteRt
 from tensorflow.lite.python.convert import ConverterError
 from tensorflow_cases import CASES
 from tflite_writer import run
@@ -48,7 +48,10 @@ def test_converted_operator(case, free_batch, full):
     except ConverterError:
         check_with_flex(case, converter)
         return
-    reference = LiteRt(content, BUILT_IN)
+    # LiteRT's own kernels clamp an infinite sum to the largest float, and its default ones do not.
+    reference = LiteRt(content, XNNPACK if case.name == "lgamma" else BUILT_IN)
     arrays = [feed[port["name"]] for port in reference.inputs]
-    for ours, theirs in zip(run(content, arrays), reference(*arrays), strict=True):
+    # Its ArgMax passes over a leading NaN as TensorFlow's does, but for rows of exactly four.
+    expected = case.answers() if case.name == "extremes-beside-nan" else reference(*arrays)
+    for ours, theirs in zip(run(content, arrays), expected, strict=True):
         np.testing.assert_allclose(ours, theirs, 1e-4, 1e-5, strict=True)

@@ -13,6 +13,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: bench bench-gpu bench-minilm bench-ops bench-tensor lint lint-cpp lint-python format configure
 .PHONY: decoders test-language bench-language test-sanitize-simd
 .PHONY: test-pytorch bench-pytorch bench-quantization bench-serving bench-tables bench-zoo
+.PHONY: bench-cores bench-gpu-tokens
 .PHONY: configure-sanitize sanitize test-sanitize test-threads test-aarch64 test-slow seeds damage fuzz
 
 build: configure
@@ -150,6 +151,12 @@ bench-tensor: configure .venv-torch/installed
 bench-gpu: configure .venv-gpu/installed
 	cmake --build $(BUILD) --target forerun_python
 	PYTHONPATH=$(BUILD)/python .venv-gpu/bin/python bench/gpu.py $(ARGS)
+
+bench-gpu-tokens: build .venv-gpu/installed
+	$(LANGUAGE) .venv-gpu/bin/python bench/language/time_on_gpu.py $(ARGS)
+
+bench-cores: build .venv-gpu/installed
+	$(LANGUAGE) .venv-gpu/bin/python bench/cores.py $(ARGS)
 
 configure: .venv/installed
 	@scripts/install_packages.sh requirements/debian-build.txt

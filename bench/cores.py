@@ -1,7 +1,7 @@
 """Times Forerun beside ONNX Runtime on more and more threads, for machines with many cores.
 
-Needs PyTorch, torchvision, onnx and onnxruntime. Each cell is the median time in ms of Forerun, that
-of ONNX Runtime, and their ratio. The decoder's is the time of a token.
+Needs PyTorch, torchvision, onnx and onnxruntime. Each cell is the median time in ms of Forerun,
+that of ONNX Runtime, and their ratio. The decoder's is the time of a token.
 """
 
 from __future__ import annotations
@@ -13,9 +13,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import loops
 import onnxruntime
+import random_decoder
 from bursts import SETTLING_TIME, median_ms
-from language import loops, random_decoder
 from torch_networks import NETWORKS
 
 import forerun

@@ -62,7 +62,7 @@ def time_compiled(module: nn.Module, x: Tensor, seconds: float) -> float:
 def measure(
     module: nn.Module, model: forerun.Model, x: Tensor, precision: str, given: argparse.Namespace
 ) -> str:
-    """The cells of one row: Forerun's time, PyTorch's three, the ratio to the best, and the error."""
+    """A row's cells: Forerun's time, PyTorch's three, the ratio to the best, and the error."""
     on_host = model.device.startswith("gl")
     fed = x.cpu().numpy() if on_host else x
     expected = module(x)

@@ -5,8 +5,6 @@
 
 #include <atomic>
 
-#include "platform/system.h"
-
 namespace forerun::python {
 namespace {
 
@@ -37,6 +35,8 @@ void wait_for_work_at_exit() {
     while (all_calls > own_calls) usleep(1000);
   });
 }
+
+bool is_main_thread() { return static_cast<pid_t>(PyThread_get_thread_native_id()) == getpid(); }
 
 void park_thread() {
   count_calls(-own_calls);

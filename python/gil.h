@@ -34,6 +34,8 @@ class GilHeld {
   PyGILState_STATE state_{};
 };
 
+bool is_main_thread();
+
 [[noreturn]] void park_thread();
 // Leaves the main thread alone. Needs no GIL.
 void park_if_python_ends();

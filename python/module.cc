@@ -6,7 +6,6 @@
 #include "forerun/interrupt.h"
 #include "forerun/model.h"
 #include "gil.h"
-#include "platform/system.h"
 #include "values.h"
 
 namespace forerun::python {

@@ -1,7 +1,6 @@
 #include "platform/system.h"
 
 #include <sys/auxv.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -46,8 +45,6 @@ uint64_t fresh_entropy() {
 double peak_memory_mb() { return static_cast<double>(status_kilobytes("VmHWM:")) / 1024; }
 
 int64_t resident_bytes() { return status_kilobytes("VmRSS:") * 1024; }
-
-bool is_main_thread() { return syscall(SYS_gettid) == getpid(); }
 
 bool has_arm_dot_products() {
 #ifdef __aarch64__

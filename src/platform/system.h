@@ -16,9 +16,6 @@ double peak_memory_mb();
 // What it holds now.
 int64_t resident_bytes();
 
-// Whether this is the thread that the process began with.
-bool is_main_thread();
-
 // Whether an ARM processor has the instructions for dot products of bytes.
 bool has_arm_dot_products();
 

@@ -13,9 +13,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import random_decoder
 import torch
 import transformers
-from language import random_decoder
 
 import forerun
 

@@ -225,9 +225,13 @@ HWY_INLINE Vector erf(Vector x) {
 // The polynomial is the logarithm of the normal distribution's tail, which 1 + erf would lose to
 // cancellation. Within 4e-7 |x|, and also within 0.1% above -5.
 HWY_INLINE Vector gelu(Vector x) {
-  const Vector tail = exp2(polynomial(hn::Abs(x), -0.999999821F, -1.1511147F, -0.45912376F,
-                                      -0.0527693331F, 0.00747549487F, -0.000457784423F,
-                                      -5.43738061e-5F, 1.24404833e-5F, -6.87460272e-7F));
+  // Its even and odd terms are summed side by side. At 14 the tail is 0.
+  const Vector size = at_most(hn::Abs(x), splat(14)), square = size * size;
+  const Vector even = polynomial(square, -0.999999821F, -0.45912376F, 0.00747549487F,
+                                 -5.43738061e-5F, -6.87460272e-7F);
+  const Vector odd =
+      polynomial(square, -1.1511147F, -0.0527693331F, -0.000457784423F, 1.24404833e-5F);
+  const Vector tail = exp2(hn::MulAdd(odd, size, even));
   return x * hn::IfThenElse(x < splat(0), tail, splat(1) - tail);
 }
 

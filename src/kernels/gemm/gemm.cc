@@ -27,6 +27,8 @@ struct Rectangle {
 
 // Rows of A as bfloat16 take at most this many pairs of the stack.
 constexpr int64_t narrowed_pairs = 24 * most_half_depth / 2;
+// Results wait in the cache for their activation until their rows are so long.
+constexpr int64_t activated_columns = 192;
 
 void activate_rows(const Function& function, float* c, std::span<const int64_t> rows,
                    int64_t columns, int64_t stride) {
@@ -45,10 +47,6 @@ void multiply_blocks(const PanelKernels& kernels, const GemmIndexing& indexing,
   const auto kernel = indexing.rows() == 1 ? kernels.multiply_row : kernels.multiply;
   const bool activates =
       in.activation.kind != Function::clamp && in.activation.kind != Function::identity;
-  // Narrow rows are activated whole, as one run of floats. Wide ones by panel, while in the L1
-  // cache.
-  const bool by_panel = layout.columns() % kernels.lanes == 0 || layout.columns() > 128 ||
-                        part.end_panel - part.first_panel < layout.panels();
   const int64_t c_stride = indexing.axes[3].c_stride;
   const bool stays_cached = 4 * layout.count() * int64_t{sizeof(float)} <= level2_block();
 
@@ -61,6 +59,8 @@ void multiply_blocks(const PanelKernels& kernels, const GemmIndexing& indexing,
     indexing.locate(row, rows, a_rows, c_rows);
     PanelProduct product{in.a, a_rows, c_rows, indexing.segments, indexing.depth};
     prepare(product, rows);
+    float* waiting = nullptr;
+    int64_t waiting_columns = 0;
     for (int64_t index = part.first_panel; index < part.end_panel; ++index) {
       const PanelLayout::Panel panel = layout.panel(index);
       product.b = in.b + panel.first * layout.depth();
@@ -72,12 +72,13 @@ void multiply_blocks(const PanelKernels& kernels, const GemmIndexing& indexing,
                                      : in.b + layout.panel(part.first_panel).first * layout.depth();
       if (row > part.first_row && stays_cached) product.upcoming = nullptr;
       multiply_in_stretches(kernel, product, rows, panel.width);
-      if (activates && by_panel) {
-        activate_rows(in.activation, product.c, std::span(c_rows, rows), panel.columns, c_stride);
+      if (!activates) continue;
+      if (waiting_columns == 0) waiting = product.c;
+      waiting_columns += panel.columns;
+      if (waiting_columns >= activated_columns || index + 1 == part.end_panel) {
+        activate_rows(in.activation, waiting, std::span(c_rows, rows),
+                      std::exchange(waiting_columns, 0), c_stride);
       }
-    }
-    if (activates && !by_panel) {
-      activate_rows(in.activation, in.c, std::span(c_rows, rows), layout.columns(), c_stride);
     }
     row += rows;
   }

@@ -171,6 +171,27 @@ std::vector<double> resize_axis(const Resize& op, const std::vector<double>& x, 
   return result;
 }
 
+TEST(Resampling, EnlargementsThatEndChannelsFirst) {
+  Random random(7);
+  for (int round = 0; round < trials(12); ++round) {
+    const Resize op{.method = random.pick({Resize::linear, Resize::cubic}),
+                    .coordinates = static_cast<Resize::Coordinates>(round % 6)};
+    Shape shape{random.integer(1, 2), random.integer(1, 5), random.integer(1, 20),
+                random.pick({2, 3, 21})};
+    const Ints sizes{random.integer(10, 20), random.integer(16, 37)};
+    const Tensor x = random.tensor(shape);
+    const Tensor got = run_graph({x}, [&](const Values& in) {
+      return Values{to_channels_first(apply(op, {in[0], in[0].builder().integers(sizes)}))};
+    })[0];
+    std::vector<double> expected = doubles(x);
+    for (const int axis : {1, 2}) {
+      expected = resize_axis(op, expected, shape, axis, sizes[axis - 1]);
+      shape[axis] = sizes[axis - 1];
+    }
+    EXPECT_TRUE(is_close(got.permute({0, 2, 3, 1}).contiguous(), expected)) << "round " << round;
+  }
+}
+
 TEST(Resampling, Resize) {
   Random random(2);
   for (int round = 0; round < 108; ++round) {

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/lowerings.h"
 #include "backends/cpu/ops/plain_loop.h"
+#include "backends/cpu/passes/keep_planes.h"
 #include "backends/resize_samples.h"
 #include "graph/ops/regions.h"
 #include "graph/ops/spatial.h"
@@ -11,6 +12,7 @@
 #include "kernels/conv/overlap_add.h"
 #include "kernels/conv/pool.h"
 #include "kernels/conv/resize.h"
+#include "kernels/movement/copy.h"
 
 namespace forerun::cpu {
 namespace {
@@ -156,12 +158,34 @@ void lower(const op::Resize& op, Lowering& node) {
   });
 }
 
+// Rows are widened channels-last and then blended channels-first, so both fill their vectors.
+void lower(const ResizeToPlanes& op, Lowering& node) {
+  const Shape &x = node.input_shape(0), &y = node.output_shape();
+  const auto [depth, height, width] = resize_samples(op.resize, x, {y[0], y[2], y[3], y[1]},
+                                                     node.has_input(2) ? node.literal(2) : nullptr);
+  const int64_t channels = y[1], pixels = x[1] * y[3];
+  const kernels::Interpolation across(x[0] * x[1], width, channels),
+      down(x[0] * channels, height, y[3]);
+  const kernels::StridedCopy transpose(sizeof(float), {x[0], channels, pixels},
+                                       {pixels * channels, 1, channels},
+                                       {pixels * channels, pixels, 1});
+  const size_t bytes = checked_multiply(across.output_count(), sizeof(float));
+  node.emit(
+      [=, from = node.input(0), wide = node.scratch(bytes), planes = node.scratch(bytes),
+       to = node.output()](const Frame& frame) {
+        across(frame.at<float>(from), frame.at<float>(wide), nullptr, frame.workers);
+        transpose(frame.at(wide), frame.at(planes), frame.workers);
+        down(frame.at<float>(planes), frame.at<float>(to), nullptr, frame.workers);
+      },
+      0, "Resize");
+}
+
 }  // namespace
 
 LoweringTable resampling_lowerings() {
   static constexpr LoweringRow rows[] = {row<op::AlignRegions, lower>, row<op::OverlapAdd, lower>,
-                                         row<op::Pool, lower>, row<op::PoolBoxes, lower>,
-                                         row<op::Resize, lower>};
+                                         row<op::Pool, lower>,         row<op::PoolBoxes, lower>,
+                                         row<op::Resize, lower>,       row<ResizeToPlanes, lower>};
   return rows;
 }
 

@@ -39,14 +39,37 @@ bool ends_pattern(const Graph& graph, const Node& last) {
          suits_planes(middle->op, graph.type(middle->inputs[0]), *graph.type(last.inputs[0]).shape);
 }
 
+bool ends_enlargement(const Graph& graph, const Node& last) {
+  if (!is_transpose(&last, {0, 3, 1, 2})) return false;
+  const Node* middle = source_of(graph, last);
+  const auto* resize = middle != nullptr ? middle->op.as<op::Resize>() : nullptr;
+  if (resize == nullptr || resize->method == op::Resize::nearest) return false;
+  const Type& x = graph.type(middle->inputs[0]);
+  const Type& y = graph.type(last.inputs[0]);
+  return x.dtype == DType::float32 && y.shape->count() > 0 && y.extent(1) >= 2 * x.extent(1) &&
+         y.extent(2) >= 16;
+}
+
 }  // namespace
 
+Types ResizeToPlanes::infer(const Operands& in) const {
+  const Type y = resize.infer(in)[0];
+  return {{y.dtype, Shape{y.extent(0), y.extent(3), y.extent(1), y.extent(2)}}};
+}
+
 std::optional<Graph> keep_planes(const Graph& graph, Evaluator evaluator) {
-  const auto matches = [&](const Node& node) { return ends_pattern(graph, node); };
+  const auto matches = [&](const Node& node) {
+    return ends_pattern(graph, node) || ends_enlargement(graph, node);
+  };
   if (std::none_of(graph.nodes.begin(), graph.nodes.end(), matches)) return std::nullopt;
   return rewrite(graph, evaluator, [&](const Site& site) -> Values {
     if (!matches(site.node) || site[0].is_constant() || !site.used_once(site[0])) return {};
     const Value middle = site[0], pixels = middle.operand(0);
+    if (const auto* resize = middle.op<op::Resize>();
+        resize && resize->method != op::Resize::nearest) {
+      site.builder.set_layer(middle.producer()->layer);
+      return {apply(ResizeToPlanes{*resize}, {pixels, middle.operand(1), middle.operand(2)})};
+    }
     if (pixels.op<op::Transpose>() == nullptr) return {};
     const Shape& x = pixels.shape();
     Values operands{reshape(pixels.operand(0), Ints{x[0] * x[3], x[1], x[2], 1})};

@@ -44,7 +44,8 @@ Tensor blocks_by_column(const cpu::StoredWeights& stored, const Tensor& values) 
   const kernels::MatrixStrides& strides = stored.block_strides;
   return values
       .view({stored.layout.columns, stored.layout.blocks()}, {strides.column, strides.depth})
-      .contiguous().clone();
+      .contiguous()
+      .clone();
 }
 
 class BlockFinder {

@@ -179,6 +179,7 @@ configure: .venv/installed
 # ONLY="src/io tests/io" narrows lint and format to some folders.
 ONLY ?= bench examples include python scripts src tests
 SOURCES = $(shell find $(ONLY) -name '*.cc' -o -name '*.h' -o -name '*.cu')
+FOLDERS = $(shell echo $(ONLY) | tr " " "|")
 TIDY = run-clang-tidy-22 -quiet -hide-progress -extra-arg=-w -extra-arg=-Qunused-arguments
 
 lint: lint-python lint-cpp
@@ -195,8 +196,8 @@ lint-cpp: configure-sanitize
 	@# clang-tidy needs the generated header and the precompiled ones.
 	@cd build/sanitize && ninja forerun_tflite $$(ninja -t targets all | grep -o '^[^/].*\.pch')
 	@# Only the release build has all of the kernels' targets.
-	$(TIDY) -p build/sanitize $(ONLY:%='^(?!.*/src/kernels/).*/%')
-	$(TIDY) -p $(BUILD) $(ONLY:%='^(?=.*/src/kernels/).*/%')
+	$(TIDY) -p build/sanitize '^(?!.*/src/kernels/).*/($(FOLDERS))'
+	$(TIDY) -p $(BUILD) '^(?=.*/src/kernels/).*/($(FOLDERS))'
 
 format: .venv/installed
 	@scripts/install_packages.sh requirements/debian-lint.txt

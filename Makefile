@@ -179,7 +179,8 @@ configure: .venv/installed
 # ONLY="src/io tests/io" narrows lint and format to some folders.
 ONLY ?= bench examples include python scripts src tests
 SOURCES = $(shell find $(ONLY) -name '*.cc' -o -name '*.h' -o -name '*.cu')
-FOLDERS = $(shell echo $(ONLY) | tr " " "|")
+# A unit is a source, or the file in the build tree that includes a folder's sources.
+UNITS = $(CURDIR)/(build/sanitize/)?($(shell echo $(ONLY) | tr " " "|")).*(\.cc|_cxx\.cxx)$$
 TIDY = run-clang-tidy-22 -quiet -hide-progress -extra-arg=-w -extra-arg=-Qunused-arguments
 
 lint: lint-python lint-cpp
@@ -196,8 +197,8 @@ lint-cpp: configure-sanitize
 	@# clang-tidy needs the generated header and the precompiled ones.
 	@cd build/sanitize && ninja forerun_tflite $$(ninja -t targets all | grep -o '^[^/].*\.pch')
 	@# Only the release build has all of the kernels' targets.
-	$(TIDY) -p build/sanitize '^(?!.*/src/kernels/).*/($(FOLDERS))'
-	$(TIDY) -p $(BUILD) '^(?=.*/src/kernels/).*/($(FOLDERS))'
+	$(TIDY) -p build/sanitize '^(?!.*/src/kernels/)$(UNITS)'
+	$(TIDY) -p $(BUILD) '^(?=.*/src/kernels/)$(UNITS)'
 
 format: .venv/installed
 	@scripts/install_packages.sh requirements/debian-lint.txt

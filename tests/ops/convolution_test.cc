@@ -135,6 +135,21 @@ TEST(Convolution, MatchesTheNaiveLoopOnLongWindows) {
   }
 }
 
+TEST(Convolution, FiltersEachColourOfAWidePicture) {
+  Random random(21);
+  for (int trial = 0; trial < trials(24); ++trial) {
+    const int64_t colours = random.integer(2, 4), copies = colours == 2 ? random.integer(1, 2) : 1;
+    check(
+        {.x = {random.integer(1, 2), random.integer(1, 6), random.pick({32, 47, 64, 81}), colours},
+         .weights = {random.pick({1, 3, 5}), random.pick({1, 3, 11}), 1, colours * copies},
+         .groups = colours,
+         .window = {.strides = {random.integer(1, 2), random.pick({1, 1, 2})},
+                    .dilations = {1, random.integer(1, 2)},
+                    .padding = op::Window::same}},
+        random);
+  }
+}
+
 TEST(Convolution, TakesSequencesOfAnyLength) {
   Random random(5);
   const op::Window window{{1}, {2}, op::Window::listed, {1}, {2}};

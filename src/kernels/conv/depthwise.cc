@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
+#include <vector>
 
 #include "core/sizes.h"
 #include "kernels/elementwise/activation.h"
@@ -181,11 +183,53 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace forerun::kernels {
 
-void depthwise(const GemmIndexing& indexing, const DepthwiseOperands& operands, Workers workers) {
-  workers.for_ranges(indexing.rows(), depthwise_cost(indexing.total_depth(), operands.channels),
+namespace {
+
+// So many pixels fill whole vectors, whatever their channels.
+constexpr int64_t merged_pixels = 16;
+
+void depthwise_by_pixel(const GemmIndexing& indexing, const DepthwiseOperands& in,
+                        Workers workers) {
+  workers.for_ranges(indexing.rows(), depthwise_cost(indexing.total_depth(), in.channels),
                      [&](int64_t begin, int64_t end, int /*part*/) {
-                       FORERUN_DISPATCH(depthwise_rows)(indexing, operands, begin, end);
+                       FORERUN_DISPATCH(depthwise_rows)(indexing, in, begin, end);
                      });
+}
+
+// From pixel `first` of each line on, `runs` runs of `pixels` are each taken as one pixel.
+void depthwise_by_run(GemmIndexing indexing, DepthwiseOperands in, int64_t first, int64_t runs,
+                      int64_t pixels, Workers workers) {
+  const int64_t channels = std::exchange(in.channels, pixels * in.channels);
+  std::vector<float> weights, bias;
+  const auto repeat = [&](const float* from, std::vector<float>& to) {
+    for (int64_t pixel = 0; pixel < pixels; ++pixel) to.insert(to.end(), from, from + channels);
+  };
+  int64_t tap = 0;
+  for (Segment& segment : indexing.segments)
+    repeat(in.weights + std::exchange(segment.b, tap++) * channels, weights);
+  if (in.bias != nullptr) repeat(in.bias, bias);
+  in.weights = weights.data();
+  in.bias = in.bias != nullptr ? bias.data() : nullptr;
+  in.x += first * channels;
+  indexing.c_offset += first * channels;
+  indexing.axes[3] = {runs, in.channels, in.channels};
+  depthwise_by_pixel(indexing, in, workers);
+}
+
+}  // namespace
+
+bool merges_pixels(int64_t channels, int64_t width, int64_t stride) {
+  return channels <= 4 && stride == 1 && width >= 2 * merged_pixels;
+}
+
+void depthwise(const GemmIndexing& indexing, const DepthwiseOperands& operands, Workers workers) {
+  const auto [width, a_stride, c_stride] = indexing.axes[3];
+  if (c_stride != operands.channels || !merges_pixels(c_stride, width, a_stride / c_stride)) {
+    return depthwise_by_pixel(indexing, operands, workers);
+  }
+  const int64_t rest = width % merged_pixels;
+  depthwise_by_run(indexing, operands, 0, width / merged_pixels, merged_pixels, workers);
+  if (rest > 0) depthwise_by_run(indexing, operands, width - rest, 1, rest, workers);
 }
 
 bool slides_along_lines(const WindowGeometry& window, int64_t channels) {

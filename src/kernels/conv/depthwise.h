@@ -25,6 +25,10 @@ struct DepthwiseOperands {
 void depthwise(const GemmIndexing& indexing, const DepthwiseOperands& operands,
                Workers workers = Workers());
 
+// Whether that takes runs of pixels as one, to fill its vectors, as it does for a picture's
+// colours.
+bool merges_pixels(int64_t channels, int64_t width, int64_t stride);
+
 // The lines of a picture, or the latest few of them in a ring.
 struct PictureLines {
   float* data = nullptr;

@@ -75,8 +75,8 @@ struct Weights {
 };
 
 // Runs a graph. On the CPU, `steps` are what it must come down to on two threads.
-Tensor run_as(const std::string& steps, const std::vector<Tensor>& inputs,
-              const std::function<Value(const Values&)>& formula) {
+inline Tensor run_as(const std::string& steps, const std::vector<Tensor>& inputs,
+                     const std::function<Value(const Values&)>& formula) {
   const Build build = [&](const Values& in) { return Values{formula(in)}; };
   if (test_options().device == "cpu") {
     Types types;

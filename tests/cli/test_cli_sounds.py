@@ -49,6 +49,13 @@ def test_channels_and_whole_samples(fed):
     np.testing.assert_array_equal(fed([1, 50, 2], dtype=np.int16)[0], np.round(both.T * 32768))
 
 
+def test_a_file_that_ends_within_a_frame_gives_its_whole_frames(fed):
+    both = np.array([tone(16000, 50), tone(8000, 50)])
+    write_wav(both)
+    Path("x.wav").write_bytes(Path("x.wav").read_bytes()[:-2])
+    np.testing.assert_allclose(fed([1, None])[0], both.mean(0)[:49], atol=1e-4)
+
+
 def test_another_rate_is_converted_once_the_models_is_known(fed):
     write_wav([tone(44100, 4410)], rate=44100)
     assert "--rate" in fed([1, None], status=3)

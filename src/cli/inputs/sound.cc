@@ -48,6 +48,7 @@ Sound decode(std::span<const std::byte> file) {
     sound.samples.insert(sound.samples.end(), piece.begin(), piece.begin() + count);
   }
   if (sf_error(reader.get()) != 0) misuse("the sound is damaged: {}", sf_strerror(reader.get()));
+  sound.samples.resize(sound.frames() * sound.channels);  // A file may end within a frame.
   if (sound.samples.empty()) misuse("the sound has no samples");
   return sound;
 }

@@ -6,19 +6,14 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-OBJECTS = ROOT / "build/release/src"
+BUILD = Path(__file__).parents[2] / "build/release"
 BELOW_EAGER = ["backends", "core", "graph", "import", "kernels", "passes", "platform"]
 
 
-def has_source(built):
-    """A source that has moved leaves its object behind."""
-    name = re.sub(r"CMakeFiles/\w+\.dir/", "", str(built.relative_to(OBJECTS)))
-    return (ROOT / "src" / name.removesuffix(".o")).exists()
-
-
 def symbols(folder, *flags):
-    objects = sorted(filter(has_source, (OBJECTS / folder).rglob("*.cc.o")))
+    # A source that has moved leaves its object behind, so the build is asked which it makes.
+    targets = subprocess.check_output(["ninja", "-C", BUILD, "-t", "targets", "all"], text=True)
+    objects = [BUILD / name for name in re.findall(rf"^(src/{folder}/\S+\.o):", targets, re.M)]
     assert objects, folder
     listing = subprocess.run(["nm", "-CP", *flags, *objects], capture_output=True, text=True)
     return listing.stdout.splitlines()

@@ -31,12 +31,15 @@ constexpr int64_t depthwise_cost(int64_t taps, int64_t channels) {
 namespace cycles {
 
 inline constexpr double multiply_add = 0.5;  // Of one vector.
-inline constexpr double tile_start = 3;      // Clearing and storing one vector of sums.
-inline constexpr double transform = 3;       // One vector, to or from a point of Winograd's.
-inline constexpr double locate_tile = 30;    // The addresses of one tile's pixels.
+inline constexpr double multiply_add_latency = 4;
+inline constexpr double tile_start = 3;    // Clearing and storing one vector of sums.
+inline constexpr double transform = 3;     // One vector, to or from a point of Winograd's.
+inline constexpr double locate_tile = 30;  // The addresses of one tile's pixels.
 inline constexpr double kernel_call = 60;
 inline constexpr double stream_weight = 0.5;  // One float from memory.
 inline constexpr double short_product = 1.1;  // The factor for a product of few rows.
+// Finding the zeros and parking one vector of sums, for each step of the depth.
+inline constexpr double skipping_block = 0.06;
 
 }  // namespace cycles
 

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/cpu/passes/exact_convolutions.h"
+#include "backends/cpu/passes/rectified_values.h"
 #include "graph/ops/bitcast.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/movement.h"
@@ -14,6 +15,7 @@
 #include "kernels/conv/small_groups.h"
 #include "kernels/conv/winograd.h"
 #include "kernels/gemm/panel.h"
+#include "kernels/gemm/skip_zeros.h"
 #include "platform/file_pages.h"
 #include "platform/memory.h"
 
@@ -156,6 +158,10 @@ void pack_forms(const Site& site, const Origin& origin, WinogradMethod method,
   } else {
     forms.panels = memory.take(matrices.packed_bytes());
     matrices.pack(from, scales, reinterpret_cast<float*>(forms.panels.get()), workers, &stored);
+    forms.skips_zeros =
+        forms.skips_zeros &&
+        kernels::zero_skipping().are_finite({reinterpret_cast<const float*>(forms.panels.get()),
+                                             matrices.packed_bytes() / sizeof(float)});
   }
   FilePages::release(stored);
 }
@@ -222,6 +228,7 @@ void Matrices::pack(const float* from, const float* scales, float* packed, Worke
 Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Precision precision) {
   const std::vector<bool> exact_values = find_exact_values(graph);
   const std::vector<bool> counted_values = find_counted_values(graph);
+  const std::vector<bool> rectified_values = find_rectified_values(graph);
   std::multimap<std::tuple<ValueId, WinogradMethod, bool>, std::pair<Matrices, Value>> done;
   const auto packed = [&](const Site& site, Value weights, const Matrices& matrices) {
     const bool is_exact = site.op<op::Conv>() != nullptr && exact_values[site.node.outputs[0]];
@@ -232,6 +239,7 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
     }
     const PackedWeights op{weights.type(), matrices, std::make_shared<PackedWeights::Forms>()};
     op.forms->is_exact = is_exact;
+    op.forms->skips_zeros = rectified_values[site.node.inputs[0]] && !matrices.half;
     pack_forms(site, Origin(weights, matrices), method, *op.forms, memory, workers);
     return done.emplace(key, std::pair(matrices, site.builder.add(op, {})[0]))->second.second;
   };
@@ -254,7 +262,8 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
 PackedOperand packed_operand(const Op& op, size_t operand, Lowering& node) {
   if (!node.has_input(operand)) return {};
   if (const auto* packed = node.producer<PackedWeights>(operand)) {
-    return {node.keep(packed->forms->panels), packed->matrices.layout()};
+    return {node.keep(packed->forms->panels), packed->matrices.layout(),
+            packed->forms->skips_zeros};
   }
   const Matrices matrices = *Matrices::of(op, operand, node.input_shape(operand));
   const Buffer from = node.input(operand), to = node.scratch(matrices.packed_bytes());

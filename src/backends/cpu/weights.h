@@ -65,6 +65,7 @@ struct PackedWeights {
     // Others are derived by the first plan that wants them.
     std::map<kernels::WinogradMethod, std::shared_ptr<std::byte>> winograd;
     bool is_exact = false;  // Whether the layer must not take Winograd's method.
+    bool skips_zeros = false;
   };
 
   Type type;
@@ -79,6 +80,7 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
 struct PackedOperand {
   Buffer buffer;
   kernels::PanelLayout layout;  // Of each matrix.
+  bool skips_zeros = false;
 };
 
 // The packed form of an operand: from load time, or else from a step that this adds.

@@ -14,8 +14,6 @@
 namespace forerun::kernels {
 namespace {
 
-// So many rows go through each panel in turn.
-constexpr int64_t block_rows = 192;
 // The rows of a panel that are widened at a time, and the most columns that any kernel takes.
 constexpr int64_t stretch = 384, widest = 64;
 

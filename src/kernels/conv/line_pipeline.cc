@@ -86,11 +86,11 @@ class LinePipeline::Run {
     const int64_t width = stage.window[2].output;
     const int64_t row = (picture_ * stage.window[1].output + first) * width;
     const Operands& own = operands_[index];
-    gemm_rows(
-        stage.indexing, stage.layout,
-        {index > 0 ? outputs_[index - 1][first] - row * stage.inputs : x_, own.weights, own.bias,
-         own.residual, outputs_[index][first] - row * stage.outputs, stage.activation},
-        row, row + (end - first) * width);
+    gemm_rows(stage.indexing, stage.layout,
+              {index > 0 ? outputs_[index - 1][first] - row * stage.inputs : x_, own.weights,
+               own.bias, own.residual, outputs_[index][first] - row * stage.outputs,
+               stage.activation, stage.skips_zeros},
+              row, row + (end - first) * width);
   }
 
   const LinePipeline& pipeline_;

@@ -28,6 +28,7 @@ class LinePipeline {
     bool depthwise = false;
     GemmIndexing indexing;
     PanelLayout layout;
+    bool skips_zeros = false;
   };
 
   // A residual is a whole tensor, and is for a GEMM only.

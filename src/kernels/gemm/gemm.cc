@@ -9,13 +9,11 @@
 #include "kernels/elementwise/activation.h"
 #include "kernels/gemm/doubles.h"
 #include "kernels/gemm/panel.h"
+#include "kernels/gemm/skip_zeros.h"
 
 namespace forerun::kernels {
 namespace {
 
-// So many rows go through each panel in turn. They and their results stay in the L2 cache, and the
-// panel is read often enough to hide the fetching of the next.
-constexpr int64_t block_rows = 192;
 // The usual height of a register tile.
 constexpr int64_t tile_rows = 6;
 // Threads divide the rows in multiples of this, which suits every height of tile.
@@ -27,28 +25,85 @@ struct Rectangle {
 
 // Rows of A as bfloat16 take at most this many pairs of the stack.
 constexpr int64_t narrowed_pairs = 24 * most_half_depth / 2;
-// Results wait in the cache for their activation until their rows are so long.
-constexpr int64_t activated_columns = 192;
 
-void activate_rows(const Function& function, float* c, std::span<const int64_t> rows,
-                   int64_t columns, int64_t stride) {
-  const int64_t count = std::ssize(rows);
-  if (rows.back() - rows[0] == (count - 1) * stride) {
-    return activate(function, c + rows[0], count, columns, stride);
+// Activates the results of some rows panel by panel, as they are complete.
+class Activator {
+ public:
+  Activator(const GemmOperands& in, std::span<const int64_t> rows, int64_t stride,
+            int64_t end_column)
+      : in_(in), rows_(rows), stride_(stride), end_column_(end_column) {}
+
+  void operator()(PanelLayout::Panel panel) {
+    // Results wait in the cache until their rows are so long.
+    constexpr int64_t least_columns = 192;
+    const Function& function = in_.activation;
+    if (function.kind == Function::clamp || function.kind == Function::identity) return;
+    const int64_t end = panel.first + panel.columns, count = std::ssize(rows_);
+    waiting_ += panel.columns;
+    if (waiting_ < least_columns && end < end_column_) return;
+    const int64_t columns = std::exchange(waiting_, 0);
+    float* const c = in_.c + end - columns;
+    if (rows_.back() - rows_[0] == (count - 1) * stride_)
+      return activate(function, c + rows_[0], count, columns, stride_);
+    for (const int64_t row : rows_) activate(function, c + row, 1, columns, stride_);
   }
-  for (const int64_t row : rows) activate(function, c + row, 1, columns, stride);
+
+ private:
+  const GemmOperands& in_;
+  std::span<const int64_t> rows_;
+  int64_t stride_, end_column_, waiting_ = 0;
+};
+
+// The end of the panels that can be taken side by side, to skip zeros.
+int64_t end_of_abreast(const PanelProduct& product, int64_t rows, const PanelLayout& layout,
+                       Rectangle part) {
+  constexpr int64_t least_rows = 12, least_depth = 32;
+  if (rows < least_rows || product.depth < least_depth || product.segments.empty()) return 0;
+  const auto is_whole = [&](PanelLayout::Panel panel) {
+    return panel.columns == panel_kernels().most_columns && panel.fold == 1;
+  };
+  int64_t end = part.end_panel;
+  while (end > part.first_panel && !is_whole(layout.panel(end - 1))) --end;
+  return ZeroSkipping::pays(0, end - part.first_panel) ? end : 0;
+}
+
+// Takes the rows of `product` through the panels of `part`. Other rows follow if it `comes_back`.
+void multiply_panels(decltype(PanelKernels::multiply) kernel, PanelProduct& product, int64_t rows,
+                     const PanelLayout& layout, const GemmOperands& in, Rectangle part,
+                     bool comes_back, bool is_cached, Activator& activator) {
+  const ZeroSkipping& skipping = zero_skipping();
+  const int64_t abreast_end = in.skips_zeros ? end_of_abreast(product, rows, layout, part) : 0;
+  const float density = abreast_end > 0 ? skipping.density(product, rows) : 1;
+  for (int64_t index = part.first_panel; index < part.end_panel;) {
+    const int64_t left = abreast_end - index;
+    const int64_t abreast = left > 0 ? divide_up(left, divide_up(left, skipping.most_panels)) : 0;
+    const bool skips = abreast > 0 && ZeroSkipping::pays(density, abreast);
+    const int64_t taken = skips ? abreast : 1;
+    PanelLayout::Panel panel = layout.panel(index);
+    panel.columns *= taken;
+    index += taken;
+    product.b = in.b + panel.first * layout.depth();
+    aim_at(panel, in, product);
+    // A model's weights lie in the order of their use, so the next layer's follow the last panel.
+    product.panel_stride = product.upcoming_count = panel.width * layout.depth();
+    product.upcoming = is_cached ? nullptr
+                       : comes_back && index == part.end_panel
+                           ? in.b + layout.panel(part.first_panel).first * layout.depth()
+                           : product.b + taken * product.panel_stride;
+    multiply_in_stretches(skips ? skipping.multiply : kernel, product, rows, panel.width);
+    activator(panel);
+  }
 }
 
 // Takes blocks of rows through the panels. `prepare` may put another form of A into the product.
 void multiply_blocks(const PanelKernels& kernels, const GemmIndexing& indexing,
                      const PanelLayout& layout, const GemmOperands& in, Rectangle part,
                      int64_t most_rows, FunctionRef<void(PanelProduct&, int64_t rows)> prepare) {
+  if (part.first_panel == part.end_panel) return;
   int64_t a_rows[block_rows], c_rows[block_rows];
   const auto kernel = indexing.rows() == 1 ? kernels.multiply_row : kernels.multiply;
-  const bool activates =
-      in.activation.kind != Function::clamp && in.activation.kind != Function::identity;
-  const int64_t c_stride = indexing.axes[3].c_stride;
   const bool stays_cached = 4 * layout.count() * int64_t{sizeof(float)} <= level2_block();
+  const PanelLayout::Panel last = layout.panel(part.end_panel - 1);
 
   for (int64_t row = part.first_row; row < part.end_row;) {
     // The last two blocks share what is left, so that neither is tiny.
@@ -59,27 +114,10 @@ void multiply_blocks(const PanelKernels& kernels, const GemmIndexing& indexing,
     indexing.locate(row, rows, a_rows, c_rows);
     PanelProduct product{in.a, a_rows, c_rows, indexing.segments, indexing.depth};
     prepare(product, rows);
-    float* waiting = nullptr;
-    int64_t waiting_columns = 0;
-    for (int64_t index = part.first_panel; index < part.end_panel; ++index) {
-      const PanelLayout::Panel panel = layout.panel(index);
-      product.b = in.b + panel.first * layout.depth();
-      aim_at(panel, in, product);
-      // A model's weights lie in the order of their use, so the next layer's follow the last panel.
-      const bool comes_back = index + 1 == part.end_panel && rows < left;
-      product.upcoming_count = panel.width * layout.depth();
-      product.upcoming = !comes_back ? product.b + product.upcoming_count
-                                     : in.b + layout.panel(part.first_panel).first * layout.depth();
-      if (row > part.first_row && stays_cached) product.upcoming = nullptr;
-      multiply_in_stretches(kernel, product, rows, panel.width);
-      if (!activates) continue;
-      if (waiting_columns == 0) waiting = product.c;
-      waiting_columns += panel.columns;
-      if (waiting_columns >= activated_columns || index + 1 == part.end_panel) {
-        activate_rows(in.activation, waiting, std::span(c_rows, rows),
-                      std::exchange(waiting_columns, 0), c_stride);
-      }
-    }
+    Activator activator(in, std::span(c_rows, rows), indexing.axes[3].c_stride,
+                        last.first + last.columns);
+    multiply_panels(kernel, product, rows, layout, in, part,
+                    rows<left, row> part.first_row && stays_cached, activator);
     row += rows;
   }
 }
@@ -168,16 +206,10 @@ void multiply_in_stretches(decltype(PanelKernels::multiply) kernel, const PanelP
       part.b += k * width;
       part.depth = std::min(depth, whole.depth - k);
       part.segments = whole.segments.subspan(first, std::min(run, segments - first));
-      if (first + k > 0) {
-        part.bias = nullptr;
-        part.residual = part.c;
-      }
+      const bool is_last = first + run >= segments && k + depth >= whole.depth;
+      part.take_stretch(first + k == 0, is_last);
       part.upcoming_count = part.depth * std::ssize(part.segments) * width;
-      if (first + run < segments || k + depth < whole.depth) {
-        part.low = -INFINITY;
-        part.high = INFINITY;
-        part.upcoming = part.b + part.segments[0].b * width + part.upcoming_count;
-      }
+      if (!is_last) part.upcoming = part.b + part.segments[0].b * width + part.upcoming_count;
       kernel(part, rows);
     }
   }
@@ -205,7 +237,7 @@ void gemm(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOpe
   }
   // A range is of (panel, group of rows) in that order: whole panels, with part of one at each end.
   const int64_t groups = tiles / panels;
-  const auto multiply_panels = [&](int64_t at, int64_t end, int /*part*/) {
+  const auto multiply_range = [&](int64_t at, int64_t end, int /*part*/) {
     while (at < end) {
       const int64_t panel = at / groups, first = at % groups;
       const int64_t whole = first == 0 ? (end - at) / groups : 0;
@@ -216,7 +248,8 @@ void gemm(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOpe
       at += whole > 0 ? whole * groups : last - first;
     }
   };
-  workers.for_ranges(tiles, cost / tiles, multiply_panels, 2 * groups);
+  const int64_t least_panels = operands.skips_zeros ? zero_skipping().most_panels : 2;
+  workers.for_ranges(tiles, cost / tiles, multiply_range, least_panels * groups);
 }
 
 void gemm_rows(const GemmIndexing& indexing, const PanelLayout& layout,

@@ -26,6 +26,7 @@ struct GemmOperands {
   const float* residual = nullptr;  // Laid out as C, which it may be. Or null.
   float* c = nullptr;
   Function activation;
+  bool skips_zeros = false;  // Whether A is likely to be largely zeros, and B is finite.
 };
 
 void gemm(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOperands& operands,

@@ -35,7 +35,7 @@ HWY_INLINE Vector load_column(const float* row, int vector, int64_t last) {
 
 template <int Rows, int Vectors>
 HWY_INLINE void start(const PanelProduct& p, int64_t last, Vector (&sums)[Rows][Vectors]) {
-#pragma GCC unroll 8
+#pragma GCC unroll 24
   for (int v = 0; v < Vectors; ++v) {
     const Vector bias = p.bias != nullptr ? load_column<Vectors>(p.bias, v, last) : splat(0);
 #pragma GCC unroll 8
@@ -49,7 +49,7 @@ HWY_INLINE void finish(const PanelProduct& p, const int64_t* c_rows, int64_t las
   if (const float* residual = p.residual) {
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
-#pragma GCC unroll 8
+#pragma GCC unroll 24
       for (int v = 0; v < Vectors; ++v) {
         sums[r][v] += load_column<Vectors>(residual + c_rows[r], v, last);
       }
@@ -60,7 +60,7 @@ HWY_INLINE void finish(const PanelProduct& p, const int64_t* c_rows, int64_t las
 #pragma GCC unroll 8
   for (int r = 0; r < Rows; ++r) {
     float* row = c + c_rows[r];
-#pragma GCC unroll 8
+#pragma GCC unroll 24
     for (int v = 0; v < Vectors; ++v) {
       const Vector result = at_most(at_least(sums[r][v], low), high);
       if (v < Vectors - 1 || last == lanes) {

@@ -32,7 +32,24 @@ struct PanelProduct {
   // Memory that is fetched into the L2 cache meanwhile, bit by bit: the panel that comes next.
   const float* upcoming = nullptr;
   int64_t upcoming_count = 0;
+
+  int64_t panel_stride = 0;  // For a kernel that takes several side by side.
+
+  // Makes this one of several products that add up to the whole.
+  void take_stretch(bool is_first, bool is_last) {
+    if (!is_first) {
+      bias = nullptr;
+      residual = c;
+    }
+    if (is_last) return;
+    high = std::numeric_limits<float>::infinity();
+    low = -high;
+  }
 };
+
+// So many rows go through each panel in turn. They and their results stay in the L2 cache, and the
+// panel is read often enough to hide the fetching of the next.
+inline constexpr int64_t block_rows = 192;
 
 struct PanelKernels {
   int64_t lanes;

@@ -88,7 +88,8 @@ class Convolution {
                                                columns(bias),
                                                columns(residual),
                                                columns(y),
-                                               activation};
+                                               activation,
+                                               packed.skips_zeros};
           for (const kernels::GemmIndexing& indexing : plan->phases)
             gemm(indexing, layout, operands, workers);
         }

@@ -112,6 +112,7 @@ void lower_chain(const ConvChain& chain, Lowering& node) {
       x = padded_input(plan, x, node);
       stage.indexing = plan.phases[0];
       stage.layout = packed.layout;
+      stage.skips_zeros = packed.skips_zeros;
       weights = packed.buffer;
     }
     buffers.push_back({weights, node.input(at + 1), node.input(at + 2)});

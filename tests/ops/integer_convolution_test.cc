@@ -81,6 +81,27 @@ TEST(Integer, ProductsDoNotSaturate) {
   }
 }
 
+TEST(Integer, RareLargePairsOfWeightsDoNotSaturate) {
+  Random random(18);
+  constexpr int64_t rows = 11, depth = 256, columns = 72;
+  const std::array<double, 2> pairs[] = {{64, 65}, {-64, -65}, {127, 127}, {-128, -128},
+                                         {1, 127}, {-128, -1}, {127, -128}};
+  Numbers w = doubles(random.tensor({depth, columns}, DType::int8, -64, 64));
+  for (int i = 0; i < 70; ++i) {
+    const int64_t at =
+        random.integer(0, depth / 2 - 1) * 2 * columns + random.integer(0, columns - 1);
+    w[at] = pairs[i % 7][0];
+    w[at + columns] = pairs[i % 7][1];
+  }
+  const Tensor x = random.tensor({1, rows, depth}, DType::uint8, 254, 255);
+  const Tensor weights = from_doubles(DType::int8, {1, depth, columns}, w);
+  const Tensor got = run_as("IntegerConv", {x}, [&](const Values& v) {
+    return apply(op::Conv{},
+                 {cast(v[0], DType::int32), cast(v[0].builder().constant(weights), DType::int32)});
+  });
+  EXPECT_EQ(doubles(got), convolve(dense(rows, depth, columns), x, weights));
+}
+
 TEST(Integer, HugeResultsSaturate) {
   Random random(3);
   const Grid in = Grid::any(random, 1), out = Grid::any(random, 1e-9);

@@ -59,6 +59,12 @@ struct Weights {
     const Grid grid = Grid::any(random, 1);
     const double middle = grid.lowest() + 128, spread = symmetric ? 0 : 127;
     q = grid.bytes(random, shape);
+    if (random.chance()) {  // As trained weights are: most are small, and a few reach the ends.
+      Numbers shrunk = doubles(q);
+      for (double& number : shrunk)
+        number = random.chance(0.03) ? number : middle + std::trunc((number - middle) / 3);
+      q = from_doubles(grid.dtype, shape, shrunk);
+    }
     scales = random.tensor({shape.back()}, DType::float32, 0.01, 0.02);
     zeros = random.tensor({shape.back()}, grid.dtype, middle - spread, middle + spread);
     Numbers numbers = doubles(q);

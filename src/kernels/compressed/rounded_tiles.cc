@@ -32,17 +32,7 @@ struct NibbleDot {
   static constexpr bool takes_bytes = false;
   static constexpr int byte_offset = 0;
   static HWY_INLINE Words add(Words sums, Words weights, Words levels) {
-#if HWY_TARGET <= HWY_AVX3
-    const Shorts pairs{_mm512_maddubs_epi16(weights.raw, levels.raw)};
-#elif HWY_TARGET == HWY_AVX2
-    const Shorts pairs{_mm256_maddubs_epi16(weights.raw, levels.raw)};
-#elif HWY_ARCH_X86
-    const Shorts pairs{_mm_maddubs_epi16(weights.raw, levels.raw)};
-#else
-    const int8x16_t w = vreinterpretq_s8_s32(weights.raw), x = vreinterpretq_s8_s32(levels.raw);
-    const Shorts pairs(vpaddq_s16(vmull_s8(vget_low_s8(w), vget_low_s8(x)), vmull_high_s8(w, x)));
-#endif
-    sums = hn::BitCast(words, hn::BitCast(shorts, sums) + pairs);
+    sums = hn::BitCast(words, hn::BitCast(shorts, sums) + multiply_pairs(weights, levels));
 #if HWY_ARCH_X86
     asm("" : "+v"(sums.raw));  // Keeps g++ from reordering the sums into spills.
 #endif
@@ -72,9 +62,7 @@ HWY_INLINE void sum_group(const GroupedRows& rows, const int8_t* levels, const Q
       const Words weights[] = {quad(pair, half, 0), quad(pair, half, 1)};
 #pragma GCC unroll 6
       for (int row = 0; row < Rows; ++row) {
-        int32_t four = 0;
-        std::memcpy(&four, levels + row * rows.length + 8 * pair + 4 * half, sizeof four);
-        const Words x = hn::Set(words, four);
+        const Words x = repeat_quad(levels + row * rows.length + 8 * pair + 4 * half);
         sums[row][0] = Dot::add(sums[row][0], weights[0], x);
         sums[row][1] = Dot::add(sums[row][1], weights[1], x);
       }

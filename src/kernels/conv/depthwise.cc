@@ -67,11 +67,11 @@ HWY_NOINLINE void slide(const WindowGeometry& window, const DepthwiseOperands& i
   for (int r = 0; r < height; ++r) {
     const int64_t index = line * Stride - window[1].pad_before + r;
     const bool inside = index >= 0 && index < window[1].input;
-    starts[r] = inside ? x[index] : nullptr;
+    starts[r] = inside ? x.at<float>(index) : nullptr;
     strides[r] = inside ? channels : 0;
   }
   float* results[Rows];
-  for (int q = 0; q < Rows; ++q) results[q] = y[line + q];
+  for (int q = 0; q < Rows; ++q) results[q] = y.at<float>(line + q);
 
   for (int64_t c = 0; c < channels; c += lanes) {
     const Column<masked> column{in, masked ? c : std::min(c, channels - lanes),

@@ -6,6 +6,7 @@
 #include "core/function.h"
 #include "core/threads/workers.h"
 #include "core/window.h"
+#include "kernels/conv/picture_lines.h"
 #include "kernels/cost.h"
 #include "kernels/gemm/implicit_gemm.h"
 
@@ -28,17 +29,6 @@ void depthwise(const GemmIndexing& indexing, const DepthwiseOperands& operands,
 // Whether that takes runs of pixels as one, to fill its vectors, as it does for a picture's
 // colours.
 bool merges_pixels(int64_t channels, int64_t width, int64_t stride);
-
-// The lines of a picture, or the latest few of them in a ring.
-struct PictureLines {
-  float* data = nullptr;
-  int64_t length = 0;  // The floats in a line.
-  int64_t ring = INT64_MAX;
-
-  float* operator[](int64_t line) const {
-    return data + (line < ring ? line : line % ring) * length;
-  }
-};
 
 // The common square windows have a faster kernel, which needs no padded copy.
 bool slides_along_lines(const WindowGeometry& window, int64_t channels);

@@ -1,20 +1,21 @@
 #include "kernels/conv/line_pipeline.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/sizes.h"
-#include "kernels/conv/depthwise.h"
+#include "platform/memory.h"
 
 namespace forerun::kernels {
 namespace {
 
-// A GEMM on fewer pixels than this would spend much of its time on starting.
-constexpr int64_t chunk_pixels = 96;
-// Each range repeats the lines around its edges.
-constexpr int64_t least_task_lines = 56;
+int64_t first_read(const WindowAxis& down, int64_t line) {
+  return std::clamp<int64_t>(line * down.stride - down.pad_before, 0, down.input);
+}
 
-int64_t line_length(const LinePipeline::Stage& stage) {
-  return stage.window[2].output * stage.outputs;
+int64_t end_read(const WindowAxis& down, int64_t end) {
+  return std::clamp<int64_t>((end - 1) * down.stride + down.span() - down.pad_before, 0,
+                             down.input);
 }
 
 }  // namespace
@@ -22,113 +23,79 @@ int64_t line_length(const LinePipeline::Stage& stage) {
 // One thread's share of one picture. Each stage pulls the lines that it needs from the one before.
 class LinePipeline::Run {
  public:
-  Run(const LinePipeline& pipeline, const float* x, std::span<const Operands> operands, float* y,
-      float* scratch, int64_t picture, int64_t first_line)
-      : pipeline_(pipeline), x_(x), operands_(operands), picture_(picture) {
-    for (size_t index = operands.size(); index-- > 0;) {
-      const Stage& stage = pipeline.stages_[index];
-      const int64_t length = line_length(stage), ring = pipeline.rings_[index];
-      outputs_[index] = ring == 0
-                            ? PictureLines{y + picture * stage.window[1].output * length, length}
-                            : PictureLines{scratch, length, ring};
-      scratch += round_up(ring * length, 16);
-      done_[index] = first_line;
-      first_line =
-          std::max<int64_t>(first_line * stage.window[1].stride - stage.window[1].pad_before, 0);
+  Run(const LinePipeline& pipeline, std::byte* x, std::byte* y, std::byte* scratch, int64_t picture,
+      FunctionRef<void(const Job&)> compute)
+      : stages_(pipeline.stages_), picture_(picture), compute_(compute) {
+    const int64_t input_bytes = pipeline.input_line_bytes_;
+    lines_[0] = {x + picture * stages_[0].down.input * input_bytes, input_bytes};
+    for (size_t index = 1; index < stages_.size(); ++index) {
+      const bool is_ring = stages_[index].reading != Reading::end_to_end;
+      lines_[index] = {scratch + pipeline.offsets_[index - 1], stages_[index - 1].line_bytes,
+                       is_ring ? pipeline.held_[index - 1] : INT64_MAX};
     }
+    const Stage& last = stages_.back();
+    lines_[stages_.size()] = {y + picture * last.down.output * last.line_bytes, last.line_bytes};
   }
 
-  // Computes the lines of a stage up to `end`.
-  void produce(size_t index, int64_t end) {
-    const Stage& stage = pipeline_.stages_[index];
-    const WindowAxis& down = stage.window[1];
-    const PictureLines& output = outputs_[index];
-    for (int64_t& first = done_[index]; first < end;) {
-      int64_t stop = std::min(end, first + pipeline_.chunks_[index]);
+  // Computes those of a stage's lines [first, end) that it has not yet.
+  void produce(size_t index, int64_t first, int64_t end) {
+    const Stage& stage = stages_[index];
+    const PictureLines &input = lines_[index], &output = lines_[index + 1];
+    for (first = std::max(first, done_[index]); first < end; first = done_[index]) {
+      const int64_t even_share = divide_up(end - first, divide_up(end - first, stage.chunk));
+      int64_t stop = std::min(end, first + std::min(stage.chunk, round_up(even_share, 2)));
       if (index > 0) {
-        produce(index - 1,
-                std::min(down.input, (stop - 1) * down.stride - down.pad_before + down.taps));
+        if (stage.reading == Reading::end_to_end) drop_before(index, first_read(stage.down, first));
+        produce(index - 1, first_read(stage.down, first), end_read(stage.down, stop));
       }
-      if (stage.depthwise) {
-        convolve_depthwise(index, first, stop);
-      } else {
-        // A GEMM needs lines that lie end to end, so it stops where either ring wraps.
-        stop = first + std::min(stop - first, output.ring - first % output.ring);
-        if (index > 0) {
-          const int64_t ring = outputs_[index - 1].ring;
+      for (const int64_t ring : {input.ring, output.ring}) {
+        if (stage.reading == Reading::in_runs)
           stop = first + std::min(stop - first, ring - first % ring);
-        }
-        multiply(index, first, stop);
       }
-      first = stop;
+      compute_({index, picture_, first, stop, input, output});
+      done_[index] = stop;
     }
   }
 
  private:
-  void convolve_depthwise(size_t index, int64_t first, int64_t end) const {
-    const Stage& stage = pipeline_.stages_[index];
-    const int64_t length = stage.window[2].input * stage.inputs;
-    const PictureLines input =
-        index > 0 ? outputs_[index - 1]
-                  : PictureLines{const_cast<float*>(x_) + picture_ * stage.window[1].input * length,
-                                 length};
-    depthwise_lines(stage.window,
-                    {.weights = operands_[index].weights,
-                     .bias = operands_[index].bias,
-                     .channels = stage.outputs,
-                     .activation = stage.activation},
-                    input, outputs_[index], first, end);
+  void drop_before(size_t index, int64_t line) {
+    PictureLines& input = lines_[index];
+    if (const int64_t kept = done_[index - 1] - line; kept > 0)
+      std::memmove(input.data, input.at<std::byte>(line), kept * input.line_bytes);
+    input.first = line;
   }
 
-  // The indexing counts rows over the whole batch, so the pointers are to where its row 0 would be.
-  void multiply(size_t index, int64_t first, int64_t end) const {
-    const Stage& stage = pipeline_.stages_[index];
-    const int64_t width = stage.window[2].output;
-    const int64_t row = (picture_ * stage.window[1].output + first) * width;
-    const Operands& own = operands_[index];
-    gemm_rows(stage.indexing, stage.layout,
-              {index > 0 ? outputs_[index - 1][first] - row * stage.inputs : x_, own.weights,
-               own.bias, own.residual, outputs_[index][first] - row * stage.outputs,
-               stage.activation, stage.skips_zeros},
-              row, row + (end - first) * width);
-  }
-
-  const LinePipeline& pipeline_;
-  const float* x_;
-  std::span<const Operands> operands_;
+  const std::vector<Stage>& stages_;
   int64_t picture_;
-  std::array<PictureLines, most_stages> outputs_;
+  FunctionRef<void(const Job&)> compute_;
+  std::array<PictureLines, most_stages + 1> lines_;  // What each stage reads, and the result.
   std::array<int64_t, most_stages> done_{};
 };
 
-LinePipeline::LinePipeline(std::vector<Stage> stages, int64_t batch)
-    : stages_(std::move(stages)), batch_(batch) {
-  int64_t cost = 0;
-  for (size_t index = 0; index < stages_.size(); ++index) {
-    const Stage& stage = stages_[index];
-    const WindowAxis& down = stage.window[1];
-    chunks_[index] = round_up(divide_up(chunk_pixels, stage.window[2].output), 2);
-    if (index > 0) {
-      rings_[index - 1] = std::min(down.input, (chunks_[index] - 1) * down.stride + down.taps);
-      part_scratch_ += round_up(rings_[index - 1] * line_length(stages_[index - 1]), 16);
-    }
-    const int64_t pixels = stage.window.output_pixels();
-    cost += stage.depthwise ? pixels * depthwise_cost(stage.window.taps(), stage.outputs)
-                            : gemm_cost(pixels, stage.indexing.total_depth(), stage.outputs);
+LinePipeline::LinePipeline(std::vector<Stage> stages, int64_t input_line_bytes)
+    : stages_(std::move(stages)), input_line_bytes_(input_line_bytes) {
+  for (size_t index = stages_.size() - 1; index > 0; --index) {
+    const WindowAxis& down = stages_[index].down;
+    // A stage is never asked for more lines than are held of its result.
+    const int64_t lines = index + 1 < stages_.size() ? std::min(stages_[index].chunk, held_[index])
+                                                     : stages_[index].chunk;
+    held_[index - 1] = std::min(down.input, (lines - 1) * down.stride + down.span());
+    offsets_[index - 1] = static_cast<int64_t>(scratch_bytes_);
+    // A kernel may read a vector past the lines.
+    scratch_bytes_ +=
+        round_up(held_[index - 1] * stages_[index - 1].line_bytes, cache_line) + cache_line;
   }
-  line_cost_ = divide_up(cost, stages_.back().window[1].output);
 }
 
-void LinePipeline::operator()(const float* x, std::span<const Operands> operands, float* y,
-                              PartScratch scratch, Workers workers) const {
-  const int64_t height = stages_.back().window[1].output;
-  const auto run_lines = [&](int64_t begin, int64_t end, int part) {
-    for (int64_t picture = begin / height; begin < end; begin = ++picture * height) {
-      Run(*this, x, operands, y, scratch(part), picture, begin - picture * height)
-          .produce(stages_.size() - 1, std::min(end - picture * height, height));
-    }
-  };
-  workers.for_ranges(batch_ * height, line_cost_, run_lines, least_task_lines);
+void LinePipeline::operator()(const void* x, void* y, std::byte* scratch, int64_t begin,
+                              int64_t end, FunctionRef<void(const Job&)> compute) const {
+  const int64_t height = stages_.back().down.output;
+  for (int64_t picture = begin / height; begin < end; begin = ++picture * height) {
+    Run(*this, static_cast<std::byte*>(const_cast<void*>(x)), static_cast<std::byte*>(y), scratch,
+        picture, compute)
+        .produce(stages_.size() - 1, begin - picture * height,
+                 std::min(end - picture * height, height));
+  }
 }
 
 }  // namespace forerun::kernels

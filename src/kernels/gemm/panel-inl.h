@@ -1,4 +1,4 @@
-// The register tiles of the panel product, for floats and for pairs of bfloat16 alike.
+// The register tiles of the panel product, for floats and for pairs of 16-bit numbers alike.
 
 #if defined(FORERUN_KERNELS_PANEL_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef FORERUN_KERNELS_PANEL_INL_H
@@ -17,8 +17,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE::tiling {
 
-// Gives sum + a b in each lane.
-using MultiplyAdd = Vector (*)(Vector a, Vector b, Vector sum);
+// A format is the arithmetic on words: `add` gives sum + a b in each lane. Sums that are not floats
+// take no bias, residual or clamp.
+struct Float32Words {
+  static constexpr bool sums_floats = true;
+  static HWY_INLINE Vector add(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
+};
 
 constexpr int registers = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
 constexpr int most_vectors = registers / 8;
@@ -43,7 +47,7 @@ HWY_INLINE void start(const PanelProduct& p, int64_t last, Vector (&sums)[Rows][
   }
 }
 
-template <int Rows, int Vectors>
+template <bool Clamps = true, int Rows, int Vectors>
 HWY_INLINE void finish(const PanelProduct& p, const int64_t* c_rows, int64_t last,
                        Vector (&sums)[Rows][Vectors]) {
   if (const float* residual = p.residual) {
@@ -62,7 +66,7 @@ HWY_INLINE void finish(const PanelProduct& p, const int64_t* c_rows, int64_t las
     float* row = c + c_rows[r];
 #pragma GCC unroll 24
     for (int v = 0; v < Vectors; ++v) {
-      const Vector result = at_most(at_least(sums[r][v], low), high);
+      const Vector result = Clamps ? at_most(at_least(sums[r][v], low), high) : sums[r][v];
       if (v < Vectors - 1 || last == lanes) {
         store(result, row + v * lanes);
       } else {
@@ -126,7 +130,7 @@ HWY_INLINE void unfold(const PanelProduct& p, const int64_t* c_rows,
 }
 
 // `count` tiles of `Rows` rows each, from row `first` on.
-template <MultiplyAdd Add, int Rows, int Vectors, int Fold = 1>
+template <class Format, int Rows, int Vectors, int Fold = 1>
 HWY_NOINLINE void tiles(const PanelProduct& p, int64_t first, int64_t count, Prefetch prefetch) {
   const int64_t last = p.columns - (Vectors - 1) * lanes;
   const int64_t rest = p.depth % Fold, depth = p.depth - rest;
@@ -145,7 +149,7 @@ HWY_NOINLINE void tiles(const PanelProduct& p, int64_t first, int64_t count, Pre
       for (int r = 0; r < Rows; ++r) {
         const Vector x = factor(a[r]);
 #pragma GCC unroll 8
-        for (int v = 0; v < Vectors; ++v) sums[r][v] = Add(x, weights[v], sums[r][v]);
+        for (int v = 0; v < Vectors; ++v) sums[r][v] = Format::add(x, weights[v], sums[r][v]);
       }
       b += Vectors * lanes;
     };
@@ -167,41 +171,41 @@ HWY_NOINLINE void tiles(const PanelProduct& p, int64_t first, int64_t count, Pre
         add([=](const float* row) HWY_ATTR { return repeat_first<Fold>(row + end, rest); });
     }
     if constexpr (Fold == 1) {
-      finish(p, p.c_rows + first, last, sums);
+      finish<Format::sums_floats>(p, p.c_rows + first, last, sums);
     } else {
       unfold<Fold>(p, p.c_rows + first, sums);
     }
   }
 }
 
-template <MultiplyAdd Add, int Vectors, int Fold>
+template <class Format, int Vectors, int Fold>
 void multiply_folded_vectors(const PanelProduct& p, int64_t rows) {
-  tiles<Add, 8, Vectors, Fold>(p, 0, rows / 8, {});
-  if ((rows & 4) != 0) tiles<Add, 4, Vectors, Fold>(p, rows / 8 * 8, 1, {});
-  if (rows % 4 != 0) tiles<Add, 1, Vectors, Fold>(p, rows / 4 * 4, rows % 4, {});
+  tiles<Format, 8, Vectors, Fold>(p, 0, rows / 8, {});
+  if ((rows & 4) != 0) tiles<Format, 4, Vectors, Fold>(p, rows / 8 * 8, 1, {});
+  if (rows % 4 != 0) tiles<Format, 1, Vectors, Fold>(p, rows / 4 * 4, rows % 4, {});
 }
 
-template <MultiplyAdd Add>
+template <class Format>
 void multiply_folded(const PanelProduct& p, int64_t rows) {
   const int64_t vectors = divide_up(p.columns * p.fold, lanes);
-  const auto by_four = vectors == 1   ? multiply_folded_vectors<Add, 1, 4>
-                       : vectors == 2 ? multiply_folded_vectors<Add, 2, 4>
-                                      : multiply_folded_vectors<Add, 3, 4>;
-  const auto by_two = vectors == 1   ? multiply_folded_vectors<Add, 1, 2>
-                      : vectors == 2 ? multiply_folded_vectors<Add, 2, 2>
-                                     : multiply_folded_vectors<Add, 3, 2>;
+  const auto by_four = vectors == 1   ? multiply_folded_vectors<Format, 1, 4>
+                       : vectors == 2 ? multiply_folded_vectors<Format, 2, 4>
+                                      : multiply_folded_vectors<Format, 3, 4>;
+  const auto by_two = vectors == 1   ? multiply_folded_vectors<Format, 1, 2>
+                      : vectors == 2 ? multiply_folded_vectors<Format, 2, 2>
+                                     : multiply_folded_vectors<Format, 3, 2>;
   (p.fold == 4 ? by_four : by_two)(p, rows);
 }
 
-template <MultiplyAdd Add, int Vectors, int... Rows>
+template <class Format, int Vectors, int... Rows>
 constexpr auto tiles_by_rows(std::integer_sequence<int, Rows...> /*heights*/) {
-  return std::array{&tiles<Add, Rows + 1, Vectors>...};
+  return std::array{&tiles<Format, Rows + 1, Vectors>...};
 }
 
-template <MultiplyAdd Add, int Vectors>
+template <class Format, int Vectors>
 void multiply_vectors(const PanelProduct& p, int64_t rows) {
   static constexpr auto by_rows =
-      tiles_by_rows<Add, Vectors>(std::make_integer_sequence<int, most_rows(Vectors)>());
+      tiles_by_rows<Format, Vectors>(std::make_integer_sequence<int, most_rows(Vectors)>());
 
   // Tiles are of two neighbouring heights, as a last low one would wait on its few sums.
   const auto count = static_cast<uint32_t>(divide_up(rows, most_rows(Vectors)));
@@ -218,7 +222,7 @@ void multiply_vectors(const PanelProduct& p, int64_t rows) {
   by_rows[height - 1](p, taller * (height + 1), count - taller, prefetch);
 }
 
-template <MultiplyAdd Add, int Vectors>
+template <class Format, int Vectors>
 void multiply_row_vectors(const PanelProduct& p) {
   constexpr int chains = Vectors == 1 ? 8 : Vectors == 2 ? 4 : 2;
   const int64_t last = p.columns - (Vectors - 1) * lanes, depth = p.depth;
@@ -227,7 +231,7 @@ void multiply_row_vectors(const PanelProduct& p) {
   start(PanelProduct{}, last, sums);
   const auto add = [&](Vector(&sum)[Vectors], float x, const float* b) HWY_ATTR {
 #pragma GCC unroll 8
-    for (int v = 0; v < Vectors; ++v) sum[v] = Add(splat(x), load(b + v * lanes), sum[v]);
+    for (int v = 0; v < Vectors; ++v) sum[v] = Format::add(splat(x), load(b + v * lanes), sum[v]);
   };
   for (const Segment& segment : p.segments) {
     const float* a = p.a + segment.a + p.a_rows[0];
@@ -252,15 +256,19 @@ void multiply_row_vectors(const PanelProduct& p) {
 constexpr bool folds = lanes == 16;
 
 // With `OneRow`, this is `PanelKernels::multiply_row`.
-template <MultiplyAdd Add, bool OneRow, int Vectors = most_vectors>
+template <class Format, bool OneRow, int Vectors = most_vectors>
 void multiply(const PanelProduct& p, int64_t rows) {
-  if constexpr (folds && Vectors == most_vectors) {
-    if (p.fold > 1) return multiply_folded<Add>(p, rows);
+  if constexpr (folds && Format::sums_floats && Vectors == most_vectors) {
+    if (p.fold > 1) return multiply_folded<Format>(p, rows);
   }
   if constexpr (Vectors > 1) {
-    if (p.columns <= (Vectors - 1) * lanes) return multiply<Add, OneRow, Vectors - 1>(p, rows);
+    if (p.columns <= (Vectors - 1) * lanes) return multiply<Format, OneRow, Vectors - 1>(p, rows);
   }
-  OneRow ? multiply_row_vectors<Add, Vectors>(p) : multiply_vectors<Add, Vectors>(p, rows);
+  if constexpr (OneRow) {
+    multiply_row_vectors<Format, Vectors>(p);
+  } else {
+    multiply_vectors<Format, Vectors>(p, rows);
+  }
 }
 
 }  // namespace forerun::kernels::HWY_NAMESPACE::tiling

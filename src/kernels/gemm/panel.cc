@@ -9,8 +9,6 @@ HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
-
 // Lane i of the result, counted over all its vectors, is the sum of the lanes of sums[i].
 template <int Count, int Width = lanes>
 HWY_INLINE void add_across(const Vector (&sums)[Count], float* totals) {
@@ -65,7 +63,7 @@ void multiply_column(const PanelProduct& p, int64_t rows) {
 template <bool OneRow>
 void multiply(const PanelProduct& p, int64_t rows) {
   if (p.fold == PanelProduct::lengthwise) return multiply_column(p, rows);
-  tiling::multiply<multiply_add, OneRow>(p, rows);
+  tiling::multiply<tiling::Float32Words, OneRow>(p, rows);
 }
 
 constexpr PanelKernels kernels{lanes, lanes* tiling::most_vectors, tiling::folds, multiply<false>,

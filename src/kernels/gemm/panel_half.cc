@@ -13,10 +13,13 @@ namespace forerun::kernels::HWY_NAMESPACE {
 namespace {
 
 // In assembly because Highway lacks the instructions, and g++ 12 spills around their intrinsics.
-HWY_INLINE Vector add_pairs(Vector a, Vector b, Vector sum) {
-  asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-  return sum;
-}
+struct BFloat16Words {
+  static constexpr bool sums_floats = true;
+  static HWY_INLINE Vector add(Vector a, Vector b, Vector sum) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+};
 
 HWY_INLINE auto narrow(Vector low, Vector high) {
   hn::Vec<hn::ScalableTag<uint16_t>> halves;
@@ -42,9 +45,10 @@ void narrow_rows(const float* a, const int64_t* a_rows, int64_t rows, int64_t de
 
 }  // namespace
 
-constexpr HalfKernels half{{lanes, lanes* tiling::most_vectors, tiling::folds,
-                            tiling::multiply<add_pairs, false>, tiling::multiply<add_pairs, true>},
-                           narrow_rows};
+constexpr HalfKernels half{
+    {lanes, lanes* tiling::most_vectors, tiling::folds, tiling::multiply<BFloat16Words, false>,
+     tiling::multiply<BFloat16Words, true>},
+    narrow_rows};
 
 }  // namespace forerun::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

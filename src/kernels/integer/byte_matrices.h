@@ -29,22 +29,18 @@ class ByteMatrices {
   // Each filter is symmetric, and holds whole matrices of that many columns side by side.
   ByteMatrices(std::span<const ByteFilter> filters, int64_t columns, TakeMemory take);
 
-  // The panels into which each matrix is cut, as it would be in float32.
-  const PanelLayout& layout() const { return layout_; }
-
   // Rounds rows that lie `stride` floats apart, to bytes that lie as far apart in `room`.
   void round(const float* a, int64_t count, int64_t stride, float* room, Rows& rows) const;
-  // Writes the panel's columns of the product, for rows that lie `stride` floats apart from `c` on.
+  // Writes a panel's columns of the product, for rows that lie `stride` floats apart from `c` on.
+  // The matrices are cut into the same panels as they would be in float32.
   void multiply(const Rows& rows, int64_t matrix, PanelLayout::Panel panel, float* c,
                 int64_t stride) const;
 
  private:
-  PanelLayout layout_;
-  std::vector<PackedFilter> packed_;  // By matrix and panel.
+  std::vector<PackedFilter> packed_;  // Their groups are the matrices.
   std::vector<int32_t> quads_;        // Where each lies in a row.
   std::vector<int32_t> no_start_;
   std::vector<float> no_bias_;
-  std::vector<PanelKernel> kernels_;  // By the count of vectors, less 1.
 };
 
 }  // namespace forerun::kernels

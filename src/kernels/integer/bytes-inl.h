@@ -33,21 +33,54 @@ HWY_INLINE Four<V> four_times(V value) {
   return {{value, value, value, value}};
 }
 
-// Adds, to each 32-bit lane of `sums`, the two products of that lane's halves.
-HWY_INLINE Words add_pairs(Words sums, Shorts a, Shorts b) {
+// Adds, to each 32-bit lane of `sums`, the two products of that lane's halves. The sums are
+// integers, whatever the type of their vector.
+template <class V>
+HWY_INLINE V add_pairs(V sums, Shorts a, Shorts b) {
 #if HWY_ARCH_X86
-  Words unused = sums;
-  sums = hn::ReorderWidenMulAccumulate(words, a, b, sums, unused);
-  asm("" : "+v"(sums.raw));  // Keeps g++ from reordering the sums into spills.
+  // In assembly, or g++ would move the sums from register to register, and spill them.
+  Words unused = hn::Zero(words);
+  const Words products = hn::ReorderWidenMulAccumulate(words, a, b, hn::Zero(words), unused);
+#if HWY_TARGET <= HWY_AVX2
+  asm("vpaddd %1, %0, %0" : "+v"(sums.raw) : "v"(products.raw));
+#else
+  asm("paddd %1, %0" : "+x"(sums.raw) : "x"(products.raw));
+#endif
   return sums;
 #else
   const int32x4_t low = vmull_s16(vget_low_s16(a.raw), vget_low_s16(b.raw));
-  return sums + Words(vpaddq_s32(low, vmull_high_s16(a.raw, b.raw)));
+  const Words products(vpaddq_s32(low, vmull_high_s16(a.raw, b.raw)));
+  return hn::BitCast(hn::DFromV<V>(), hn::BitCast(words, sums) + products);
 #endif
 }
 
-// The next two add, to each 32-bit lane of `sums`, the four products of that lane's levels and
-// signed weights. Both are exact: neither uses PMADDUBSW, which saturates.
+// In each 16-bit lane, the sum of the two products of its unsigned and its signed bytes. It must
+// not pass the range of that lane, and ARM takes only unsigned bytes under 128.
+HWY_INLINE Shorts multiply_pairs(Words plain, Words with_sign) {
+#if HWY_TARGET <= HWY_AVX3
+  return {_mm512_maddubs_epi16(plain.raw, with_sign.raw)};
+#elif HWY_TARGET == HWY_AVX2
+  return {_mm256_maddubs_epi16(plain.raw, with_sign.raw)};
+#elif HWY_ARCH_X86
+  return {_mm_maddubs_epi16(plain.raw, with_sign.raw)};
+#else
+  const int8x16_t a = vreinterpretq_s8_s32(plain.raw), b = vreinterpretq_s8_s32(with_sign.raw);
+  return Shorts(vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b)));
+#endif
+}
+
+// The next three add, to each 32-bit lane of `sums`, the four products of that lane's levels and
+// signed weights, exactly.
+
+// On x86, for weights whose pairs sum to at most 128.
+struct PairDot {
+  using Factor = Words;
+  static HWY_INLINE Factor levels(Words quads) { return quads; }
+  static HWY_INLINE Factor weights(Words quads) { return quads; }
+  static HWY_INLINE Words add(Words sums, Factor x, Factor w) {
+    return add_pairs(sums, multiply_pairs(x, w), hn::Set(shorts, 1));
+  }
+};
 
 // By way of 16 bits, for the even bytes and the odd ones.
 struct WideningDot {
@@ -94,7 +127,7 @@ struct NativeDot {
   }
 };
 
-// Calls `body` with the best of the two.
+// Calls `body` with the best that takes any weights.
 template <class Body>
 HWY_INLINE auto with_dot(const Body& body) {
   if constexpr (HWY_TARGET != HWY_SSE4) {
@@ -113,6 +146,12 @@ HWY_INLINE void for_bytes(int64_t count, const Body& body) {
 
 HWY_INLINE Words load_quads(const void* from) {
   return hn::BitCast(words, hn::LoadU(bytes, static_cast<const uint8_t*>(from)));
+}
+
+HWY_INLINE Words repeat_quad(const void* from) {
+  int32_t quad = 0;
+  std::memcpy(&quad, from, sizeof quad);
+  return hn::Set(words, quad);
 }
 
 // Byte i of each operand, side by side in one lane. This is "block order": lane l of result j, in

@@ -63,10 +63,11 @@ bool IntegerLayer::add_residual(const QuantParams& residual, const ResultQuantPa
   return true;
 }
 
-PanelJob IntegerLayer::job(const PackedFilter::Panel& panel, DType y, DType residual) const {
-  const int64_t column = panel.first_column;
-  return {.weights = filter->at(panel.offset),
+PanelJob IntegerLayer::job(int64_t group, PanelLayout::Panel panel, DType y, DType residual) const {
+  const int64_t column = group * filter->layout.columns() + panel.first;
+  return {.weights = filter->at(filter->offset(group, panel)),
           .quad_count = filter->quads(),
+          .excess = filter->excess_of(group, panel),
           .columns = panel.columns,
           .start = &start[column],
           .shifts = filter->shifts.empty() ? nullptr : &filter->shifts[column],
@@ -95,18 +96,21 @@ IntegerConvolution::IntegerConvolution(std::shared_ptr<const IntegerLayer> layer
 }
 
 void IntegerConvolution::plan_panels() {
-  for (const PackedFilter::Panel& panel : filter_.panels) {
-    const int64_t column = panel.first_column;
-    PanelJob job = layer_->job(panel, sizes_.y, sizes_.residual);
+  const PanelLayout& layout = filter_.layout;
+  for (int64_t index = 0; index < filter_.groups * layout.panels(); ++index) {
+    const int64_t group = index / layout.panels();
+    const PanelLayout::Panel panel = layout.panel(index % layout.panels());
+    PanelJob job = layer_->job(group, panel, sizes_.y, sizes_.residual);
     job.row_step = sizes_.run_time_levels > sizes_.images ? 1 : 0;
-    panels_.push_back({job, panel_kernel(panel.vectors), column,
-                       panel.group * (channels_ / filter_.groups), vectors_, panel.vectors});
-    vectors_ += panel.vectors;
+    panels_.push_back({job, panel_kernel(vectors_of(panel), filter_.fits_pairs()),
+                       group * layout.columns() + panel.first, group * (channels_ / filter_.groups),
+                       vectors_, vectors_of(panel)});
+    vectors_ += vectors_of(panel);
   }
   if (filter_.shifts.empty()) return;
   static constexpr int32_t zeros[16] = {};
-  ones_ = {panels_[0].job, panel_kernel(1)};
-  ones_.job.weights = filter_.at(filter_.byte_count);
+  ones_ = {panels_[0].job, panel_kernel(1, false)};
+  ones_.job.weights = filter_.at(filter_.byte_count());
   ones_.job.start = zeros;
   ones_.job.dtype = DType::int32;
   ones_.job.columns = ones_.job.y_stride = 1;
@@ -156,7 +160,7 @@ void IntegerConvolution::plan_reads() {
 
 void IntegerConvolution::plan_parts(Workers workers) {
   const int64_t all_pixels = sizes_.images * pixels_;
-  const auto weight_bytes = static_cast<int64_t>(filter_.byte_count);
+  const auto weight_bytes = static_cast<int64_t>(filter_.byte_count());
   // A few rows take as long as reading the weights does.
   const int64_t vector_cost = (filter_.quads() + 3) * (all_pixels < 4 ? 5 : 2);
   parts_ = workers.parts_for(all_pixels * vectors_, vector_cost);

@@ -32,7 +32,7 @@ struct IntegerLayer {
   bool add_residual(const QuantParams& residual, const ResultQuantParams& result,
                     bool in_fixed_point);
   // For a result and a residual of these types. It points into the layer.
-  PanelJob job(const PackedFilter::Panel& panel, DType y, DType residual) const;
+  PanelJob job(int64_t group, PanelLayout::Panel panel, DType y, DType residual) const;
 
   std::shared_ptr<const PackedFilter> filter;
   uint8_t x_zero = 0;

@@ -20,17 +20,19 @@ IntegerFeatures detect() {
   const bool dot = extended && has_arm_dot_products();
   return {.dot = dot, .dot_offset = dot ? 128 : 0};
 #else
+  IntegerFeatures features;
   if (active_isa() == Isa::avx512) {
-    return {.vector_bytes = 64,
-            .widest_panel = 4,
-            .dot = extended && __builtin_cpu_supports("avx512vnni"),
-            .permutes_bytes = extended && __builtin_cpu_supports("avx512vbmi")};
+    features = {.vector_bytes = 64,
+                .dot = extended && __builtin_cpu_supports("avx512vnni"),
+                .permutes_bytes = extended && __builtin_cpu_supports("avx512vbmi")};
+  } else if (active_isa() == Isa::avx2) {
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+    __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx);
+    constexpr unsigned avx_vnni = 1 << 4;
+    features = {.vector_bytes = 32, .dot = extended && (eax & avx_vnni) != 0};
   }
-  if (active_isa() != Isa::avx2) return {};
-  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-  __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx);
-  constexpr unsigned avx_vnni = 1 << 4;
-  return {.vector_bytes = 32, .dot = extended && (eax & avx_vnni) != 0};
+  features.pairs = !features.dot;
+  return features;
 #endif
 }
 

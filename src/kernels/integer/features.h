@@ -7,11 +7,11 @@ namespace forerun::kernels {
 
 struct IntegerFeatures {
   int64_t vector_bytes = 16;
-  int widest_panel = 2;  // In vectors.
   // Whether one instruction sums four products of bytes: VNNI, or ARM's SDOT.
   bool dot = false;
   // What such products take from each level, since SDOT multiplies signed bytes only.
   int32_t dot_offset = 0;
+  bool pairs = false;           // Whether they are summed in pairs instead, as on x86 without VNNI.
   bool permutes_bytes = false;  // AVX-512 VBMI.
 
   int64_t lanes() const { return vector_bytes / 4; }

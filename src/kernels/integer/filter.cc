@@ -6,50 +6,80 @@
 #include "core/sizes.h"
 #include "kernels/integer/features.h"
 #include "kernels/integer/tile.h"
-#include "kernels/movement/copy.h"
 
 namespace forerun::kernels {
 namespace {
 
-// Copies `columns` rows of `filter.depth` bytes into a panel that is `width` columns wide.
-void pack_panel(const PackedFilter& filter, const uint8_t* rows, int64_t columns, int64_t width,
-                uint8_t flip, uint32_t* to) {
-  if (flip == 0 && filter.run_bytes % 4 == 0 && reinterpret_cast<uintptr_t>(rows) % 4 == 0) {
-    const int64_t quads = filter.depth / 4;
-    if (columns < width) std::fill_n(to, quads * width, 0);
-    const CopyAxis axes[] = {{quads, 1, width}, {columns, quads, 1}};
-    return StridedCopy(sizeof *to, axes)(rows, to);
+void copy_flipped(const uint8_t* from, uint8_t flip, int64_t count, uint8_t* to) {
+  const uint64_t flips = flip * 0x0101010101010101U;
+  int64_t at = 0;
+  for (uint64_t eight = 0; at + 8 <= count; at += 8) {
+    std::memcpy(&eight, from + at, 8);
+    eight ^= flips;
+    std::memcpy(to + at, &eight, 8);
   }
-  const uint32_t flips = flip * 0x01010101U;
-  for (int64_t run = 0; run < filter.depth; run += filter.run_bytes) {
-    for (int64_t at = 0; at < filter.run_bytes; at += 4, to += width) {
-      const uint8_t* from = rows + run + at;
-      if (at + 4 <= filter.run_bytes) {
-        for (int64_t column = 0; column < columns; ++column, from += filter.depth) {
-          uint32_t quad = 0;
-          std::memcpy(&quad, from, 4);
-          to[column] = quad ^ flips;
-        }
-      } else {
-        for (int64_t column = 0; column < columns; ++column, from += filter.depth) {
-          uint32_t quad = flips;
-          std::memcpy(&quad, from, filter.run_bytes - at);
-          to[column] = quad ^ flips;
-        }
-      }
-      std::fill(to + columns, to + width, 0);
+  for (; at < count; ++at) to[at] = from[at] ^ flip;
+}
+
+// Packs the matrix of a layout from its columns, which are rows of `filter.depth` bytes.
+void pack_quads(const PackedFilter& filter, const PanelLayout& layout, const uint8_t* rows,
+                uint8_t flip, std::byte* to) {
+  std::vector<uint8_t> padded;
+  if (flip != 0 || filter.run_bytes % 4 != 0 || reinterpret_cast<uintptr_t>(rows) % 4 != 0) {
+    padded.resize(4 * layout.depth() * layout.columns());
+    for (size_t at = 0; at < padded.size();
+         at += 4 * filter.quads_per_run, rows += filter.run_bytes)
+      copy_flipped(rows, flip, filter.run_bytes, &padded[at]);
+    rows = padded.data();
+  }
+  layout.pack(reinterpret_cast<const float*>(rows), 1, layout.depth(),
+              reinterpret_cast<float*>(to));
+}
+
+// Takes the excess of a panel out of it, or puts it back.
+void toggle_excess(ExcessWeights excess, int vectors, std::byte* panel) {
+  const int64_t lanes = integer_features().lanes();
+  for (int v = 0; v < vectors; ++v) {
+    for (int64_t at = excess.starts[v]; at < excess.starts[v + 1]; at += 1 + lanes) {
+      auto* const weights =
+          reinterpret_cast<int32_t*>(panel) + (int64_t{excess.records[at]} * vectors + v) * lanes;
+      for (int64_t lane = 0; lane < lanes; ++lane) weights[lane] ^= excess.records[at + 1 + lane];
     }
   }
 }
 
+void for_each_panel(const PackedFilter& filter,
+                    FunctionRef<void(int64_t group, PanelLayout::Panel, std::byte*)> visit) {
+  for (int64_t group = 0; group < filter.groups; ++group) {
+    for (int64_t index = 0; index < filter.layout.panels(); ++index) {
+      const PanelLayout::Panel panel = filter.layout.panel(index);
+      visit(group, panel, filter.bytes.get() + filter.offset(group, panel));
+    }
+  }
+}
+
+void take_excess(PackedFilter& filter) {
+  // With more, widening all weights to 16 bits is the quicker.
+  const size_t most = std::min<size_t>(filter.byte_count() / 4 * 3 / 5, INT32_MAX);
+  std::vector<int32_t> records, starts{0};
+  for_each_panel(filter, [&](int64_t /*group*/, PanelLayout::Panel panel, std::byte* weights) {
+    for (int v = 0; v < vectors_of(panel) && records.size() <= most; ++v) {
+      find_excess(weights, vectors_of(panel), v, filter.quads(), records);
+      starts.push_back(static_cast<int32_t>(records.size()));
+    }
+  });
+  if (records.size() > most) return;
+  filter.excess_records = records;
+  filter.excess_starts = starts;
+  for_each_panel(filter, [&](int64_t group, PanelLayout::Panel panel, std::byte* weights) {
+    toggle_excess(filter.excess_of(group, panel), vectors_of(panel), weights);
+  });
+}
+
 }  // namespace
 
-ByteFilter ByteFilter::some_outputs(int64_t first, int64_t count) const {
-  Shape shape = values.shape();
-  shape[0] = count;
-  return {values.view(shape, values.strides(), first * depth()),
-          {scales.begin() + first, scales.begin() + first + count},
-          {zeros.begin() + first, zeros.begin() + first + count}};
+int vectors_of(PanelLayout::Panel panel) {
+  return static_cast<int>(panel.width / integer_features().lanes());
 }
 
 bool ByteFilter::is_symmetric() const {
@@ -64,40 +94,45 @@ PackedFilter::PackedFilter(const ByteFilter& filter, int64_t groups, bool joins_
       runs(filter.values.shape().count(1, joins_taps ? 2 : 3)),
       run_bytes(depth / runs),
       quads_per_run(divide_up(run_bytes, 4)),
+      layout(PanelLayout::of_bytes(runs * quads_per_run, outputs / groups)),
       scales(filter.scales) {
-  const IntegerFeatures& cpu = integer_features();
-  const int64_t each = outputs / groups, vectors = divide_up(each, cpu.lanes());
-  const int64_t count = divide_up(vectors, cpu.widest_panel);
-  for (int64_t group = 0; group < groups; ++group) {
-    for (int64_t index = 0, column = 0; index < count; ++index) {
-      const auto width = static_cast<int>(vectors / count + (index < vectors % count ? 1 : 0));
-      const int64_t columns = std::min(width * cpu.lanes(), each - column);
-      panels.push_back({group, group * each + column, columns, width, byte_count});
-      column += columns;
-      byte_count += width * cpu.vector_bytes * quads();
-    }
-  }
-
+  const int64_t lanes = integer_features().lanes();
   const bool symmetric = filter.is_symmetric();
-  bytes = take(byte_count + (symmetric ? 0 : cpu.vector_bytes * quads()));
-  scales.resize(outputs + cpu.lanes());
+  const PanelLayout of_ones = PanelLayout::of_bytes(quads(), 1);
+  bytes = take(byte_count() + (symmetric ? 0 : 4 * of_ones.count()));
+  scales.resize(outputs + lanes);
   sums.resize(scales.size());
   const auto* values = static_cast<const uint8_t*>(filter.values.data());
-  for (const Panel& panel : panels) {
-    pack_panel(*this, values + panel.first_column * depth, panel.columns,
-               panel.vectors * cpu.lanes(), filter.flip(),
-               reinterpret_cast<uint32_t*>(bytes.get() + panel.offset));
-    sum_panel(at(panel.offset), panel.vectors, quads(), sums.data() + panel.first_column);
+  for (int64_t group = 0; group < groups; ++group) {
+    pack_quads(*this, layout, values + group * layout.columns() * depth, filter.flip(),
+               bytes.get() + offset(group, {}));
   }
+  for_each_panel(*this, [&](int64_t group, PanelLayout::Panel panel, std::byte* weights) {
+    sum_panel(weights, vectors_of(panel), quads(), &sums[group * layout.columns() + panel.first]);
+  });
+  if (integer_features().pairs) take_excess(*this);
   if (symmetric) return;
 
-  pack_panel(*this, std::vector<uint8_t>(depth, 1).data(), 1, cpu.lanes(), 0,
-             reinterpret_cast<uint32_t*>(bytes.get() + byte_count));
+  pack_quads(*this, of_ones, std::vector<uint8_t>(depth, 1).data(), 0, bytes.get() + byte_count());
   shifts.resize(scales.size());
   for (int64_t output = 0; output < outputs; ++output) {
     shifts[output] = 128 - filter.zeros[output];
     sums[output] += static_cast<int32_t>(shifts[output] * depth);
   }
+}
+
+ExcessWeights PackedFilter::excess_of(int64_t group, PanelLayout::Panel panel) const {
+  if (!fits_pairs()) return {};
+  const int64_t column =
+      group * round_up(layout.columns(), integer_features().lanes()) + panel.first;
+  return {excess_records.data(), &excess_starts[column / integer_features().lanes()]};
+}
+
+std::vector<std::byte> PackedFilter::whole_panel(PanelLayout::Panel panel) const {
+  const std::byte* const first = at(offset(0, panel));
+  std::vector<std::byte> whole(first, first + 4 * panel.width * quads());
+  if (fits_pairs()) toggle_excess(excess_of(0, panel), vectors_of(panel), whole.data());
+  return whole;
 }
 
 }  // namespace forerun::kernels

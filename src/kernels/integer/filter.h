@@ -9,7 +9,9 @@
 
 #include "core/function_ref.h"
 #include "forerun/tensor.h"
+#include "kernels/gemm/panel_layout.h"
 #include "kernels/integer/levels.h"
+#include "kernels/integer/tile.h"
 
 namespace forerun::kernels {
 
@@ -24,45 +26,48 @@ struct ByteFilter {
 
   int64_t outputs() const { return values.shape()[0]; }
   int64_t depth() const { return values.shape().count(1, 4); }
-  ByteFilter some_outputs(int64_t first, int64_t count) const;
   // Kernels multiply by the level less 128, and make up for any other zero afterwards.
   bool is_symmetric() const;
   // What turns an element into that signed byte.
   uint8_t flip() const { return flip_of(values.dtype()) ^ 0x80; }
 };
 
+int vectors_of(PanelLayout::Panel panel);
+
 // The weights for the tiles of kernels/integer/tile.h.
 //
 // A window reads x in runs of adjacent bytes: a whole row of taps where it can, else one tap. Each
 // run is filled up with zero weights to whole quads, which are the four bytes of one dot product.
-// The outputs of each group are cut into panels of whole vectors: [quads][columns][4].
+// The groups follow one another, each as one packed matrix.
 struct PackedFilter {
-  struct Panel {
-    int64_t group;
-    int64_t first_column;
-    int64_t columns;
-    int vectors;
-    size_t offset;  // In `bytes`.
-  };
-
   PackedFilter(const ByteFilter& filter, int64_t groups, bool joins_taps, TakeMemory take);
 
-  int64_t quads() const { return runs * quads_per_run; }
+  int64_t quads() const { return layout.depth(); }
+  size_t byte_count() const { return 4 * groups * layout.count(); }
+  size_t offset(int64_t group, PanelLayout::Panel panel) const {
+    return 4 * (group * layout.count() + panel.first * quads());
+  }
   const std::byte* at(size_t offset) const { return bytes.get() + offset; }
+
+  // Whether the excess has been taken out of the panels, so that bytes can be multiplied in pairs.
+  bool fits_pairs() const { return !excess_starts.empty(); }
+  ExcessWeights excess_of(int64_t group, PanelLayout::Panel panel) const;
+  // A panel of the first group with its excess put back.
+  std::vector<std::byte> whole_panel(PanelLayout::Panel panel) const;
 
   int64_t outputs, depth, groups;
   int64_t runs, run_bytes, quads_per_run;
-  std::vector<Panel> panels;
+  PanelLayout layout;
   std::shared_ptr<std::byte> bytes;
-  size_t byte_count = 0;
+  std::vector<int32_t> excess_records, excess_starts;
   // The form for `IntegerWinograd`, from the first plan that wants it.
   mutable std::shared_ptr<std::byte> winograd;
 
   // These have one element for each output, and a vector's worth to spare.
   std::vector<float> scales;
   std::vector<int32_t> sums;  // Of the weights, with their zero taken off.
-  // 128 less the zero. Empty in a symmetric filter; otherwise a panel of ones at `byte_count` gives
-  // the sum of each window, and this is its factor.
+  // 128 less the zero. Empty in a symmetric filter; otherwise a panel of ones at `byte_count()`
+  // gives the sum of each window, and this is its factor.
   std::vector<int32_t> shifts;
 };
 

@@ -17,7 +17,8 @@ constexpr int registers = has_masks || HWY_ARCH_ARM ? 32 : 16;
 template <class Dot>
 constexpr int tallest_tile(int vectors) {
   constexpr int factor = sizeof(typename Dot::Factor) / sizeof(Words);
-  return std::min(8, (registers - factor * (vectors + 1) - 2 * (factor - 1)) / vectors);
+  constexpr int spare = std::is_same_v<Dot, NativeDot> ? 0 : 2;
+  return std::min(8, (registers - factor * (vectors + 1) - spare) / vectors);
 }
 
 // The bytes of one row of a tile.
@@ -147,6 +148,23 @@ HWY_INLINE void finish_plain(const PanelJob& job, const PanelRows& rows, int64_t
   }
 }
 
+template <int Rows, int Vectors>
+HWY_INLINE void add_excess(ExcessWeights excess, const uint8_t* const (&x)[Rows],
+                           const int32_t* quads, Words (&sums)[Rows][Vectors]) {
+  const int32_t* record = excess.records + excess.starts[0];
+#pragma GCC unroll 4
+  for (int v = 0; v < Vectors; ++v) {
+    for (const int32_t* const end = excess.records + excess.starts[v + 1]; record < end;
+         record += 1 + lanes) {
+      const int64_t offset = quads[*record];
+      const Words weights = load_quads(record + 1);
+#pragma GCC unroll 8
+      for (int row = 0; row < Rows; ++row)
+        sums[row][v] = PairDot::add(sums[row][v], repeat_quad(x[row] + offset), weights);
+    }
+  }
+}
+
 // Runs `count` tiles from row `first` on. Each quad moves the prefetch on by `step` bytes.
 template <class Dot, int Rows, int Vectors>
 HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t first,
@@ -180,9 +198,7 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
       }
 #pragma GCC unroll 8
       for (int row = 0; row < Rows; ++row) {
-        int32_t quad = 0;
-        std::memcpy(&quad, x[row] + offset, sizeof quad);
-        const auto levels = Dot::levels(hn::Set(words, quad));
+        const auto levels = Dot::levels(repeat_quad(x[row] + offset));
 #pragma GCC unroll 4
         for (int v = 0; v < Vectors; ++v)
           into[row][v] = Dot::add(into[row][v], levels, factors.at[v]);
@@ -212,6 +228,7 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
       upcoming = ahead;
     }
 
+    if constexpr (std::is_same_v<Dot, PairDot>) add_excess(job.excess, x, rows.quads, sums[0]);
     if (rows.row_sums != nullptr) {
 #pragma GCC unroll 32
       for (int i = 0; i < Rows * Vectors; ++i) {
@@ -253,13 +270,17 @@ void run_panel(const PanelJob& job, const PanelRows& rows) {
     run_tiles<Dot, 1, Vectors>(job, rows, covered, rows.count - covered, 0, upcoming);
 }
 
-PanelKernel panel_kernel(int vectors) {
-  return with_dot([&]<class Dot>(Dot) -> PanelKernel {
-    if constexpr (has_masks) {
+PanelKernel panel_kernel(int vectors, [[maybe_unused]] bool fits_pairs) {
+  const auto choose = [&]<class Dot>(Dot) -> PanelKernel {
+    if constexpr (registers == 32) {
       if (vectors > 2) return vectors == 3 ? run_panel<Dot, 3> : run_panel<Dot, 4>;
     }
     return vectors == 1 ? run_panel<Dot, 1> : run_panel<Dot, 2>;
-  });
+  };
+#if HWY_ARCH_X86
+  if (fits_pairs) return choose(PairDot());
+#endif
+  return with_dot(choose);
 }
 
 template <int Vectors>
@@ -268,7 +289,7 @@ PanelFinisher finisher_of(DType result) {
 }
 
 PanelFinisher panel_finisher(int vectors, DType result) {
-  if constexpr (has_masks) {
+  if constexpr (registers == 32) {
     if (vectors > 2) return vectors == 3 ? finisher_of<3>(result) : finisher_of<4>(result);
   }
   return vectors == 1 ? finisher_of<1>(result) : finisher_of<2>(result);
@@ -286,13 +307,34 @@ void sum_panel(const std::byte* weights, int vectors, int64_t quads, int32_t* su
   }
 }
 
+void find_excess(const std::byte* weights, int vectors, int v, int64_t quads,
+                 std::vector<int32_t>& records) {
+  for (int32_t quad = 0; quad < quads; ++quad) {
+    const Words all = load_quads(weights + (int64_t{quad} * vectors + v) * vector_bytes);
+    const auto [first, second] = WideningDot::weights(all);
+    const auto exceeds = hn::Abs(first + second) > hn::Set(shorts, 128);
+    if (HWY_LIKELY(hn::AllFalse(shorts, exceeds))) continue;
+    records.push_back(quad);
+    records.resize(records.size() + lanes);
+    hn::StoreU(hn::BitCast(words, hn::IfThenElseZero(exceeds, hn::ShiftLeft<8>(second))), words,
+               &records[records.size() - lanes]);
+  }
+}
+
 }  // namespace forerun::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace forerun::kernels {
 
-PanelKernel panel_kernel(int vectors) { return FORERUN_DISPATCH(panel_kernel)(vectors); }
+PanelKernel panel_kernel(int vectors, bool fits_pairs) {
+  return FORERUN_DISPATCH(panel_kernel)(vectors, fits_pairs);
+}
+
+void find_excess(const std::byte* weights, int vectors, int v, int64_t quads,
+                 std::vector<int32_t>& records) {
+  FORERUN_DISPATCH(find_excess)(weights, vectors, v, quads, records);
+}
 
 PanelFinisher panel_finisher(int vectors, DType result) {
   return FORERUN_DISPATCH(panel_finisher)(vectors, result);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "core/function.h"
 #include "kernels/integer/levels.h"
@@ -21,10 +22,19 @@ struct ResidualSum {
   std::optional<FixedSum> fixed;  // Of the rounded product and r, in place of that formula.
 };
 
+// x86 without VNNI multiplies bytes in pairs, whose sum saturates at 16 bits. That cannot happen
+// while two weights sum to at most 128. Of the rare pairs that do not, the second weight is taken
+// out of its panel and multiplied afterwards.
+struct ExcessWeights {
+  const int32_t* records;  // Each is the number of a quad, and then a vector of weights.
+  const int32_t* starts;   // Where those of each vector of the panel start, and where the last end.
+};
+
 // What holds for a panel in every run. Pointers to values by column are to the panel's first.
 struct PanelJob {
   const std::byte* weights;
   int64_t quad_count;
+  ExcessWeights excess;
   int64_t columns;
 
   // The sums start at start[column] + row_sums[row] * shifts[column]. The last two may be null.
@@ -65,7 +75,7 @@ struct PanelRows {
 };
 
 using PanelKernel = void (*)(const PanelJob&, const PanelRows&);
-PanelKernel panel_kernel(int vectors);
+PanelKernel panel_kernel(int vectors, bool fits_pairs);
 
 // Makes results of `count` rows from `first` on, whose whole sums lie in aligned memory.
 using PanelFinisher = void (*)(const PanelJob&, const PanelRows&, int64_t first, int64_t count,
@@ -74,5 +84,9 @@ PanelFinisher panel_finisher(int vectors, DType result);
 
 // Writes the sum of each column of a panel, spare ones included.
 void sum_panel(const std::byte* weights, int vectors, int64_t quads, int32_t* sums);
+
+// Appends the records of `ExcessWeights` for vector v of a panel.
+void find_excess(const std::byte* weights, int vectors, int v, int64_t quads,
+                 std::vector<int32_t>& records);
 
 }  // namespace forerun::kernels

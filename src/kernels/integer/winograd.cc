@@ -11,6 +11,7 @@
 #define HWY_TARGET_INCLUDE "kernels/integer/winograd.cc"
 #include <hwy/foreach_target.h>
 
+#include "kernels/gemm/panel-inl.h"
 #include "kernels/integer/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -82,60 +83,35 @@ void transform_tile(const uint8_t* const* pixels, int64_t channels, uint8_t flip
   }
 }
 
-// One place of some tiles, which have `depth` bytes each, times a panel. Meanwhile fetches the
-// weights that lie `ahead`.
-template <int Rows, int Vectors>
-HWY_NOINLINE void multiply(const uint8_t* tiles, int64_t depth, const std::byte* weights,
-                           const std::byte* ahead, int64_t step, int32_t* products) {
-  Words sums[Rows][Vectors];
-  const uint8_t* rows[Rows];
-#pragma GCC unroll 6
-  for (int row = 0; row < Rows; ++row) {
-    rows[row] = tiles + row * depth;
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) sums[row][v] = hn::Zero(words);
+struct Int16Words {
+  static constexpr bool sums_floats = false;
+  static HWY_INLINE Vector add(Vector a, Vector b, Vector sum) {
+    return add_pairs(sum, hn::BitCast(shorts, a), hn::BitCast(shorts, b));
   }
-  for (int64_t at = 0; at < depth; at += 4, ahead += step) {
-    __builtin_prefetch(ahead, 0, 2);
-    Shorts factors[Vectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v, weights += vector_bytes)
-      factors[v] = hn::BitCast(shorts, load_quads(weights));
-#pragma GCC unroll 6
-    for (int row = 0; row < Rows; ++row) {
-      int32_t pair = 0;
-      std::memcpy(&pair, rows[row] + at, sizeof pair);
-      const Shorts levels = hn::BitCast(shorts, hn::Set(words, pair));
-#pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) sums[row][v] = add_pairs(sums[row][v], levels, factors[v]);
-    }
-  }
-#pragma GCC unroll 24
-  for (int i = 0; i < Rows * Vectors; ++i)
-    hn::Store(sums[i / Vectors][i % Vectors], words, products + i * lanes);
-}
+};
 
-// In groups of four to six tiles, of which the last may run on into spare room.
-template <int Vectors>
-void multiply_tiles(const IntegerWinograd& plan, const std::byte* weights, int64_t count,
+// Each place of `count` tiles times that of a panel.
+void multiply_tiles(const IntegerWinograd& plan, const IntegerWinograd::Panel& panel, int64_t count,
                     std::byte* scratch) {
-  const int64_t depth = 2 * plan.channels, place_bytes = depth / 4 * Vectors * vector_bytes;
-  const int64_t groups = divide_up(count, 6), step = divide_up(Vectors * vector_bytes, groups);
-  for (int place = 0; place < IntegerWinograd::places; ++place, weights += place_bytes) {
-    const auto* tiles =
-        reinterpret_cast<const uint8_t*>(scratch + plan.tiles_at + place * plan.tile_pitch);
-    auto* products =
-        reinterpret_cast<int32_t*>(scratch + plan.products_at + place * plan.product_pitch);
-    for (int64_t group = 0, done = 0; group < groups; ++group) {
-      const int64_t rows = std::max<int64_t>(divide_up(count - done, groups - group), 4);
-      const auto kernel = rows == 6   ? multiply<6, Vectors>
-                          : rows == 5 ? multiply<5, Vectors>
-                                      : multiply<4, Vectors>;
-      kernel(tiles + done * depth, depth, weights,
-             weights + place_bytes + place_bytes / groups * group, step,
-             products + done * Vectors * lanes);
-      done += rows;
-    }
+  static constexpr Segment whole;
+  const int64_t depth = plan.channels / 2, width = panel.vectors * lanes;
+  int64_t a_rows[IntegerWinograd::most_tiles], c_rows[IntegerWinograd::most_tiles];
+  for (int64_t row = 0; row < count; ++row) {
+    a_rows[row] = row * depth;
+    c_rows[row] = row * width;
+  }
+  PanelProduct product{.a_rows = a_rows,
+                       .c_rows = c_rows,
+                       .segments = {&whole, 1},
+                       .depth = depth,
+                       .columns = width,
+                       .upcoming = reinterpret_cast<const float*>(panel.job.weights),
+                       .upcoming_count = depth * width};
+  for (int place = 0; place < IntegerWinograd::places; ++place) {
+    product.a = reinterpret_cast<const float*>(scratch + plan.tiles_at + place * plan.tile_pitch);
+    product.b = std::exchange(product.upcoming, product.upcoming + depth * width);
+    product.c = reinterpret_cast<float*>(scratch + plan.products_at + place * plan.product_pitch);
+    tiling::multiply<Int16Words, false>(product, count);
   }
 }
 
@@ -226,11 +202,7 @@ void run_piece(const IntegerWinograd& plan, const IntegerOperands& memory, int64
   const int64_t panels = std::ssize(plan.panels);
   for (int64_t at = panels * share / plan.shares; at < panels * (share + 1) / plan.shares; ++at) {
     const IntegerWinograd::Panel& panel = plan.panels[at];
-    auto kernel = panel.vectors == 1 ? multiply_tiles<1> : multiply_tiles<2>;
-    if constexpr (lanes == 16) {
-      if (panel.vectors > 2) kernel = panel.vectors == 3 ? multiply_tiles<3> : multiply_tiles<4>;
-    }
-    kernel(plan, panel.job.weights, block.end - block.begin, scratch);
+    multiply_tiles(plan, panel, block.end - block.begin, scratch);
     finish_block(plan, memory, image, block, panel, scratch);
   }
 }
@@ -251,9 +223,9 @@ bool IntegerWinograd::suits(const IntegerLayer& layer, const Sizes& sizes) {
   const int64_t channels = filter.depth / 9;
   // Levels that come at run time must be those of `FitLevels`.
   const bool by_image = sizes.run_time_levels == sizes.images && sizes.y == DType::float32;
-  return HWY_ARCH_X86 && !integer_features().dot && fits(sizes.window[1]) &&
-         fits(sizes.window[2]) && filter.groups == 1 && filter.shifts.empty() &&
-         channels % 4 == 0 && channels >= least_channels && channels <= most_channels &&
+  return integer_features().pairs && fits(sizes.window[1]) && fits(sizes.window[2]) &&
+         filter.groups == 1 && filter.shifts.empty() && channels % 4 == 0 &&
+         channels >= least_channels && channels <= most_channels &&
          filter.outputs >= least_channels && (sizes.run_time_levels == 0 || by_image);
 }
 
@@ -267,19 +239,20 @@ IntegerWinograd::IntegerWinograd(std::shared_ptr<const IntegerLayer> given,
   const PackedFilter& filter = *layer->filter;
   const auto transformed = [](size_t bytes) { return bytes / 9 * 2 * places; };
   const bool is_first = filter.winograd == nullptr;
-  if (is_first) filter.winograd = take(transformed(filter.byte_count));
-  for (const PackedFilter::Panel& panel : filter.panels) {
-    std::byte* const weights = filter.winograd.get() + transformed(panel.offset);
-    if (is_first) FORERUN_DISPATCH(transform_panel)
-    (filter.at(panel.offset), channels / 4 * panel.vectors, weights);
-    panels.push_back({layer->job(panel, sizes.y, sizes.residual),
-                      panel_finisher(panel.vectors, sizes.y), panel.first_column, panel.vectors});
+  if (is_first) filter.winograd = take(transformed(filter.byte_count()));
+  for (int64_t index = 0; index < filter.layout.panels(); ++index) {
+    const PanelLayout::Panel panel = filter.layout.panel(index);
+    const int vectors = vectors_of(panel);
+    std::byte* const weights = filter.winograd.get() + transformed(filter.offset(0, panel));
+    const auto transform = FORERUN_DISPATCH(transform_panel);
+    if (is_first) transform(filter.whole_panel(panel).data(), channels / 4 * vectors, weights);
+    panels.push_back({layer->job(0, panel, sizes.y, sizes.residual),
+                      panel_finisher(vectors, sizes.y), panel.first, vectors});
     panels.back().job.weights = weights;
   }
 
   // A block repays fetching the weights, and its products stay near the L1 cache.
-  const int64_t most_tiles = channels <= 128 ? 24 : 54;
-  blocks = divide_up(tiles, most_tiles);
+  blocks = divide_up(tiles, channels <= 128 ? 24 : most_tiles);
   const int64_t all_blocks = sizes.images * blocks, panel_count = std::ssize(panels);
   parts = workers.parts_for(all_blocks * panel_count, tiles / blocks * places * channels * 2);
   if (all_blocks % parts != 0 && all_blocks < 8 * int64_t{parts})
@@ -287,7 +260,7 @@ IntegerWinograd::IntegerWinograd(std::shared_ptr<const IntegerLayer> given,
 
   // The odd line keeps the places from falling into one set of the cache.
   const auto pitch = [](int64_t bytes) { return round_up(bytes, 2 * cache_line) + cache_line; };
-  const int64_t room = divide_up(tiles, blocks) + 3,
+  const int64_t room = divide_up(tiles, blocks),
                 panel_bytes = panels[0].vectors * integer_features().vector_bytes;
   tile_pitch = pitch(room * 2 * channels);
   product_pitch = pitch(room * panel_bytes);

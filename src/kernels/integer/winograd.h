@@ -15,7 +15,8 @@ namespace forerun::kernels {
 
 struct IntegerWinograd {
   using Sizes = IntegerConvolution::Sizes;
-  static constexpr int places = 16;  // Of a transformed tile.
+  static constexpr int places = 16;          // Of a transformed tile.
+  static constexpr int64_t most_tiles = 54;  // Of a block.
 
   // Whether it can compute the layer, and pays.
   static bool suits(const IntegerLayer& layer, const Sizes& sizes);

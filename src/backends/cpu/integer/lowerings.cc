@@ -2,18 +2,20 @@
 #include "backends/cpu/lowerings.h"
 
 #include <bit>
+#include <variant>
 
 #include "backends/cpu/integer/ops.h"
 #include "backends/cpu/ops/broadcast_runs.h"
 #include "backends/cpu/weights.h"
 #include "graph/ops/reduction.h"
-#include "kernels/integer/chain.h"
+#include "kernels/conv/line_pipeline.h"
 #include "kernels/integer/winograd.h"
 
 namespace forerun::cpu {
 namespace {
 
 using kernels::flip_of;
+using kernels::LinePipeline;
 
 // The images of a product and how it slides over each. The rows of a MatMul are one column.
 std::pair<int64_t, WindowGeometry> geometry(const IntegerProduct& op, const Shape& x) {
@@ -41,8 +43,9 @@ kernels::IntegerConvolution::Sizes sizes_of(const IntegerProduct& op, const Type
           fitted ? node.input_shape(IntegerProduct::x_zeros).count() : 0};
 }
 
-kernels::IntegerChain::Kernel plan(const IntegerProduct& op, const Type& x, const Lowering& node,
-                                   Workers workers) {
+using ProductKernel = std::variant<kernels::IntegerConvolution, kernels::IntegerDepthwise>;
+
+ProductKernel plan(const IntegerProduct& op, const Type& x, const Lowering& node, Workers workers) {
   const kernels::IntegerConvolution::Sizes sizes = sizes_of(op, x, node);
   if (op.layer) return kernels::IntegerConvolution(op.layer, sizes, workers);
   return kernels::IntegerDepthwise(op.depthwise, sizes.images, sizes.window, sizes.x, sizes.y,
@@ -94,27 +97,66 @@ void lower(const IntegerProduct& op, Lowering& node) {
   std::visit(emit, plan(op, x, node, node.workers()));
 }
 
+// The kernels take the lines that are held for a part of a whole tensor.
+struct IntegerLink {
+  void operator()(kernels::IntegerOperands memory, const LinePipeline::Job& job) const {
+    const auto origin = [&](const kernels::PictureLines& lines, int64_t height) {
+      return kernels::moved_back(lines.data,
+                                 (job.picture * height + lines.first) * lines.line_bytes);
+    };
+    memory.x = reinterpret_cast<const uint8_t*>(origin(job.x, window[1].input));
+    memory.y = origin(job.y, window[1].output);
+    const int64_t top = job.picture * window[1].output, width = window[2].output;
+    std::visit(
+        [&](const auto& each) {
+          each.run_pixels(memory, {(top + job.first) * width, (top + job.end) * width});
+        },
+        kernel);
+  }
+
+  ProductKernel kernel;  // Planned for one thread.
+  WindowGeometry window;
+};
+
 void lower(const IntegerChain& op, Lowering& node) {
-  std::vector<kernels::IntegerChain::Link> links;
+  std::vector<IntegerLink> links;
+  std::vector<LinePipeline::Stage> stages;
   Type x{node.input_dtype(0), node.input_shape(0)};
   double flops = 0;
+  size_t kernel_bytes = 0;
+  int64_t held_for_a_line = 0;
   for (size_t index = 0; index < op.links.size(); x = op.results[index++]) {
-    const IntegerProduct& link = op.links[index];
+    const IntegerProduct& product = op.links[index];
     const Shape& result = *op.results[index].shape;
-    links.push_back(
-        {plan(link, x, node, Workers()), geometry(link, *x.shape).second, result.back()});
-    flops += flops_of(link, result);
+    const IntegerLink& link = links.emplace_back(
+        IntegerLink{plan(product, x, node, Workers()), geometry(product, *x.shape).second});
+    const WindowAxis& down = link.window[1];
+    kernel_bytes =
+        std::max(kernel_bytes,
+                 std::visit([](const auto& each) { return each.scratch_bytes(); }, link.kernel));
+    if (index > 0) held_for_a_line = (held_for_a_line + stages.back().line_bytes) * down.stride;
+    stages.push_back({down, result.count(2, 4), down.output, LinePipeline::Reading::end_to_end});
+    flops += flops_of(product, result);
   }
-  kernels::IntegerChain chain(std::move(links), node.input_shape(0)[0]);
-  const int64_t row_cost = static_cast<int64_t>(flops) / 48 / chain.rows() + 1;
-  const std::vector<Buffer> scratch = node.thread_scratch(chain.scratch_bytes());
-  node.emit(
-      [=, buffers = ProductBuffers(node), chain = std::move(chain)](const Frame& frame) {
-        frame.workers.for_shares(chain.rows(), row_cost, [&](int64_t begin, int64_t end, int part) {
-          chain(buffers.in(frame, scratch[part]), begin, end);
-        });
-      },
-      flops);
+  constexpr int64_t held_bytes = 128 << 10, least_lines = 7;
+  stages.back().chunk = std::max(held_bytes / held_for_a_line, least_lines);
+  // As a depthwise kernel walks down, the hardware fetches further lines. They must not be memory
+  // that another thread is writing.
+  const int64_t fetched_ahead = 32 * stages[0].line_bytes;
+  const LinePipeline pipeline(std::move(stages), node.input_shape(0).count(2, 4));
+  const std::vector<Buffer> scratch =
+      node.thread_scratch(kernel_bytes + pipeline.scratch_bytes() + fetched_ahead);
+  const int64_t lines = node.output_shape().count(0, 2),
+                line_cost = static_cast<int64_t>(flops) / 48 / lines + 1;
+  const auto run = [=, buffers = ProductBuffers(node),
+                    links = std::move(links)](const Frame& frame) {
+    frame.workers.for_shares(lines, line_cost, [&](int64_t begin, int64_t end, int part) {
+      const kernels::IntegerOperands memory = buffers.in(frame, scratch[part]);
+      pipeline(memory.x, memory.y, memory.scratch + kernel_bytes, begin, end,
+               [&](const LinePipeline::Job& job) { links[job.stage](memory, job); });
+    });
+  };
+  node.emit(run, flops);
 }
 
 void lower(const IntegerPair& op, Lowering& node) {

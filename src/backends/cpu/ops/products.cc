@@ -150,7 +150,7 @@ void lower(const op::Recurrent& op, Lowering& node) {
     const auto* stored = node.producer<ByteWeights>(operand);
     if (stored == nullptr) return packed_operand(op, operand, node);
     return PackedOperand{stored->floats ? node.keep(stored->floats) : Buffer(),
-                         stored->matrices->layout()};
+                         Matrices::of(op, operand, node.input_shape(operand))->layout()};
   };
   const PackedOperand weights = packed(R::weights), projection = packed(R::projection);
   const kernels::Recurrence recurrence{op.cell,

@@ -45,6 +45,51 @@ bool can_link(Value value, bool first) {
                                      : is_pointwise(window));
 }
 
+// One link as the kernels take it: a depthwise convolution that `slides_along_lines`, or else a
+// GEMM. A GEMM after the first link has a window of one pixel.
+struct FloatLink {
+  void operator()(const Frame& frame, Buffer x, const LinePipeline::Job& job) const {
+    if (is_depthwise) {
+      return depthwise_lines(window,
+                             {.weights = frame.at<float>(weights.buffer),
+                              .bias = frame.at<float>(bias),
+                              .channels = outputs,
+                              .activation = activation},
+                             job.x, job.y, job.first, job.end);
+    }
+    // The indexing counts rows over the whole batch, so the pointers are to where row 0 would be.
+    const int64_t width = window[2].output,
+                  row = (job.picture * window[1].output + job.first) * width;
+    gemm_rows(indexing, weights.layout,
+              {job.stage > 0 ? job.x.at<float>(job.first) - row * inputs : frame.at<float>(x),
+               frame.at<float>(weights.buffer), frame.at<float>(bias), frame.at<float>(residual),
+               job.y.at<float>(job.first) - row * outputs, activation, weights.skips_zeros},
+              row, row + (job.end - job.first) * width);
+  }
+
+  LinePipeline::Stage stage() const {
+    // A GEMM on fewer pixels than this would spend much of its time on starting.
+    constexpr int64_t chunk_pixels = 96;
+    return {window[1], window[2].output * outputs * int64_t{sizeof(float)},
+            round_up(divide_up(chunk_pixels, window[2].output), 2),
+            is_depthwise ? LinePipeline::Reading::anywhere : LinePipeline::Reading::in_runs};
+  }
+
+  int64_t cost() const {
+    const int64_t pixels = window.output_pixels();
+    return is_depthwise ? pixels * kernels::depthwise_cost(window.taps(), outputs)
+                        : kernels::gemm_cost(pixels, indexing.total_depth(), outputs);
+  }
+
+  WindowGeometry window;
+  int64_t inputs, outputs;
+  Function activation;
+  bool is_depthwise;
+  Buffer bias, residual;
+  PackedOperand weights;
+  kernels::GemmIndexing indexing;
+};
+
 // Appends the Conv that gives `value`.
 void add_link(ConvChain& chain, Values& operands, Value value) {
   chain.links.push_back(*value.op<op::Conv>());
@@ -91,49 +136,52 @@ Graph chain_convolutions(const Graph& graph, Workers workers) {
 void lower_chain(const ConvChain& chain, Lowering& node) {
   const int64_t batch = node.input_shape(0)[0];
   Buffer x = node.input(0);
+  std::vector<FloatLink> links;
   std::vector<LinePipeline::Stage> stages;
-  std::vector<std::array<Buffer, 3>> buffers;
   double flops = 0;
-  for (size_t link = 0; link < chain.links.size(); ++link) {
-    const op::Conv& conv = chain.links[link];
-    const size_t at = 1 + 3 * link;
-    const Shape &input = link == 0 ? node.input_shape(0) : chain.results[link - 1],
+  int64_t cost = 0;
+  for (size_t index = 0; index < chain.links.size(); ++index) {
+    const op::Conv& conv = chain.links[index];
+    const size_t at = 1 + 3 * index;
+    const Shape &input = index == 0 ? node.input_shape(0) : chain.results[index - 1],
                 &kernel = node.input_shape(at);
-    LinePipeline::Stage stage{conv.geometry(input, kernel), input.back(), kernel.back(),
-                              conv.activation, conv.groups > 1};
-    Buffer weights;
-    if (stage.depthwise) {
-      weights = node.input(at);
-    } else {
-      const PackedOperand packed = packed_operand(conv, at, node);
-      const auto plan = kernels::ImplicitGemm::forward(stage.window, batch,
-                                                       {stage.inputs, stage.inputs, stage.outputs},
-                                                       packed.layout.needs_whole_runs());
+    FloatLink link{conv.geometry(input, kernel),
+                   input.back(),
+                   kernel.back(),
+                   conv.activation,
+                   conv.groups > 1,
+                   node.input(at + 1),
+                   node.input(at + 2)};
+    link.weights =
+        link.is_depthwise ? PackedOperand{node.input(at)} : packed_operand(conv, at, node);
+    if (!link.is_depthwise) {
+      const auto plan = kernels::ImplicitGemm::forward(link.window, batch,
+                                                       {link.inputs, link.inputs, link.outputs},
+                                                       link.weights.layout.needs_whole_runs());
       x = padded_input(plan, x, node);
-      stage.indexing = plan.phases[0];
-      stage.layout = packed.layout;
-      stage.skips_zeros = packed.skips_zeros;
-      weights = packed.buffer;
+      link.indexing = plan.phases[0];
     }
-    buffers.push_back({weights, node.input(at + 1), node.input(at + 2)});
-    flops += 2.0 * static_cast<double>(batch * stage.window.output_pixels() * kernel.count());
-    stages.push_back(std::move(stage));
+    flops += 2.0 * static_cast<double>(batch * link.window.output_pixels() * kernel.count());
+    cost += link.cost();
+    stages.push_back(link.stage());
+    links.push_back(std::move(link));
   }
 
-  const LinePipeline pipeline(std::move(stages), batch);
-  const std::vector<Buffer> scratch = node.thread_scratch(pipeline.scratch_count() * sizeof(float));
+  const int64_t height = stages.back().down.output;
+  const LinePipeline pipeline(std::move(stages),
+                              links[0].window[2].input * links[0].inputs * int64_t{sizeof(float)});
+  const std::vector<Buffer> scratch = node.thread_scratch(pipeline.scratch_bytes());
   const auto run = [=, y = node.output()](const Frame& frame) {
-    std::array<LinePipeline::Operands, LinePipeline::most_stages> operands;
-    for (size_t link = 0; link < buffers.size(); ++link) {
-      const auto [weights, bias, residual] = buffers[link];
-      operands[link] = {frame.at<float>(weights), frame.at<float>(bias), frame.at<float>(residual)};
-    }
-    pipeline(
-        frame.at<float>(x), std::span(operands).first(buffers.size()), frame.at<float>(y),
-        [&](int part) { return frame.at<float>(scratch[part]); }, frame.workers);
+    constexpr int64_t least_task_lines = 56;  // Each range repeats the lines around its edges.
+    const auto run_lines = [&](int64_t begin, int64_t end, int part) {
+      pipeline(frame.at(x), frame.at(y), frame.at<std::byte>(scratch[part]), begin, end,
+               [&](const LinePipeline::Job& job) { links[job.stage](frame, x, job); });
+    };
+    frame.workers.for_ranges(batch * height, divide_up(cost, height), run_lines, least_task_lines);
   };
-  const size_t links = chain.links.size();
-  node.emit(run, flops, links == 1 ? "Conv (depthwise)" : fmt::format("Conv (chain of {})", links));
+  node.emit(
+      run, flops,
+      links.size() == 1 ? "Conv (depthwise)" : fmt::format("Conv (chain of {})", links.size()));
 }
 
 }  // namespace forerun::cpu

@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/language/attention-inl.h"
+#include "kernels/movement/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE::attention {
@@ -68,10 +69,11 @@ HWY_INLINE void tile(const TileProduct& p, int64_t first_row) {
 
 template <int Vectors>
 HWY_NOINLINE void multiply(const TileProduct& product, int64_t rows) {
-  constexpr int most_rows = has_many_registers || Vectors == 1 ? 8 : 4;
+  constexpr int most_rows = has_many_registers || Vectors == 1 ? 8 : 12 / Vectors;
   const TileProduct p = product;
   int64_t row = 0;
   for (; row + most_rows <= rows; row += most_rows) tile<most_rows, Vectors>(p, row);
+  for (; most_rows > 4 && row + 4 <= rows; row += 4) tile<4, Vectors>(p, row);
   for (; row + 2 <= rows; row += 2) tile<2, Vectors>(p, row);
   if (row < rows) tile<1, Vectors>(p, row);
 }
@@ -94,10 +96,11 @@ class ColumnBlock {
     for (int64_t c = 0; c < columns; ++c) {
       const Column& column = column_[c] =
           c < count ? Column(op, item, head, first + c) : column_[c - 1];
-      for (int64_t d = 0; d < op.depth; ++d) queries_[d * columns + c] = column.query[d] * op.scale;
       largest_[c] = op.sinks != nullptr ? op.sinks[column.head] : -infinity;
       sum_[c] = op.sinks != nullptr ? 1 : 0;
     }
+    transpose_in(queries_, op.depth, [&](int64_t c) { return column_[c].query; });
+    for (float* at = queries_; at < results_; at += lanes) store(load(at) * splat(op.scale), at);
     std::fill_n(results_, op.width * columns, 0.0F);
   }
 
@@ -106,16 +109,34 @@ class ColumnBlock {
     for (int64_t key = column_[0].first; key < end; key += block_keys) {
       take_keys(key, std::min(block_keys, end - key));
     }
-    for (int64_t c = 0; c < count_; ++c) {
-      const float factor = Column::factor(op_, sum_[c]);
-      float* const to = column_[c].result;
-      for (int64_t d = 0; d < op_.width; ++d) to[d] = results_[d * columns + c] * factor;
+    for (float& sum : sum_) sum = Column::factor(op_, sum);
+    for (float* row = results_; row < scores_; row += columns) {
+#pragma GCC unroll 3
+      for (int64_t c = 0; c < columns; c += lanes) store(load(row + c) * load(sum_ + c), row + c);
+    }
+    transposing::Block<float> block;
+    for (int64_t first = 0; first < op_.width; first += transposing::block_side) {
+      const int64_t length = std::min(transposing::block_side, op_.width - first);
+      for (int64_t d = 0; d < length; ++d) block.columns[d] = results_ + (first + d) * columns;
+      for (int64_t c = 0; c < count_; ++c) block.rows[c] = column_[c].result + first;
+      transposing::transpose_block<float, lanes>(block, count_, length);
     }
   }
 
  private:
   static constexpr int64_t columns = Vectors * lanes;
   enum class Effect : uint8_t { none, some, hides_all };
+
+  // Fills [length][columns] from the run of floats of each column.
+  static void transpose_in(float* to, int64_t length, const auto& run_of) {
+    transposing::Block<float> block;
+    for (int64_t first = 0; first < length; first += transposing::block_side) {
+      const int64_t count = std::min(transposing::block_side, length - first);
+      for (int64_t c = 0; c < columns; ++c) block.columns[c] = run_of(c) + first;
+      for (int64_t d = 0; d < count; ++d) block.rows[d] = to + (first + d) * columns;
+      transposing::transpose_block<float, lanes>(block, count, columns);
+    }
+  }
 
   // Most blocks of a causal or a padding mask hide all their keys or none.
   Effect mask_effect(int64_t first, int64_t keys) const {
@@ -138,10 +159,10 @@ class ColumnBlock {
   void add_mask(int64_t first, int64_t keys) {
     const int64_t stride = op_.mask_strides[3];
     const bool is_shared = op_.mask_strides[1] == 0 && op_.mask_strides[2] == 0;
-    for (int64_t c = 0; c < columns && !is_shared; ++c) {
-      const float* const mask = column_[c].mask + first * stride;
-      for (int64_t k = 0; k < keys; ++k) terms_[k * columns + c] = mask[k * stride];
-    }
+    if (!is_shared && stride == 1)
+      transpose_in(terms_, keys, [&](int64_t c) { return column_[c].mask + first; });
+    for (int64_t at = 0; !is_shared && stride == 0 && at < keys * columns; ++at)
+      terms_[at] = *column_[at % columns].mask;
     for (int64_t at = 0; at < keys * columns; at += lanes) {
       const Vector term =
           is_shared ? splat(column_[0].mask[(first + at / columns) * stride]) : load(terms_ + at);

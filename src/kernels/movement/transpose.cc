@@ -1,4 +1,4 @@
-// Transposes a matrix in square tiles of SIMD registers. Rows and columns are the destination's.
+// Transposes a matrix block by block, and a picture of few channels by shuffles.
 #include <algorithm>
 
 #include "kernels/movement/copy_planes.h"
@@ -6,70 +6,14 @@
 #define HWY_TARGET_INCLUDE "kernels/movement/transpose.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/simd-inl.h"
+#include "kernels/movement/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE {
 namespace {
 
-// The most rows and columns of a block.
-constexpr int64_t block_side = 64;
-
-// A part of the matrix. Column c lies dense at `columns[c]`, and row r is written at `rows[r]`.
-template <class T>
-struct Block {
-  const T* columns[block_side];
-  T* rows[block_side];
-};
-
-// Either kind of round, a perfect shuffle or its inverse, rotates by one place the bits that number
-// an element of the tile. After log2(Side) rounds the bits of row and column have changed places.
-template <class T, int Side>
-HWY_INLINE void transpose_tile(const Block<T>& block, int64_t row, int64_t column) {
-  const hn::FixedTag<T, Side> tag;
-  hn::Vec<decltype(tag)> lines[Side], next[Side];
-#pragma GCC unroll 16
-  for (int i = 0; i < Side; ++i) lines[i] = hn::LoadU(tag, block.columns[column + i] + row);
-#pragma GCC unroll 4
-  for (int round = 1; round < Side; round *= 2) {
-#pragma GCC unroll 8
-    for (int i = 0; i < Side / 2; ++i) {
-      if constexpr (Side * sizeof(T) <= 16) {
-        next[2 * i] = hn::InterleaveLower(tag, lines[i], lines[i + Side / 2]);
-        next[2 * i + 1] = hn::InterleaveUpper(tag, lines[i], lines[i + Side / 2]);
-      } else {
-        next[i] = hn::ConcatEven(tag, lines[2 * i + 1], lines[2 * i]);
-        next[i + Side / 2] = hn::ConcatOdd(tag, lines[2 * i + 1], lines[2 * i]);
-      }
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < Side; ++i) lines[i] = next[i];
-  }
-#pragma GCC unroll 16
-  for (int i = 0; i < Side; ++i) hn::StoreU(lines[i], tag, block.rows[row + i] + column);
-}
-
-// Uses the largest tile that fits. The last tile of an axis overlaps the one before it.
-template <class T, int Side>
-void transpose_block(const Block<T>& block, int64_t rows, int64_t columns) {
-  if constexpr (Side < 4) {
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t column = 0; column < columns; ++column) {
-        const void* element = block.columns[column] + row;
-        std::memcpy(block.rows[row] + column, element, sizeof(T));
-      }
-    }
-  } else if (rows < Side || columns < Side) {
-    transpose_block<T, Side / 2>(block, rows, columns);
-  } else {
-    for (int64_t row = 0; row < rows; row += Side) {
-      for (int64_t column = 0; column < columns; column += Side) {
-        transpose_tile<T, Side>(block, std::min(row, rows - Side),
-                                std::min(column, columns - Side));
-      }
-    }
-  }
-}
+using transposing::Block;
+using transposing::block_side;
 
 // The addresses of `count` lines from `first` on, along two axes that are walked as one.
 template <class T>
@@ -101,7 +45,7 @@ void transpose_blocks(const CopyAxis* axes, const T* from, T* to) {
       const int64_t width = std::min(block_side, columns - column);
       locate(from + row, axes + 2, &CopyAxis::from, column, width, block.columns);
       locate(to + column, axes, &CopyAxis::to, row, height, block.rows);
-      transpose_block<T, side>(block, height, width);
+      transposing::transpose_block<T, side>(block, height, width);
     }
   }
 }

@@ -24,17 +24,20 @@ bool is_on_cpu() { return test_options().device == "cpu"; }
 Tensor convolved(const ConvolutionProblem& p, const Tensor& x, const Tensor& weights,
                  const Function& after = {}) {
   return run_graph({x}, [&](const Values& in) -> Values {
-    return {map(after, apply(op::Conv{p.window}, {in[0], in[0].builder().constant(weights)}))};
+    return {map(after,
+                apply(op::Conv{p.window, p.groups}, {in[0], in[0].builder().constant(weights)}))};
   })[0];
 }
 
-// One for each of Winograd's methods, and two whose outputs are so few that pixels are merged.
+// One for each of Winograd's methods, one of groups, and two whose outputs are so few that pixels
+// are merged.
 const ConvolutionProblem problems[] = {{{1, 18, 17, 20}, {3, 3, 20, 40}, 1, same({1, 1})},
                                        {{1, 7, 7, 64}, {3, 3, 64, 64}, 1, same({1, 1})},
                                        {{1, 17, 16, 24}, {3, 3, 24, 32}, 1, same({2, 2})},
                                        {{2, 90, 64}, {3, 64, 64}, 1, same({1})},
                                        {{1, 100, 32}, {11, 32, 48}, 1, same({2})},
                                        {{1, 12, 12, 24}, {5, 5, 24, 32}, 1, same({1, 1})},
+                                       {{1, 16, 17, 120}, {3, 3, 24, 160}, 5, same({1, 1})},
                                        {{1, 12, 33, 16}, {5, 5, 16, 1}, 1, same({1, 1})},
                                        {{1, 30, 3, 1}, {3, 3, 1, 8}, 1, same({1, 1})}};
 
@@ -80,11 +83,11 @@ TEST(Exactness, AnOutlierStaysInItsWindowsOnLargerLayers) {
 TEST(Exactness, WinogradServesOrdinaryLayers) {
   if (!is_on_cpu()) GTEST_SKIP() << "only the CPU has the method";
   Random random(3);
-  for (const ConvolutionProblem& p : std::span(problems).first(6)) {
+  for (const ConvolutionProblem& p : std::span(problems).first(7)) {
     const Tensor x = random.tensor(p.x), weights = random.tensor(p.weights);
     Profile profile;
     LoadedGraph(build_graph({Type::of(x)}, [&](const Values& in) -> Values {
-      return {apply(op::Conv{p.window}, {in[0], in[0].builder().constant(weights)})};
+      return {apply(op::Conv{p.window, p.groups}, {in[0], in[0].builder().constant(weights)})};
     })).run({x}, &profile);
     EXPECT_EQ(profile.at(0).op, "Conv (Winograd)") << to_string(p.weights);
   }

@@ -60,10 +60,10 @@ Matrices product_matrices(bool transposed, const Shape& shape) {
           .column_stride = transposed ? length : 1};
 }
 
-// The window of a convolution of one group, with a usual length for each axis that is free.
+// The window of a convolution, with a usual length for each axis that is free.
 std::optional<WindowGeometry> usual_window(const Site& site) {
   const auto* conv = site.op<op::Conv>();
-  if (conv == nullptr || conv->groups > 1) return {};
+  if (conv == nullptr) return {};
   const Shape& kernel = site[1].shape();
   const int rank = kernel.rank();
   Shape x = site[0].type().shape.value_or(Shape::filled(rank, Shape::free));
@@ -76,7 +76,7 @@ std::optional<WindowGeometry> usual_window(const Site& site) {
 
 WinogradMethod usual_method(const Site& site) {
   const std::optional<WindowGeometry> window = usual_window(site);
-  return window ? WinogradMethod::best(*window, site[1].extent(-2), site[1].extent(-1))
+  return window ? best_method(*window, site[1].shape(), site.op<op::Conv>()->groups)
                 : WinogradMethod();
 }
 
@@ -147,13 +147,19 @@ void pack_forms(const Site& site, const Origin& origin, WinogradMethod method,
   const auto* scales = static_cast<const float*>(origin.scales.data());
   if (site.op<op::Conv>() != nullptr && is_designed_filter(stored)) forms.is_exact = true;
   if (method.kind != WinogradMethod::direct && !forms.is_exact) {
-    const kernels::Winograd winograd(method, *usual_window(site), 1, matrices.run,
-                                     matrices.columns);
+    const int64_t groups = matrices.inner;
+    const kernels::Winograd winograd(
+        method, *usual_window(site), 1,
+        {groups * matrices.run, matrices.run, groups * matrices.columns});
     auto& form = forms.winograd[method];
-    form = memory.take(winograd.layout().count() * sizeof(float));
+    form = memory.take(winograd.weight_bytes());
     auto* to = reinterpret_cast<float*>(form.get());
-    matrices.layout().pack({from, matrices.depth_stride, matrices.column_stride, scales}, to,
-                           workers, winograd.layout().depth());
+    for (int64_t group = 0; group < groups; ++group) {
+      matrices.layout().pack({from + group * matrices.inner_stride, matrices.depth_stride,
+                              matrices.column_stride, scales},
+                             to + group * winograd.layout().count(), workers,
+                             winograd.layout().depth());
+    }
     winograd.transform_weights(to, to, workers);
   } else {
     forms.panels = memory.take(matrices.packed_bytes());
@@ -167,6 +173,11 @@ void pack_forms(const Site& site, const Origin& origin, WinogradMethod method,
 }
 
 }  // namespace
+
+WinogradMethod best_method(const WindowGeometry& window, const Shape& weights, int64_t groups) {
+  return WinogradMethod::best(window, weights[weights.rank() - 2], weights.back() / groups,
+                              groups > 1);
+}
 
 bool has_small_groups(int64_t groups, const Shape& weights) {
   return groups > 1 &&

@@ -25,6 +25,9 @@ class WeightMemory {
   size_t used_ = 0, size_ = 0, total_ = 0, expected_ = 0;
 };
 
+kernels::WinogradMethod best_method(const WindowGeometry& window, const Shape& weights,
+                                    int64_t groups);
+
 // Whether a convolution is one for `kernels::convolve_small_groups`.
 bool has_small_groups(int64_t groups, const Shape& weights);
 

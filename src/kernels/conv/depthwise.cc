@@ -49,15 +49,19 @@ void activate_pixels(const DepthwiseOperands& in, float* y, int64_t pixels) {
 }
 
 // `Rows` output lines from `line` on. Each vector of channels walks along them with all its weights
-// in registers, loads each input once, and carries the sums of the outputs that it has begun.
+// in registers, loads each input once, and carries the sums of the outputs that it has begun. With
+// a dilation it takes the outputs from `phase` on that lie so far apart, and one line.
 template <int Taps, int Stride, int Rows>
 HWY_NOINLINE void slide(const WindowGeometry& window, const DepthwiseOperands& in, PictureLines x,
-                        PictureLines y, int64_t line) {
+                        PictureLines y, int64_t line, int64_t phase) {
   constexpr int height = (Rows - 1) * Stride + Taps, begun = divide_up(Taps, Stride);
   // Masks cost nothing on AVX-512. Elsewhere the last vector overlaps the one before it.
   constexpr bool masked = HWY_TARGET <= HWY_AVX3;
   HWY_ALIGN static constexpr float zeros[lanes] = {};
-  const int64_t channels = in.channels, steps = window[2].output + begun - 1;
+  const int64_t channels = in.channels, dilation = window[2].dilation, pitch = dilation * channels;
+  const int64_t steps = divide_up(window[2].output - phase, dilation) + begun - 1;
+  const int64_t left = phase - window[2].pad_before;
+  const int64_t first_pixel = left >= 0 ? left : (left % dilation + dilation) % dilation;
   const auto width = static_cast<uint64_t>(window[2].input);
   const Vector low = lowest(in.activation), high = highest(in.activation);
 
@@ -65,13 +69,13 @@ HWY_NOINLINE void slide(const WindowGeometry& window, const DepthwiseOperands& i
   const float* starts[height];
   int64_t strides[height];
   for (int r = 0; r < height; ++r) {
-    const int64_t index = line * Stride - window[1].pad_before + r;
+    const int64_t index = line * Stride - window[1].pad_before + r * dilation;
     const bool inside = index >= 0 && index < window[1].input;
-    starts[r] = inside ? x.at<float>(index) : nullptr;
-    strides[r] = inside ? channels : 0;
+    starts[r] = inside ? x.at<float>(index) + first_pixel * channels : nullptr;
+    strides[r] = inside ? pitch : 0;
   }
   float* results[Rows];
-  for (int q = 0; q < Rows; ++q) results[q] = y.at<float>(line + q);
+  for (int q = 0; q < Rows; ++q) results[q] = y.at<float>(line + q) + phase * channels;
 
   for (int64_t c = 0; c < channels; c += lanes) {
     const Column<masked> column{in, masked ? c : std::min(c, channels - lanes),
@@ -88,11 +92,11 @@ HWY_NOINLINE void slide(const WindowGeometry& window, const DepthwiseOperands& i
     for (int r = 0; r < height; ++r)
       pixels[r] = starts[r] != nullptr ? starts[r] + column.first : zeros;
 
-    int64_t at = -window[2].pad_before, offset = (1 - begun) * channels;
-    for (int64_t step = 0; step < steps; ++step, offset += channels) {
+    int64_t at = left, offset = (1 - begun) * pitch;
+    for (int64_t step = 0; step < steps; ++step, offset += pitch) {
 #pragma GCC unroll 2
-      for (int j = 0; j < Stride; ++j) {
-        if (HWY_UNLIKELY(static_cast<uint64_t>(at++) >= width)) continue;
+      for (int j = 0; j < Stride; ++j, at += dilation) {
+        if (HWY_UNLIKELY(static_cast<uint64_t>(at) >= width)) continue;
 #pragma GCC unroll 8
         for (int r = 0; r < height; ++r) {
           const Vector value = column.read(pixels[r]);
@@ -116,14 +120,20 @@ HWY_NOINLINE void slide(const WindowGeometry& window, const DepthwiseOperands& i
       }
     }
   }
-  for (float* result : results) activate_pixels(in, result, window[2].output);
 }
 
 template <int Taps, int Stride, int Rows>
 void slide_lines(const WindowGeometry& window, const DepthwiseOperands& in, PictureLines x,
                  PictureLines y, int64_t first, int64_t end) {
-  for (; first + Rows <= end; first += Rows) slide<Taps, Stride, Rows>(window, in, x, y, first);
-  if (first < end) slide<Taps, Stride, 1>(window, in, x, y, first);
+  const int64_t width = window[2].output, dilation = window[2].dilation;
+  while (first < end) {
+    const int64_t rows = dilation == 1 && first + Rows <= end ? Rows : 1;
+    for (int64_t phase = 0; phase < std::min(dilation, width); ++phase)
+      (rows == Rows ? slide<Taps, Stride, Rows> : slide<Taps, Stride, 1>)(window, in, x, y, first,
+                                                                          phase);
+    for (const int64_t done = first + rows; first < done; ++first)
+      activate_pixels(in, y.at<float>(first), width);
+  }
 }
 
 }  // namespace
@@ -235,8 +245,9 @@ void depthwise(const GemmIndexing& indexing, const DepthwiseOperands& operands, 
 bool slides_along_lines(const WindowGeometry& window, int64_t channels) {
   const auto& [deep, down, across] = static_cast<const std::array<WindowAxis, 3>&>(window);
   return deep.input == 1 && deep.output == 1 && deep.taps == 1 && deep.pad_before == 0 &&
-         down.taps == across.taps && down.stride == across.stride && down.dilation == 1 &&
-         across.dilation == 1 && across.stride <= 2 &&
+         down.taps == across.taps && down.stride == across.stride &&
+         down.dilation == across.dilation && across.stride <= 2 &&
+         (across.dilation == 1 || (across.stride == 1 && across.output >= 4 * across.dilation)) &&
          (across.taps == 3 || across.taps == 5 || across.taps == 7) &&
          (active_isa() == Isa::avx512 || channels >= panel_kernels().lanes);
 }

@@ -12,6 +12,7 @@ namespace {
 // Of a block: enough tiles that each weight is used often once it is fetched, and few enough that
 // their transforms stay in the L2 cache.
 constexpr int64_t least_tiles = 12, most_tiles = 30;
+constexpr int64_t least_band_inputs = 64;
 constexpr int64_t most_tile_outputs = 16;
 constexpr int64_t line_floats = 16;
 
@@ -25,23 +26,43 @@ PointMatrices matrices_for(int64_t rows, int64_t columns) {
 }  // namespace
 
 Winograd::Winograd(WinogradMethod method, const WindowGeometry& window, int64_t batch,
-                   int64_t inputs, int64_t outputs, Workers workers)
+                   ImplicitGemm::Channels channels, Workers workers)
     : tiling_(method, window),
       slices_(tiling_.slices()),
       transforms_(winograd_transforms(method.kind)),
-      zeros_(inputs),
-      inputs_(inputs),
-      depth_(std::ssize(slices_) * inputs),
-      layout_(tiling_.points * depth_, outputs, inputs),
+      zeros_(channels.inputs),
+      channels_(channels),
+      groups_(channels.inputs / channels.group_inputs),
+      inputs_(channels.group_inputs),
+      depth_(std::ssize(slices_) * inputs_),
+      layout_(tiling_.points * depth_, channels.outputs / groups_, inputs_),
+      band_groups_(std::min(groups_, divide_up(least_band_inputs, inputs_))),
+      bands_(divide_up(groups_, band_groups_)),
       tiles_(batch * tiling_.tiles_per_picture()),
       blocks_(std::max<int64_t>(divide_up(tiles_, most_tiles), 1)) {
-  const int threads = workers.parts_for(tiles_ * tiling_.points, gemm_cost(0, depth_, outputs) / 2);
-  is_shared_ = threads > 1 && tiles_ < least_tiles * threads;
-  if (!is_shared_) blocks_ = round_up(blocks_, threads);
+  const int threads =
+      workers.parts_for(tiles_ * tiling_.points, gemm_cost(0, depth_, channels.outputs) / 2);
+  is_shared_ = threads > 1 && groups_ == 1 && tiles_ < least_tiles * threads;
+  if (!is_shared_ && bands_ < threads) blocks_ = round_up(blocks_, threads);
   held_ = is_shared_ ? tiles_ : divide_up(tiles_, blocks_);
   // The last vector of each slice is written whole.
-  input_sizes_ = matrices_for(held_, depth_ - inputs + round_up(inputs, panel_kernels().lanes));
-  product_sizes_ = matrices_for(held_, is_shared_ ? outputs : layout_.widest());
+  input_sizes_ = matrices_for(
+      held_, depth_ - inputs_ + round_up(band_groups_ * inputs_, panel_kernels().lanes));
+  product_sizes_ = matrices_for(held_, is_shared_ ? channels.outputs : layout_.widest());
+}
+
+Winograd::Band Winograd::band_at(int64_t index) const {
+  const int64_t first = index * band_groups_, count = std::min(band_groups_, groups_ - first);
+  return {first * inputs_,           count * inputs_,          first * layout_.columns(),
+          count * layout_.columns(), first * layout_.panels(), (first + count) * layout_.panels()};
+}
+
+Winograd::Panel Winograd::panel_at(int64_t index) const {
+  const int64_t group = index / layout_.panels();
+  Panel panel{layout_.panel(index % layout_.panels()), group};
+  panel.columns_before = group * layout_.padded_columns() + panel.first;
+  panel.first += group * layout_.columns();
+  return panel;
 }
 
 // The planes of a panel of plain weights that belong to a slice.
@@ -67,10 +88,10 @@ void Winograd::transform_weights(const float* packed, float* transformed, Worker
   const auto transform = [&](int64_t begin, int64_t end, int /*part*/) {
     std::vector<float> copy;
     for (int64_t index = begin; index < end; ++index) {
-      const PanelLayout::Panel panel = layout_.panel(index);
+      const Panel panel = panel_at(index);
       const int64_t plane = inputs_ * panel.width;
-      const float* from = packed + panel.first * room;
-      float* to = transformed + panel.first * layout_.depth();
+      const float* from = packed + panel.columns_before * room;
+      float* to = transformed + panel.columns_before * layout_.depth();
       if (from == to && slices_.size() > 1) {
         copy.assign(from, from + taps * plane);
         from = copy.data();
@@ -82,7 +103,7 @@ void Winograd::transform_weights(const float* packed, float* transformed, Worker
       }
     }
   };
-  workers.for_ranges(layout_.panels(), layout_.depth() * layout_.widest(), transform);
+  workers.for_ranges(groups_ * layout_.panels(), layout_.depth() * layout_.widest(), transform);
 }
 
 // The floats that the list of tiles takes.
@@ -110,7 +131,7 @@ Winograd::Workspace Winograd::workspace(float* memory) const {
 void Winograd::operator()(const GemmOperands& operands, PartScratch scratch, float* shared,
                           Workers workers) const {
   if (is_shared_) return run_in_phases(operands, scratch, shared, workers);
-  workers.for_ranges(blocks_, gemm_cost(held_, layout_.depth(), layout_.columns()),
+  workers.for_ranges(bands_ * blocks_, gemm_cost(held_, layout_.depth(), band_at(0).outputs),
                      [&](int64_t begin, int64_t end, int part) {
                        run_blocks(operands, scratch(part), begin, end);
                      });
@@ -119,16 +140,17 @@ void Winograd::operator()(const GemmOperands& operands, PartScratch scratch, flo
 void Winograd::run_blocks(const GemmOperands& in, float* scratch, int64_t begin,
                           int64_t end) const {
   const Workspace space = workspace(scratch);
-  for (int64_t block = begin; block < end; ++block) {
-    const int64_t first = tiles_ * block / blocks_;
+  for (; begin < end; ++begin) {
+    const int64_t block = begin % blocks_, first = tiles_ * block / blocks_;
+    const Band band = band_at(begin / blocks_);
     const std::span tiles(space.tiles, tiles_ * (block + 1) / blocks_ - first);
-    spread(in, first, tiles, space.inputs);
-    for (int64_t index = 0; index < layout_.panels(); ++index) {
-      const PanelLayout::Panel panel = layout_.panel(index);
+    spread(in, band, first, tiles, space.inputs);
+    for (int64_t index = band.first_panel; index < band.end_panel; ++index) {
+      const Panel panel = panel_at(index);
       multiply(in, panel, 0, tiling_.points, std::ssize(tiles), space.inputs, space.products);
-      transforms_.gather_outputs(tiling_, tiles, space.products, panel, layout_.columns(), in);
+      transforms_.gather_outputs(tiling_, tiles, space.products, panel, channels_.outputs, in);
     }
-    finish(in, tiles, space.inputs.data);
+    finish(in, band, tiles, space.inputs.data);
   }
 }
 
@@ -136,18 +158,19 @@ void Winograd::run_blocks(const GemmOperands& in, float* scratch, int64_t begin,
 void Winograd::run_in_phases(const GemmOperands& in, PartScratch scratch, float* shared,
                              Workers workers) const {
   const Workspace space = workspace(shared);
-  const int64_t points = tiling_.points, outputs = layout_.columns();
-  const auto products_of = [&](PanelLayout::Panel panel, int64_t first_tile) {
+  const int64_t points = tiling_.points, outputs = channels_.outputs;
+  const auto products_of = [&](Panel panel, int64_t first_tile) {
     PointMatrices products = space.products.from_row(first_tile);
     products.data += panel.first;
     return products;
   };
   workers.for_ranges(tiles_, 3 * points * depth_, [&](int64_t begin, int64_t end, int /*part*/) {
-    spread(in, begin, {space.tiles + begin, space.tiles + end}, space.inputs.from_row(begin));
+    spread(in, band_at(0), begin, {space.tiles + begin, space.tiles + end},
+           space.inputs.from_row(begin));
   });
   const auto multiply_some = [&](int64_t begin, int64_t end, int /*part*/) {
     for (; begin < end; ++begin) {
-      const PanelLayout::Panel panel = layout_.panel(begin / points);
+      const Panel panel = panel_at(begin / points);
       const auto point = static_cast<int>(begin % points);
       for (int64_t block = 0; block < blocks_; ++block) {
         const int64_t first = tiles_ * block / blocks_;
@@ -161,21 +184,23 @@ void Winograd::run_in_phases(const GemmOperands& in, PartScratch scratch, float*
   workers.for_ranges(tiles_, 3 * points * outputs, [&](int64_t begin, int64_t end, int part) {
     const std::span<const Tile> tiles(space.tiles + begin, space.tiles + end);
     for (int64_t index = 0; index < layout_.panels(); ++index) {
-      const PanelLayout::Panel panel = layout_.panel(index);
+      const Panel panel = panel_at(index);
       transforms_.gather_outputs(tiling_, tiles, products_of(panel, begin), panel, outputs, in);
     }
-    finish(in, tiles, scratch(part));
+    finish(in, band_at(0), tiles, scratch(part));
   });
 }
 
-void Winograd::spread(const GemmOperands& in, int64_t first, std::span<Tile> tiles,
+void Winograd::spread(const GemmOperands& in, Band band, int64_t first, std::span<Tile> tiles,
                       PointMatrices to) const {
   tiling_.locate(first, tiles);
-  transforms_.spread_inputs({tiling_, slices_, in.a, zeros_.data(), inputs_}, tiles, to);
+  transforms_.spread_inputs(
+      {tiling_, slices_, in.a + band.first_input, zeros_.data(), band.inputs, channels_.inputs},
+      tiles, to);
 }
 
-void Winograd::multiply(const GemmOperands& in, PanelLayout::Panel panel, int first_point,
-                        int end_point, int64_t rows, PointMatrices from, PointMatrices to) const {
+void Winograd::multiply(const GemmOperands& in, Panel panel, int first_point, int end_point,
+                        int64_t rows, PointMatrices from, PointMatrices to) const {
   int64_t a_rows[most_tiles], c_rows[most_tiles];
   for (int64_t row = 0; row < rows; ++row) {
     a_rows[row] = row * from.row;
@@ -192,8 +217,8 @@ void Winograd::multiply(const GemmOperands& in, PanelLayout::Panel panel, int fi
                        .upcoming_count = weights};
   const auto kernel = panel_kernels().multiply;
   for (int point = first_point; point < end_point; ++point) {
-    product.a = from.data + point * from.plane;
-    product.b = in.b + panel.first * layout_.depth() + point * weights;
+    product.a = from.data + point * from.plane + panel.group % band_groups_ * inputs_;
+    product.b = in.b + panel.columns_before * layout_.depth() + point * weights;
     product.c = to.data + point * to.plane;
     product.upcoming = product.b + weights;
     multiply_in_stretches(kernel, product, rows, panel.width);
@@ -201,15 +226,16 @@ void Winograd::multiply(const GemmOperands& in, PanelLayout::Panel panel, int fi
 }
 
 // Computes the tiles that the transforms have left out, and activates all.
-void Winograd::finish(const GemmOperands& in, std::span<const Tile> tiles, float* scratch) const {
-  const int64_t outputs = layout_.columns();
+void Winograd::finish(const GemmOperands& in, Band band, std::span<const Tile> tiles,
+                      float* scratch) const {
+  const int64_t outputs = channels_.outputs;
   const bool has_direct =
       std::any_of(tiles.begin(), tiles.end(), [](const Tile& tile) { return tile.needs_direct; });
-  for (int64_t index = 0; has_direct && index < layout_.panels(); ++index) {
+  for (int64_t index = band.first_panel; has_direct && index < band.end_panel; ++index) {
     // The plain weights are not kept: recovering them costs a fraction of one tile's products.
-    const PanelLayout::Panel panel = layout_.panel(index);
+    const Panel panel = panel_at(index);
     const int64_t plane = inputs_ * panel.width;
-    const float* from = in.b + panel.first * layout_.depth();
+    const float* from = in.b + panel.columns_before * layout_.depth();
     for (const WinogradTiling::Slice& slice : slices_) {
       transforms_.recover_weights(from, depth_ * panel.width,
                                   tap_planes(slice, scratch, plane).data(), plane);
@@ -223,27 +249,30 @@ void Winograd::finish(const GemmOperands& in, std::span<const Tile> tiles, float
   if (in.activation.kind == Function::clamp || in.activation.kind == Function::identity) return;
   for (const Tile& tile : tiles) {
     for (int y = 0; y < tile.high; ++y) {
-      activate(in.activation, in.c + (tile.result + y * tiling_.output_down) * outputs, tile.wide,
-               outputs, tiling_.output_across * outputs);
+      activate(in.activation,
+               in.c + (tile.result + y * tiling_.output_down) * outputs + band.first_output,
+               tile.wide, band.outputs, tiling_.output_across * outputs);
     }
   }
 }
 
-void Winograd::convolve_directly(const GemmOperands& in, const Tile& tile, PanelLayout::Panel panel,
+void Winograd::convolve_directly(const GemmOperands& in, const Tile& tile, Panel panel,
                                  const float* weights, float* windows) const {
   const WindowGeometry& window = tiling_.window;
   const int64_t depth = window.taps() * inputs_;
   const int rows = tile.high * tile.wide;
-  const float* picture = in.a + tile.picture * window.input_pixels() * inputs_;
+  const float* picture =
+      in.a + tile.picture * window.input_pixels() * channels_.inputs + panel.group * inputs_;
   int64_t a_rows[most_tile_outputs], c_rows[most_tile_outputs];
   std::fill_n(windows, rows * depth, 0.0F);
   for (int row = 0; row < rows; ++row) {
     const int y = row / tile.wide, x = row % tile.wide;
     a_rows[row] = row * depth;
     c_rows[row] =
-        (tile.result + y * tiling_.output_down + x * tiling_.output_across) * layout_.columns();
+        (tile.result + y * tiling_.output_down + x * tiling_.output_across) * channels_.outputs;
     for_each_tap(window, tiling_.output(tile, y, x), [&](int64_t tap, int64_t pixel) {
-      std::copy_n(picture + pixel * inputs_, inputs_, windows + a_rows[row] + tap * inputs_);
+      std::copy_n(picture + pixel * channels_.inputs, inputs_,
+                  windows + a_rows[row] + tap * inputs_);
       return true;
     });
   }

@@ -18,11 +18,12 @@ namespace forerun::kernels {
 
 class Winograd {
  public:
-  Winograd(WinogradMethod method, const WindowGeometry& window, int64_t batch, int64_t inputs,
-           int64_t outputs, Workers workers = Workers());
+  Winograd(WinogradMethod method, const WindowGeometry& window, int64_t batch,
+           ImplicitGemm::Channels channels, Workers workers = Workers());
 
-  // The transformed weights are a packed matrix of [points][slices][inputs] rows.
+  // The transformed weights are, for each group, a packed matrix of [points][slices][inputs] rows.
   const PanelLayout& layout() const { return layout_; }
+  size_t weight_bytes() const { return groups_ * layout_.count() * sizeof(float); }
   // The two may be the same memory, if the panels were packed with the room of `layout()`.
   void transform_weights(const float* packed, float* transformed, Workers workers) const;
 
@@ -40,6 +41,19 @@ class Winograd {
     PointMatrices inputs, products;
   };
 
+  // A panel whose columns count over all groups.
+  struct Panel : PanelLayout::Panel {
+    int64_t group;
+    int64_t columns_before;  // In the packed weights, with their padding.
+  };
+
+  // Some whole groups, which are transformed together.
+  struct Band {
+    int64_t first_input, inputs, first_output, outputs, first_panel, end_panel;
+  };
+
+  Band band_at(int64_t index) const;
+  Panel panel_at(int64_t index) const;
   int64_t list_count() const;
   int64_t workspace_count() const;
   Workspace workspace(float* memory) const;
@@ -49,20 +63,22 @@ class Winograd {
   void run_blocks(const GemmOperands& in, float* scratch, int64_t begin, int64_t end) const;
   void run_in_phases(const GemmOperands& in, PartScratch scratch, float* shared,
                      Workers workers) const;
-  void spread(const GemmOperands& in, int64_t first, std::span<Tile> tiles, PointMatrices to) const;
-  void multiply(const GemmOperands& in, PanelLayout::Panel panel, int first_point, int end_point,
-                int64_t rows, PointMatrices from, PointMatrices to) const;
-  void finish(const GemmOperands& in, std::span<const Tile> tiles, float* scratch) const;
-  void convolve_directly(const GemmOperands& in, const Tile& tile, PanelLayout::Panel panel,
+  void spread(const GemmOperands& in, Band band, int64_t first, std::span<Tile> tiles,
+              PointMatrices to) const;
+  void multiply(const GemmOperands& in, Panel panel, int first_point, int end_point, int64_t rows,
+                PointMatrices from, PointMatrices to) const;
+  void finish(const GemmOperands& in, Band band, std::span<const Tile> tiles, float* scratch) const;
+  void convolve_directly(const GemmOperands& in, const Tile& tile, Panel panel,
                          const float* weights, float* windows) const;
 
   WinogradTiling tiling_;
   std::vector<WinogradTiling::Slice> slices_;
   const WinogradTransforms& transforms_;
   std::vector<float> zeros_;
-  int64_t inputs_, depth_;
+  ImplicitGemm::Channels channels_;
+  int64_t groups_, inputs_, depth_;  // The last two are those of a group.
   PanelLayout layout_;
-  int64_t tiles_, blocks_;
+  int64_t band_groups_, bands_, tiles_, blocks_;
   bool is_shared_;  // Whether all threads work on all tiles, in one workspace.
   int64_t held_;    // The tiles of a workspace.
   PointMatrices input_sizes_{}, product_sizes_{};

@@ -35,9 +35,11 @@ double cycles_of(const WinogradTiling& tiling, int64_t inputs, int64_t outputs) 
 
 }  // namespace
 
-WinogradMethod WinogradMethod::best(const WindowGeometry& window, int64_t inputs, int64_t outputs) {
+WinogradMethod WinogradMethod::best(const WindowGeometry& window, int64_t inputs, int64_t outputs,
+                                    bool is_grouped) {
   if (inputs < 4 || outputs <= 4 || window.taps() < 3 || window.input_pixels() == 0) return {};
-  constexpr double least_gain = 0.9;  // It has to make up for larger weights and rounding errors.
+  // It has to make up for larger weights and rounding errors, and for the short products of groups.
+  const double least_gain = is_grouped ? 0.8 : 0.9;
   double least = least_gain * real(window.output_pixels()) * real(window.taps()) * real(inputs) *
                  row_cycles(inputs, outputs);
   Method best;
@@ -48,10 +50,11 @@ WinogradMethod WinogradMethod::best(const WindowGeometry& window, int64_t inputs
     best = method;
   };
   const auto slides = [&](int axis) { return window[axis].stride == 1 && window[axis].taps >= 3; };
+  if (is_grouped && window[0].taps > 1) return {};
   if (slides(1) && slides(2) && window[1].taps == 3 && window[2].taps == 3) {
     for (const Kind kind : {square_4_3, square_2_3}) consider({kind});
-    if (best.kind != direct) return best;
   }
+  if (best.kind != direct || is_grouped) return best;
   for (const int axis : {2, 1, 0}) {
     if (!slides(axis)) continue;
     for (const Kind kind : {line_4_3, line_5_4, line_4_5}) consider({kind, axis});

@@ -22,8 +22,10 @@ struct WinogradMethod {
   int axis = 2;  // Of a line. A square lies along height and width.
 
   // The quickest on one picture. The batch plays no part, so a picture gives the same bits in any
-  // batch, and a new one needs no new weights.
-  static WinogradMethod best(const WindowGeometry& window, int64_t inputs, int64_t outputs);
+  // batch, and a new one needs no new weights. The channels are those of a group, and groups take
+  // only squares.
+  static WinogradMethod best(const WindowGeometry& window, int64_t inputs, int64_t outputs,
+                             bool is_grouped);
 
   bool is_line() const { return kind >= line_4_3; }
   auto operator<=>(const WinogradMethod&) const = default;

@@ -50,15 +50,15 @@ HWY_INLINE Vector add_squares(Vector sums, const float* pixel, int64_t channels)
 
 bool has_faint_window(const Picture& in, const Tile& tile, float tile_energy) {
   const WindowGeometry& window = in.tiling.window;
-  const float* picture = in.x + tile.picture * window.input_pixels() * in.channels;
+  const float* picture = in.x + tile.picture * window.input_pixels() * in.pixel_stride;
   for (int cell = 0; cell < tile.high * tile.wide; ++cell) {
     float energy = 0;
-    for_each_tap(window, in.tiling.output(tile, cell / tile.wide, cell % tile.wide),
-                 [&](int64_t /*tap*/, int64_t pixel) HWY_ATTR {
-                   energy +=
-                       total_of(add_squares(splat(0), picture + pixel * in.channels, in.channels));
-                   return !is_commensurate(tile_energy, energy);
-                 });
+    for_each_tap(
+        window, in.tiling.output(tile, cell / tile.wide, cell % tile.wide),
+        [&](int64_t /*tap*/, int64_t pixel) HWY_ATTR {
+          energy += total_of(add_squares(splat(0), picture + pixel * in.pixel_stride, in.channels));
+          return !is_commensurate(tile_energy, energy);
+        });
     if (!is_commensurate(tile_energy, energy)) return true;
   }
   return false;
@@ -110,13 +110,13 @@ struct Transforms {
       return static_cast<uint64_t>(at[axis] + cell * along.dilation) <
              static_cast<uint64_t>(along.input);
     };
-    const int64_t down = tiling.input_down * in.channels,
-                  across = tiling.input_across * in.channels;
+    const int64_t down = tiling.input_down * in.pixel_stride,
+                  across = tiling.input_across * in.pixel_stride;
     const bool has_plane = is_inside(3 - tiling.down - tiling.across, 0);
     const bool has_ends = is_inside(tiling.across, 0) && is_inside(tiling.across, wide - 1);
     for (int y = 0; y < high; ++y) {
       const bool has_line = has_plane && is_inside(tiling.down, y);
-      const int64_t start = pixel * in.channels + y * down;
+      const int64_t start = pixel * in.pixel_stride + y * down;
       if (HWY_LIKELY(has_line && has_ends)) {
 #pragma GCC unroll 8
         for (int x = 0; x < wide; ++x) cells[y][x] = in.x + (start + x * across);

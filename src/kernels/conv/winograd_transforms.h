@@ -34,7 +34,7 @@ struct WinogradTransforms {
     std::span<const WinogradTiling::Slice> slices;
     const float* x;
     const float* zeros;  // A pixel of padding.
-    int64_t channels;
+    int64_t channels, pixel_stride;
   };
 
   // Between the planes of `count` floats of a slice's taps, in row-major order, and those of the

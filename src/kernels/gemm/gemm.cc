@@ -252,6 +252,36 @@ void gemm(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOpe
   workers.for_ranges(tiles, cost / tiles, multiply_range, least_panels * groups);
 }
 
+void grouped_gemm(const GemmIndexing& indexing, const PanelLayout& layout,
+                  const GemmOperands& operands, int64_t groups, int64_t inputs, Workers workers) {
+  const auto of_group = [&](int64_t group) {
+    const auto columns = [&](auto* all) {
+      return all != nullptr ? all + group * layout.columns() : all;
+    };
+    return GemmOperands{operands.a + group * inputs, operands.b + group * layout.count(),
+                        columns(operands.bias),      columns(operands.residual),
+                        columns(operands.c),         operands.activation,
+                        operands.skips_zeros};
+  };
+  // Narrow groups share lines of the cache, so a block of rows goes through all of them.
+  const int64_t rows = indexing.rows(),
+                blocks = divide_up(rows, 2 * row_group * (layout.panels() == 1 ? 1 : 4));
+  if (groups == 1 || blocks * groups < 4 * int64_t{workers.count()}) {
+    for (int64_t group = 0; group < groups; ++group)
+      gemm(indexing, layout, of_group(group), workers);
+    return;
+  }
+  workers.for_ranges(blocks * groups,
+                     gemm_cost(rows / blocks, indexing.total_depth(), layout.columns()),
+                     [&](int64_t at, int64_t end, int /*part*/) {
+                       for (; at < end; ++at) {
+                         const int64_t block = at / groups;
+                         gemm_rows(indexing, layout, of_group(at % groups), rows * block / blocks,
+                                   rows * (block + 1) / blocks);
+                       }
+                     });
+}
+
 void gemm_rows(const GemmIndexing& indexing, const PanelLayout& layout,
                const GemmOperands& operands, int64_t first_row, int64_t end_row) {
   multiply(indexing, layout, operands, {first_row, end_row, 0, layout.panels()});

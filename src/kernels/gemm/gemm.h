@@ -32,6 +32,11 @@ struct GemmOperands {
 void gemm(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOperands& operands,
           Workers workers = Workers());
 
+// One such product for each group. Their matrices B follow one another, and they lie side by side
+// in the others: `inputs` apart in A.
+void grouped_gemm(const GemmIndexing& indexing, const PanelLayout& layout,
+                  const GemmOperands& operands, int64_t groups, int64_t inputs, Workers workers);
+
 // Rows [first_row, end_row) of that product alone, on the calling thread.
 void gemm_rows(const GemmIndexing& indexing, const PanelLayout& layout,
                const GemmOperands& operands, int64_t first_row, int64_t end_row);

@@ -53,6 +53,7 @@ class PanelLayout {
     return {index * width_, width, width, width == 1 ? last_.fold : 1};
   }
   int64_t widest() const { return std::max(width_, last_.width); }
+  int64_t padded_columns() const { return last_.first + last_.width; }
   // The floats that the packed matrix takes.
   int64_t count() const { return depth_ * last_.first + last_depth() * last_.width; }
 

@@ -43,7 +43,7 @@ class Convolution {
     if (residual_) node_.overwrite(3);
     if (has_small_groups(groups_, node_.input_shape(1))) return lower_small_groups();
     const auto* packed = node_.producer<PackedWeights>(1);
-    if (packed != nullptr && groups_ == 1 && !is_transposed()) {
+    if (packed != nullptr && !is_transposed()) {
       const WinogradMethod method = winograd_method(*packed, window_);
       if (method.kind != WinogradMethod::direct) return lower_winograd(method, *packed->forms);
     }
@@ -70,44 +70,25 @@ class Convolution {
 
   void lower_gemm() {
     const PackedOperand packed = packed_operand(op_, 1, node_);
-    const Buffer weights = packed.buffer;
-    const kernels::PanelLayout layout = packed.layout;
-    const auto plan = plan_phases(layout.needs_whole_runs());
-    const int64_t cost =
-        kernels::gemm_cost(batch_ * window_.output_pixels(), layout.depth(), layout.columns());
+    const auto plan = plan_phases(packed.layout.needs_whole_runs());
     const auto run = [=, x = x_, bias = bias_, residual = residual_, y = node_.output(),
                       groups = groups_, inputs = channels_.group_inputs,
                       activation = activation_](const Frame& frame) {
-      const auto run_groups = [&](int64_t begin, int64_t end, Workers workers) {
-        for (int64_t group = begin; group < end; ++group) {
-          const auto columns = [&](Buffer buffer) {
-            return buffer ? frame.at<float>(buffer) + group * layout.columns() : nullptr;
-          };
-          const kernels::GemmOperands operands{frame.at<float>(x) + group * inputs,
-                                               frame.at<float>(weights) + group * layout.count(),
-                                               columns(bias),
-                                               columns(residual),
-                                               columns(y),
-                                               activation,
-                                               packed.skips_zeros};
-          for (const kernels::GemmIndexing& indexing : plan->phases)
-            gemm(indexing, layout, operands, workers);
-        }
-      };
-      if (groups < 4 * frame.workers.count()) return run_groups(0, groups, frame.workers);
-      frame.workers.for_ranges(groups, cost, [&](int64_t begin, int64_t end, int /*part*/) {
-        run_groups(begin, end, Workers());
-      });
+      const kernels::GemmOperands operands{frame.at<float>(x),    frame.at<float>(packed.buffer),
+                                           frame.at<float>(bias), frame.at<float>(residual),
+                                           frame.at<float>(y),    activation,
+                                           packed.skips_zeros};
+      for (const kernels::GemmIndexing& indexing : plan->phases)
+        grouped_gemm(indexing, packed.layout, operands, groups, inputs, frame.workers);
     };
     node_.emit(run, flops());
   }
 
   void lower_winograd(WinogradMethod method, PackedWeights::Forms& forms) {
-    const kernels::Winograd winograd(method, window_, batch_, channels_.inputs, channels_.outputs,
-                                     node_.workers());
+    const kernels::Winograd winograd(method, window_, batch_, channels_, node_.workers());
     std::shared_ptr<std::byte>& form = forms.winograd[method];
     if (!form) {
-      form = node_.weight_memory().take(winograd.layout().count() * sizeof(float));
+      form = node_.weight_memory().take(winograd.weight_bytes());
       winograd.transform_weights(reinterpret_cast<const float*>(forms.panels.get()),
                                  reinterpret_cast<float*>(form.get()), node_.workers());
     }
@@ -230,8 +211,7 @@ void lower(const op::ConvTranspose& op, Lowering& node) {
 WinogradMethod winograd_method(const PackedWeights& weights, const WindowGeometry& window) {
   if (!weights.forms->panels) return weights.forms->winograd.begin()->first;
   if (weights.matrices.half || weights.forms->is_exact) return {};
-  const Shape& kernel = *weights.type.shape;
-  return WinogradMethod::best(window, kernel[kernel.rank() - 2], kernel.back());
+  return best_method(window, *weights.type.shape, weights.matrices.inner);
 }
 
 Buffer padded_input(const ImplicitGemm& plan, Buffer x, Lowering& node, uint8_t fill) {

@@ -16,6 +16,7 @@
 #include "passes/recover/phase.h"
 #include "passes/recover/scaled_products.h"
 #include "passes/recover/softmax.h"
+#include "passes/settle_shapes.h"
 #include "passes/simplify.h"
 #include "passes/widen_halves.h"
 
@@ -49,6 +50,7 @@ constexpr Pass load_passes[] = {
     fuse_epilogues,
     recover_lookups,
     recover_block_updates,
+    settle_shapes,
 };
 
 // Transposes can now pass the reshapes whose extents were free.

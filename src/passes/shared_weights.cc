@@ -1,43 +1,20 @@
 #include "passes/shared_weights.h"
 
-#include <map>
-#include <string_view>
-#include <unordered_map>
+#include <algorithm>
 
-#include "graph/rewrite.h"
+#include "passes/repeats.h"
 
 namespace forerun::passes {
 namespace {
 
-// Finds the first constant that equals a given one.
-class Constants {
- public:
-  Values visit(const Site& site) {
-    Values operands = site.operands;
-    std::vector<ValueId> ids;
-    bool is_constant = site.node.op.folding() != Folding::never;
-    for (Value& operand : operands) {
-      if (operand && operand.info().literal.allocated()) operand = literal(operand);
-      is_constant = is_constant && (!operand || operand.is_constant());
-      ids.push_back(operand.id());
-    }
-    if (!is_constant) return site.copy(operands);
-    Values& results = computed_[{identity_of(site.node.op), ids}];
-    if (results.empty()) results = site.copy(operands);
-    return results;
-  }
-
- private:
-  Value literal(Value value) {
-    if (value.dtype() == DType::string) return value;
-    const Tensor& tensor = value.info().literal;
-    const std::string_view bytes(static_cast<const char*>(tensor.data()), tensor.byte_count());
-    return literals_[to_string(value.type())].try_emplace(bytes, value).first->second;
-  }
-
-  std::map<std::string, std::unordered_map<std::string_view, Value>> literals_;  // By type.
-  std::map<std::pair<std::string, std::vector<ValueId>>, Values> computed_;
-};
+Values share_constants(const Site& site, Repeats& repeats) {
+  const Values operands = repeats.literals(site.operands);
+  const bool is_constant =
+      site.node.op.folding() != Folding::never && std::ranges::all_of(operands, [](Value operand) {
+        return !operand || operand.is_constant();
+      });
+  return is_constant ? repeats.node(site, operands) : site.copy(operands);
+}
 
 Values add_inputs(Builder& builder, const Graph& graph) {
   Values inputs;
@@ -47,12 +24,12 @@ Values add_inputs(Builder& builder, const Graph& graph) {
 
 Graph side_by_side(const std::vector<Graph>& graphs, Evaluator evaluator) {
   Builder builder(evaluator);
-  Constants constants;
+  Repeats repeats;
   Values inputs, outputs;
   for (const Graph& graph : graphs) {
     const Values own = add_inputs(builder, graph);
-    const Values results =
-        inline_graph(builder, graph, own, [&](const Site& site) { return constants.visit(site); });
+    const Values results = inline_graph(
+        builder, graph, own, [&](const Site& site) { return share_constants(site, repeats); });
     inputs.insert(inputs.end(), own.begin(), own.end());
     outputs.insert(outputs.end(), results.begin(), results.end());
   }

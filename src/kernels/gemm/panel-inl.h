@@ -236,12 +236,15 @@ void multiply_row_vectors(const PanelProduct& p) {
   for (const Segment& segment : p.segments) {
     const float* a = p.a + segment.a + p.a_rows[0];
     const float* b = p.b + segment.b * b_stride;
-    int64_t k = 0;
-    for (; k + chains <= depth; k += chains) {
+    // Each chain has its own part of the depth: memory gives several streams faster than one.
+    const int64_t part = depth / chains;
+    for (int64_t k = 0; k < part; ++k, ++a, b += b_stride) {
 #pragma GCC unroll 8
-      for (int chain = 0; chain < chains; ++chain, b += b_stride) add(sums[chain], a[k + chain], b);
+      for (int chain = 0; chain < chains; ++chain)
+        add(sums[chain], a[chain * part], b + chain * part * b_stride);
     }
-    for (; k < depth; ++k, b += b_stride) add(sums[0], a[k], b);
+    for (int64_t k = (chains - 1) * part; k < depth - part; ++k)
+      add(sums[0], a[k], b + k * b_stride);
   }
   start(p, last, total);
 #pragma GCC unroll 8

@@ -188,8 +188,9 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
       }
     }
 
-    const std::byte* weights = job.weights;
-    const auto multiply = [&](int64_t offset, Words(&into)[Rows][Vectors])
+    constexpr int64_t line = Vectors * vector_bytes;
+    const std::byte* next = job.weights;
+    const auto multiply = [&](const std::byte* weights, int64_t offset, Words(&into)[Rows][Vectors])
         __attribute__((always_inline)) HWY_ATTR {
       auto factors = four_times(Dot::weights(hn::Zero(words)));
 #pragma GCC unroll 4
@@ -205,25 +206,31 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
       }
     };
     const int32_t* quad = rows.quads;
-    const int32_t* const end = quad + job.quad_count;
     if constexpr (chains > 1) {
-      for (; quad + chains <= end; quad += chains) {
+      // Memory gives several streams faster than one, if they are long enough.
+      const int64_t part = job.quad_count / chains, gap = part * line >= 6 << 10 ? part : 1;
+      const int64_t stride = gap == 1 ? chains : 1;
+      for (; quad < rows.quads + part * stride; quad += stride, next += stride * line) {
 #pragma GCC unroll 4
-        for (int chain = 0; chain < chains; ++chain) multiply(quad[chain], sums[chain]);
+        for (int chain = 0; chain < chains; ++chain)
+          multiply(next + chain * gap * line, quad[chain * gap], sums[chain]);
       }
-      for (; quad != end; ++quad) multiply(*quad, sums[0]);
+      for (int64_t at = chains * part; at < job.quad_count; ++at)
+        multiply(job.weights + at * line, rows.quads[at], sums[0]);
 #pragma GCC unroll 16
       for (int i = Vectors; i < chains * Vectors; ++i) {
         sums[0][0][i % Vectors] = sums[0][0][i % Vectors] + sums[i / Vectors][0][i % Vectors];
       }
     } else {
+      const int32_t* const end = quad + job.quad_count;
       const std::byte* ahead = upcoming;
       do {
         if constexpr (Vectors > 1) {
           __builtin_prefetch(ahead, 0, 2);
           ahead += step;
         }
-        multiply(*quad, sums[0]);
+        multiply(next, *quad, sums[0]);
+        next += line;
       } while (++quad != end);
       upcoming = ahead;
     }

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/stack_memory.h"
 #include "core/tensor/elements.h"
+#include "graph/ops/cached_attention.h"
 #include "graph/ops/control.h"
 #include "graph/ops/movement.h"
 #include "kernels/movement/tensor_copies.h"
@@ -16,11 +17,31 @@
 namespace forerun {
 namespace {
 
+// By value, the inputs of a decoder that its first queries do not depend on: its mask and its past.
+// Their shapes change with each token, so what reads them gets a small segment of its own.
+std::vector<bool> find_growing_inputs(const Graph& graph) {
+  std::vector<bool> feeds_queries(graph.values.size()), grows(graph.values.size());
+  const auto first = std::ranges::find_if(
+      graph.nodes, [](const Node& node) { return node.op.is<op::CachedAttention>(); });
+  if (first == graph.nodes.end()) return grows;
+  feeds_queries[first->inputs[op::CachedAttention::query]] = true;
+  for (auto node = std::make_reverse_iterator(first); node != graph.nodes.rend(); ++node) {
+    if (std::ranges::none_of(node->outputs, [&](ValueId output) { return feeds_queries[output]; }))
+      continue;
+    for (const ValueId input : node->inputs) {
+      if (input != no_value) feeds_queries[input] = true;
+    }
+  }
+  for (const ValueId input : graph.inputs) grows[input] = !feeds_queries[input];
+  return grows;
+}
+
 // Segments have even levels and hosted nodes odd ones. A node whose parameter is computed from
 // data, and not from shapes alone, goes into a later segment than that parameter.
 std::vector<int> stage_levels(const Graph& graph) {
   std::vector<int> levels;
   std::vector<bool> from_shapes(graph.nodes.size());
+  const std::vector<bool> grows = find_growing_inputs(graph);
   for (const Node& node : graph.nodes) {
     int level = 0;
     bool early =
@@ -30,6 +51,7 @@ std::vector<int> stage_levels(const Graph& graph) {
       const ValueInfo& input = graph.values[node.inputs[index]];
       if (input.producer < 0) {
         early = early && input.literal.allocated();
+        if (grows[node.inputs[index]]) level = std::max(level, 2);
         continue;
       }
       const bool is_data = !from_shapes[input.producer];

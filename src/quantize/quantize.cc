@@ -105,7 +105,7 @@ class Search {
   std::vector<double> errors_by_layer() {
     const size_t count = samples_.tuning.size();
     const std::span few =
-        std::span(samples_.tuning).first(std::min(count, std::max<size_t>(count / 4, 2)));
+        std::span(samples_.tuning).first(std::min(count, std::max<size_t>(count / 8, 2)));
     const std::unique_ptr<Trial> switching = trial(rewriter_.switching_graph(recipe_));
     std::vector<double> errors(rewriter_.layer_count());
     for (size_t layer = 0; layer < errors.size(); ++layer) {

@@ -50,19 +50,25 @@ void Statistics::add(std::span<const Tensor> probes) {
     bins_ = std::move(wider);
   }
   const double weight = rows * static_cast<double>(sums.size()) / static_cast<double>(picks.size());
-  for (const float value : picks) count(value, weight);
+  count(picks, weight);
   // The picks miss most of the rare values that clipping costs most. The channels' extremes have
   // them.
-  for (size_t channel = 0; weight > 1 && channel < sums.size(); ++channel) {
-    count(lows[channel], 1);
-    count(highs[channel], 1);
-  }
+  if (weight <= 1) return;
+  count(lows, 1);
+  count(highs, 1);
 }
 
-void Statistics::count(float value, double weight) {
-  if (value == 0) return;
-  const auto bin = static_cast<int>((value / reach_ + 1) * bin_count / 2);
-  bins_[std::min(bin, bin_count - 1)] += weight;
+// Zeros come at random after a ReLU, so they take no branch. They add nothing, and each to another
+// bin, so that the additions do not wait for one another.
+void Statistics::count(std::span<const float> values, double weight) {
+  if (reach_ == 0) return;
+  const double gain = bin_count / 2.0 / reach_;
+  for (size_t at = 0; at < values.size(); ++at) {
+    const auto bin = static_cast<int>(values[at] * gain + bin_count / 2.0);
+    const int is_zero = values[at] == 0 ? 1 : 0;
+    bins_[std::min(bin, bin_count - 1) ^ (static_cast<int>(at % bin_count) & -is_zero)] +=
+        weight * (1 - is_zero);
+  }
 }
 
 double Statistics::squared_error(double low, double high) const {

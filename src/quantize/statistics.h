@@ -40,7 +40,7 @@ class Statistics {
   static constexpr int bin_count = 4096;
 
   double center(int bin) const { return (bin + 0.5) * 2 * reach_ / bin_count - reach_; }
-  void count(float value, double weight);
+  void count(std::span<const float> values, double weight);
   double squared_error(double low, double high) const;
 
   // Over [-reach, reach], which doubles as needed. Zeros have no error, and are left out.

@@ -34,8 +34,6 @@ void multiply_widened(const CompressedProduct& p, PanelRange range) {
     c_rows[row] = (range.first_row + row) * layout.columns;
   }
   static constexpr Segment whole;
-  const CompressedOffsets offsets(layout);
-  const int64_t group = round_up(divide_up(rows, offsets.planes), 6);
   for (int64_t panel = range.first_panel; panel < range.end_panel; panel += abreast) {
     const int64_t first = panel * width,
                   columns = std::min(abreast * width, layout.columns - first);
@@ -47,6 +45,8 @@ void multiply_widened(const CompressedProduct& p, PanelRange range) {
                     widened + v * lanes, vectors * lanes);
       }
       PanelProduct product{.a = p.a + k,
+                           .a_rows = a_rows,
+                           .c_rows = c_rows,
                            .segments = {&whole, 1},
                            .depth = depth,
                            .b = widened,
@@ -55,17 +55,7 @@ void multiply_widened(const CompressedProduct& p, PanelRange range) {
                            .residual = p.residual != nullptr ? p.residual + first : nullptr,
                            .c = p.c + first};
       product.take_stretch(k == 0, k + depth == layout.depth);
-      // Each group of rows fetches as much of the next panels as it multiplies, from one plane.
-      const int64_t strip_bytes = abreast * offsets.share_bytes;
-      product.upcoming_count = strip_bytes * depth / layout.depth / 4;
-      for (int64_t row = 0, plane = 0; row < rows; row += group, ++plane) {
-        product.a_rows = a_rows + row;
-        product.c_rows = c_rows + row;
-        product.upcoming =
-            reinterpret_cast<const float*>(p.matrix.data + offsets.line(panel + abreast, plane)) +
-            strip_bytes * k / layout.depth / 4;
-        panel_kernels().multiply(product, std::min(group, rows - row));
-      }
+      panel_kernels().multiply(product, rows);
     }
   }
 }

@@ -50,7 +50,7 @@ def give_statistics(model: nn.Module, x: Tensor) -> None:
     for norm in model.modules():
         if isinstance(norm, nn.BatchNorm2d) and norm.running_var is not None:
             nn.init.uniform_(norm.weight, 0.2, 0.6)
-            nn.init.uniform_(norm.bias, 0, 0.5)
+            nn.init.uniform_(norm.bias, -0.2, 0.2)  # Trained networks are half zeros after a ReLU.
             norm.register_forward_pre_hook(fit_statistics)
     model(x)
     for norm in model.modules():

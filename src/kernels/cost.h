@@ -32,6 +32,12 @@ namespace cycles {
 
 inline constexpr double multiply_add = 0.5;  // Of one vector.
 inline constexpr double multiply_add_latency = 4;
+// A multiply-add that reads its own vector of weights. ARM cores can load fewer than they multiply.
+#ifdef __aarch64__
+inline constexpr double loading_multiply_add = 0.75;
+#else
+inline constexpr double loading_multiply_add = 0.5;
+#endif
 inline constexpr double tile_start = 3;    // Clearing and storing one vector of sums.
 inline constexpr double transform = 3;     // One vector, to or from a point of Winograd's.
 inline constexpr double locate_tile = 30;  // The addresses of one tile's pixels.

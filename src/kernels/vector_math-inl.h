@@ -108,7 +108,8 @@ HWY_INLINE Logarithm split_logarithm(Vector x) {
 
 }  // namespace math_detail
 
-// It may be 0 below -126.
+// It may be 0 below -126. `IsBounded` promises that x is from -127 to 128.
+template <bool IsBounded = false>
 HWY_INLINE Vector exp2(Vector x) {
   const auto on_unit_range = [](Vector fraction) HWY_ATTR {
     return polynomial(fraction, 1, 0.693151295F, 0.240164444F, 0.0557999164F, 0.00901702605F,
@@ -119,7 +120,7 @@ HWY_INLINE Vector exp2(Vector x) {
   const Vector fraction{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
   return math_detail::scaled(on_unit_range(fraction), x);
 #else
-  x = clamp(x, -127, 128);
+  if constexpr (!IsBounded) x = clamp(x, -127, 128);
   const Vector whole = hn::Floor(x);
   return on_unit_range(x - whole) * math_detail::power_of_two(whole + splat(math_detail::rounder));
 #endif
@@ -225,14 +226,14 @@ HWY_INLINE Vector erf(Vector x) {
 // The polynomial is the logarithm of the normal distribution's tail, which 1 + erf would lose to
 // cancellation. Within 4e-7 |x|, and also within 0.1% above -5.
 HWY_INLINE Vector gelu(Vector x) {
-  // Its even and odd terms are summed side by side. At 14 the tail is 0.
-  const Vector size = at_most(hn::Abs(x), splat(14)), square = size * size;
+  // Its even and odd terms are summed side by side. At 11.625 the tail is under the least float.
+  const Vector size = at_most(hn::Abs(x), splat(11.625F)), square = size * size;
   const Vector even = polynomial(square, -0.999999821F, -0.45912376F, 0.00747549487F,
                                  -5.43738061e-5F, -6.87460272e-7F);
   const Vector odd =
       polynomial(square, -1.1511147F, -0.0527693331F, -0.000457784423F, 1.24404833e-5F);
-  const Vector tail = exp2(hn::MulAdd(odd, size, even));
-  return x * hn::IfThenElse(x < splat(0), tail, splat(1) - tail);
+  const Vector tail = exp2<true>(hn::MulAdd(odd, size, even));
+  return hn::NegMulAdd(size, tail, x - at_most(x, splat(0)));  // Minus infinity gives NaN.
 }
 
 // x (1 + tanh u) / 2 = x sigmoid(2 u), where u = sqrt(2 / pi) (x + 0.044715 x^3). Within 4e-7 |x|.

@@ -133,6 +133,22 @@ TEST(Compressed, RoundedRowsAreWithinHalfAStep) {
             blocks.bits == 8 ? "MatMul (8-bit weights)" : "MatMul (4-bit weights)");
 }
 
+TEST(Compressed, HalfPrecisionRoundsTheRowsForFourBits) {
+  Random random(8);
+  Blocks blocks(random, {64, 256}, 1, 32);
+  while (blocks.bits != 4) blocks = Blocks(random, {64, 256}, 1, 32);
+  const Tensor x = random.tensor({9, 256});
+  const auto product = [&](bool file_rounds, Precision precision) {
+    const Graph graph = build_graph({Type::of(x)}, [&](const Values& in) -> Values {
+      return {apply(op::MatMul{.transpose_b = true},
+                    {in[0], blocks.build(in[0].builder(), file_rounds)})};
+    });
+    return doubles(LoadedGraph(graph, {.precision = precision}).run({x})[0]);
+  };
+  EXPECT_EQ(product(false, Precision::half), product(true, Precision::f32));
+  EXPECT_NE(product(false, Precision::f32), product(true, Precision::f32));
+}
+
 TEST(Compressed, InfinitiesAndNansStayInTheirRows) {
   Random random(3);
   const Blocks blocks(random, {40, 128}, 1, 32);

@@ -13,7 +13,6 @@
 #include "backends/denormals.h"
 #include "graph/ops/elementwise.h"
 #include "kernels/elementwise/block.h"
-#include "kernels/gemm/panel.h"
 #include "platform/file_pages.h"
 
 namespace forerun::cpu {
@@ -53,9 +52,7 @@ class CpuBackend final : public Backend {
     for (const ValueInfo& value : graph.values) {
       if (value.literal.allocated()) resources_.weights.expect(value.literal.byte_count());
     }
-    Graph prepared = compress_weights(
-        graph, resources_.weights, resources_.workers,
-        /*floats_too=*/precision_ == Precision::f32 || kernels::half_kernels() == nullptr);
+    Graph prepared = compress_weights(graph, resources_.weights, resources_.workers, precision_);
     prepared = use_integers(prepared, resources_.weights);
     prepared = merge_pixels(std::move(prepared), evaluate);
     return pack_weights(prepared, resources_.weights, resources_.workers, precision_);

@@ -51,13 +51,13 @@ void activate_pixels(const DepthwiseOperands& in, float* y, int64_t pixels) {
 // `Rows` output lines from `line` on. Each vector of channels walks along them with all its weights
 // in registers, loads each input once, and carries the sums of the outputs that it has begun. With
 // a dilation it takes the outputs from `phase` on that lie so far apart, and one line.
-template <int Taps, int Stride, int Rows>
+template <int Taps, int Stride, int Rows, int Vectors>
 HWY_NOINLINE void slide(const WindowGeometry& window, const DepthwiseOperands& in, PictureLines x,
                         PictureLines y, int64_t line, int64_t phase) {
   constexpr int height = (Rows - 1) * Stride + Taps, begun = divide_up(Taps, Stride);
   // Masks cost nothing on AVX-512. Elsewhere the last vector overlaps the one before it.
   constexpr bool masked = HWY_TARGET <= HWY_AVX3;
-  HWY_ALIGN static constexpr float zeros[lanes] = {};
+  HWY_ALIGN static constexpr float zeros[Vectors * lanes] = {};
   const int64_t channels = in.channels, dilation = window[2].dilation, pitch = dilation * channels;
   const int64_t steps = divide_up(window[2].output - phase, dilation) + begun - 1;
   const int64_t left = phase - window[2].pad_before;
@@ -77,16 +77,19 @@ HWY_NOINLINE void slide(const WindowGeometry& window, const DepthwiseOperands& i
   float* results[Rows];
   for (int q = 0; q < Rows; ++q) results[q] = y.at<float>(line + q) + phase * channels;
 
-  for (int64_t c = 0; c < channels; c += lanes) {
-    const Column<masked> column{in, masked ? c : std::min(c, channels - lanes),
+  for (int64_t c = 0; c < channels; c += Vectors * lanes) {
+    const Column<masked> column{in, masked ? c : std::min(c, channels - Vectors * lanes),
                                 std::min(lanes, channels - c)};
-    Vector weights[Taps * Taps], sums[Rows][begun];
+    Vector weights[Taps * Taps][Vectors], sums[Rows][begun][Vectors], bias[Vectors];
+#pragma GCC unroll 2
+    for (int v = 0; v < Vectors; ++v) {
 #pragma GCC unroll 49
-    for (int tap = 0; tap < Taps * Taps; ++tap)
-      weights[tap] = column.at(in.weights + tap * channels);
-    const Vector bias = column.bias();
+      for (int tap = 0; tap < Taps * Taps; ++tap)
+        weights[tap][v] = column.at(in.weights + tap * channels + v * lanes);
+      bias[v] = in.bias != nullptr ? column.at(in.bias + v * lanes) : splat(0);
 #pragma GCC unroll 16
-    for (int i = 0; i < Rows * begun; ++i) sums[i / begun][i % begun] = bias;
+      for (int i = 0; i < Rows * begun; ++i) sums[i / begun][i % begun][v] = bias[v];
+    }
     const float* pixels[height];
 #pragma GCC unroll 8
     for (int r = 0; r < height; ++r)
@@ -97,28 +100,40 @@ HWY_NOINLINE void slide(const WindowGeometry& window, const DepthwiseOperands& i
 #pragma GCC unroll 2
       for (int j = 0; j < Stride; ++j, at += dilation) {
         if (HWY_UNLIKELY(static_cast<uint64_t>(at) >= width)) continue;
-#pragma GCC unroll 8
-        for (int r = 0; r < height; ++r) {
-          const Vector value = column.read(pixels[r]);
-          pixels[r] += strides[r];
+#pragma GCC unroll 16
+        for (int read = 0; read < height * Vectors; ++read) {
+          const int r = read / Vectors, v = read % Vectors;
+          const Vector value = column.read(pixels[r] + v * lanes);
+          if (v == Vectors - 1) pixels[r] += strides[r];
 #pragma GCC unroll 16
           for (int i = 0; i < Rows * begun; ++i) {
             const int q = i / begun, age = i % begun, down = r - q * Stride,
                       across = age * Stride + j;
             if (down < 0 || down >= Taps || across >= Taps) continue;
-            sums[q][age] = hn::MulAdd(value, weights[down * Taps + across], sums[q][age]);
+            sums[q][age][v] = hn::MulAdd(value, weights[down * Taps + across][v], sums[q][age][v]);
           }
         }
       }
 #pragma GCC unroll 2
-      for (int q = 0; q < Rows; ++q) {
+      for (int i = 0; i < Rows * Vectors; ++i) {
+        const int q = i / Vectors, v = i % Vectors;
         if (HWY_LIKELY(offset >= 0))
-          column.finish(sums[q][begun - 1], results[q] + offset, low, high);
+          column.finish(sums[q][begun - 1][v], results[q] + offset + v * lanes, low, high);
 #pragma GCC unroll 8
-        for (int age = begun - 1; age > 0; --age) sums[q][age] = sums[q][age - 1];
-        sums[q][0] = bias;
+        for (int age = begun - 1; age > 0; --age) sums[q][age][v] = sums[q][age - 1][v];
+        sums[q][0][v] = bias[v];
       }
     }
+  }
+}
+
+void add_residual(const DepthwiseOperands& in, int64_t line, int64_t length, float* y) {
+  const Vector low = lowest(in.activation), high = highest(in.activation);
+  const float* const residual = in.residual + line * length;
+  for (int64_t at = 0; at < length; at += lanes) {
+    const int64_t count = std::min(lanes, length - at);
+    const Vector sum = load_some(y + at, count) + load_some(residual + at, count);
+    store_some(at_most(at_least(sum, low), high), y + at, count);
   }
 }
 
@@ -126,13 +141,21 @@ template <int Taps, int Stride, int Rows>
 void slide_lines(const WindowGeometry& window, const DepthwiseOperands& in, PictureLines x,
                  PictureLines y, int64_t first, int64_t end) {
   const int64_t width = window[2].output, dilation = window[2].dilation;
+  // A step takes whole lines of the L1 cache, though the weights then spill. Where a pixel is a
+  // multiple of 512 bytes, the other half of a line would be gone by the next walk.
+  constexpr int wide = HWY_TARGET == HWY_AVX2 && Taps < 7 ? 2 : 1;
+  const bool is_wide = in.channels % (wide * lanes) == 0 || in.channels > 8 * lanes;
+  const auto single = is_wide ? slide<Taps, Stride, 1, wide> : slide<Taps, Stride, 1, 1>;
+  DepthwiseOperands own = in;
+  if (in.residual != nullptr) own.activation = {};
   while (first < end) {
     const int64_t rows = dilation == 1 && first + Rows <= end ? Rows : 1;
     for (int64_t phase = 0; phase < std::min(dilation, width); ++phase)
-      (rows == Rows ? slide<Taps, Stride, Rows> : slide<Taps, Stride, 1>)(window, in, x, y, first,
-                                                                          phase);
-    for (const int64_t done = first + rows; first < done; ++first)
+      (rows > 1 ? slide<Taps, Stride, Rows, 1> : single)(window, own, x, y, first, phase);
+    for (const int64_t done = first + rows; first < done; ++first) {
+      if (in.residual != nullptr) add_residual(in, first, width * in.channels, y.at<float>(first));
       activate_pixels(in, y.at<float>(first), width);
+    }
   }
 }
 

@@ -33,8 +33,7 @@ bool merges_pixels(int64_t channels, int64_t width, int64_t stride);
 // The common square windows have a faster kernel, which needs no padded copy.
 bool slides_along_lines(const WindowGeometry& window, int64_t channels);
 
-// Output lines [first, end) of one picture. `x` and `y` stand for those of the operands, and there
-// is no residual.
+// Output lines [first, end) of one picture. `x` and `y` stand for those of the operands.
 void depthwise_lines(const WindowGeometry& window, const DepthwiseOperands& operands,
                      PictureLines x, PictureLines y, int64_t first, int64_t end);
 

@@ -10,6 +10,7 @@
 #include "graph/arithmetic.h"
 #include "graph/ops/indexing.h"
 #include "graph/rewrite.h"
+#include "kernels/integer/features.h"
 #include "platform/memory.h"
 
 namespace forerun::cpu {
@@ -30,8 +31,8 @@ bool picks_rows(const op::Gather* gather) {
 
 class Compressor {
  public:
-  Compressor(const Graph& graph, WeightMemory& memory, Workers workers, bool floats_too)
-      : memory_(memory), workers_(workers), floats_too_(floats_too) {
+  Compressor(const Graph& graph, WeightMemory& memory, Workers workers, Precision precision)
+      : memory_(memory), workers_(workers), is_half_(precision == Precision::half) {
     std::set<Ints> tables, products;
     for (const Node& node : graph.nodes) {
       has_quantize_ = has_quantize_ || node.op.is<op::Quantize>() ||
@@ -95,11 +96,18 @@ class Compressor {
                              (has_quantize_ || stored.dynamic_range);
       return !is_theirs;
     }
-    if (!floats_too_) return false;
+    if (is_half_ && kernels::half_kernels() != nullptr) return false;
     if (tied_.contains({layout.columns, layout.depth})) return true;
     if (layout.format == kernels::WeightFormat::float32) return false;
     return use == Use::table ? count >= least_table && stored.dtype == DType::float32
                              : count >= least_floats;
+  }
+
+  // A byte with a scale for every 32 is about as fine as a bfloat16.
+  bool rounds(const StoredWeights& stored) const {
+    const bool is_quicker =
+        stored.layout.format == kernels::WeightFormat::int4 || kernels::integer_features().dot;
+    return stored.dynamic_range || (is_half_ && stored.layout.has_blocks() && is_quicker);
   }
 
   const CompressedWeights* compressed(Value weights, bool transposed, Use use) {
@@ -108,7 +116,7 @@ class Compressor {
     const std::optional<StoredWeights> stored = StoredWeights::of(weights, transposed);
     if (!stored || !gains(*stored, use)) return nullptr;
     return &entry.emplace(CompressedWeights{weights.type(), stored->layout, packed(*stored),
-                                            stored->column_scales, stored->dynamic_range});
+                                            stored->column_scales, rounds(*stored)});
   }
 
   // Exporters write tied embeddings in many ways, even twice, so equal ones are found by content.
@@ -127,7 +135,7 @@ class Compressor {
 
   WeightMemory& memory_;
   Workers workers_;
-  bool floats_too_;
+  bool is_half_;
   bool has_work_ = false, has_quantize_ = false;
   std::set<Ints> tied_;  // The columns and the depth that both a table and a product have.
   std::map<std::pair<ValueId, bool>, std::optional<CompressedWeights>> done_;
@@ -136,8 +144,8 @@ class Compressor {
 
 }  // namespace
 
-Graph compress_weights(Graph graph, WeightMemory& memory, Workers workers, bool floats_too) {
-  Compressor compressor(graph, memory, workers, floats_too);
+Graph compress_weights(Graph graph, WeightMemory& memory, Workers workers, Precision precision) {
+  Compressor compressor(graph, memory, workers, precision);
   if (!compressor.has_work()) return graph;
   return rewrite(graph, evaluate, [&](const Site& site) {
     const Value value = compressor.visit(site);

@@ -46,8 +46,7 @@ struct ExpertProduct {
   Types infer(const Operands& in) const;
 };
 
-// With `floats_too` false, only integers are kept.
-Graph compress_weights(Graph graph, WeightMemory& memory, Workers workers, bool floats_too);
+Graph compress_weights(Graph graph, WeightMemory& memory, Workers workers, Precision precision);
 
 // For a MatMul whose second operand is `weights`.
 void lower_compressed(const op::MatMul& op, const CompressedWeights& weights, Lowering& node);

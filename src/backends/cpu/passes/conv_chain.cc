@@ -37,7 +37,7 @@ bool can_link(Value value, bool first) {
   const int64_t inputs = value.operand(0).extent(-1), outputs = value.extent(-1);
   const WindowGeometry window = conv->geometry(value.operand(0).shape(), value.operand(1).shape());
   if (conv->groups > 1) {
-    return conv->groups == inputs && inputs == outputs && !value.operand(3) &&
+    return conv->groups == inputs && inputs == outputs &&
            kernels::slides_along_lines(window, inputs);
   }
   const auto* packed = value.operand(1).op<PackedWeights>();
@@ -50,9 +50,11 @@ bool can_link(Value value, bool first) {
 struct FloatLink {
   void operator()(const Frame& frame, Buffer x, const LinePipeline::Job& job) const {
     if (is_depthwise) {
+      const int64_t before = job.picture * window.output_pixels() * outputs;
       return depthwise_lines(window,
                              {.weights = frame.at<float>(weights.buffer),
                               .bias = frame.at<float>(bias),
+                              .residual = residual ? frame.at<float>(residual) + before : nullptr,
                               .channels = outputs,
                               .activation = activation},
                              job.x, job.y, job.first, job.end);

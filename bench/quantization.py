@@ -5,7 +5,8 @@
 An error is that of the first output against the float model's, on samples that neither quantiser
 has seen, as the root mean square of the change over that of the output. Both files run in both
 runtimes, and ours counts with its worse result and theirs with its better. The speed is that of
-Forerun on its own file, against the faster of ONNX Runtime and OpenVINO on the float one.
+Forerun on its own file, against the faster of ONNX Runtime and OpenVINO on the float one;
+"Float" is the same for Forerun on the float one.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from __future__ import annotations
 import argparse
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,9 @@ import forerun
 
 ROOT = Path(__file__).parents[1]
 MODELS = [*pretrained.REPOSITORIES, "minilm", "digits"]
-TITLES = "Model | Error | ONNX Runtime's | Layers in float | Time, s | ONNX Runtime's | Speed"
+TITLES = (
+    "Model | Error | ONNX Runtime's | Layers in float | Time, s | ONNX Runtime's | Float | Speed"
+)
 Feed = dict[str, Array]
 
 
@@ -91,14 +94,15 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     return work(), time.perf_counter() - start
 
 
-def speed_up(source: Path, ours: Path, feed: Feed, threads: int, seconds: float) -> float:
+def speed_ups(source: Path, ours: Path, feed: Feed, threads: int, seconds: float) -> list[float]:
     def contender(runtime: str, path: Path) -> Contender:
         job = Job(path, list(feed.values()), threads, list(feed))
         return Contender(runtime, job, list(outputs(source, [feed], threads)), tolerance=1)
 
     peers = [contender(runtime, source) for runtime in ("onnxruntime", "openvino")]
-    own, *others = isolated(race, [contender("forerun", ours), *peers], seconds, False)
-    return min(result["ms"] for result in others) / own["ms"]
+    own = [contender("forerun", path) for path in (source, ours)]
+    times = [result["ms"] for result in isolated(race, own + peers, seconds, False)]
+    return [min(times[2:]) / ms for ms in times[:2]]
 
 
 def measure(name: str, folder: Path, options: argparse.Namespace) -> list[str]:
@@ -116,11 +120,9 @@ def measure(name: str, folder: Path, options: argparse.Namespace) -> list[str]:
         both = own, outputs(path, tests, options.threads)
         return [float(np.linalg.norm(got - exact) / np.linalg.norm(exact)) for got in both]
 
-    speed = (
-        speed_up(source, ours, tests[0], options.threads, options.seconds)
-        if options.seconds
-        else None
-    )
+    speeds: Sequence[float | None] = [None, None]
+    if options.seconds:
+        speeds = speed_ups(source, ours, tests[0], options.threads, options.seconds)
     return [
         name,
         report.number(max(errors_of(ours))),
@@ -128,7 +130,7 @@ def measure(name: str, folder: Path, options: argparse.Namespace) -> list[str]:
         f"{len(made.float_layers)} of {len(made.float_layers) + made.quantized_layers}",
         report.number(our_time),
         report.number(their_time),
-        report.number(speed, "x"),
+        *(report.number(speed, "x") for speed in speeds),
     ]
 
 

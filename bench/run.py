@@ -37,7 +37,7 @@ from operators import nodes
 from runtimes import Job, load_forerun
 from timing import Failure, first_run, isolated, race
 from workloads import FILE_NAMES, WORKLOADS, Workload
-from zoo import HALVES
+from zoo import SETS
 
 BUILD = Path(__file__).parent.parent / "build"
 PEERS = ["litert", "onnxruntime", "openvino", "ncnn", "tensorflow"]
@@ -61,7 +61,7 @@ def parse_options() -> argparse.Namespace:
     add("--seconds", type=float, default=0.5, help="for each runtime in each row")
     add("--cold", action="store_true", help="measure load to first result, and the memory it adds")
     add("--cases", type=Path, nargs="+", help="time the models below these folders instead")
-    add("--zoo", nargs="+", choices=list(HALVES), help="time these halves of zoo.py instead")
+    add("--zoo", nargs="+", choices=list(SETS), help="time these sets of zoo.py instead")
     add("--torch-python", type=Path, default=BUILD.parent / ".venv-torch/bin/python")
     add("--ops", action="store_true", help="time each op alone instead, against ONNX Runtime")
     add("--cache", type=Path, default=os.environ.get("FORERUN_BENCH_CACHE", BUILD / "bench"))
@@ -89,7 +89,7 @@ def contests(options: argparse.Namespace) -> Iterator[Contest]:
                     yield operator_contest(name, node, Path(file.name))
         return
     if options.zoo:
-        for network in (network for half in options.zoo for network in HALVES[half]):
+        for network in (network for name in options.zoo for network in SETS[name]):
             if matches(network.name, options.rows or ["*"]):
                 yield zoo_contest(network, options)
         return

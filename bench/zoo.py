@@ -1,6 +1,6 @@
-"""Networks of real size from timm, torchvision and Hugging Face, in two halves.
+"""Networks of real size from timm, torchvision and Hugging Face, in two sets.
 
-Kernels may be tuned on the first half only. The second is for publishing: whoever profiles one of
+Kernels may be tuned on the first only. The second is for publishing: whoever profiles one of
 its networks to make it faster moves it to the first, and adds another in its place.
 """
 
@@ -53,9 +53,6 @@ TUNED = [
     vision("retinanet_resnet50_fpn", 320, "backbone", weights_backbone=None),
     text("bert-small", "bert", 1, 128, **SMALL_ENCODER),
     Network("wav2vec2", "transformers", "wav2vec2", (1, 32000), {"num_hidden_layers": 4}),
-]
-
-UNTUNED = [
     timm("mnasnet_100"),
     timm("mobilenetv4_conv_small"),
     timm("tf_efficientnetv2_b0"),
@@ -73,4 +70,28 @@ UNTUNED = [
     Network("whisper-tiny-encoder", "transformers", "whisper", (1, 80, 3000), part="encoder"),
 ]
 
-HALVES = {"tuned": TUNED, "untuned": UNTUNED}
+UNTUNED = [
+    timm("fbnetc_100"),
+    timm("mobilenetv4_conv_medium"),
+    timm("efficientnetv2_rw_t"),
+    timm("inception_v4", side=299),
+    timm("resnetrs50"),
+    timm("regnety_016"),
+    timm("cspresnet50", side=256),
+    timm("twins_svt_small"),
+    timm("mobilevitv2_100", side=256),
+    timm("resnet10t", batch=16, side=128),
+    vision("shufflenet_v2_x2_0"),
+    vision("fcn_resnet50", weights_backbone=None),
+    vision("fasterrcnn_mobilenet_v3_large_320_fpn", 320, "backbone", weights_backbone=None),
+    text("roberta-batch4", "roberta", 4, 64, num_hidden_layers=6),
+    Network(
+        "ast",
+        "transformers",
+        "audio-spectrogram-transformer",
+        (1, 1024, 128),
+        {"num_hidden_layers": 2},
+    ),
+]
+
+SETS = {"tuned": TUNED, "untuned": UNTUNED}

@@ -50,7 +50,8 @@ def give_statistics(model: nn.Module, x: Tensor) -> None:
     for norm in model.modules():
         if isinstance(norm, nn.BatchNorm2d) and norm.running_var is not None:
             nn.init.uniform_(norm.weight, 0.2, 0.6)
-            nn.init.uniform_(norm.bias, -0.2, 0.2)  # Trained networks are half zeros after a ReLU.
+            # A ReLU then leaves about half zeros, as it does in trained networks.
+            nn.init.uniform_(norm.bias, -0.2, 0.2)
             norm.register_forward_pre_hook(fit_statistics)
     model(x)
     for norm in model.modules():
@@ -78,7 +79,7 @@ def export(network: Network, folder: Path) -> None:
     if network.shape[0] == 1:
         converter = Path(sys.executable).with_name("pnnx")
         subprocess.run([converter, "model.onnx", "fp16=0"], cwd=draft, capture_output=True)
-        for path in [*draft.glob("*pnnx*"), *draft.glob("*.py")]:
+        for path in {*draft.glob("*pnnx*"), *draft.glob("*.py")}:
             path.unlink()
     draft.rename(folder)
 

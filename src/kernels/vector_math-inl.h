@@ -226,7 +226,8 @@ HWY_INLINE Vector erf(Vector x) {
 // The polynomial is the logarithm of the normal distribution's tail, which 1 + erf would lose to
 // cancellation. Within 4e-7 |x|, and also within 0.1% above -5.
 HWY_INLINE Vector gelu(Vector x) {
-  // Its even and odd terms are summed side by side. At 11.625 the tail is under the least float.
+  // Its even and odd terms are summed side by side. At 11.625 they come to -126.6: just within the
+  // bounds of exp2, and so low that the tail counts as 0.
   const Vector size = at_most(hn::Abs(x), splat(11.625F)), square = size * size;
   const Vector even = polynomial(square, -0.999999821F, -0.45912376F, 0.00747549487F,
                                  -5.43738061e-5F, -6.87460272e-7F);

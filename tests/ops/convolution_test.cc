@@ -116,6 +116,8 @@ TEST(Convolution, MatchesTheNaiveLoopOnLargerLayers) {
                               {3, 3, 1, 19},
                               19,
                               {{1, 1}, {3, 3}, op::Window::listed, {1, 4}, {0, 2}}},
+           ConvolutionProblem{
+               {1, 8, 8, 256}, {3, 3, 128, 256}, 2, same},  // Fewer tiles than threads.
            ConvolutionProblem{{1, 13, 9, 38}, {3, 3, 2, 38}, 19, same},
            ConvolutionProblem{{2, 9, 11, 32}, {3, 3, 4, 32}, 8, halving},
            ConvolutionProblem{{1, 8, 7, 21}, {3, 3, 3, 14}, 7, same},

@@ -80,6 +80,24 @@ TEST(Exactness, AnOutlierStaysInItsWindowsOnLargerLayers) {
   }
 }
 
+TEST(Exactness, ALoudGroupHidesNoOutlierOfAnotherOnLargerLayers) {
+  Random random(6);
+  const ConvolutionProblem p{{1, 16, 16, 64}, {3, 3, 32, 64}, 2, same({1, 1})};
+  Tensor x = random.tensor(p.x);
+  const Tensor weights = random.tensor(p.weights);
+  for (int64_t at = 0; at < x.count(); ++at) x.values<float>()[at] *= at % 64 < 32 ? 1 : 1e5F;
+  const std::vector<double> clean = convolve(p, x, weights);
+  x.values<float>()[(5 * 16 + 6) * 64] = 1e6;
+  const std::vector<double> expected = convolve(p, x, weights),
+                            got = doubles(convolved(p, x, weights));
+  double error = 0;
+  for (size_t at = 0; at < clean.size(); ++at) {
+    if (at % 64 < 32 && expected[at] == clean[at])
+      error = std::max(error, std::abs(got[at] - clean[at]));
+  }
+  EXPECT_LT(error, 1e-3);
+}
+
 TEST(Exactness, WinogradServesOrdinaryLayers) {
   if (!is_on_cpu()) GTEST_SKIP() << "only the CPU has the method";
   Random random(3);

@@ -66,6 +66,16 @@ TEST(ZeroSkipping, GivesTheSumsOfThePlainKernel) {
   }
 }
 
+TEST(ZeroSkipping, AZeroHasOneSign) {
+  Random random(3);
+  const ConvolutionProblem p{{1, 12, 8, 256}, {1, 1, 256, 192}, 1, same};
+  const Tensor bias = from_doubles(DType::float32, {192}, std::vector(192, -0.0));
+  const Tensor none = Tensor::zeros(DType::float32, {1, 12, 8, 192});
+  for (const Tensor& got :
+       both_ways(p, Tensor::zeros(DType::float32, p.x), random.tensor(p.weights), bias, none))
+    EXPECT_TRUE(std::ranges::none_of(doubles(got), [](double y) { return std::signbit(y); }));
+}
+
 TEST(ZeroSkipping, KeepsTheNansOfTheInputAndOfZeroTimesInfinity) {
   Random random(2);
   constexpr int64_t inputs = 80, outputs = 192, pixel = 3, column = 70;

@@ -51,7 +51,9 @@ void report_refusals(Builder& builder, const std::vector<ValueId>& needed, std::
     if (refused->unknown_kind) unknown[node->layer->kind].push_back(node->layer.get());
     if (!refused->cause) continue;
     if (refused->cause->kind() != Error::Kind::unsupported) throw Error(*refused->cause);
-    if (clauses.size() < most_causes) clauses.emplace_back(refused->cause->what());
+    const std::string_view cause = refused->cause->what();
+    if (clauses.size() < most_causes && std::ranges::count(clauses, cause) == 0)
+      clauses.emplace_back(cause);
   }
   if (unknown.empty() && clauses.empty()) return;
 

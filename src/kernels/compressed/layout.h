@@ -6,9 +6,15 @@
 #include <cstdint>
 
 #include "core/sizes.h"
-#include "kernels/gemm/weight_format.h"
 
 namespace forerun::kernels {
+
+enum class WeightFormat : uint8_t { float32, float16, bfloat16, int8, int4 };
+
+constexpr int64_t bits_of(WeightFormat format) {
+  constexpr int64_t bits[] = {32, 16, 16, 8, 4};
+  return bits[static_cast<int>(format)];
+}
 
 // The matrix [depth, columns] is cut into panels that are two vectors wide, and each panel into
 // lines. A line is one row of floats, or one 32-bit word for each column, which holds 4 or 8 of its

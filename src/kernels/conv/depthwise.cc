@@ -221,6 +221,11 @@ namespace {
 // So many pixels fill whole vectors, whatever their channels.
 constexpr int64_t merged_pixels = 16;
 
+// Whether runs of pixels are taken as one, to fill the vectors, as for a picture's colours.
+bool merges_pixels(int64_t channels, int64_t width, int64_t stride) {
+  return channels <= 4 && stride == 1 && width >= 2 * merged_pixels;
+}
+
 void depthwise_by_pixel(const GemmIndexing& indexing, const DepthwiseOperands& in,
                         Workers workers) {
   workers.for_ranges(indexing.rows(), depthwise_cost(indexing.total_depth(), in.channels),
@@ -251,10 +256,6 @@ void depthwise_by_run(GemmIndexing indexing, DepthwiseOperands in, int64_t first
 
 }  // namespace
 
-bool merges_pixels(int64_t channels, int64_t width, int64_t stride) {
-  return channels <= 4 && stride == 1 && width >= 2 * merged_pixels;
-}
-
 void depthwise(const GemmIndexing& indexing, const DepthwiseOperands& operands, Workers workers) {
   const auto [width, a_stride, c_stride] = indexing.axes[3];
   if (c_stride != operands.channels || !merges_pixels(c_stride, width, a_stride / c_stride)) {
@@ -272,6 +273,7 @@ bool slides_along_lines(const WindowGeometry& window, int64_t channels) {
          down.dilation == across.dilation && across.stride <= 2 &&
          (across.dilation == 1 || (across.stride == 1 && across.output >= 4 * across.dilation)) &&
          (across.taps == 3 || across.taps == 5 || across.taps == 7) &&
+         !merges_pixels(channels, across.output, across.stride) &&
          (active_isa() == Isa::avx512 || channels >= panel_kernels().lanes);
 }
 

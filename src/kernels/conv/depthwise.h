@@ -26,10 +26,6 @@ struct DepthwiseOperands {
 void depthwise(const GemmIndexing& indexing, const DepthwiseOperands& operands,
                Workers workers = Workers());
 
-// Whether that takes runs of pixels as one, to fill its vectors, as it does for a picture's
-// colours.
-bool merges_pixels(int64_t channels, int64_t width, int64_t stride);
-
 // The common square windows have a faster kernel, which needs no padded copy.
 bool slides_along_lines(const WindowGeometry& window, int64_t channels);
 

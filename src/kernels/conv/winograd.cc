@@ -12,7 +12,6 @@ namespace {
 // Of a block: enough tiles that each weight is used often once it is fetched, and few enough that
 // their transforms stay in the L2 cache.
 constexpr int64_t least_tiles = 12, most_tiles = 30;
-constexpr int64_t least_band_inputs = 64;
 constexpr int64_t most_tile_outputs = 16;
 constexpr int64_t line_floats = 16;
 
@@ -36,25 +35,17 @@ Winograd::Winograd(WinogradMethod method, const WindowGeometry& window, int64_t 
       inputs_(channels.group_inputs),
       depth_(std::ssize(slices_) * inputs_),
       layout_(tiling_.points * depth_, channels.outputs / groups_, inputs_),
-      band_groups_(std::min(groups_, divide_up(least_band_inputs, inputs_))),
-      bands_(divide_up(groups_, band_groups_)),
       tiles_(batch * tiling_.tiles_per_picture()),
       blocks_(std::max<int64_t>(divide_up(tiles_, most_tiles), 1)) {
   const int threads =
       workers.parts_for(tiles_ * tiling_.points, gemm_cost(0, depth_, channels.outputs) / 2);
   is_shared_ = threads > 1 && groups_ == 1 && tiles_ < least_tiles * threads;
-  if (!is_shared_ && bands_ < threads) blocks_ = round_up(blocks_, threads);
+  if (!is_shared_ && groups_ < threads)
+    blocks_ = std::min(round_up(blocks_, threads), std::max<int64_t>(tiles_, 1));
   held_ = is_shared_ ? tiles_ : divide_up(tiles_, blocks_);
   // The last vector of each slice is written whole.
-  input_sizes_ = matrices_for(
-      held_, depth_ - inputs_ + round_up(band_groups_ * inputs_, panel_kernels().lanes));
+  input_sizes_ = matrices_for(held_, depth_ - inputs_ + round_up(inputs_, panel_kernels().lanes));
   product_sizes_ = matrices_for(held_, is_shared_ ? channels.outputs : layout_.widest());
-}
-
-Winograd::Band Winograd::band_at(int64_t index) const {
-  const int64_t first = index * band_groups_, count = std::min(band_groups_, groups_ - first);
-  return {first * inputs_,           count * inputs_,          first * layout_.columns(),
-          count * layout_.columns(), first * layout_.panels(), (first + count) * layout_.panels()};
 }
 
 Winograd::Panel Winograd::panel_at(int64_t index) const {
@@ -131,7 +122,7 @@ Winograd::Workspace Winograd::workspace(float* memory) const {
 void Winograd::operator()(const GemmOperands& operands, PartScratch scratch, float* shared,
                           Workers workers) const {
   if (is_shared_) return run_in_phases(operands, scratch, shared, workers);
-  workers.for_ranges(bands_ * blocks_, gemm_cost(held_, layout_.depth(), band_at(0).outputs),
+  workers.for_ranges(groups_ * blocks_, gemm_cost(held_, layout_.depth(), layout_.columns()),
                      [&](int64_t begin, int64_t end, int part) {
                        run_blocks(operands, scratch(part), begin, end);
                      });
@@ -142,15 +133,16 @@ void Winograd::run_blocks(const GemmOperands& in, float* scratch, int64_t begin,
   const Workspace space = workspace(scratch);
   for (; begin < end; ++begin) {
     const int64_t block = begin % blocks_, first = tiles_ * block / blocks_;
-    const Band band = band_at(begin / blocks_);
+    const int64_t group = begin / blocks_;
     const std::span tiles(space.tiles, tiles_ * (block + 1) / blocks_ - first);
-    spread(in, band, first, tiles, space.inputs);
-    for (int64_t index = band.first_panel; index < band.end_panel; ++index) {
+    spread(in, group, first, tiles, space.inputs);
+    for (int64_t index = group * layout_.panels(); index < (group + 1) * layout_.panels();
+         ++index) {
       const Panel panel = panel_at(index);
       multiply(in, panel, 0, tiling_.points, std::ssize(tiles), space.inputs, space.products);
       transforms_.gather_outputs(tiling_, tiles, space.products, panel, channels_.outputs, in);
     }
-    finish(in, band, tiles, space.inputs.data);
+    finish(in, group, tiles, space.inputs.data);
   }
 }
 
@@ -165,8 +157,7 @@ void Winograd::run_in_phases(const GemmOperands& in, PartScratch scratch, float*
     return products;
   };
   workers.for_ranges(tiles_, 3 * points * depth_, [&](int64_t begin, int64_t end, int /*part*/) {
-    spread(in, band_at(0), begin, {space.tiles + begin, space.tiles + end},
-           space.inputs.from_row(begin));
+    spread(in, 0, begin, {space.tiles + begin, space.tiles + end}, space.inputs.from_row(begin));
   });
   const auto multiply_some = [&](int64_t begin, int64_t end, int /*part*/) {
     for (; begin < end; ++begin) {
@@ -187,16 +178,16 @@ void Winograd::run_in_phases(const GemmOperands& in, PartScratch scratch, float*
       const Panel panel = panel_at(index);
       transforms_.gather_outputs(tiling_, tiles, products_of(panel, begin), panel, outputs, in);
     }
-    finish(in, band_at(0), tiles, scratch(part));
+    finish(in, 0, tiles, scratch(part));
   });
 }
 
-void Winograd::spread(const GemmOperands& in, Band band, int64_t first, std::span<Tile> tiles,
+void Winograd::spread(const GemmOperands& in, int64_t group, int64_t first, std::span<Tile> tiles,
                       PointMatrices to) const {
   tiling_.locate(first, tiles);
   transforms_.spread_inputs(
-      {tiling_, slices_, in.a + band.first_input, zeros_.data(), band.inputs, channels_.inputs},
-      tiles, to);
+      {tiling_, slices_, in.a + group * inputs_, zeros_.data(), inputs_, channels_.inputs}, tiles,
+      to);
 }
 
 void Winograd::multiply(const GemmOperands& in, Panel panel, int first_point, int end_point,
@@ -217,7 +208,7 @@ void Winograd::multiply(const GemmOperands& in, Panel panel, int first_point, in
                        .upcoming_count = weights};
   const auto kernel = panel_kernels().multiply;
   for (int point = first_point; point < end_point; ++point) {
-    product.a = from.data + point * from.plane + panel.group % band_groups_ * inputs_;
+    product.a = from.data + point * from.plane;
     product.b = in.b + panel.columns_before * layout_.depth() + point * weights;
     product.c = to.data + point * to.plane;
     product.upcoming = product.b + weights;
@@ -226,12 +217,13 @@ void Winograd::multiply(const GemmOperands& in, Panel panel, int first_point, in
 }
 
 // Computes the tiles that the transforms have left out, and activates all.
-void Winograd::finish(const GemmOperands& in, Band band, std::span<const Tile> tiles,
+void Winograd::finish(const GemmOperands& in, int64_t group, std::span<const Tile> tiles,
                       float* scratch) const {
   const int64_t outputs = channels_.outputs;
   const bool has_direct =
       std::any_of(tiles.begin(), tiles.end(), [](const Tile& tile) { return tile.needs_direct; });
-  for (int64_t index = band.first_panel; has_direct && index < band.end_panel; ++index) {
+  for (int64_t index = group * layout_.panels();
+       has_direct && index < (group + 1) * layout_.panels(); ++index) {
     // The plain weights are not kept: recovering them costs a fraction of one tile's products.
     const Panel panel = panel_at(index);
     const int64_t plane = inputs_ * panel.width;
@@ -250,8 +242,8 @@ void Winograd::finish(const GemmOperands& in, Band band, std::span<const Tile> t
   for (const Tile& tile : tiles) {
     for (int y = 0; y < tile.high; ++y) {
       activate(in.activation,
-               in.c + (tile.result + y * tiling_.output_down) * outputs + band.first_output,
-               tile.wide, band.outputs, tiling_.output_across * outputs);
+               in.c + (tile.result + y * tiling_.output_down) * outputs + group * layout_.columns(),
+               tile.wide, layout_.columns(), tiling_.output_across * outputs);
     }
   }
 }

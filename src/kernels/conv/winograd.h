@@ -3,6 +3,7 @@
 // Tiles of the input are transformed, multiplied by the transformed weights in one matrix product
 // for each point, and transformed back. A tile whose values differ so much that this would change a
 // result in kind, by spreading a NaN or by leaving noise for a zero, is computed directly.
+// Each group is taken on its own, so that a loud one cannot hide that in another.
 #pragma once
 
 #include <cstdint>
@@ -47,12 +48,6 @@ class Winograd {
     int64_t columns_before;  // In the packed weights, with their padding.
   };
 
-  // Some whole groups, which are transformed together.
-  struct Band {
-    int64_t first_input, inputs, first_output, outputs, first_panel, end_panel;
-  };
-
-  Band band_at(int64_t index) const;
   Panel panel_at(int64_t index) const;
   int64_t list_count() const;
   int64_t workspace_count() const;
@@ -63,11 +58,12 @@ class Winograd {
   void run_blocks(const GemmOperands& in, float* scratch, int64_t begin, int64_t end) const;
   void run_in_phases(const GemmOperands& in, PartScratch scratch, float* shared,
                      Workers workers) const;
-  void spread(const GemmOperands& in, Band band, int64_t first, std::span<Tile> tiles,
+  void spread(const GemmOperands& in, int64_t group, int64_t first, std::span<Tile> tiles,
               PointMatrices to) const;
   void multiply(const GemmOperands& in, Panel panel, int first_point, int end_point, int64_t rows,
                 PointMatrices from, PointMatrices to) const;
-  void finish(const GemmOperands& in, Band band, std::span<const Tile> tiles, float* scratch) const;
+  void finish(const GemmOperands& in, int64_t group, std::span<const Tile> tiles,
+              float* scratch) const;
   void convolve_directly(const GemmOperands& in, const Tile& tile, Panel panel,
                          const float* weights, float* windows) const;
 
@@ -78,7 +74,7 @@ class Winograd {
   ImplicitGemm::Channels channels_;
   int64_t groups_, inputs_, depth_;  // The last two are those of a group.
   PanelLayout layout_;
-  int64_t band_groups_, bands_, tiles_, blocks_;
+  int64_t tiles_, blocks_;
   bool is_shared_;  // Whether all threads work on all tiles, in one workspace.
   int64_t held_;    // The tiles of a workspace.
   PointMatrices input_sizes_{}, product_sizes_{};

@@ -116,8 +116,8 @@ void multiply_blocks(const PanelKernels& kernels, const GemmIndexing& indexing,
     prepare(product, rows);
     Activator activator(in, std::span(c_rows, rows), indexing.axes[3].c_stride,
                         last.first + last.columns);
-    multiply_panels(kernel, product, rows, layout, in, part,
-                    rows<left, row> part.first_row && stays_cached, activator);
+    const bool comes_back = rows < left, is_cached = stays_cached && row != part.first_row;
+    multiply_panels(kernel, product, rows, layout, in, part, comes_back, is_cached, activator);
     row += rows;
   }
 }

@@ -47,7 +47,7 @@ HWY_INLINE void start(const PanelProduct& p, int64_t last, Vector (&sums)[Rows][
   }
 }
 
-template <bool Clamps = true, int Rows, int Vectors>
+template <bool AreFloats = true, int Rows, int Vectors>
 HWY_INLINE void finish(const PanelProduct& p, const int64_t* c_rows, int64_t last,
                        Vector (&sums)[Rows][Vectors]) {
   if (const float* residual = p.residual) {
@@ -66,7 +66,9 @@ HWY_INLINE void finish(const PanelProduct& p, const int64_t* c_rows, int64_t las
     float* row = c + c_rows[r];
 #pragma GCC unroll 24
     for (int v = 0; v < Vectors; ++v) {
-      const Vector result = Clamps ? at_most(at_least(sums[r][v], low), high) : sums[r][v];
+      // Adding 0 takes the sign off a zero, which would tell whether terms of zero were skipped.
+      const Vector result =
+          AreFloats ? at_most(at_least(sums[r][v] + splat(0), low), high) : sums[r][v];
       if (v < Vectors - 1 || last == lanes) {
         store(result, row + v * lanes);
       } else {

@@ -65,17 +65,10 @@ PanelLayout PanelLayout::of_whole_runs(int64_t depth, int64_t columns, int64_t r
 
 PanelLayout PanelLayout::of_halves(int64_t depth, int64_t columns, bool may_fold) {
   PanelLayout layout;
-  layout.format_ = WeightFormat::bfloat16;
   layout.halves_ = depth;
   layout.depth_ = round_up(depth, 8) / 2;
   layout.columns_ = columns;
   layout.cut(may_fold ? 4 : 0);
-  return layout;
-}
-
-PanelLayout PanelLayout::of_bytes(int64_t quads, int64_t columns) {
-  PanelLayout layout(quads, columns);
-  layout.format_ = WeightFormat::int8;
   return layout;
 }
 

@@ -7,7 +7,6 @@
 #include "core/sizes.h"
 #include "core/threads/workers.h"
 #include "forerun/tensor.h"
-#include "kernels/gemm/weight_format.h"
 
 namespace forerun::kernels {
 
@@ -15,7 +14,8 @@ namespace forerun::kernels {
 // its width filled up with zeros to a whole number of vectors.
 //
 // Its elements are words of 32 bits, and `depth()` counts those. A word is a float32, or else two
-// bfloat16 or four bytes of neighbouring depths, as one instruction multiplies them.
+// bfloat16 or four bytes of neighbouring depths, as one instruction multiplies them. The kernel
+// that reads it knows which.
 //
 // A narrow last panel would leave lanes idle, and is folded where the kernels can do that: it is
 // stored as [depth / fold][width][fold], and a vector holds several rows of fewer columns. Of only
@@ -32,8 +32,6 @@ class PanelLayout {
   static PanelLayout of_whole_runs(int64_t depth, int64_t columns, int64_t run);
   // For `half_kernels`.
   static PanelLayout of_halves(int64_t depth, int64_t columns, bool may_fold);
-  // For the integer kernels. It is packed from words.
-  static PanelLayout of_bytes(int64_t quads, int64_t columns);
 
   struct Panel {
     int64_t first = 0;  // Its first column. The panel starts at first * depth.
@@ -42,7 +40,7 @@ class PanelLayout {
     int64_t fold = 1;
   };
 
-  bool is_half() const { return format_ == WeightFormat::bfloat16; }
+  bool is_half() const { return halves_ > 0; }
   bool needs_whole_runs() const { return whole_run_ > 0 && last_.fold > 1; }
   int64_t depth() const { return depth_; }
   int64_t columns() const { return columns_; }
@@ -81,7 +79,6 @@ class PanelLayout {
   void pack_words(const Source& source, float* packed, Workers workers, int64_t room) const;
   void pack_run(const Source& source, Panel one, int64_t count, float* packed, int64_t room) const;
 
-  WeightFormat format_ = WeightFormat::float32;
   int64_t depth_ = 0, columns_ = 0, width_ = 0, panels_ = 0;
   int64_t halves_ = 0;  // The depth of the matrix itself, where it is stored as bfloat16.
   int64_t whole_run_ = 0;

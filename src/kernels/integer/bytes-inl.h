@@ -72,7 +72,7 @@ HWY_INLINE Shorts multiply_pairs(Words plain, Words with_sign) {
 // The next three add, to each 32-bit lane of `sums`, the four products of that lane's levels and
 // signed weights, exactly.
 
-// On x86, for weights whose pairs sum to at most 128.
+// On x86, for weights whose pairs sum to at most 128 in magnitude.
 struct PairDot {
   using Factor = Words;
   static HWY_INLINE Factor levels(Words quads) { return quads; }

@@ -94,11 +94,11 @@ PackedFilter::PackedFilter(const ByteFilter& filter, int64_t groups, bool joins_
       runs(filter.values.shape().count(1, joins_taps ? 2 : 3)),
       run_bytes(depth / runs),
       quads_per_run(divide_up(run_bytes, 4)),
-      layout(PanelLayout::of_bytes(runs * quads_per_run, outputs / groups)),
+      layout(runs * quads_per_run, outputs / groups),
       scales(filter.scales) {
   const int64_t lanes = integer_features().lanes();
   const bool symmetric = filter.is_symmetric();
-  const PanelLayout of_ones = PanelLayout::of_bytes(quads(), 1);
+  const PanelLayout of_ones(quads(), 1);
   bytes = take(byte_count() + (symmetric ? 0 : 4 * of_ones.count()));
   scales.resize(outputs + lanes);
   sums.resize(scales.size());

@@ -23,8 +23,8 @@ struct ResidualSum {
 };
 
 // x86 without VNNI multiplies bytes in pairs, whose sum saturates at 16 bits. That cannot happen
-// while two weights sum to at most 128. Of the rare pairs that do not, the second weight is taken
-// out of its panel and multiplied afterwards.
+// while two weights sum to at most 128 in magnitude. Of the rare pairs that do not, the second
+// weight is taken out of its panel and multiplied afterwards.
 struct ExcessWeights {
   const int32_t* records;  // Each is the number of a quad, and then a vector of weights.
   const int32_t* starts;   // Where those of each vector of the panel start, and where the last end.

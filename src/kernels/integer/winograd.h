@@ -1,7 +1,7 @@
-// An integer convolution of 3 by 3 taps by Winograd's F(2x2), for x86 without VNNI. Products are of
-// 16 bits there in any case, which is enough for the transformed levels and weights. The weights'
-// transform is doubled along each axis to stay whole, so the sums are exactly four times the direct
-// ones, for 16 products in place of 36.
+// An integer convolution of 3 by 3 taps by Winograd's F(2x2), for x86 without VNNI. Products of 16
+// bits are nearly as quick as those of bytes there, and hold the transformed levels and weights.
+// The weights' transform is doubled along each axis to stay whole, so the sums are exactly four
+// times the direct ones, for 16 products in place of 36.
 #pragma once
 
 #include <cstddef>

@@ -122,8 +122,7 @@ class Convolution {
     const int64_t channels = channels_.outputs;
     if (channels != channels_.inputs) {
       repeat_channels();
-    } else if (!is_transposed() && kernels::slides_along_lines(window_, channels) &&
-               !kernels::merges_pixels(channels, window_[2].output, window_[2].stride)) {
+    } else if (!is_transposed() && kernels::slides_along_lines(window_, channels)) {
       return lower_chain({{*op_.as<op::Conv>()}, {node_.output_shape()}}, node_);
     }
     const auto plan = plan_phases();

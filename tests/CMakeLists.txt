@@ -85,6 +85,6 @@ target_compile_definitions(odd_egl PRIVATE EGL_NO_X11
 # The ops run again on OpenGL ES, which is llvmpipe where there is no GPU. Nearly all of its time
 # goes into compiling shaders, so it gets a share of the cases and is told not to optimise.
 add_test(NAME ops.gl COMMAND tests_ops
-  --gtest_filter=-ZeroSkipping.*:*OnLargerLayers:*OnLongWindows:Integer.*Convolutions:Integer.Residuals*:Integer.Chains*)
+  --gtest_filter=-ZeroSkipping.*:PairedProducts.*:*OnLargerLayers:*OnLongWindows:Integer.*Convolutions:Integer.Residuals*:Integer.Chains*)
 set_tests_properties(ops.gl gpu PROPERTIES
   ENVIRONMENT "FORERUN_TEST_DEVICE=gl;FORERUN_TEST_THINNING=12;GALLIVM_PERF=nopt;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")

@@ -26,8 +26,7 @@ constexpr int64_t depthwise_cost(int64_t taps, int64_t channels) {
   return (taps + writing_in_taps) * channels / multiply_adds_in_unit;
 }
 
-// In cycles, for choosing between methods. These are the same on every machine, so that machines
-// with the same vectors choose alike, and give the same bits.
+// In cycles, for choosing between methods. They are the same on all machines with the same vectors.
 namespace cycles {
 
 inline constexpr double multiply_add = 0.5;  // Of one vector.

@@ -31,4 +31,12 @@ const CacheSizes& cache_sizes() {
   return sizes;
 }
 
+bool has_spare_adders() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd") && __builtin_cpu_supports("vpclmulqdq");  // New in Zen 3.
+#else
+  return false;
+#endif
+}
+
 }  // namespace forerun

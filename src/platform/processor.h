@@ -15,6 +15,10 @@ struct CacheSizes {
 };
 const CacheSizes& cache_sizes();
 
+// Whether vector additions have units of their own beside the multiply-adds, as from AMD's Zen 3
+// on.
+bool has_spare_adders();
+
 // The calling thread's floating-point mode, and the pause of a loop that polls.
 #ifdef __aarch64__
 inline constexpr uint32_t flush_denormals_bits = 1U << 24;

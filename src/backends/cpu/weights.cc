@@ -14,6 +14,7 @@
 #include "graph/rewrite.h"
 #include "kernels/conv/small_groups.h"
 #include "kernels/conv/winograd.h"
+#include "kernels/gemm/designed_weights.h"
 #include "kernels/gemm/panel.h"
 #include "kernels/gemm/skip_zeros.h"
 #include "platform/file_pages.h"
@@ -145,7 +146,8 @@ void pack_forms(const Site& site, const Origin& origin, WinogradMethod method,
   const Tensor stored = origin.stored.tensor();
   const auto* from = static_cast<const float*>(stored.data());
   const auto* scales = static_cast<const float*>(origin.scales.data());
-  if (site.op<op::Conv>() != nullptr && is_designed_filter(stored)) forms.is_exact = true;
+  if (kernels::looks_designed({static_cast<const std::byte*>(stored.data()), stored.byte_count()}))
+    forms.is_exact = true;
   if (method.kind != WinogradMethod::direct && !forms.is_exact) {
     const int64_t groups = matrices.inner;
     const kernels::Winograd winograd(
@@ -164,12 +166,19 @@ void pack_forms(const Site& site, const Origin& origin, WinogradMethod method,
   } else {
     forms.panels = memory.take(matrices.packed_bytes());
     matrices.pack(from, scales, reinterpret_cast<float*>(forms.panels.get()), workers, &stored);
-    forms.skips_zeros =
-        forms.skips_zeros &&
-        kernels::zero_skipping().are_finite({reinterpret_cast<const float*>(forms.panels.get()),
-                                             matrices.packed_bytes() / sizeof(float)});
   }
   FilePages::release(stored);
+}
+
+kernels::Shortcut shortcut_for(const PackedWeights& weights, bool follows_relu) {
+  using enum kernels::Shortcut;
+  const auto* const packed = reinterpret_cast<const float*>(weights.forms->panels.get());
+  if (packed == nullptr || weights.matrices.half) return none;
+  if (!follows_relu) return weights.forms->is_exact ? none : pairs;
+  return kernels::zero_skipping().are_finite(
+             {packed, weights.matrices.packed_bytes() / sizeof(float)})
+             ? skip_zeros
+             : none;
 }
 
 }  // namespace
@@ -242,7 +251,7 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
   const std::vector<bool> rectified_values = find_rectified_values(graph);
   std::multimap<std::tuple<ValueId, WinogradMethod, bool>, std::pair<Matrices, Value>> done;
   const auto packed = [&](const Site& site, Value weights, const Matrices& matrices) {
-    const bool is_exact = site.op<op::Conv>() != nullptr && exact_values[site.node.outputs[0]];
+    const bool is_exact = exact_values[site.node.outputs[0]];
     const WinogradMethod method = matrices.half ? WinogradMethod() : settled_method(site);
     const std::tuple key(weights.id(), method, is_exact);
     for (auto [entry, end] = done.equal_range(key); entry != end; ++entry) {
@@ -250,8 +259,8 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
     }
     const PackedWeights op{weights.type(), matrices, std::make_shared<PackedWeights::Forms>()};
     op.forms->is_exact = is_exact;
-    op.forms->skips_zeros = rectified_values[site.node.inputs[0]] && !matrices.half;
     pack_forms(site, Origin(weights, matrices), method, *op.forms, memory, workers);
+    op.forms->shortcut = shortcut_for(op, rectified_values[site.node.inputs[0]]);
     return done.emplace(key, std::pair(matrices, site.builder.add(op, {})[0]))->second.second;
   };
   return rewrite(graph, evaluate, [&](const Site& site) -> Values {
@@ -273,8 +282,7 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
 PackedOperand packed_operand(const Op& op, size_t operand, Lowering& node) {
   if (!node.has_input(operand)) return {};
   if (const auto* packed = node.producer<PackedWeights>(operand)) {
-    return {node.keep(packed->forms->panels), packed->matrices.layout(),
-            packed->forms->skips_zeros};
+    return {node.keep(packed->forms->panels), packed->matrices.layout(), packed->forms->shortcut};
   }
   const Matrices matrices = *Matrices::of(op, operand, node.input_shape(operand));
   const Buffer from = node.input(operand), to = node.scratch(matrices.packed_bytes());

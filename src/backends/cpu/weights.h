@@ -67,8 +67,8 @@ struct PackedWeights {
     std::shared_ptr<std::byte> panels;
     // Others are derived by the first plan that wants them.
     std::map<kernels::WinogradMethod, std::shared_ptr<std::byte>> winograd;
-    bool is_exact = false;  // Whether the layer must not take Winograd's method.
-    bool skips_zeros = false;
+    bool is_exact = false;  // Whether the layer must take neither of Winograd's methods.
+    kernels::Shortcut shortcut = kernels::Shortcut::none;
   };
 
   Type type;
@@ -83,7 +83,7 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
 struct PackedOperand {
   Buffer buffer;
   kernels::PanelLayout layout;  // Of each matrix.
-  bool skips_zeros = false;
+  kernels::Shortcut shortcut = kernels::Shortcut::none;
 };
 
 // The packed form of an operand: from load time, or else from a step that this adds.

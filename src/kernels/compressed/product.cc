@@ -9,6 +9,7 @@
 #include "kernels/compressed/tiles.h"
 #include "kernels/elementwise/activation.h"
 #include "kernels/gemm/gemm.h"
+#include "kernels/gemm/paired.h"
 #include "kernels/gemm/panel.h"
 
 namespace forerun::kernels {
@@ -22,42 +23,59 @@ int64_t panels_abreast() {
   return std::min(widest, panel_kernels().most_columns) / CompressedLayout::width();
 }
 
-void multiply_widened(const CompressedProduct& p, PanelRange range) {
-  const CompressedLayout& layout = p.matrix.layout;
-  const int64_t width = CompressedLayout::width(), lanes = width / 2, abreast = panels_abreast();
-  const int64_t rows = range.end_row - range.first_row;
+// Rows [first, first + count) of the panels that hold `columns` from `panel` on, as one of float32.
+const float* widen(const CompressedMatrix& matrix, int64_t panel, int64_t columns, int64_t first,
+                   int64_t count, float* to) {
+  const int64_t lanes = CompressedLayout::width() / 2, vectors = divide_up(columns, lanes);
+  for (int64_t v = 0; v < vectors; v += 2)
+    widen_panel(matrix, panel + v / 2, first, count, std::min<int64_t>(2, vectors - v),
+                to + v * lanes, vectors * lanes);
+  return to;
+}
+
+void multiply_stretches(const CompressedMatrix& matrix, const PanelProduct& whole,
+                        PanelRange range) {
+  const CompressedLayout& layout = matrix.layout;
+  const int64_t width = CompressedLayout::width(), abreast = panels_abreast();
   const int64_t step = round_up(divide_up(layout.depth, divide_up(layout.depth, stretch)), 8);
   alignas(64) float widened[stretch * widest];
+  for (int64_t panel = range.first_panel; panel < range.end_panel; panel += abreast) {
+    for (int64_t k = 0; k < layout.depth; k += step) {
+      PanelProduct product = whole;
+      product.a += k;
+      product.depth = std::min(step, layout.depth - k);
+      product.take_columns(panel * width,
+                           std::min(abreast * width, layout.columns - panel * width));
+      product.take_stretch(k == 0, k + step >= layout.depth);
+      product.b = widen(matrix, panel, product.columns, k, product.depth, widened);
+      panel_kernels().multiply(product, range.end_row - range.first_row);
+    }
+  }
+}
+
+void multiply_widened(const CompressedProduct& p, PanelRange range) {
+  const CompressedLayout& layout = p.matrix.layout;
+  const int64_t width = CompressedLayout::width(), rows = range.end_row - range.first_row;
   int64_t a_rows[block_rows], c_rows[block_rows];
   for (int64_t row = 0; row < rows; ++row) {
     a_rows[row] = (range.first_row + row) * layout.depth;
     c_rows[row] = (range.first_row + row) * layout.columns;
   }
-  static constexpr Segment whole;
-  for (int64_t panel = range.first_panel; panel < range.end_panel; panel += abreast) {
-    const int64_t first = panel * width,
-                  columns = std::min(abreast * width, layout.columns - first);
-    const int64_t vectors = divide_up(columns, lanes);
-    for (int64_t k = 0; k < layout.depth; k += step) {
-      const int64_t depth = std::min(step, layout.depth - k);
-      for (int64_t v = 0; v < vectors; v += 2) {
-        widen_panel(p.matrix, panel + v / 2, k, depth, std::min<int64_t>(2, vectors - v),
-                    widened + v * lanes, vectors * lanes);
-      }
-      PanelProduct product{.a = p.a + k,
-                           .a_rows = a_rows,
-                           .c_rows = c_rows,
-                           .segments = {&whole, 1},
-                           .depth = depth,
-                           .b = widened,
-                           .columns = columns,
-                           .bias = p.bias != nullptr ? p.bias + first : nullptr,
-                           .residual = p.residual != nullptr ? p.residual + first : nullptr,
-                           .c = p.c + first};
-      product.take_stretch(k == 0, k + depth == layout.depth);
-      panel_kernels().multiply(product, rows);
-    }
-  }
+  static constexpr Segment one_run;
+  const PanelProduct whole{p.a, a_rows, c_rows, {&one_run, 1}, layout.depth, nullptr,
+                           0,   1,      p.bias, p.residual,    p.c};
+  if (!pairing_pays(p.rows, layout.depth, layout.columns))
+    return multiply_stretches(p.matrix, whole, range);
+  const auto read = [&](int64_t panel, int64_t first, int64_t count, float* room) {
+    return widen(p.matrix, panel, std::min(width, layout.columns - panel * width), first, count,
+                 room);
+  };
+  const auto locate = [&, offsets = CompressedOffsets(layout)](int64_t panel,
+                                                               int64_t /*first*/) -> const void* {
+    return p.matrix.data + offsets.line(panel, 0);
+  };
+  multiply_paired(whole, rows, {layout.columns, read, locate}, range.first_panel, range.end_panel,
+                  [](int64_t) {});
 }
 
 // Nothing where the weights are to be widened. Groups cannot hold an infinity or a NaN.
@@ -85,16 +103,18 @@ void CompressedProduct::operator()(std::byte* scratch, Workers workers) const {
   const int64_t width = CompressedLayout::width(), abreast = panels_abreast();
   const int64_t height = divide_up(rows, divide_up(rows, block_rows));
   const int64_t strips = divide_up(layout.panels(), abreast);
+  const bool widens = !grouped && (layout.has_blocks() || rows > most_direct_rows);
   const auto multiply = [&](int64_t begin, int64_t end, int /*part*/) {
     while (begin < end) {
       const int64_t first_row = begin / strips * height, strip = begin % strips;
       // Results are activated while they are in the cache.
-      const int64_t count = std::min({end - begin, strips - strip, 2 * block_rows / height});
+      const int64_t count =
+          std::min({end - begin, strips - strip, widens ? 48 / abreast : 2 * block_rows / height});
       const PanelRange range{first_row, std::min(rows, first_row + height), strip * abreast,
                              std::min(layout.panels(), (strip + count) * abreast)};
       if (grouped) {
         (rounds ? multiply_rounded : multiply_scaled)(*this, *grouped, range);
-      } else if (layout.has_blocks() || rows > most_direct_rows) {
+      } else if (widens) {
         multiply_widened(*this, range);
       } else {
         multiply_floats(*this, range);
@@ -109,7 +129,7 @@ void CompressedProduct::operator()(std::byte* scratch, Workers workers) const {
   // Weights come from memory, where a byte takes about as long as a unit of work.
   const int64_t cost =
       std::max(gemm_cost(height, layout.depth, abreast * width), abreast * layout.panel_bytes());
-  workers.for_ranges(divide_up(rows, height) * strips, cost, multiply);
+  workers.for_ranges(divide_up(rows, height) * strips, cost, multiply, widens ? 24 / abreast : 1);
 }
 
 void read_column(const CompressedMatrix& matrix, int64_t column, float* to) {

@@ -2,12 +2,10 @@
 
 #include <cmath>
 #include <span>
-#include <type_traits>
 
 #include "core/sizes.h"
-#include "core/visit_dtype.h"
 #include "kernels/elementwise/activation.h"
-#include "kernels/gemm/doubles.h"
+#include "kernels/gemm/paired.h"
 #include "kernels/gemm/panel.h"
 #include "kernels/gemm/skip_zeros.h"
 
@@ -72,7 +70,8 @@ void multiply_panels(decltype(PanelKernels::multiply) kernel, PanelProduct& prod
                      const PanelLayout& layout, const GemmOperands& in, Rectangle part,
                      bool comes_back, bool is_cached, Activator& activator) {
   const ZeroSkipping& skipping = zero_skipping();
-  const int64_t abreast_end = in.skips_zeros ? end_of_abreast(product, rows, layout, part) : 0;
+  const int64_t abreast_end =
+      in.shortcut == Shortcut::skip_zeros ? end_of_abreast(product, rows, layout, part) : 0;
   const float density = abreast_end > 0 ? skipping.density(product, rows) : 1;
   for (int64_t index = part.first_panel; index < part.end_panel;) {
     const int64_t left = abreast_end - index;
@@ -93,6 +92,25 @@ void multiply_panels(decltype(PanelKernels::multiply) kernel, PanelProduct& prod
     multiply_in_stretches(skips ? skipping.multiply : kernel, product, rows, panel.width);
     activator(panel);
   }
+}
+
+bool takes_pairs(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOperands& in) {
+  return in.shortcut == Shortcut::pairs && !indexing.segments.empty() &&
+         pairing_pays(indexing.rows(), indexing.depth, layout.columns());
+}
+
+void multiply_in_pairs(PanelProduct& product, int64_t rows, const PanelLayout& layout,
+                       const GemmOperands& in, Rectangle part, Activator& activator) {
+  const auto locate = [&](int64_t index, int64_t row) {
+    const int64_t width = index < layout.panels() ? layout.panel(index).width : 0;
+    return in.b + index * layout.widest() * layout.depth() + row * width;
+  };
+  const auto read = [&](int64_t index, int64_t row, int64_t /*count*/, float* /*room*/) {
+    return locate(index, row);
+  };
+  aim_at(layout.panel(0), in, product);
+  multiply_paired(product, rows, {layout.columns(), read, locate}, part.first_panel, part.end_panel,
+                  [&](int64_t index) { activator(layout.panel(index)); });
 }
 
 // Takes blocks of rows through the panels. `prepare` may put another form of A into the product.
@@ -117,7 +135,11 @@ void multiply_blocks(const PanelKernels& kernels, const GemmIndexing& indexing,
     Activator activator(in, std::span(c_rows, rows), indexing.axes[3].c_stride,
                         last.first + last.columns);
     const bool comes_back = rows < left, is_cached = stays_cached && row != part.first_row;
-    multiply_panels(kernel, product, rows, layout, in, part, comes_back, is_cached, activator);
+    if (takes_pairs(indexing, layout, in)) {
+      multiply_in_pairs(product, rows, layout, in, part, activator);
+    } else {
+      multiply_panels(kernel, product, rows, layout, in, part, comes_back, is_cached, activator);
+    }
     row += rows;
   }
 }
@@ -154,39 +176,30 @@ void multiply(const GemmIndexing& indexing, const PanelLayout& layout, const Gem
                   [](PanelProduct&, int64_t) {});
 }
 
-template <class T>
-void plain_rows(const GemmIndexing& indexing, int64_t columns, const PlainGemmOperands& in,
-                int64_t begin, int64_t end) {
-  // Unsigned arithmetic wraps, where signed would be undefined.
-  using Wide = std::conditional_t<std::is_integral_v<T>,
-                                  std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>, double>;
-  const auto* bias = static_cast<const T*>(in.bias);
-  for (int64_t row = begin; row < end; ++row) {
-    int64_t a_row = 0, c_row = 0;
-    indexing.locate(row, 1, &a_row, &c_row);
-    T* __restrict c = static_cast<T*>(in.c) + c_row;
-    for (int64_t n = 0; n < columns; ++n) c[n] = bias != nullptr ? bias[n] : T{};
-    for (const Segment& segment : indexing.segments) {
-      for (int64_t k = 0; k < indexing.depth; ++k) {
-        const auto x = static_cast<Wide>(static_cast<const T*>(in.a)[a_row + segment.a + k]);
-        const T* b = static_cast<const T*>(in.b) + (segment.b + k) * in.depth_stride;
-        for (int64_t n = 0; n < columns; ++n) {
-          c[n] = static_cast<T>(static_cast<Wide>(c[n]) +
-                                x * static_cast<Wide>(b[n * in.column_stride]));
-        }
-      }
-    }
-  }
+// For pairs. A part prepares each of its rows and each of its columns, so it must have many of
+// both.
+void multiply_in_rectangles(const GemmIndexing& indexing, const PanelLayout& layout,
+                            const GemmOperands& in, int parts) {
+  constexpr int64_t least_rows = 32;
+  const int64_t rows = indexing.rows(), panels = layout.panels();
+  int bands = static_cast<int>(std::min<int64_t>(parts, rows / least_rows));
+  while (parts % bands != 0) --bands;
+  Workers::run_parts(parts, [&, across = parts / bands](int part) {
+    const int64_t band = part / across, column = part % across;
+    multiply(indexing, layout, in,
+             {rows * band / bands, rows * (band + 1) / bands, panels * column / across,
+              panels * (column + 1) / across});
+  });
 }
 
 }  // namespace
 
 void aim_at(PanelLayout::Panel panel, const GemmOperands& operands, PanelProduct& product) {
   product.fold = panel.fold;
-  product.columns = panel.columns;
-  product.bias = operands.bias != nullptr ? operands.bias + panel.first : nullptr;
-  product.residual = operands.residual != nullptr ? operands.residual + panel.first : nullptr;
-  product.c = operands.c + panel.first;
+  product.bias = operands.bias;
+  product.residual = operands.residual;
+  product.c = operands.c;
+  product.take_columns(panel.first, panel.columns);
   if (operands.activation.kind == Function::clamp) {
     product.low = operands.activation.alpha;
     product.high = operands.activation.beta;
@@ -222,6 +235,8 @@ void gemm(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOpe
   const int64_t tiles = std::max<int64_t>(rows / tile_rows, 1) * std::max<int64_t>(panels, 1);
   const int parts = workers.parts_for(tiles, cost / tiles);
   if (parts == 1) return multiply(indexing, layout, operands, {0, rows, 0, panels});
+  if (takes_pairs(indexing, layout, operands) && rows < block_rows * parts)
+    return multiply_in_rectangles(indexing, layout, operands, parts);
 
   // With rows divided, each thread reads all of B, which is fetched ahead, and mostly reads rows
   // that it wrote itself. That is best unless B is much the larger.
@@ -248,7 +263,8 @@ void gemm(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOpe
       at += whole > 0 ? whole * groups : last - first;
     }
   };
-  const int64_t least_panels = operands.skips_zeros ? zero_skipping().most_panels : 2;
+  const int64_t least_panels =
+      operands.shortcut == Shortcut::skip_zeros ? zero_skipping().most_panels : 2;
   workers.for_ranges(tiles, cost / tiles, multiply_range, least_panels * groups);
 }
 
@@ -258,10 +274,13 @@ void grouped_gemm(const GemmIndexing& indexing, const PanelLayout& layout,
     const auto columns = [&](auto* all) {
       return all != nullptr ? all + group * layout.columns() : all;
     };
-    return GemmOperands{operands.a + group * inputs, operands.b + group * layout.count(),
-                        columns(operands.bias),      columns(operands.residual),
-                        columns(operands.c),         operands.activation,
-                        operands.skips_zeros};
+    return GemmOperands{operands.a + group * inputs,
+                        operands.b + group * layout.count(),
+                        columns(operands.bias),
+                        columns(operands.residual),
+                        columns(operands.c),
+                        operands.activation,
+                        operands.shortcut};
   };
   // Narrow groups share lines of the cache, so a block of rows goes through all of them.
   const int64_t rows = indexing.rows(),
@@ -285,19 +304,6 @@ void grouped_gemm(const GemmIndexing& indexing, const PanelLayout& layout,
 void gemm_rows(const GemmIndexing& indexing, const PanelLayout& layout,
                const GemmOperands& operands, int64_t first_row, int64_t end_row) {
   multiply(indexing, layout, operands, {first_row, end_row, 0, layout.panels()});
-}
-
-void plain_gemm(const GemmIndexing& indexing, int64_t columns, const PlainGemmOperands& operands,
-                Workers workers) {
-  const auto rows = operands.dtype == DType::float64
-                        ? &multiply_doubles
-                        : visit_dtype(operands.dtype, []<class T>(T) { return &plain_rows<T>; });
-  workers.for_ranges(
-      indexing.rows(), 4 * indexing.total_depth() * columns,
-      [&](int64_t begin, int64_t end, int /*part*/) {
-        rows(indexing, columns, operands, begin, end);
-      },
-      block_rows);
 }
 
 }  // namespace forerun::kernels

@@ -19,6 +19,13 @@ inline constexpr int64_t most_half_depth = 4608;
 // Deeper products are taken in stretches, so they cannot have a layout `of_whole_runs`.
 inline constexpr int64_t longest_sum = 576;
 
+// A way to fewer multiplies that a product may take, where it pays.
+enum class Shortcut : uint8_t {
+  none,
+  skip_zeros,  // A is likely to be largely zeros, and B is finite.
+  pairs,       // The sums need not be exact.
+};
+
 struct GemmOperands {
   const float* a = nullptr;
   const float* b = nullptr;         // Packed.
@@ -26,7 +33,7 @@ struct GemmOperands {
   const float* residual = nullptr;  // Laid out as C, which it may be. Or null.
   float* c = nullptr;
   Function activation;
-  bool skips_zeros = false;  // Whether A is likely to be largely zeros, and B is finite.
+  Shortcut shortcut = Shortcut::none;
 };
 
 void gemm(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOperands& operands,

@@ -35,6 +35,14 @@ struct PanelProduct {
 
   int64_t panel_stride = 0;  // For a kernel that takes several side by side.
 
+  // Narrows it to `count` columns from `first` on, in all but B.
+  void take_columns(int64_t first, int64_t count) {
+    columns = count;
+    c += first;
+    if (bias != nullptr) bias += first;
+    if (residual != nullptr) residual += first;
+  }
+
   // Makes this one of several products that add up to the whole.
   void take_stretch(bool is_first, bool is_last) {
     if (!is_first) {

@@ -77,7 +77,7 @@ class Convolution {
       const kernels::GemmOperands operands{frame.at<float>(x),    frame.at<float>(packed.buffer),
                                            frame.at<float>(bias), frame.at<float>(residual),
                                            frame.at<float>(y),    activation,
-                                           packed.skips_zeros};
+                                           packed.shortcut};
       for (const kernels::GemmIndexing& indexing : plan->phases)
         grouped_gemm(indexing, packed.layout, operands, groups, inputs, frame.workers);
     };

@@ -65,7 +65,7 @@ struct FloatLink {
     gemm_rows(indexing, weights.layout,
               {job.stage > 0 ? job.x.at<float>(job.first) - row * inputs : frame.at<float>(x),
                frame.at<float>(weights.buffer), frame.at<float>(bias), frame.at<float>(residual),
-               job.y.at<float>(job.first) - row * outputs, activation, weights.skips_zeros},
+               job.y.at<float>(job.first) - row * outputs, activation, weights.shortcut},
               row, row + (job.end - job.first) * width);
   }
 

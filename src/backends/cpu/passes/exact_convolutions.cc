@@ -1,8 +1,6 @@
 #include "backends/cpu/passes/exact_convolutions.h"
 
 #include <algorithm>
-#include <cmath>
-#include <cstring>
 
 #include "backends/cpu/integer/ops.h"
 #include "core/numbers.h"
@@ -85,27 +83,6 @@ std::vector<bool> find_counted_values(const Graph& graph) {
     }
   }
   return counted;
-}
-
-bool is_designed_filter(const Tensor& weights) {
-  constexpr size_t most_samples = 256, few = 8;
-  constexpr size_t prime = 7919;  // A stride that no layout has, so that all taps are met.
-  const size_t count = weights.byte_count() / sizeof(float);
-  std::vector<float> magnitudes;
-  bool has_negative = false, has_positive = false;
-  for (size_t sample = 0; sample < std::min(count, most_samples); ++sample) {
-    float weight = 0;
-    const size_t at = sample * prime % count;
-    std::memcpy(&weight, static_cast<const std::byte*>(weights.data()) + at * sizeof weight,
-                sizeof weight);
-    has_negative |= weight < 0;
-    has_positive |= weight > 0;
-    if (std::count(magnitudes.begin(), magnitudes.end(), std::abs(weight)) == 0) {
-      magnitudes.push_back(std::abs(weight));
-    }
-    if (has_negative && has_positive && magnitudes.size() > few) return false;
-  }
-  return true;
 }
 
 }  // namespace forerun::cpu

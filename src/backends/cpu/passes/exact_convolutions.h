@@ -16,9 +16,4 @@ std::vector<bool> find_exact_values(const Graph& graph);
 // speech synthesiser are. An error there shifts all that follows, so such layers stay in float32.
 std::vector<bool> find_counted_values(const Graph& graph);
 
-// Whether float32 weights, at any alignment, look like a filter that was written down and not
-// trained: all of one sign, as in a blur or a count, or of a few magnitudes, as in an edge
-// detector.
-bool is_designed_filter(const Tensor& weights);
-
 }  // namespace forerun::cpu

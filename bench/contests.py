@@ -12,12 +12,16 @@ from pathlib import Path
 
 import flatbuffers
 import numpy as np
+import onnxruntime
 from ai_edge_litert import schema_py_generated as tflite
 from operators import Node
+from quantization import quantize_in_onnxruntime
 from runtimes import Job, open_onnxruntime
 from timing import Contender, Failure, first_run, isolated
 from workloads import FILE_NAMES, Workload, arranged_for
 from zoo import Network
+
+import forerun
 
 # Against Keras in float32. Rounding to 8 or 16 bits adds up over a deep network.
 TOLERANCE = 1e-4
@@ -70,6 +74,26 @@ def network_contest(workload: Workload, options: argparse.Namespace) -> Contest:
     return Contest(folder.name, [contender(*entry) for entry in entries], workload.plain_calls)
 
 
+def quantize_network(folder: Path) -> None:
+    """As ONNX Runtime's quantiser does. The answer is that of the file's operators, unfused."""
+    feed = {forerun.load(folder / "model.onnx").inputs[0].name: np.load(folder / "data.npz")["x"]}
+    quantize_in_onnxruntime(folder / "model.onnx", folder / "int8.onnx", [feed])
+    settings = onnxruntime.SessionOptions()
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(folder / "int8.onnx", settings)
+    np.save(folder / "int8.npy", session.run(None, feed)[0])
+
+
+def int8_contest(name: str, folder: Path, peers: list[str]) -> Contest:
+    """The peers' answers are not held to the file's: without VNNI their sums saturate."""
+    if not (folder / "int8.npy").exists():
+        isolated(quantize_network, folder)
+    job = Job(folder / "int8.onnx", [np.load(folder / "data.npz")["x"]])
+    expected = [np.load(folder / "int8.npy")]
+    others = [Contender(peer, job, expected, np.inf) for peer in peers]
+    return Contest(name, [Contender("forerun", job, expected, ROUNDED_TOLERANCE), *others])
+
+
 def zoo_contest(network: Network, options: argparse.Namespace) -> Contest:
     """All open the same ONNX file, but ncnn, which has its converter's."""
     folder = options.cache / "zoo" / network.name
@@ -77,6 +101,8 @@ def zoo_contest(network: Network, options: argparse.Namespace) -> Contest:
         print(f"Building {folder}", file=sys.stderr)
         script = Path(__file__).with_name("zoo_export.py")
         subprocess.run([options.torch_python, script, network.name, folder], check=True)
+    if options.precision == "int8":
+        return int8_contest(network.name, folder, options.peers)
     data = np.load(folder / "data.npz")
     half = options.precision == "half"
     job = Job(folder / "model.onnx", [data["x"]], half=half)

@@ -55,7 +55,7 @@ def parse_options() -> argparse.Namespace:
     add("--batch", type=int, nargs="+", default=[1])
     add("--format", choices=list(FILE_NAMES), help="the file that Forerun opens")
     add("--device", default="cpu", help="where Forerun runs")
-    add("--precision", choices=["f32", "half"], default="f32", help="half is against bf16")
+    add("--precision", choices=["f32", "half", "int8"], default="f32", help="int8 is for --zoo")
     add("--isa", choices=["avx2"], help="hold Forerun and OpenVINO to it; the others cannot be")
     add("--peers", nargs="*", choices=PEERS, default=PEERS)
     add("--seconds", type=float, default=0.5, help="for each runtime in each row")
@@ -70,6 +70,8 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if not (options.cases or options.ops or options.zoo) and not chosen_workloads(options.rows):
         parser.error("no row has such a name")
+    if options.precision == "int8" and not options.zoo:
+        parser.error("--precision int8 needs --zoo")
     return options
 
 
@@ -146,6 +148,8 @@ def main() -> int:
     if options.precision == "half":
         figures.append("error")
         options.peers = ["openvino"]  # No other computes in bf16.
+    if options.precision == "int8":
+        options.peers = [peer for peer in options.peers if peer in ("onnxruntime", "openvino")]
     if options.ops:
         options.peers = ["onnxruntime"]
     has_tensorflow = any(w.format == "savedmodel" for w in chosen_workloads(options.rows))

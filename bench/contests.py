@@ -90,7 +90,7 @@ def int8_contest(name: str, folder: Path, peers: list[str]) -> Contest:
         isolated(quantize_network, folder)
     job = Job(folder / "int8.onnx", [np.load(folder / "data.npz")["x"]])
     expected = [np.load(folder / "int8.npy")]
-    others = [Contender(peer, job, expected, np.inf) for peer in peers]
+    others = filter(runs_rightly, (Contender(peer, job, expected, np.inf) for peer in peers))
     return Contest(name, [Contender("forerun", job, expected, ROUNDED_TOLERANCE), *others])
 
 

@@ -102,6 +102,30 @@ TEST(Integer, RareLargePairsOfWeightsDoNotSaturate) {
   EXPECT_EQ(doubles(got), convolve(dense(rows, depth, columns), x, weights));
 }
 
+TEST(Integer, RareLargePairsOfLevelsDoNotSaturate) {
+  Random random(19);
+  const op::Window halving{{2, 2}, {1, 1}, op::Window::same};
+  for (const ConvolutionProblem& p :
+       {dense(1, 72, 40), dense(301, 200, 72), dense(13, 1028, 300),
+        ConvolutionProblem{{2, 9, 11, 23}, {3, 3, 23, 37}, 1, halving}}) {
+    Numbers levels = doubles(random.tensor(p.x, DType::uint8, 0, 128));
+    for (size_t at = 1; at < levels.size(); ++at) {
+      if (!random.chance(0.01)) continue;
+      levels[at] = random.pick({129, 255});
+      levels[at - 1] = random.pick({128, 255});
+    }
+    const Tensor x = from_doubles(DType::uint8, p.x, levels);
+    Numbers w(p.weights.count());
+    for (double& weight : w) weight = random.pick({-128, -128, 127, 5});
+    const Tensor weights = from_doubles(DType::int8, p.weights, w);
+    const Tensor got = run_as("IntegerConv", {x}, [&](const Values& v) {
+      return apply(op::Conv{p.window}, {cast(v[0], DType::int32),
+                                        cast(v[0].builder().constant(weights), DType::int32)});
+    });
+    EXPECT_EQ(doubles(got), convolve(p, x, weights)) << to_string(p.weights);
+  }
+}
+
 TEST(Integer, HugeResultsSaturate) {
   Random random(3);
   const Grid in = Grid::any(random, 1), out = Grid::any(random, 1e-9);

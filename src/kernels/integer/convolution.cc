@@ -174,7 +174,13 @@ void IntegerConvolution::plan_parts(Workers workers) {
   block_pixels_ = weight_bytes <= l1_share ? std::max<int64_t>(l1_share / pixel_bytes, 96) : 256;
   block_pixels_ = std::min(block_pixels_, pixels_);
   if (!filter_.shifts.empty()) row_sum_bytes_ = round_up(4 * block_pixels_, cache_line);
-  part_bytes_ = row_sum_bytes_;
+  constexpr int64_t quads_for_each_large = 12;  // Beyond that, mending them takes too long.
+  if (filter_.takes_large_quads() && layer_->x_zero < PackedFilter::low_levels)
+    list_bytes_ = round_up(block_pixels_ * filter_.quads() / quads_for_each_large *
+                               int64_t{sizeof(LargeQuad)},
+                           cache_line) +
+                  4 * cache_line;
+  part_bytes_ = row_sum_bytes_ + list_bytes_;
   if (strip_) {
     const int64_t rows = std::min(divide_up(block_pixels_, strip_->x.output) + 1, strip_->y.output);
     strip_rows_ =
@@ -199,6 +205,13 @@ void IntegerConvolution::run_block(const IntegerOperands& memory, int part, int6
   const int64_t origin = image * pixels_;
   const Function& activation = layer_->activation;
   auto* const row_sums = reinterpret_cast<int32_t*>(memory.scratch + part * part_bytes_);
+  const std::span list(
+      reinterpret_cast<LargeQuad*>(memory.scratch + part * part_bytes_ + row_sum_bytes_),
+      list_bytes_ / sizeof(LargeQuad));
+  const bool is_listed =
+      !list.empty() && find_large_quads({x, &pixel_offsets_[block.begin - origin],
+                                         quad_offsets_.data(), block.end - block.begin},
+                                        filter_.quads(), filter_.quads_per_run, list);
   int64_t summed_channel = -1;
   for (const Panel& panel : panels_) {
     const Interval own = splits_columns_ ? share(panel.first_vector, panel.vectors, part) : block;
@@ -221,7 +234,11 @@ void IntegerConvolution::run_block(const IntegerOperands& memory, int part, int6
       rows.zeros = memory.x_zeros + index;
       rows.scales = memory.x_scales != nullptr ? memory.x_scales + index : nullptr;
     }
-    panel.kernel(panel.job, rows);
+    if (is_listed) {
+      rows.large = list.data();
+      rows.first_listed = begin - block.begin;
+    }
+    (is_listed ? panel_kernel(panel.vectors, true) : panel.kernel)(panel.job, rows);
     if (activation.kind != panel.job.clamp.kind) {
       activate(activation, static_cast<float*>(rows.y), rows.count, panel.job.columns,
                filter_.outputs);
@@ -230,8 +247,8 @@ void IntegerConvolution::run_block(const IntegerOperands& memory, int part, int6
 }
 
 void IntegerConvolution::run_pixels(const IntegerOperands& memory, Interval own, int part) const {
-  auto* const copy =
-      reinterpret_cast<uint8_t*>(memory.scratch + part * part_bytes_ + row_sum_bytes_);
+  auto* const copy = reinterpret_cast<uint8_t*>(memory.scratch + part * part_bytes_ +
+                                                row_sum_bytes_ + list_bytes_);
 
   for (int64_t at = own.begin, image = at < pixels_ ? 0 : at / pixels_; at < own.end; ++image) {
     const int64_t origin = image * pixels_, end = std::min(own.end, origin + pixels_);

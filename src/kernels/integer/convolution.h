@@ -95,7 +95,8 @@ class IntegerConvolution {
   int64_t vectors_ = 0;  // Of all panels.
   int64_t block_pixels_ = 0;
   int64_t strip_rows_ = 0;
-  size_t row_sum_bytes_ = 0;
+  // A part's memory holds the sums of a block's rows, their large quads, and a strip.
+  size_t row_sum_bytes_ = 0, list_bytes_ = 0;
   size_t part_bytes_ = 0;
 };
 

@@ -58,9 +58,11 @@ void for_each_panel(const PackedFilter& filter,
   }
 }
 
-void take_excess(PackedFilter& filter) {
-  // With more, widening all weights to 16 bits is the quicker.
-  const size_t most = std::min<size_t>(filter.byte_count() / 4 * 3 / 5, INT32_MAX);
+void take_excess(PackedFilter& filter, bool meets_low_levels) {
+  // With more, it is quicker to list the large levels, or else to widen all weights to 16 bits.
+  const bool repays_list = meets_low_levels && filter.takes_large_quads() && filter.outputs >= 128;
+  const size_t percent = repays_list ? 3 : 60;
+  const size_t most = std::min<size_t>(filter.byte_count() / 4 * percent / 100, INT32_MAX);
   std::vector<int32_t> records, starts{0};
   for_each_panel(filter, [&](int64_t /*group*/, PanelLayout::Panel panel, std::byte* weights) {
     for (int v = 0; v < vectors_of(panel) && records.size() <= most; ++v) {
@@ -87,7 +89,7 @@ bool ByteFilter::is_symmetric() const {
 }
 
 PackedFilter::PackedFilter(const ByteFilter& filter, int64_t groups, bool joins_taps,
-                           TakeMemory take)
+                           TakeMemory take, bool meets_low_levels)
     : outputs(filter.outputs()),
       depth(filter.depth()),
       groups(groups),
@@ -110,7 +112,7 @@ PackedFilter::PackedFilter(const ByteFilter& filter, int64_t groups, bool joins_
   for_each_panel(*this, [&](int64_t group, PanelLayout::Panel panel, std::byte* weights) {
     sum_panel(weights, vectors_of(panel), quads(), &sums[group * layout.columns() + panel.first]);
   });
-  if (integer_features().pairs) take_excess(*this);
+  if (integer_features().pairs) take_excess(*this, meets_low_levels);
   if (symmetric) return;
 
   pack_quads(*this, of_ones, std::vector<uint8_t>(depth, 1).data(), 0, bytes.get() + byte_count());
@@ -119,6 +121,11 @@ PackedFilter::PackedFilter(const ByteFilter& filter, int64_t groups, bool joins_
     shifts[output] = 128 - filter.zeros[output];
     sums[output] += static_cast<int32_t>(shifts[output] * depth);
   }
+}
+
+bool PackedFilter::takes_large_quads() const {
+  return integer_features().pairs && !fits_pairs() && groups == 1 &&
+         quads_per_run >= integer_features().lanes();
 }
 
 ExcessWeights PackedFilter::excess_of(int64_t group, PanelLayout::Panel panel) const {

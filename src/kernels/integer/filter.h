@@ -40,7 +40,11 @@ int vectors_of(PanelLayout::Panel panel);
 // run is filled up with zero weights to whole quads, which are the four bytes of one dot product.
 // The groups follow one another, each as one packed matrix.
 struct PackedFilter {
-  PackedFilter(const ByteFilter& filter, int64_t groups, bool joins_taps, TakeMemory take);
+  // With the zero of x below this, few of its quads are large.
+  static constexpr int low_levels = 64;
+
+  PackedFilter(const ByteFilter& filter, int64_t groups, bool joins_taps, TakeMemory take,
+               bool meets_low_levels = false);
 
   int64_t quads() const { return layout.depth(); }
   size_t byte_count() const { return 4 * groups * layout.count(); }
@@ -51,6 +55,8 @@ struct PackedFilter {
 
   // Whether the excess has been taken out of the panels, so that bytes can be multiplied in pairs.
   bool fits_pairs() const { return !excess_starts.empty(); }
+  // Whether they can be with the help of a list of `LargeQuad`.
+  bool takes_large_quads() const;
   ExcessWeights excess_of(int64_t group, PanelLayout::Panel panel) const;
   // A panel of the first group with its excess put back.
   std::vector<std::byte> whole_panel(PanelLayout::Panel panel) const;

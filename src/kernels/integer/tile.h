@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "core/function.h"
@@ -28,6 +29,12 @@ struct ResidualSum {
 struct ExcessWeights {
   const int32_t* records;  // Each is the number of a quad, and then a vector of weights.
   const int32_t* starts;   // Where those of each vector of the panel start, and where the last end.
+};
+
+// Nor can it happen while two levels sum to at most 256, as nearly all do after a ReLU. The weights
+// then stay whole, and what the rare other quads lose is made up afterwards.
+struct LargeQuad {
+  int32_t row, quad;
 };
 
 // What holds for a panel in every run. Pointers to values by column are to the panel's first.
@@ -72,10 +79,19 @@ struct PanelRows {
   const int32_t* row_sums;
   const uint8_t* zeros;
   const float* scales;
+  // Null, or a list in the order of the rows, which ends in one past them all. Row 0 here is its
+  // `first_listed`.
+  const LargeQuad* large;
+  int64_t first_listed;
 };
 
+// Lists those of rows that are runs of `run_quads` adjacent quads, each at least a vector long.
+// Gives false if they do not fit.
+bool find_large_quads(const PanelRows& rows, int64_t quads, int64_t run_quads,
+                      std::span<LargeQuad> list);
+
 using PanelKernel = void (*)(const PanelJob&, const PanelRows&);
-PanelKernel panel_kernel(int vectors, bool fits_pairs);
+PanelKernel panel_kernel(int vectors, bool in_pairs);
 
 // Makes results of `count` rows from `first` on, whose whole sums lie in aligned memory.
 using PanelFinisher = void (*)(const PanelJob&, const PanelRows&, int64_t first, int64_t count,

@@ -96,14 +96,16 @@ Value whole_depthwise(const Site& site) {
 
 }  // namespace
 
-std::shared_ptr<const kernels::PackedFilter> ProductBuilder::packed(const Op& op, Value weights) {
+std::shared_ptr<const kernels::PackedFilter> ProductBuilder::packed(const Op& op, Value weights,
+                                                                    bool meets_low_levels) {
   const auto* conv = op.as<op::Conv>();
   const bool flag = conv ? joins_taps(*conv) : op.as<op::MatMul>()->transpose_b;
   const auto [entry, is_new] = filters_.try_emplace({weights.id(), conv ? conv->groups : 0, flag});
   if (!is_new) return entry->second;
   if (const std::optional<kernels::ByteFilter> filter = as_filter(op, weights)) {
     entry->second = std::make_shared<const kernels::PackedFilter>(
-        *filter, conv ? conv->groups : 1, flag, [&](size_t bytes) { return memory_.take(bytes); });
+        *filter, conv ? conv->groups : 1, flag, [&](size_t bytes) { return memory_.take(bytes); },
+        meets_low_levels);
   }
   return entry->second;
 }
@@ -141,7 +143,9 @@ Value ProductBuilder::product(const Site& site) {
   } else if (!turns) {
     x = run_time_factor(site[0]);
   }
-  const auto filter = x ? packed(op, weights) : nullptr;
+  const auto filter =
+      x ? packed(op, weights, x->levels && x->levels->zero < kernels::PackedFilter::low_levels)
+        : nullptr;
   // Sums in int32 wrap by definition. Those that stand for real numbers must not.
   if (filter == nullptr || (dtype != DType::int32 && may_wrap(*filter))) return {};
 

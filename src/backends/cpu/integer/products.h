@@ -33,7 +33,8 @@ class ProductBuilder {
   std::shared_ptr<const kernels::ByteMatrices> byte_matrices(Value weights, int64_t columns);
   // `weights` themselves where they cannot be bytes.
   Value byte_weights(const op::Recurrent& op, size_t operand, Value weights);
-  std::shared_ptr<const kernels::PackedFilter> packed(const Op& op, Value weights);
+  std::shared_ptr<const kernels::PackedFilter> packed(const Op& op, Value weights,
+                                                      bool meets_low_levels);
   Values fitted(Value x, bool by_row);
 
   WeightMemory& memory_;

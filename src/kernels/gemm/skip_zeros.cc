@@ -148,8 +148,8 @@ HWY_AFTER_NAMESPACE();
 namespace forerun::kernels {
 
 bool ZeroSkipping::pays(float density, int64_t panels) {
-  const auto vectors =
-      static_cast<double>(panels * panel_kernels().most_columns / panel_kernels().lanes);
+  const int64_t vectors_each = panel_kernels().most_columns / panel_kernels().lanes;
+  const auto vectors = static_cast<double>(panels * vectors_each);
   const double term =
       std::max(cycles::multiply_add_latency, cycles::loading_multiply_add * (vectors + 2));
   return density * term + cycles::skipping_block * (vectors + 2) < cycles::multiply_add * vectors;

@@ -17,7 +17,7 @@ constexpr int registers = has_masks || HWY_ARCH_ARM ? 32 : 16;
 // As many rows as the registers hold sums for, and the general registers pointers to.
 template <class Dot>
 constexpr int tallest_tile(int vectors) {
-  constexpr int factor = sizeof(typename Dot::Factor) / sizeof(Words);
+  constexpr int factor = std::is_same_v<Dot, WideningDot> ? 2 : 1;  // The registers of a factor.
   constexpr int spare = std::is_same_v<Dot, NativeDot> ? 0 : 2;
   return std::min(8, (registers - factor * (vectors + 1) - spare) / vectors);
 }

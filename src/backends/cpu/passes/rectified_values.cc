@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/integer/ops.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/products.h"

@@ -50,7 +50,7 @@ def give_statistics(model: nn.Module, x: Tensor) -> None:
     for norm in model.modules():
         if isinstance(norm, nn.BatchNorm2d) and norm.running_var is not None:
             nn.init.uniform_(norm.weight, 0.2, 0.6)
-            # A ReLU then leaves about half zeros, as it does in trained networks.
+            # A ReLU then leaves nearly as many zeros as it does in trained networks.
             nn.init.uniform_(norm.bias, -0.2, 0.2)
             norm.register_forward_pre_hook(fit_statistics)
     model(x)

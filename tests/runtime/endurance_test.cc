@@ -15,11 +15,24 @@ namespace {
 
 constexpr std::array paths = {"examples/digits/digits.h5", "examples/digits/digits.tflite"};
 
+// The process's own clock counts a thread that is running elsewhere up to a tick late.
+double cpu_ms_of_threads() {
+  double total = 0;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    // Linux numbers a thread's clock so; pthread_getcpuclockid needs a handle that we lack.
+    const clockid_t id = ~std::stoi(task.path().filename().string()) * 8 + 6;
+    timespec spent{};
+    EXPECT_EQ(clock_gettime(id, &spent), 0);
+    total += 1e3 * static_cast<double>(spent.tv_sec) + 1e-6 * static_cast<double>(spent.tv_nsec);
+  }
+  return total;
+}
+
 // Of all the process's threads.
 double cpu_ms(const std::function<void()>& action) {
-  const std::clock_t start = std::clock();
+  const double start = cpu_ms_of_threads();
   action();
-  return 1e3 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+  return cpu_ms_of_threads() - start;
 }
 
 size_t count_entries(const char* folder) {

@@ -15,6 +15,7 @@
 #include "kernels/conv/small_groups.h"
 #include "kernels/conv/winograd.h"
 #include "kernels/gemm/designed_weights.h"
+#include "kernels/gemm/paired.h"
 #include "kernels/gemm/panel.h"
 #include "kernels/gemm/skip_zeros.h"
 #include "platform/file_pages.h"
@@ -170,15 +171,47 @@ void pack_forms(const Site& site, const Origin& origin, WinogradMethod method,
   FilePages::release(stored);
 }
 
-kernels::Shortcut shortcut_for(const PackedWeights& weights, bool follows_relu) {
-  using enum kernels::Shortcut;
-  const auto* const packed = reinterpret_cast<const float*>(weights.forms->panels.get());
-  if (packed == nullptr || weights.matrices.half) return none;
-  if (!follows_relu) return weights.forms->is_exact ? none : pairs;
-  return kernels::zero_skipping().are_finite(
-             {packed, weights.matrices.packed_bytes() / sizeof(float)})
-             ? skip_zeros
-             : none;
+// The rows of a product, or many where the file leaves that open.
+int64_t usual_rows(Value x) {
+  const int64_t rows = x.has_rank() ? x.shape().count(0, x.rank() - 1) : Shape::free;
+  return rows == Shape::free ? kernels::block_rows : rows;
+}
+
+// As far as shapes tell.
+bool may_pair(const Site& site, const Matrices& matrices) {
+  return !matrices.half && site.op<op::Recurrent>() == nullptr && matrices.outer == 1 &&
+         kernels::pairing_pays(usual_rows(site[0]), matrices.depth, matrices.columns) &&
+         usual_method(site) == WinogradMethod();
+}
+
+// Skipping zeros can beat pairs only with several of the widest panels.
+bool may_skip_zeros(const Site& site, const Matrices& matrices) {
+  return !matrices.half && (matrices.columns >= 2 * kernels::panel_kernels().most_columns ||
+                            !may_pair(site, matrices));
+}
+
+// Keeps those of the shortcuts that the weights allow, and readies the weights for them.
+void prepare_shortcuts(const PackedWeights& weights, kernels::Shortcuts wanted,
+                       WeightMemory& memory, Workers workers) {
+  const Matrices& matrices = weights.matrices;
+  const kernels::PanelLayout layout = matrices.layout();
+  PackedWeights::Forms& forms = *weights.forms;
+  auto* const packed = reinterpret_cast<float*>(forms.panels.get());
+  if (packed == nullptr) return;
+  forms.shortcuts.skips_zeros =
+      wanted.skips_zeros &&
+      kernels::zero_skipping().are_finite({packed, matrices.packed_bytes() / sizeof(float)});
+  if (!wanted.pairs || forms.is_exact || layout.needs_whole_runs() ||
+      kernels::size_for_pairing(packed, matrices.depth, layout.panel(0).width) == 0)
+    return;
+  forms.scales = memory.take(matrices.inner * matrices.columns * sizeof(float));
+  auto* const scales = reinterpret_cast<float*>(forms.scales.get());
+  for (int64_t group = 0; group < matrices.inner; ++group) {
+    kernels::balance_columns(layout, packed + group * layout.count(),
+                             scales + group * matrices.columns, workers);
+  }
+  forms.shortcuts.pairs = true;
+  forms.shortcuts.scales = scales;
 }
 
 }  // namespace
@@ -250,8 +283,12 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
   const std::vector<bool> counted_values = find_counted_values(graph);
   const std::vector<bool> rectified_values = find_rectified_values(graph);
   std::multimap<std::tuple<ValueId, WinogradMethod, bool>, std::pair<Matrices, Value>> done;
-  const auto packed = [&](const Site& site, Value weights, const Matrices& matrices) {
+  const auto packed = [&](const Site& site, Value weights, Matrices matrices) {
     const bool is_exact = exact_values[site.node.outputs[0]];
+    const kernels::Shortcuts wanted{
+        rectified_values[site.node.inputs[0]] && may_skip_zeros(site, matrices),
+        !is_exact && may_pair(site, matrices)};
+    matrices.narrow = wanted.pairs && !wanted.skips_zeros;
     const WinogradMethod method = matrices.half ? WinogradMethod() : settled_method(site);
     const std::tuple key(weights.id(), method, is_exact);
     for (auto [entry, end] = done.equal_range(key); entry != end; ++entry) {
@@ -260,7 +297,7 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
     const PackedWeights op{weights.type(), matrices, std::make_shared<PackedWeights::Forms>()};
     op.forms->is_exact = is_exact;
     pack_forms(site, Origin(weights, matrices), method, *op.forms, memory, workers);
-    op.forms->shortcut = shortcut_for(op, rectified_values[site.node.inputs[0]]);
+    prepare_shortcuts(op, wanted, memory, workers);
     return done.emplace(key, std::pair(matrices, site.builder.add(op, {})[0]))->second.second;
   };
   return rewrite(graph, evaluate, [&](const Site& site) -> Values {
@@ -282,7 +319,8 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
 PackedOperand packed_operand(const Op& op, size_t operand, Lowering& node) {
   if (!node.has_input(operand)) return {};
   if (const auto* packed = node.producer<PackedWeights>(operand)) {
-    return {node.keep(packed->forms->panels), packed->matrices.layout(), packed->forms->shortcut};
+    if (packed->forms->scales) node.keep(packed->forms->scales);
+    return {node.keep(packed->forms->panels), packed->matrices.layout(), packed->forms->shortcuts};
   }
   const Matrices matrices = *Matrices::of(op, operand, node.input_shape(operand));
   const Buffer from = node.input(operand), to = node.scratch(matrices.packed_bytes());

@@ -40,12 +40,14 @@ struct Matrices {
   int64_t run = 0;  // As `PanelLayout` takes it.
   bool whole_runs = false;
   bool half = false;
+  bool narrow = false;  // Whether the panels are those `of_pairs`.
 
   // Those that `op` multiplies by, if its operand of this index and shape holds any.
   static std::optional<Matrices> of(const Op& op, size_t operand, const Shape& shape);
 
   kernels::PanelLayout layout() const {
     return half         ? kernels::PanelLayout::of_halves(depth, columns, run > 0)
+           : narrow     ? kernels::PanelLayout::of_pairs(depth, columns)
            : whole_runs ? kernels::PanelLayout::of_whole_runs(depth, columns, run)
                         : kernels::PanelLayout(depth, columns, run);
   }
@@ -68,7 +70,9 @@ struct PackedWeights {
     // Others are derived by the first plan that wants them.
     std::map<kernels::WinogradMethod, std::shared_ptr<std::byte>> winograd;
     bool is_exact = false;  // Whether the layer must take neither of Winograd's methods.
-    kernels::Shortcut shortcut = kernels::Shortcut::none;
+    // With `scales`, the panels are balanced for pairs, and no other form can be derived.
+    kernels::Shortcuts shortcuts;
+    std::shared_ptr<std::byte> scales;
   };
 
   Type type;
@@ -83,7 +87,7 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
 struct PackedOperand {
   Buffer buffer;
   kernels::PanelLayout layout;  // Of each matrix.
-  kernels::Shortcut shortcut = kernels::Shortcut::none;
+  kernels::Shortcuts shortcuts;
 };
 
 // The packed form of an operand: from load time, or else from a step that this adds.

@@ -64,17 +64,24 @@ void multiply_widened(const CompressedProduct& p, PanelRange range) {
   static constexpr Segment one_run;
   const PanelProduct whole{p.a, a_rows, c_rows, {&one_run, 1}, layout.depth, nullptr,
                            0,   1,      p.bias, p.residual,    p.c};
-  if (!pairing_pays(p.rows, layout.depth, layout.columns))
-    return multiply_stretches(p.matrix, whole, range);
-  const auto read = [&](int64_t panel, int64_t first, int64_t count, float* room) {
-    return widen(p.matrix, panel, std::min(width, layout.columns - panel * width), first, count,
-                 room);
+  const auto panel_at = [&](int64_t index) {
+    const int64_t columns = std::min(width, layout.columns - index * width);
+    return PanelLayout::Panel{index * width, columns, round_up(columns, width / 2)};
   };
+  const auto read = [&](int64_t index, int64_t first, int64_t count, float* room) {
+    return widen(p.matrix, index, panel_at(index).columns, first, count, room);
+  };
+  constexpr int64_t sampled = 64;
+  alignas(64) float sample[sampled * widest];
+  const float size = layout.depth >= sampled && pairing_pays(p.rows, layout.depth, layout.columns)
+                         ? size_for_pairing(read(0, 0, sampled, sample), sampled, width)
+                         : 0;
+  if (size == 0) return multiply_stretches(p.matrix, whole, range);
   const auto locate = [&, offsets = CompressedOffsets(layout)](int64_t panel,
                                                                int64_t /*first*/) -> const void* {
     return p.matrix.data + offsets.line(panel, 0);
   };
-  multiply_paired(whole, rows, {layout.columns, read, locate}, range.first_panel, range.end_panel,
+  multiply_paired(whole, rows, {size, panel_at, read, locate}, range.first_panel, range.end_panel,
                   [](int64_t) {});
 }
 

@@ -71,7 +71,7 @@ void multiply_panels(decltype(PanelKernels::multiply) kernel, PanelProduct& prod
                      bool comes_back, bool is_cached, Activator& activator) {
   const ZeroSkipping& skipping = zero_skipping();
   const int64_t abreast_end =
-      in.shortcut == Shortcut::skip_zeros ? end_of_abreast(product, rows, layout, part) : 0;
+      in.shortcuts.skips_zeros ? end_of_abreast(product, rows, layout, part) : 0;
   const float density = abreast_end > 0 ? skipping.density(product, rows) : 1;
   for (int64_t index = part.first_panel; index < part.end_panel;) {
     const int64_t left = abreast_end - index;
@@ -95,22 +95,46 @@ void multiply_panels(decltype(PanelKernels::multiply) kernel, PanelProduct& prod
 }
 
 bool takes_pairs(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOperands& in) {
-  return in.shortcut == Shortcut::pairs && !indexing.segments.empty() &&
-         pairing_pays(indexing.rows(), indexing.depth, layout.columns());
+  // Segments are joined unless taps are left out between them.
+  const int64_t depth = indexing.total_depth() == layout.depth() ? layout.depth() : indexing.depth;
+  return in.shortcuts.pairs && !indexing.segments.empty() &&
+         pairing_pays(indexing.rows(), depth, layout.columns());
+}
+
+// Pairs round differently, so all rows take them or none, however threads divide the rows.
+GemmOperands settle_shortcuts(const GemmIndexing& indexing, const PanelLayout& layout,
+                              GemmOperands in) {
+  if (!in.shortcuts.depend_on_data() || !takes_pairs(indexing, layout, in)) return in;
+  constexpr int64_t samples = 16;
+  int64_t a_rows[samples], c_row = 0;
+  for (int64_t i = 0; i < samples; ++i)
+    indexing.locate(indexing.rows() * (2 * i + 1) / (2 * samples), 1, a_rows + i, &c_row);
+  const PanelProduct sample{in.a, a_rows, nullptr, indexing.segments, indexing.depth};
+  const int64_t abreast =
+      std::min(zero_skipping().most_panels,
+               end_of_abreast(sample, samples, layout, {0, 0, 0, layout.panels()}));
+  in.shortcuts.skips_zeros =
+      abreast > 0 &&
+      ZeroSkipping::pays(zero_skipping().density(sample, samples), abreast,
+                         paired_cycles(indexing.rows(), indexing.total_depth(), layout.columns()));
+  in.shortcuts.pairs = !in.shortcuts.skips_zeros;
+  return in;
 }
 
 void multiply_in_pairs(PanelProduct& product, int64_t rows, const PanelLayout& layout,
                        const GemmOperands& in, Rectangle part, Activator& activator) {
   const auto locate = [&](int64_t index, int64_t row) {
-    const int64_t width = index < layout.panels() ? layout.panel(index).width : 0;
-    return in.b + index * layout.widest() * layout.depth() + row * width;
+    if (index == layout.panels()) return in.b + layout.count();
+    const PanelLayout::Panel panel = layout.panel(index);
+    return in.b + panel.first * layout.depth() + row * panel.width;
   };
   const auto read = [&](int64_t index, int64_t row, int64_t /*count*/, float* /*room*/) {
     return locate(index, row);
   };
+  const auto panel = [&](int64_t index) { return layout.panel(index); };
   aim_at(layout.panel(0), in, product);
-  multiply_paired(product, rows, {layout.columns(), read, locate}, part.first_panel, part.end_panel,
-                  [&](int64_t index) { activator(layout.panel(index)); });
+  multiply_paired(product, rows, {balanced_size, panel, read, locate}, part.first_panel,
+                  part.end_panel, [&](int64_t index) { activator(layout.panel(index)); });
 }
 
 // Takes blocks of rows through the panels. `prepare` may put another form of A into the product.
@@ -198,6 +222,7 @@ void aim_at(PanelLayout::Panel panel, const GemmOperands& operands, PanelProduct
   product.fold = panel.fold;
   product.bias = operands.bias;
   product.residual = operands.residual;
+  product.scales = operands.shortcuts.scales;
   product.c = operands.c;
   product.take_columns(panel.first, panel.columns);
   if (operands.activation.kind == Function::clamp) {
@@ -228,8 +253,9 @@ void multiply_in_stretches(decltype(PanelKernels::multiply) kernel, const PanelP
   }
 }
 
-void gemm(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOperands& operands,
+void gemm(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOperands& given,
           Workers workers) {
+  const GemmOperands operands = settle_shortcuts(indexing, layout, given);
   const int64_t rows = indexing.rows(), panels = layout.panels();
   const int64_t cost = gemm_cost(rows, indexing.total_depth(), layout.columns());
   const int64_t tiles = std::max<int64_t>(rows / tile_rows, 1) * std::max<int64_t>(panels, 1);
@@ -263,8 +289,7 @@ void gemm(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOpe
       at += whole > 0 ? whole * groups : last - first;
     }
   };
-  const int64_t least_panels =
-      operands.shortcut == Shortcut::skip_zeros ? zero_skipping().most_panels : 2;
+  const int64_t least_panels = operands.shortcuts.skips_zeros ? zero_skipping().most_panels : 2;
   workers.for_ranges(tiles, cost / tiles, multiply_range, least_panels * groups);
 }
 
@@ -280,12 +305,14 @@ void grouped_gemm(const GemmIndexing& indexing, const PanelLayout& layout,
                         columns(operands.residual),
                         columns(operands.c),
                         operands.activation,
-                        operands.shortcut};
+                        {operands.shortcuts.skips_zeros, operands.shortcuts.pairs,
+                         columns(operands.shortcuts.scales)}};
   };
   // Narrow groups share lines of the cache, so a block of rows goes through all of them.
   const int64_t rows = indexing.rows(),
                 blocks = divide_up(rows, 2 * row_group * (layout.panels() == 1 ? 1 : 4));
-  if (groups == 1 || blocks * groups < 4 * int64_t{workers.count()}) {
+  if (groups == 1 || operands.shortcuts.depend_on_data() ||
+      blocks * groups < 4 * int64_t{workers.count()}) {
     for (int64_t group = 0; group < groups; ++group)
       gemm(indexing, layout, of_group(group), workers);
     return;

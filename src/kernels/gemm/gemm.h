@@ -19,11 +19,15 @@ inline constexpr int64_t most_half_depth = 4608;
 // Deeper products are taken in stretches, so they cannot have a layout `of_whole_runs`.
 inline constexpr int64_t longest_sum = 576;
 
-// A way to fewer multiplies that a product may take, where it pays.
-enum class Shortcut : uint8_t {
-  none,
-  skip_zeros,  // A is likely to be largely zeros, and B is finite.
-  pairs,       // The sums need not be exact.
+// The ways to fewer multiplies that a product may take, where they pay.
+struct Shortcuts {
+  bool skips_zeros = false;  // A is likely to be largely zeros, and B is finite.
+  bool pairs = false;        // The sums need not be exact, and B has `scales`.
+  // Null, or what `balance_columns` wrote for each matrix in turn.
+  const float* scales = nullptr;
+
+  // Whether a sample of all the rows decides between the two, which `gemm_rows` cannot take.
+  bool depend_on_data() const { return skips_zeros && pairs; }
 };
 
 struct GemmOperands {
@@ -33,7 +37,7 @@ struct GemmOperands {
   const float* residual = nullptr;  // Laid out as C, which it may be. Or null.
   float* c = nullptr;
   Function activation;
-  Shortcut shortcut = Shortcut::none;
+  Shortcuts shortcuts;
 };
 
 void gemm(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOperands& operands,

@@ -1,264 +1,211 @@
-// For AVX2 alone, as the tile gains only while it fits the L1 cache and its steps are in this
-// order.
+// For AVX2 and AVX-512, whose tiles gain only while their steps are in this order.
 #include "kernels/gemm/paired.h"
 
-#include <algorithm>
-#include <cmath>
+#include <array>
+#include <utility>
 
 #include "core/sizes.h"
+#include "kernels/cost.h"
 #include "kernels/gemm/designed_weights.h"
 #include "platform/processor.h"
 
 #define HWY_TARGET_INCLUDE "kernels/gemm/paired.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/simd-inl.h"
+#include "kernels/gemm/paired_operands-inl.h"
 
-#if HWY_TARGET == HWY_AVX2
 HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE::paired {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
 namespace {
 
-// A chunk of the depth is four vectors. The first two pair up lane by lane, and the others, like
-// what is left after the last whole chunk, are plain terms.
-constexpr int64_t chunk = 4 * lanes, width = 2 * lanes, longest_stretch = 256;
-constexpr int tile_rows = 4;
-
-HWY_INLINE float total(Vector sums) { return hn::GetLane(hn::SumOfLanes(floats, sums)); }
-
-// Sums over the pairs in each lane. The error grows with a0 a1 and with b0 b1, and is least where
-// those are alike. So the size of some numbers is the root of the usual product of a pair.
-class PairSums {
- public:
-  HWY_INLINE explicit PairSums(float least = 0)
-      : correction(splat(0)), energy(splat(0)), least_(splat(least)), sizeable_(hn::Zero(counts)) {}
-
-  HWY_INLINE void add(Vector x0, Vector x1) {
-    const Vector product = x0 * x1;
-    correction -= product;
-    energy = hn::MulAdd(product, product, energy);
-    for (const Vector x : {x0, x1}) {
-      const auto magnitude = hn::BitCast(counts, hn::Abs(x));
-      sizeable_ -= hn::VecFromMask(counts, magnitude > hn::BitCast(counts, least_));
-    }
-  }
-
-  // How many of the numbers are larger than `least`.
-  HWY_INLINE Vector sizeable() const { return hn::ConvertTo(floats, sizeable_); }
-
-  static float size(float energy, int64_t pairs) {
-    return std::sqrt(std::sqrt(energy / static_cast<float>(pairs)));
-  }
-
-  Vector correction, energy;
-
- private:
-  static constexpr hn::RebindToSigned<Floats> counts{};
-  Vector least_;
-  hn::Vec<decltype(counts)> sizeable_;
-};
-
-HWY_INLINE void sum_columns(const float* b, int64_t depth, PairSums (&sums)[2]) {
-  for (int64_t chunks = depth / chunk; chunks > 0; --chunks, b += 3 * lanes * width) {
-    for (const float* const end = b + lanes * width; b < end; b += width) {
-      sums[0].add(load(b), load(b + lanes * width));
-      sums[1].add(load(b + lanes), load(b + lanes * width + lanes));
-    }
-  }
-}
-
-// That of the median column, or 0 where the weights are not to be paired.
-float size_of_weights(const float* b, int64_t depth) {
-  const std::span weights(b, depth * width);
-  const auto is_whole = [](float weight) { return weight == std::floor(weight); };
-  if (looks_designed(std::as_bytes(weights)) || std::ranges::all_of(weights, is_whole)) return 0;
-  PairSums sums[2] = {PairSums(), PairSums()};
-  sum_columns(b, depth, sums);
-  float energies[width];
-  for (int v = 0; v < 2; ++v)
-    store(hn::IfThenZeroElse(hn::IsNaN(sums[v].energy), sums[v].energy), energies + v * lanes);
-  std::nth_element(energies, energies + lanes, energies + width);
-  const float size = PairSums::size(energies[lanes], depth / chunk * lanes);
-  return size > 1e-6F && size < 1e6F ? size : 0;
-}
-
-// Whether each column is within some four times of that size. Writes their sums of -b0 b1.
-HWY_INLINE bool survey_columns(const float* b, int64_t depth, float size, float* corrections) {
-  const int64_t whole_chunks = depth / chunk;
-  const auto pairs = static_cast<float>(whole_chunks * lanes);
-  const float most = 16 * size * size;
-  PairSums sums[2] = {PairSums(size / 4), PairSums(size / 4)};
-  sum_columns(b, depth, sums);
-  bool fits = true;
-#pragma GCC unroll 2
-  for (int v = 0; v < 2; ++v) {
-    store(sums[v].correction, corrections + v * lanes);
-    fits = fits &&
-           hn::AllTrue(floats,
-                       hn::And(sums[v].energy<splat(most * most * pairs), sums[v].sizeable()> splat(
-                           pairs / 2)));
-  }
-  return fits;
-}
-
-// One stretch of the rows that can pair, scaled, as [tiles][chunks][rows of a tile][chunk].
-struct ScaledRows {
-  HWY_INLINE float* start(int64_t slot) {
-    return data + slot / tile_rows * tile_rows * length + slot % tile_rows * chunk;
-  }
-
-  HWY_INLINE bool add(const float* x, int64_t depth, float size, const float* upcoming) {
-    const int64_t whole = depth / chunk * chunk, pairs = whole / 4;
-    PairSums raw;
-    for (int64_t k = 0; k < whole; k += chunk) {
-      for (const int64_t line : {0, 16}) __builtin_prefetch(upcoming + k + line);
-      raw.add(load(x + k), load(x + k + lanes));
-    }
-    const float scale = PairSums::size(total(raw.energy), pairs) / size;
-    if (!(scale > 1e-6F && scale < 1e9F)) return false;
-
-    const Vector gain = splat(1 / scale);
-    PairSums sums(size / 2);
-    Vector squares = splat(0);
-    float* to = start(count);
-    for (int64_t k = 0; k < whole; k += chunk, to += tile_rows * chunk) {
-      Vector scaled[4];
-#pragma GCC unroll 4
-      for (int v = 0; v < 4; ++v) store(scaled[v] = load(x + k + v * lanes) * gain, to + v * lanes);
-      sums.add(scaled[0], scaled[1]);
-      squares += hn::MulAdd(scaled[2], scaled[2], scaled[3] * scaled[3]);
-    }
-    for (int64_t k = whole; k < depth; k += lanes, to += lanes) {
-      const Vector scaled = load_some(x + k, std::min(lanes, depth - k)) * gain;
-      store(scaled, to);
-      squares = hn::MulAdd(scaled, scaled, squares);
-    }
-    corrections[count] = total(sums.correction);
-    scales[count] = scale;
-    // An eighth must be of about that size, and none so large that scaling could make it overflow.
-    return 4 * total(sums.sizeable()) >= static_cast<float>(pairs) &&
-           hn::AllTrue(floats, squares < splat(1e30F));
-  }
-
-  void pack(const PanelProduct& p, int64_t rows, float size) {
-    length = round_up(p.depth, chunk);
-    count = others = 0;
-    for (int64_t row = 0; row < rows; ++row) {
-      if (size > 0 &&
-          add(p.a + p.a_rows[row], p.depth, size, p.a + p.a_rows[std::min(row + 2, rows - 1)])) {
-        results[count++] = p.c_rows[row];
-      } else {
-        other_a[others] = p.a_rows[row];
-        other_c[others++] = p.c_rows[row];
-      }
-    }
-    // The last tile repeats its last row.
-    for (; count % tile_rows != 0; ++count) {
-      for (int64_t at = 0; at < length * tile_rows; at += chunk * tile_rows)
-        std::copy_n(start(count - 1) + at, chunk, start(count) + at);
-      corrections[count] = corrections[count - 1];
-      scales[count] = scales[count - 1];
-      results[count] = results[count - 1];
-    }
-  }
-
-  HWY_ALIGN float data[block_rows * longest_stretch];
-  float corrections[block_rows], scales[block_rows];
-  int64_t results[block_rows], other_a[block_rows], other_c[block_rows];
-  int64_t length, count, others;
-};
-
-using Sums = Vector[tile_rows][2];
+constexpr bool has_many_registers = HWY_TARGET <= HWY_AVX3;
 
 // These two hold the compiler to the order of the source, and each sum to its register.
 HWY_INLINE Vector pinned(Vector x) {
-  asm volatile("" : "+x"(x.raw));
+  asm volatile("" : "+v"(x.raw));
   return x;
 }
 HWY_INLINE void accumulate(Vector a, Vector b, Vector& sum) {
-  asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+  auto raw = sum.raw;  // GCC would keep an array in memory whose element this named.
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+  sum.raw = raw;
 }
 
-HWY_INLINE void add_term(const float* a, const float* b, Sums& sums) {
-  const Vector low = pinned(load(b)), high = pinned(load(b + lanes));
+template <int Rows, int Vectors>
+HWY_INLINE void add_term(const float* a, const float* b, Vector (&sums)[Rows][Vectors]) {
+  Vector weights[Vectors];
 #pragma GCC unroll 4
-  for (int r = 0; r < tile_rows; ++r) {
-    const Vector x = splat(a[r * chunk]);
-    accumulate(x, low, sums[r][0]);
-    accumulate(x, high, sums[r][1]);
+  for (int v = 0; v < Vectors; ++v) weights[v] = pinned(load(b + v * lanes));
+#pragma GCC unroll 8
+  for (int r = 0; r < Rows; ++r) {
+    const Vector x = splat(a[r * ScaledRows::pitch]);
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) accumulate(x, weights[v], sums[r][v]);
   }
 }
 
-HWY_INLINE void add_pair(const float* a, const float* b, Sums& sums) {
-  const Vector b0[] = {pinned(load(b)), pinned(load(b + lanes))};
-  const Vector b1[] = {pinned(load(b + lanes * width)), pinned(load(b + lanes * width + lanes))};
+template <int Rows, int Vectors>
+HWY_INLINE void add_pair(const float* a0, const float* a1, const float* b0, const float* b1,
+                         Vector (&sums)[Rows][Vectors]) {
+  Vector first[Vectors], second[Vectors];
 #pragma GCC unroll 4
-  for (int r = 0; r < tile_rows; ++r) {
-    const Vector a0 = splat(a[r * chunk]), a1 = splat(a[r * chunk + lanes]);
-    const Vector factors[] = {pinned(a0 + b1[0]), pinned(a1 + b0[0]), pinned(a0 + b1[1]),
-                              pinned(a1 + b0[1])};
-    accumulate(factors[0], factors[1], sums[r][0]);
-    accumulate(factors[2], factors[3], sums[r][1]);
+  for (int v = 0; v < Vectors; ++v) {
+    first[v] = pinned(load(b0 + v * lanes));
+    second[v] = pinned(load(b1 + v * lanes));
   }
-}
-
-// `p` is aimed at one stretch of one whole panel.
-template <bool HasResidual, bool Clamps>
-HWY_NOINLINE void multiply_tiles(const PanelProduct& p, const ScaledRows& rows,
-                                 const float* corrections) {
-  HWY_ALIGN static constexpr float no_bias[width] = {};
-  const float *const bias = p.bias != nullptr ? p.bias : no_bias, *const residual = p.residual;
-  const float *const first = p.b, *const last = first + p.depth / chunk * chunk * width,
-                     *const end = first + p.depth * width;
-  const float *upcoming = p.upcoming, *a = rows.data;
-  float* const c = p.c;
-  const int64_t count = rows.count, fetched = count > 96 ? 16 : 32;
-  for (int64_t top = 0; top < count; top += tile_rows) {
-    Sums sums;
+#pragma GCC unroll 8
+  for (int r = 0; r < Rows; ++r) {
+    const Vector x0 = splat(a0[r * ScaledRows::pitch]), x1 = splat(a1[r * ScaledRows::pitch]);
+    Vector factors[Vectors][2];
 #pragma GCC unroll 4
-    for (int r = 0; r < tile_rows; ++r) {
-      const Vector own = splat(rows.corrections[top + r]);
-      sums[r][0] = own + load(corrections);
-      sums[r][1] = own + load(corrections + lanes);
-      __builtin_prefetch((HasResidual ? residual : c) + rows.results[top + r]);
+    for (int v = 0; v < Vectors; ++v) {
+      factors[v][0] = pinned(x0 + second[v]);
+      factors[v][1] = pinned(x1 + first[v]);
+      if (has_many_registers) accumulate(factors[v][0], factors[v][1], sums[r][v]);
     }
-    const float* b = first;
-    for (; b < last; a += tile_rows * chunk - lanes, b += 3 * lanes * width) {
-      __builtin_prefetch(upcoming, 0, 2);
-      __builtin_prefetch(upcoming + fetched - 16, 0, 2);
-      upcoming += fetched;
-      for (const float* const stop = a + lanes; a < stop; ++a, b += width) {
-        add_pair(a, b, sums);
-        add_term(a + 2 * lanes, b + 2 * lanes * width, sums);
-        add_term(a + 3 * lanes, b + 3 * lanes * width, sums);
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors && !has_many_registers; ++v)
+      accumulate(factors[v][0], factors[v][1], sums[r][v]);
+  }
+}
+
+// Some vectors of one stretch of a panel.
+struct Strip {
+  PanelProduct product;
+  const float* corrections;
+  int64_t fetched;  // The floats of `upcoming` for each step of a tile.
+};
+
+template <bool HasResidual, bool Clamps, int Rows, int Vectors>
+HWY_INLINE void finish(const PanelProduct& p, const ScaledRows& rows, int64_t top,
+                       Vector (&sums)[Rows][Vectors]) {
+  const int64_t last = has_many_registers ? p.columns - (Vectors - 1) * lanes : lanes;
+  const auto read = [&](const float* row, int v) HWY_ATTR {
+    return v + 1 < Vectors || !has_many_registers ? load(row + v * lanes)
+                                                  : load_first(row + v * lanes, last);
+  };
+  const Vector low = splat(p.low), high = splat(p.high);
+  const float* const residual = p.residual;
+  float* const c = p.c;
+  Vector biases[Vectors], scales[Vectors];
+#pragma GCC unroll 4
+  for (int v = 0; v < Vectors; ++v) {
+    biases[v] = p.bias != nullptr ? read(p.bias, v) : splat(0);
+    scales[v] = p.scales != nullptr ? read(p.scales, v) : splat(1);
+  }
+#pragma GCC unroll 8
+  for (int r = 0; r < Rows; ++r) {
+    const int64_t at = rows.results[top + r];
+    const Vector scale = splat(rows.scales[top + r]);
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) {
+      const Vector start = HasResidual ? biases[v] + read(residual + at, v) : biases[v];
+      Vector sum = hn::MulAdd(sums[r][v] * scale, scales[v], start);
+      if constexpr (Clamps) sum = at_most(at_least(sum, low), high);
+      v + 1 < Vectors || !has_many_registers ? store(sum, c + at + v * lanes)
+                                             : store_first(sum, c + at + v * lanes, last);
+    }
+  }
+}
+
+// `count` tiles from row `top` on. The panel is `Width` vectors wide.
+template <int Rows, int Vectors, int Width>
+HWY_NOINLINE void multiply_tiles(Strip& strip, const ScaledRows& rows, int64_t top, int64_t count) {
+  constexpr int64_t width = Width * lanes;
+  const PanelProduct& p = strip.product;
+  const bool clamps = p.low != -INFINITY || p.high != INFINITY;
+  const int64_t depth = p.depth, fetched = strip.fetched;
+  const float* upcoming = p.upcoming;
+  for (; count > 0; --count, top += Rows) {
+    Vector sums[Rows][Vectors];
+#pragma GCC unroll 8
+    for (int r = 0; r < Rows; ++r) {
+      const Vector own = splat(rows.corrections[top + r]);
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) {
+        sums[r][v] = own + load(strip.corrections + v * lanes);
+        if (v * lanes % 16 == 0)
+          __builtin_prefetch((p.residual != nullptr ? p.residual : p.c) + rows.results[top + r] +
+                             v * lanes);
       }
     }
-    if (HWY_UNLIKELY(b < end)) {
-      for (const float* x = a; b < end; ++x, b += width) add_term(x, b, sums);
-      a += tile_rows * chunk;
+    const float* const row = rows.data + top * ScaledRows::pitch;
+    for_each_chunk(
+        depth, [&](int64_t k, int64_t part) HWY_ATTR __attribute__((always_inline)) {
+          if constexpr (!has_many_registers) {  // Their tile has no step to spare.
+            __builtin_prefetch(upcoming, 0, 2);
+            __builtin_prefetch(upcoming + fetched * lanes / 2, 0, 2);
+            upcoming += fetched * lanes;
+          }
+          const float* b = p.b + k * width;
+          for (const float *a = row + k, *const end = a + part; a < end; ++a, b += width) {
+            if constexpr (has_many_registers) {
+              __builtin_prefetch(upcoming, 0, 2);
+              upcoming += fetched;
+            }
+            add_pair(a, a + part, b, b + part * width, sums);
+#pragma GCC unroll 2
+            for (int i = 2; i < parts; ++i) add_term(a + i * part, b + i * part * width, sums);
+          }
+        });
+    for (int64_t k = depth - depth % parts; k < depth; ++k)
+      add_term(row + k, p.b + k * width, sums);
+    if (p.residual != nullptr) {
+      clamps ? finish<true, true>(p, rows, top, sums) : finish<true, false>(p, rows, top, sums);
+    } else {
+      clamps ? finish<false, true>(p, rows, top, sums) : finish<false, false>(p, rows, top, sums);
     }
-    // All are read before any is written, as a row may repeat and be its own residual.
-#pragma GCC unroll 8
-    for (int i = 0; i < 2 * tile_rows; ++i) {
-      Vector start = load(bias + i % 2 * lanes), &sum = sums[i / 2][i % 2];
-      if constexpr (HasResidual)
-        start += load(residual + rows.results[top + i / 2] + i % 2 * lanes);
-      sum = hn::MulAdd(sum, splat(rows.scales[top + i / 2]), start);
-      if constexpr (Clamps) sum = at_most(at_least(sum, splat(p.low)), splat(p.high));
-    }
-#pragma GCC unroll 8
-    for (int i = 0; i < 2 * tile_rows; ++i)
-      store(sums[i / 2][i % 2], c + rows.results[top + i / 2] + i % 2 * lanes);
   }
+  strip.product.upcoming = upcoming;
 }
 
-void multiply_stretch(PanelProduct& p, int64_t count, const ScaledRows& rows, float size) {
-  HWY_ALIGN float corrections[width];
-  if (p.columns == width && rows.count > 0 && survey_columns(p.b, p.depth, size, corrections)) {
-    const bool clamps = p.low != -INFINITY || p.high != INFINITY;
-    const auto adding = clamps ? multiply_tiles<true, true> : multiply_tiles<true, false>;
-    const auto alone = clamps ? multiply_tiles<false, true> : multiply_tiles<false, false>;
-    (p.residual != nullptr ? adding : alone)(p, rows, corrections);
+template <int Vectors, int Width, int... Rows>
+constexpr auto tiles_by_rows(std::integer_sequence<int, Rows...> /*heights*/) {
+  return std::array{&multiply_tiles<Rows + 1, Vectors, Width>...};
+}
+
+// Gives false, and does nothing, if the columns cannot pair.
+template <int Width>
+bool multiply_panel(const PanelProduct& p, const ScaledRows& rows, float size) {
+  constexpr int vectors = Width == 3 ? 3 : 2,
+                tallest = has_many_registers ? 18 / vectors / 2 * 2 : 4;
+  static constexpr auto by_rows =
+      tiles_by_rows<vectors, Width>(std::make_integer_sequence<int, tallest>());
+  HWY_ALIGN float corrections[Width * lanes];
+  if (!survey_columns<Width>(p, size, corrections)) return false;
+  const int64_t count = divide_up(rows.count, tallest), height = rows.count / count,
+                taller = rows.count - height * count;
+  const int64_t steps = count * (Width / vectors) * (p.depth / parts);
+  const float* upcoming = p.upcoming;
+  for (int64_t first = 0; first < p.columns; first += vectors * lanes) {
+    Strip strip{
+        p, corrections + first,
+        std::min(has_many_registers ? lanes : lanes / 2, divide_up(p.upcoming_count, steps))};
+    strip.product.take_columns(first, std::min(vectors * lanes, p.columns - first));
+    strip.product.b += first;
+    strip.product.upcoming = upcoming;
+    if (taller > 0) by_rows[height](strip, rows, 0, taller);
+    by_rows[height - 1](strip, rows, taller * (height + 1), count - taller);
+    upcoming = strip.product.upcoming;
+  }
+  return true;
+}
+
+void multiply_stretch(PanelProduct& p, int64_t width, int64_t count, const ScaledRows& rows,
+                      float size) {
+  PanelProduct joined = p;
+  joined.depth *= std::ssize(p.segments);
+  bool is_paired = false;
+  if (rows.count > 0 && p.fold == 1) {
+    if constexpr (has_many_registers) {
+      if (width == 4 * lanes) is_paired = multiply_panel<4>(joined, rows, size);
+      if (width == 3 * lanes) is_paired = multiply_panel<3>(joined, rows, size);
+    }
+    if ((has_many_registers ? width : p.columns) == 2 * lanes)
+      is_paired = multiply_panel<2>(joined, rows, size);
+  }
+  if (is_paired) {
     p.a_rows = rows.other_a;
     p.c_rows = rows.other_c;
     p.upcoming = nullptr;
@@ -267,66 +214,164 @@ void multiply_stretch(PanelProduct& p, int64_t count, const ScaledRows& rows, fl
   if (count > 0) panel_kernels().multiply(p, count);
 }
 
+// The depth of a product as stretches: parts of a long segment, or several short segments.
+class Stretches {
+ public:
+  explicit Stretches(const PanelProduct& whole)
+      : whole_(whole), cuts_(divide_up(whole.depth, longest_stretch)) {
+    const std::span<const Segment> all = whole.segments;
+    const auto has_gap = [&](const Segment& one, const Segment& next) {
+      return next.b != one.b + whole.depth;
+    };
+    const int64_t most = std::ranges::adjacent_find(all, has_gap) != all.end()
+                             ? 1
+                             : std::clamp<int64_t>(longest_stretch / whole.depth, 1, most_joined);
+    joined_ = divide_up(std::ssize(all), divide_up(std::ssize(all), most));
+  }
+
+  int64_t count() const { return cuts_ * divide_up(std::ssize(whole_.segments), joined_); }
+  int64_t row_of_b(int64_t index) const {
+    return whole_.segments[index / cuts_ * joined_].b + start_of(index % cuts_);
+  }
+  // Its B starts at that row. It is valid until the next call.
+  PanelProduct product(int64_t index) {
+    const int64_t first = index / cuts_ * joined_, k = start_of(index % cuts_);
+    const int64_t segments = std::min(joined_, std::ssize(whole_.segments) - first);
+    PanelProduct p = whole_;
+    p.depth = start_of(index % cuts_ + 1) - k;
+    for (int64_t i = 0; i < segments; ++i)
+      segments_[i] = {whole_.segments[first + i].a + k, i * p.depth};
+    p.segments = {segments_, static_cast<size_t>(segments)};
+    p.take_stretch(index == 0, index + 1 == count());
+    return p;
+  }
+
+ private:
+  static constexpr int64_t most_joined = 16;
+
+  int64_t start_of(int64_t cut) const {
+    return std::min(whole_.depth, divide_up(whole_.depth, chunk) * cut / cuts_ * chunk);
+  }
+
+  const PanelProduct& whole_;
+  int64_t cuts_, joined_;
+  Segment segments_[most_joined];
+};
+
 }  // namespace
 
 void multiply(const PanelProduct& whole, int64_t count, const PanelSource& source, int64_t first,
               int64_t end, FunctionRef<void(int64_t)> complete) {
-  static constexpr Segment one_run;
-  const int64_t chunks = divide_up(whole.depth, chunk),
-                cuts = divide_up(whole.depth, longest_stretch);
-  const int64_t steps = cuts * std::ssize(whole.segments);
-  const auto start_of = [&](int64_t cut) {
-    return std::min(whole.depth, chunks * cut / cuts * chunk);
-  };
-  const auto row_of = [&](int64_t step) {
-    return whole.segments[step / cuts].b + start_of(step % cuts);
-  };
-  HWY_ALIGN float room[longest_stretch * width];
-  const float size = size_of_weights(source.read(0, row_of(0), start_of(1), room), start_of(1));
+  Stretches stretches(whole);
+  HWY_ALIGN float room[longest_stretch * 2 * lanes];
   ScaledRows rows;
-  for (int64_t step = 0; step < steps; ++step) {
-    const int64_t k = start_of(step % cuts), row = row_of(step);
-    const bool is_last = step + 1 == steps;
-    PanelProduct stretch = whole;
-    stretch.a += whole.segments[step / cuts].a + k;
-    stretch.segments = {&one_run, 1};
-    stretch.depth = start_of(step % cuts + 1) - k;
-    stretch.upcoming_count = stretch.depth * width;
-    stretch.take_stretch(step == 0, is_last);
-    rows.pack(stretch, count, size);
-    for (int64_t panel = first; panel < end; ++panel) {
+  for (int64_t step = 0; step < stretches.count(); ++step) {
+    const PanelProduct stretch = stretches.product(step);
+    const int64_t row = stretches.row_of_b(step),
+                  depth = stretch.depth * std::ssize(stretch.segments);
+    const bool is_last = step + 1 == stretches.count();
+    rows.pack(stretch, count, source.size);
+    for (int64_t index = first; index < end; ++index) {
+      const PanelLayout::Panel panel = source.panel(index);
       PanelProduct p = stretch;
-      p.take_columns(panel * width, std::min(width, source.columns - panel * width));
-      p.b = source.read(panel, row, p.depth, room);
-      p.upcoming = static_cast<const float*>(panel + 1 < end ? source.locate(panel + 1, row)
-                                             : is_last       ? source.locate(end, 0)
-                                                       : source.locate(first, row_of(step + 1)));
-      multiply_stretch(p, count, rows, size);
-      if (is_last) complete(panel);
+      p.take_columns(panel.first, panel.columns);
+      p.fold = panel.fold;
+      p.b = source.read(index, row, depth, room);
+      p.upcoming =
+          static_cast<const float*>(index + 1 < end ? source.locate(index + 1, row)
+                                    : is_last       ? source.locate(end, 0)
+                                              : source.locate(first, stretches.row_of_b(step + 1)));
+      p.upcoming_count = depth * panel.width;
+      multiply_stretch(p, panel.width, count, rows, source.size);
+      if (is_last) complete(index);
     }
+  }
+}
+#else
+void multiply(const PanelProduct& /*whole*/, int64_t /*count*/, const PanelSource& /*source*/,
+              int64_t /*first*/, int64_t /*end*/, FunctionRef<void(int64_t)> /*complete*/) {}
+#endif
+
+// The root mean square of normal numbers, by way of their magnitudes, which an outlier moves less.
+void measure_columns(const float* b, int64_t depth, int64_t width, float* sizes) {
+  std::fill_n(sizes, width, 0.0F);
+  const Vector share = splat(1.25F / static_cast<float>(depth));
+  for (const float* const end = b + depth * width; b < end; b += width) {
+    for (int64_t at = 0; at < width; at += lanes)
+      store(hn::MulAdd(hn::Abs(load(b + at)), share, load(sizes + at)), sizes + at);
+  }
+}
+
+void balance_panel(float* b, int64_t depth, PanelLayout::Panel panel, float* scales) {
+  const int64_t width = panel.width;
+  float gains[4 * lanes];
+  measure_columns(b, depth, width, gains);
+  for (int64_t at = 0; at < panel.columns; ++at) {
+    if (gains[at] > 1e-25F && gains[at] < 1e6F)
+      scales[at] = near_root(gains[at], 1) / balanced_size;
+    gains[at] = 1 / scales[at];
+  }
+  for (const float* const end = b + depth * width; b < end; b += width) {
+    for (int64_t at = 0; at < width; at += lanes) store(load(b + at) * load(gains + at), b + at);
   }
 }
 
 }  // namespace forerun::kernels::HWY_NAMESPACE::paired
 HWY_AFTER_NAMESPACE();
-#endif
 
 #if HWY_ONCE
 namespace forerun::kernels {
 
 // Scaling a row and surveying a column must each be repaid by many of the other.
-bool pairing_pays(int64_t rows, int64_t depth, int64_t columns) {
-  return rows >= 64 && depth >= 160 && columns >= 192 && active_isa() == Isa::avx2 &&
-         has_spare_adders();
+double paired_cycles(int64_t rows, int64_t depth, int64_t columns) {
+  if (!has_spare_adders() || active_isa() < Isa::avx2 || std::min({rows, depth, columns}) == 0)
+    return INFINITY;
+  const auto share = [](double cycles, int64_t among) {
+    return cycles / static_cast<double>(among);
+  };
+  const int64_t lanes = panel_kernels().lanes, padded = round_up(columns, lanes);
+  const double tile =
+      active_isa() == Isa::avx512 ? cycles::paired_of_three : cycles::paired_of_four;
+  const double whole = tile + share(cycles::scale_row, padded / lanes) +
+                       share(cycles::survey_column, std::min(rows, block_rows)) +
+                       share(cycles::paired_tile_start, depth);
+  return share(whole * static_cast<double>(padded), columns);
 }
 
-void multiply_paired([[maybe_unused]] const PanelProduct& product, [[maybe_unused]] int64_t rows,
-                     [[maybe_unused]] const PanelSource& source, [[maybe_unused]] int64_t first,
-                     [[maybe_unused]] int64_t end,
-                     [[maybe_unused]] FunctionRef<void(int64_t)> complete) {
-#if HWY_TARGETS & HWY_AVX2
-  N_AVX2::paired::multiply(product, rows, source, first, end, complete);
-#endif
+bool pairing_pays(int64_t rows, int64_t depth, int64_t columns) {
+  constexpr double least_gain = 0.96;
+  return paired_cycles(rows, depth, columns) < least_gain * cycles::multiply_add;
+}
+
+float size_for_pairing(const float* panel, int64_t depth, int64_t width) {
+  const std::span weights(panel, depth * width);
+  const auto is_whole = [](float weight) { return weight == std::floor(weight); };
+  if (looks_designed(std::as_bytes(weights)) || std::ranges::all_of(weights, is_whole)) return 0;
+  float sizes[64];
+  FORERUN_DISPATCH(paired::measure_columns)(panel, depth, width, sizes);
+  std::replace_if(
+      sizes, sizes + width, [](float size) { return std::isnan(size); }, 0);
+  std::nth_element(sizes, sizes + width / 2, sizes + width);
+  return sizes[width / 2] > 1e-6F && sizes[width / 2] < 1e3F ? sizes[width / 2] : 0;
+}
+
+void balance_columns(const PanelLayout& layout, float* packed, float* scales, Workers workers) {
+  std::fill_n(scales, layout.columns(), 1.0F);
+  workers.for_shares(layout.panels(), layout.depth() * layout.widest(),
+                     [&](int64_t index, int64_t end, int /*part*/) {
+                       for (; index < end; ++index) {
+                         const PanelLayout::Panel panel = layout.panel(index);
+                         if (panel.fold != 1) continue;
+                         FORERUN_DISPATCH(paired::balance_panel)
+                         (packed + panel.first * layout.depth(), layout.depth(), panel,
+                          scales + panel.first);
+                       }
+                     });
+}
+
+void multiply_paired(const PanelProduct& product, int64_t rows, const PanelSource& source,
+                     int64_t first, int64_t end, FunctionRef<void(int64_t)> complete) {
+  FORERUN_DISPATCH(paired::multiply)(product, rows, source, first, end, complete);
 }
 
 }  // namespace forerun::kernels

@@ -41,7 +41,8 @@ template <int Rows, int Vectors>
 HWY_INLINE void start(const PanelProduct& p, int64_t last, Vector (&sums)[Rows][Vectors]) {
 #pragma GCC unroll 24
   for (int v = 0; v < Vectors; ++v) {
-    const Vector bias = p.bias != nullptr ? load_column<Vectors>(p.bias, v, last) : splat(0);
+    const bool has_bias = p.bias != nullptr && p.scales == nullptr;
+    const Vector bias = has_bias ? load_column<Vectors>(p.bias, v, last) : splat(0);
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) sums[r][v] = bias;
   }
@@ -50,6 +51,15 @@ HWY_INLINE void start(const PanelProduct& p, int64_t last, Vector (&sums)[Rows][
 template <bool AreFloats = true, int Rows, int Vectors>
 HWY_INLINE void finish(const PanelProduct& p, const int64_t* c_rows, int64_t last,
                        Vector (&sums)[Rows][Vectors]) {
+  if (AreFloats && p.scales != nullptr) {
+#pragma GCC unroll 24
+    for (int v = 0; v < Vectors; ++v) {
+      const Vector scale = load_column<Vectors>(p.scales, v, last);
+      const Vector bias = p.bias != nullptr ? load_column<Vectors>(p.bias, v, last) : splat(0);
+#pragma GCC unroll 8
+      for (int r = 0; r < Rows; ++r) sums[r][v] = hn::MulAdd(sums[r][v], scale, bias);
+    }
+  }
   if (const float* residual = p.residual) {
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {

@@ -34,6 +34,8 @@ struct PanelProduct {
   int64_t upcoming_count = 0;
 
   int64_t panel_stride = 0;  // For a kernel that takes several side by side.
+  // Null, or a factor for each column of A B. Those of a folded or lengthwise panel are 1.
+  const float* scales = nullptr;
 
   // Narrows it to `count` columns from `first` on, in all but B.
   void take_columns(int64_t first, int64_t count) {
@@ -41,6 +43,7 @@ struct PanelProduct {
     c += first;
     if (bias != nullptr) bias += first;
     if (residual != nullptr) residual += first;
+    if (scales != nullptr) scales += first;
   }
 
   // Makes this one of several products that add up to the whole.

@@ -63,6 +63,17 @@ PanelLayout PanelLayout::of_whole_runs(int64_t depth, int64_t columns, int64_t r
   return layout;
 }
 
+PanelLayout PanelLayout::of_pairs(int64_t depth, int64_t columns) {
+  PanelLayout layout(depth, columns);
+  const int64_t lanes = panel_kernels().lanes, padded = round_up(columns, lanes);
+  if (layout.width_ <= 2 * lanes) return layout;
+  layout.width_ = 2 * lanes;
+  layout.panels_ = padded / layout.width_;
+  const int64_t first = (layout.panels_ - 1) * layout.width_;
+  layout.last_ = {first, columns - first, padded - first};
+  return layout;
+}
+
 PanelLayout PanelLayout::of_halves(int64_t depth, int64_t columns, bool may_fold) {
   PanelLayout layout;
   layout.halves_ = depth;

@@ -30,6 +30,8 @@ class PanelLayout {
   PanelLayout(int64_t depth, int64_t columns, int64_t run = 0);
   // For products that take every run, in order, each as one segment.
   static PanelLayout of_whole_runs(int64_t depth, int64_t columns, int64_t run);
+  // For `multiply_paired`, which is quickest on panels of two vectors. The last may have three.
+  static PanelLayout of_pairs(int64_t depth, int64_t columns);
   // For `half_kernels`.
   static PanelLayout of_halves(int64_t depth, int64_t columns, bool may_fold);
 

@@ -2,8 +2,6 @@
 
 #include <bit>
 
-#include "kernels/cost.h"
-
 #define HWY_TARGET_INCLUDE "kernels/gemm/skip_zeros.cc"
 #include <hwy/foreach_target.h>
 
@@ -147,12 +145,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace forerun::kernels {
 
-bool ZeroSkipping::pays(float density, int64_t panels) {
+bool ZeroSkipping::pays(float density, int64_t panels, double rival) {
   const int64_t vectors_each = panel_kernels().most_columns / panel_kernels().lanes;
   const auto vectors = static_cast<double>(panels * vectors_each);
   const double term =
       std::max(cycles::multiply_add_latency, cycles::loading_multiply_add * (vectors + 2));
-  return density * term + cycles::skipping_block * (vectors + 2) < cycles::multiply_add * vectors;
+  return density * term + cycles::skipping_block * (vectors + 2) < rival * vectors;
 }
 
 const ZeroSkipping& zero_skipping() {

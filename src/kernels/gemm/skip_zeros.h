@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <span>
 
+#include "kernels/cost.h"
 #include "kernels/gemm/panel.h"
 
 namespace forerun::kernels {
@@ -21,8 +22,8 @@ struct ZeroSkipping {
   // An infinity or a NaN among the weights must meet the zeros too.
   bool (*are_finite)(std::span<const float> weights);
 
-  // Whether it is the quicker kernel for so many panels.
-  static bool pays(float density, int64_t panels);
+  // Whether it is the quicker kernel for so many panels, than one that takes `rival` cycles a term.
+  static bool pays(float density, int64_t panels, double rival = cycles::multiply_add);
 };
 
 const ZeroSkipping& zero_skipping();

@@ -77,7 +77,7 @@ class Convolution {
       const kernels::GemmOperands operands{frame.at<float>(x),    frame.at<float>(packed.buffer),
                                            frame.at<float>(bias), frame.at<float>(residual),
                                            frame.at<float>(y),    activation,
-                                           packed.shortcut};
+                                           packed.shortcuts};
       for (const kernels::GemmIndexing& indexing : plan->phases)
         grouped_gemm(indexing, packed.layout, operands, groups, inputs, frame.workers);
     };
@@ -209,8 +209,10 @@ void lower(const op::ConvTranspose& op, Lowering& node) {
 
 WinogradMethod winograd_method(const PackedWeights& weights, const WindowGeometry& window) {
   if (!weights.forms->panels) return weights.forms->winograd.begin()->first;
-  if (weights.matrices.half || weights.forms->is_exact) return {};
-  return best_method(window, *weights.type.shape, weights.matrices.inner);
+  const Matrices& matrices = weights.matrices;
+  if (matrices.half || matrices.narrow || weights.forms->is_exact || weights.forms->scales)
+    return {};
+  return best_method(window, *weights.type.shape, matrices.inner);
 }
 
 Buffer padded_input(const ImplicitGemm& plan, Buffer x, Lowering& node, uint8_t fill) {

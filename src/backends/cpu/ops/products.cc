@@ -78,7 +78,7 @@ void lower(const op::MatMul& op, Lowering& node) {
       gemm(indexing, layout,
            {frame.at<float>(a) + a_at, frame.at<float>(b) + b_index(index) * layout.count(),
             frame.at<float>(bias), residual ? frame.at<float>(residual) + c_at : nullptr,
-            frame.at<float>(c) + c_at, op.activation, packed.shortcut},
+            frame.at<float>(c) + c_at, op.activation, packed.shortcuts},
            workers);
       return;
     }

@@ -41,8 +41,9 @@ bool can_link(Value value, bool first) {
            kernels::slides_along_lines(window, inputs);
   }
   const auto* packed = value.operand(1).op<PackedWeights>();
-  return packed != nullptr && (first ? winograd_method(*packed, window) == kernels::WinogradMethod()
-                                     : is_pointwise(window));
+  return packed != nullptr && !packed->forms->shortcuts.depend_on_data() &&
+         (first ? winograd_method(*packed, window) == kernels::WinogradMethod()
+                : is_pointwise(window));
 }
 
 // One link as the kernels take it: a depthwise convolution that `slides_along_lines`, or else a
@@ -65,7 +66,7 @@ struct FloatLink {
     gemm_rows(indexing, weights.layout,
               {job.stage > 0 ? job.x.at<float>(job.first) - row * inputs : frame.at<float>(x),
                frame.at<float>(weights.buffer), frame.at<float>(bias), frame.at<float>(residual),
-               job.y.at<float>(job.first) - row * outputs, activation, weights.shortcut},
+               job.y.at<float>(job.first) - row * outputs, activation, weights.shortcuts},
               row, row + (job.end - job.first) * width);
   }
 

@@ -40,6 +40,8 @@ inline constexpr double loading_multiply_add = 0.5;
 inline constexpr double tile_start = 3;    // Clearing and storing one vector of sums.
 inline constexpr double transform = 3;     // One vector, to or from a point of Winograd's.
 inline constexpr double locate_tile = 30;  // The addresses of one tile's pixels.
+inline constexpr double round_row = 4, round_vector = 1.5;  // To integers of 16 bits.
+inline constexpr double narrow_term = 0.1;                  // One float of A, to bfloat16.
 inline constexpr double kernel_call = 60;
 inline constexpr double stream_weight = 0.5;  // One float from memory.
 inline constexpr double short_product = 1.1;  // The factor for a product of few rows.

@@ -52,7 +52,10 @@ TEST(ZeroSkipping, GivesTheSumsOfThePlainKernel) {
            ConvolutionProblem{{1, 6, 7, 48}, {4, 4, 48, 128}, 1, halving, true},
        }) {
     SCOPED_TRACE(to_string(p.weights));
-    const Tensor x = rectified(p.x, random), weights = random.tensor(p.weights);
+    const Tensor x = rectified(p.x, random);
+    // Weights of a few magnitudes are never taken in pairs, which round differently.
+    Tensor weights = random.tensor(p.weights, DType::int32, -4, 4).cast(DType::float32);
+    for (float& weight : weights.values<float>()) weight *= 0.23F;
     const Tensor bias = random.tensor({p.weights.back()});
     const Tensor residual = random.tensor(result_geometry(p).first);
     std::vector<double> expected = convolve(p, x, weights);

@@ -76,27 +76,25 @@ std::optional<WindowGeometry> usual_window(const Site& site) {
   return conv->geometry(x, kernel);
 }
 
-WinogradMethod usual_method(const Site& site) {
+WinogradMethod usual_method(const Site& site, bool is_half = false) {
   const std::optional<WindowGeometry> window = usual_window(site);
-  return window ? best_method(*window, site[1].shape(), site.op<op::Conv>()->groups)
+  return window ? best_method(*window, site[1].shape(), site.op<op::Conv>()->groups, is_half)
                 : WinogradMethod();
 }
 
-// Winograd's saving in float32 is the larger one, and rounding A takes longer than a narrow
-// product.
+// Rounding A takes longer than a narrow product.
 bool gains_from_halves(const Site& site, const Matrices& matrices) {
   return kernels::half_kernels() != nullptr && site.op<op::ConvTranspose>() == nullptr &&
          matrices.columns >= 16 && matrices.depth >= 16 &&
-         matrices.depth <= kernels::most_half_depth &&
-         usual_method(site).kind != WinogradMethod::square_4_3;
+         (matrices.depth <= kernels::most_half_depth || usual_method(site, true).is_half);
 }
 
 // The method that all plans of a convolution will take. Which square is best depends on the size of
-// the picture, and so may have to wait.
-WinogradMethod settled_method(const Site& site) {
-  const WinogradMethod method = usual_method(site);
+// the picture, and so may have to wait. In half precision it cannot, as no floats are kept.
+WinogradMethod settled_method(const Site& site, bool is_half) {
+  const WinogradMethod method = usual_method(site, is_half);
   const bool is_sized = site[0].has_rank() && site[0].shape().count(1, site[0].rank()) > 0;
-  return is_sized || method.is_line() ? method : WinogradMethod();
+  return is_sized || is_half || method.is_line() ? method : WinogradMethod();
 }
 
 // Whether a transpose does no more than take the first axis to the back.
@@ -141,9 +139,10 @@ struct Origin {
   Matrices matrices;  // As they lie in `stored`.
 };
 
-void pack_forms(const Site& site, const Origin& origin, WinogradMethod method,
-                PackedWeights::Forms& forms, WeightMemory& memory, Workers workers) {
-  const Matrices& matrices = origin.matrices;
+void pack_forms(const Site& site, Origin origin, WinogradMethod method, PackedWeights& weights,
+                WeightMemory& memory, Workers workers) {
+  PackedWeights::Forms& forms = *weights.forms;
+  Matrices& matrices = origin.matrices;
   const Tensor stored = origin.stored.tensor();
   const auto* from = static_cast<const float*>(stored.data());
   const auto* scales = static_cast<const float*>(origin.scales.data());
@@ -157,14 +156,20 @@ void pack_forms(const Site& site, const Origin& origin, WinogradMethod method,
     auto& form = forms.winograd[method];
     form = memory.take(winograd.weight_bytes());
     auto* to = reinterpret_cast<float*>(form.get());
+    // The plain weights wait where their transforms will lie, if they fit there.
+    const int64_t room = std::max(matrices.depth, winograd.layout().depth());
+    const kernels::PanelLayout plain =
+        method.is_half ? kernels::PanelLayout(matrices.depth, matrices.columns) : matrices.layout();
+    std::vector<float> aside(room > winograd.layout().depth() ? groups * plain.count() : 0);
+    float* const waiting = aside.empty() ? to : aside.data();
     for (int64_t group = 0; group < groups; ++group) {
-      matrices.layout().pack({from + group * matrices.inner_stride, matrices.depth_stride,
-                              matrices.column_stride, scales},
-                             to + group * winograd.layout().count(), workers,
-                             winograd.layout().depth());
+      plain.pack({from + group * matrices.inner_stride, matrices.depth_stride,
+                  matrices.column_stride, scales},
+                 waiting + group * room * plain.padded_columns(), workers, room);
     }
-    winograd.transform_weights(to, to, workers);
+    winograd.transform_weights(waiting, room, to, workers);
   } else {
+    if (matrices.depth > kernels::most_half_depth) weights.matrices.half = matrices.half = false;
     forms.panels = memory.take(matrices.packed_bytes());
     matrices.pack(from, scales, reinterpret_cast<float*>(forms.panels.get()), workers, &stored);
   }
@@ -216,9 +221,10 @@ void prepare_shortcuts(const PackedWeights& weights, kernels::Shortcuts wanted,
 
 }  // namespace
 
-WinogradMethod best_method(const WindowGeometry& window, const Shape& weights, int64_t groups) {
+WinogradMethod best_method(const WindowGeometry& window, const Shape& weights, int64_t groups,
+                           bool is_half) {
   return WinogradMethod::best(window, weights[weights.rank() - 2], weights.back() / groups,
-                              groups > 1);
+                              groups > 1, is_half);
 }
 
 bool has_small_groups(int64_t groups, const Shape& weights) {
@@ -289,14 +295,14 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
         rectified_values[site.node.inputs[0]] && may_skip_zeros(site, matrices),
         !is_exact && may_pair(site, matrices)};
     matrices.narrow = wanted.pairs && !wanted.skips_zeros;
-    const WinogradMethod method = matrices.half ? WinogradMethod() : settled_method(site);
+    const WinogradMethod method = settled_method(site, matrices.half);
     const std::tuple key(weights.id(), method, is_exact);
     for (auto [entry, end] = done.equal_range(key); entry != end; ++entry) {
       if (entry->second.first == matrices) return entry->second.second;
     }
-    const PackedWeights op{weights.type(), matrices, std::make_shared<PackedWeights::Forms>()};
+    PackedWeights op{weights.type(), matrices, std::make_shared<PackedWeights::Forms>()};
     op.forms->is_exact = is_exact;
-    pack_forms(site, Origin(weights, matrices), method, *op.forms, memory, workers);
+    pack_forms(site, Origin(weights, matrices), method, op, memory, workers);
     prepare_shortcuts(op, wanted, memory, workers);
     return done.emplace(key, std::pair(matrices, site.builder.add(op, {})[0]))->second.second;
   };

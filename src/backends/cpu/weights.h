@@ -26,7 +26,7 @@ class WeightMemory {
 };
 
 kernels::WinogradMethod best_method(const WindowGeometry& window, const Shape& weights,
-                                    int64_t groups);
+                                    int64_t groups, bool is_half);
 
 // Whether a convolution is one for `kernels::convolve_small_groups`.
 bool has_small_groups(int64_t groups, const Shape& weights);

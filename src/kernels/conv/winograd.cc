@@ -34,7 +34,9 @@ Winograd::Winograd(WinogradMethod method, const WindowGeometry& window, int64_t 
       groups_(channels.inputs / channels.group_inputs),
       inputs_(channels.group_inputs),
       depth_(std::ssize(slices_) * inputs_),
-      layout_(tiling_.points * depth_, channels.outputs / groups_, inputs_),
+      fixed_(method.is_half ? fixed_point_kernels() : nullptr),
+      words_(method.is_half ? FixedPointKernels::words(depth_) : depth_),
+      layout_(tiling_.points * words_, channels.outputs / groups_, method.is_half ? 0 : inputs_),
       tiles_(batch * tiling_.tiles_per_picture()),
       blocks_(std::max<int64_t>(divide_up(tiles_, most_tiles), 1)) {
   const int threads =
@@ -44,7 +46,9 @@ Winograd::Winograd(WinogradMethod method, const WindowGeometry& window, int64_t 
     blocks_ = std::min(round_up(blocks_, threads), std::max<int64_t>(tiles_, 1));
   held_ = is_shared_ ? tiles_ : divide_up(tiles_, blocks_);
   // The last vector of each slice is written whole.
-  input_sizes_ = matrices_for(held_, depth_ - inputs_ + round_up(inputs_, panel_kernels().lanes));
+  const int64_t written = depth_ - inputs_ + round_up(inputs_, panel_kernels().lanes);
+  input_sizes_ = matrices_for(held_, method.is_half ? words_ : written);
+  if (method.is_half) staging_ = matrices_for(1, written);
   product_sizes_ = matrices_for(held_, is_shared_ ? channels.outputs : layout_.widest());
 }
 
@@ -73,25 +77,28 @@ std::array<T*, 9> Winograd::tap_planes(const WinogradTiling::Slice& slice, T* pa
   return planes;
 }
 
-void Winograd::transform_weights(const float* packed, float* transformed, Workers workers) const {
-  const int64_t taps = tiling_.window.taps();
-  const int64_t room = packed == transformed ? layout_.depth() : taps * inputs_;
+void Winograd::transform_weights(const float* packed, int64_t room, float* transformed,
+                                 Workers workers) const {
   const auto transform = [&](int64_t begin, int64_t end, int /*part*/) {
-    std::vector<float> copy;
+    std::vector<float> copy,
+        unrounded(fixed_ != nullptr ? tiling_.points * depth_ * layout_.widest() : 0);
     for (int64_t index = begin; index < end; ++index) {
       const Panel panel = panel_at(index);
-      const int64_t plane = inputs_ * panel.width;
+      const int64_t plane = inputs_ * panel.width, point_plane = depth_ * panel.width;
       const float* from = packed + panel.columns_before * room;
-      float* to = transformed + panel.columns_before * layout_.depth();
+      float* const own = transformed + panel.columns_before * layout_.depth();
+      float* to = fixed_ != nullptr ? unrounded.data() : own;
       if (from == to && slices_.size() > 1) {
-        copy.assign(from, from + taps * plane);
+        copy.assign(from, from + tiling_.window.taps() * plane);
         from = copy.data();
       }
       for (const WinogradTiling::Slice& slice : slices_) {
-        transforms_.spread_weights(tap_planes(slice, from, plane).data(), to, depth_ * panel.width,
-                                   plane);
+        transforms_.spread_weights(tap_planes(slice, from, plane).data(), to, point_plane, plane);
         to += plane;
       }
+      for (int point = 0; fixed_ != nullptr && point < tiling_.points; ++point)
+        fixed_->round_panel(&unrounded[point * point_plane], depth_, panel.width,
+                            own + point * words_ * panel.width);
     }
   };
   workers.for_ranges(groups_ * layout_.panels(), layout_.depth() * layout_.widest(), transform);
@@ -108,8 +115,11 @@ int64_t Winograd::workspace_count() const {
 
 // The direct method takes the place of the matrices, once those are done with.
 int64_t Winograd::scratch_count() const {
-  const int64_t direct = tiling_.window.taps() * inputs_ * (layout_.widest() + most_tile_outputs);
-  return is_shared_ ? direct : std::max(workspace_count(), list_count() + direct);
+  const int64_t widened = fixed_ != nullptr ? tiling_.points * depth_ * layout_.widest() : 0;
+  const int64_t direct =
+      tiling_.window.taps() * inputs_ * (layout_.widest() + most_tile_outputs) + widened;
+  return is_shared_ ? std::max(staging_count(), direct)
+                    : std::max(workspace_count() + staging_count(), list_count() + direct);
 }
 
 Winograd::Workspace Winograd::workspace(float* memory) const {
@@ -135,7 +145,7 @@ void Winograd::run_blocks(const GemmOperands& in, float* scratch, int64_t begin,
     const int64_t block = begin % blocks_, first = tiles_ * block / blocks_;
     const int64_t group = begin / blocks_;
     const std::span tiles(space.tiles, tiles_ * (block + 1) / blocks_ - first);
-    spread(in, group, first, tiles, space.inputs);
+    spread(in, group, first, tiles, space.inputs, scratch + workspace_count());
     for (int64_t index = group * layout_.panels(); index < (group + 1) * layout_.panels();
          ++index) {
       const Panel panel = panel_at(index);
@@ -156,8 +166,9 @@ void Winograd::run_in_phases(const GemmOperands& in, PartScratch scratch, float*
     products.data += panel.first;
     return products;
   };
-  workers.for_ranges(tiles_, 3 * points * depth_, [&](int64_t begin, int64_t end, int /*part*/) {
-    spread(in, 0, begin, {space.tiles + begin, space.tiles + end}, space.inputs.from_row(begin));
+  workers.for_ranges(tiles_, 3 * points * depth_, [&](int64_t begin, int64_t end, int part) {
+    spread(in, 0, begin, {space.tiles + begin, space.tiles + end}, space.inputs.from_row(begin),
+           scratch(part));
   });
   const auto multiply_some = [&](int64_t begin, int64_t end, int /*part*/) {
     for (; begin < end; ++begin) {
@@ -183,11 +194,16 @@ void Winograd::run_in_phases(const GemmOperands& in, PartScratch scratch, float*
 }
 
 void Winograd::spread(const GemmOperands& in, int64_t group, int64_t first, std::span<Tile> tiles,
-                      PointMatrices to) const {
+                      PointMatrices to, float* scratch) const {
   tiling_.locate(first, tiles);
-  transforms_.spread_inputs(
-      {tiling_, slices_, in.a + group * inputs_, zeros_.data(), inputs_, channels_.inputs}, tiles,
-      to);
+  const WinogradTransforms::Picture picture{tiling_,       slices_, in.a + group * inputs_,
+                                            zeros_.data(), inputs_, channels_.inputs};
+  if (fixed_ == nullptr) return transforms_.spread_inputs(picture, tiles, to);
+  for (Tile& tile : tiles) {
+    transforms_.spread_inputs(picture, {&tile, 1}, {scratch, staging_.row, staging_.plane});
+    fixed_->round_rows(scratch, staging_.plane, tiling_.points, depth_, to.data, to.plane);
+    to.data += to.row;
+  }
 }
 
 void Winograd::multiply(const GemmOperands& in, Panel panel, int first_point, int end_point,
@@ -198,21 +214,42 @@ void Winograd::multiply(const GemmOperands& in, Panel panel, int first_point, in
     c_rows[row] = row * to.row;
   }
   const Segment whole;
-  const int64_t weights = depth_ * panel.width;
+  const int64_t weights = words_ * panel.width;
   PanelProduct product{.a_rows = a_rows,
                        .c_rows = c_rows,
                        .segments = {&whole, 1},
-                       .depth = depth_,
+                       .depth = fixed_ != nullptr ? words_ - 1 : depth_,
                        .columns = panel.width,
                        .fold = panel.fold,
                        .upcoming_count = weights};
-  const auto kernel = panel_kernels().multiply;
   for (int point = first_point; point < end_point; ++point) {
     product.a = from.data + point * from.plane;
     product.b = in.b + panel.columns_before * layout_.depth() + point * weights;
     product.c = to.data + point * to.plane;
     product.upcoming = product.b + weights;
-    multiply_in_stretches(kernel, product, rows, panel.width);
+    if (fixed_ != nullptr) {
+      product.scales = product.upcoming - panel.width;
+      fixed_->multiply(product, rows);
+    } else {
+      multiply_in_stretches(panel_kernels().multiply, product, rows, panel.width);
+    }
+  }
+}
+
+// The plain weights are not kept: recovering them costs a fraction of one tile's products.
+void Winograd::recover_weights(const GemmOperands& in, Panel panel, float* scratch) const {
+  const int64_t plane = inputs_ * panel.width, point_plane = depth_ * panel.width;
+  const float* from = in.b + panel.columns_before * layout_.depth();
+  if (fixed_ != nullptr) {
+    float* const widened = scratch + tiling_.window.taps() * plane;
+    for (int point = 0; point < tiling_.points; ++point)
+      fixed_->widen_panel(from + point * words_ * panel.width, depth_, panel.width,
+                          widened + point * point_plane);
+    from = widened;
+  }
+  for (const WinogradTiling::Slice& slice : slices_) {
+    transforms_.recover_weights(from, point_plane, tap_planes(slice, scratch, plane).data(), plane);
+    from += plane;
   }
 }
 
@@ -224,15 +261,9 @@ void Winograd::finish(const GemmOperands& in, int64_t group, std::span<const Til
       std::any_of(tiles.begin(), tiles.end(), [](const Tile& tile) { return tile.needs_direct; });
   for (int64_t index = group * layout_.panels();
        has_direct && index < (group + 1) * layout_.panels(); ++index) {
-    // The plain weights are not kept: recovering them costs a fraction of one tile's products.
     const Panel panel = panel_at(index);
     const int64_t plane = inputs_ * panel.width;
-    const float* from = in.b + panel.columns_before * layout_.depth();
-    for (const WinogradTiling::Slice& slice : slices_) {
-      transforms_.recover_weights(from, depth_ * panel.width,
-                                  tap_planes(slice, scratch, plane).data(), plane);
-      from += plane;
-    }
+    recover_weights(in, panel, scratch);
     for (const Tile& tile : tiles) {
       if (!tile.needs_direct) continue;
       convolve_directly(in, tile, panel, scratch, scratch + tiling_.window.taps() * plane);

@@ -12,6 +12,7 @@
 
 #include "core/threads/workers.h"
 #include "kernels/conv/winograd_transforms.h"
+#include "kernels/gemm/fixed_point.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/part_scratch.h"
 
@@ -23,10 +24,13 @@ class Winograd {
            ImplicitGemm::Channels channels, Workers workers = Workers());
 
   // The transformed weights are, for each group, a packed matrix of [points][slices][inputs] rows.
+  // In a half method, the rows of each point are rounded as `FixedPointKernels` says.
   const PanelLayout& layout() const { return layout_; }
   size_t weight_bytes() const { return groups_ * layout_.count() * sizeof(float); }
-  // The two may be the same memory, if the panels were packed with the room of `layout()`.
-  void transform_weights(const float* packed, float* transformed, Workers workers) const;
+  // From panels of the same columns, each with room for so many rows. With `layout().depth()` of
+  // them, the two may be the same memory.
+  void transform_weights(const float* packed, int64_t room, float* transformed,
+                         Workers workers) const;
 
   // In floats: of each thread, and for all together.
   int64_t scratch_count() const;
@@ -51,15 +55,18 @@ class Winograd {
   Panel panel_at(int64_t index) const;
   int64_t list_count() const;
   int64_t workspace_count() const;
+  int64_t staging_count() const { return tiling_.points * staging_.plane; }
   Workspace workspace(float* memory) const;
   template <class T>
   std::array<T*, 9> tap_planes(const WinogradTiling::Slice& slice, T* panel, int64_t plane) const;
+
+  void recover_weights(const GemmOperands& in, Panel panel, float* scratch) const;
 
   void run_blocks(const GemmOperands& in, float* scratch, int64_t begin, int64_t end) const;
   void run_in_phases(const GemmOperands& in, PartScratch scratch, float* shared,
                      Workers workers) const;
   void spread(const GemmOperands& in, int64_t group, int64_t first, std::span<Tile> tiles,
-              PointMatrices to) const;
+              PointMatrices to, float* scratch) const;
   void multiply(const GemmOperands& in, Panel panel, int first_point, int end_point, int64_t rows,
                 PointMatrices from, PointMatrices to) const;
   void finish(const GemmOperands& in, int64_t group, std::span<const Tile> tiles,
@@ -73,11 +80,14 @@ class Winograd {
   std::vector<float> zeros_;
   ImplicitGemm::Channels channels_;
   int64_t groups_, inputs_, depth_;  // The last two are those of a group.
+  const FixedPointKernels* fixed_;   // Null in float32.
+  int64_t words_;                    // That depth as it is stored.
   PanelLayout layout_;
   int64_t tiles_, blocks_;
   bool is_shared_;  // Whether all threads work on all tiles, in one workspace.
   int64_t held_;    // The tiles of a workspace.
   PointMatrices input_sizes_{}, product_sizes_{};
+  PointMatrices staging_{};  // Where one tile waits to be rounded.
 };
 
 }  // namespace forerun::kernels

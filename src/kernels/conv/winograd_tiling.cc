@@ -15,36 +15,39 @@ using Method = WinogradMethod;
 double real(int64_t count) { return static_cast<double>(count); }
 
 // The cycles that one row of a product takes for each step of its depth.
-double row_cycles(int64_t inputs, int64_t outputs) {
-  return cycles::multiply_add * real(PanelLayout(1, outputs, inputs).count()) /
-         real(panel_kernels().lanes);
+double row_cycles(int64_t run, int64_t outputs, bool is_half) {
+  return cycles::multiply_add * real(PanelLayout(1, outputs, run).count()) /
+         real(panel_kernels().lanes * (is_half ? 2 : 1));
 }
 
-double cycles_of(const WinogradTiling& tiling, int64_t inputs, int64_t outputs) {
+double cycles_of(const WinogradTiling& tiling, int64_t inputs, int64_t outputs, bool is_half) {
   const int64_t lanes = panel_kernels().lanes;
   const double tiles = real(tiling.tiles_per_picture()), slices = real(tiling.slice_count());
-  const double depth = slices * real(inputs);
-  const double products = tiles * (depth + cycles::tile_start / cycles::multiply_add) *
-                          row_cycles(inputs, outputs) * cycles::short_product;
-  const double weights = depth * real(outputs) * cycles::stream_weight;
-  const double vectors = slices * real(divide_up(inputs, lanes)) + real(divide_up(outputs, lanes));
-  const double point =
-      std::max(products, weights) + tiles * vectors * cycles::transform + cycles::kernel_call;
+  const double depth = slices * real(inputs), words = is_half ? 0.5 : 1;
+  const double products = tiles * (depth + cycles::tile_start / cycles::multiply_add / words) *
+                          row_cycles(is_half ? 0 : inputs, outputs, is_half) *
+                          cycles::short_product;
+  const double weights = words * depth * real(outputs) * cycles::stream_weight;
+  const double spread = slices * real(divide_up(inputs, lanes));
+  const double transforms = (spread + real(divide_up(outputs, lanes))) * cycles::transform +
+                            (is_half ? cycles::round_row + spread * cycles::round_vector : 0);
+  const double point = std::max(products, weights) + tiles * transforms + cycles::kernel_call;
   return tiling.points * point + tiles * slices * cycles::locate_tile;
 }
 
 }  // namespace
 
 WinogradMethod WinogradMethod::best(const WindowGeometry& window, int64_t inputs, int64_t outputs,
-                                    bool is_grouped) {
+                                    bool is_grouped, bool is_half) {
   if (inputs < 4 || outputs <= 4 || window.taps() < 3 || window.input_pixels() == 0) return {};
   // It has to make up for larger weights and rounding errors, and for the short products of groups.
   const double least_gain = is_grouped ? 0.8 : 0.9;
   double least = least_gain * real(window.output_pixels()) * real(window.taps()) * real(inputs) *
-                 row_cycles(inputs, outputs);
+                 (row_cycles(inputs, outputs, is_half) + (is_half ? cycles::narrow_term : 0));
   Method best;
   const auto consider = [&](Method method) {
-    const double cost = cycles_of(WinogradTiling(method, window), inputs, outputs);
+    method.is_half = is_half;
+    const double cost = cycles_of(WinogradTiling(method, window), inputs, outputs, is_half);
     if (cost >= least) return;
     least = cost;
     best = method;

@@ -19,13 +19,14 @@ struct WinogradMethod {
   enum Kind : uint8_t { direct, square_4_3, square_2_3, line_4_3, line_5_4, line_4_5 };
 
   Kind kind = direct;
-  int axis = 2;  // Of a line. A square lies along height and width.
+  int axis = 2;          // Of a line. A square lies along height and width.
+  bool is_half = false;  // Whether its products are of 16 bits.
 
   // The quickest on one picture. The batch plays no part, so a picture gives the same bits in any
   // batch, and a new one needs no new weights. The channels are those of a group, and groups take
-  // only squares.
+  // only squares. With `is_half` the direct method is that on bfloat16.
   static WinogradMethod best(const WindowGeometry& window, int64_t inputs, int64_t outputs,
-                             bool is_grouped);
+                             bool is_grouped, bool is_half);
 
   bool is_line() const { return kind >= line_4_3; }
   auto operator<=>(const WinogradMethod&) const = default;

@@ -18,7 +18,13 @@ HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE::tiling {
 
 // A format is the arithmetic on words: `add` gives sum + a b in each lane. Sums that are not floats
-// take no bias, residual or clamp.
+// take no bias, residual or clamp. A format with `real` makes floats of them first, by the scale
+// that follows each row.
+template <class Format>
+concept HasRowScales = requires {
+  Format::real;
+};
+
 struct Float32Words {
   static constexpr bool sums_floats = true;
   static HWY_INLINE Vector add(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
@@ -85,6 +91,22 @@ HWY_INLINE void finish(const PanelProduct& p, const int64_t* c_rows, int64_t las
         store_first(result, row + v * lanes, last);
       }
     }
+  }
+}
+
+// Lane i of the result, counted over all its vectors, is the sum of the lanes of sums[i].
+template <int Count, int Width = lanes>
+HWY_INLINE void add_across(const Vector (&sums)[Count], float* totals) {
+  if constexpr (Width == 1) {
+    for (int i = 0; i < Count; ++i) store(sums[i], totals + i * lanes);
+  } else {
+    Vector halved[(Count + 1) / 2];
+#pragma GCC unroll 4
+    for (int i = 0; i < Count; i += 2) {
+      const Vector low = sums[i], high = sums[std::min(i + 1, Count - 1)];
+      halved[i / 2] = hn::ConcatEven(floats, high, low) + hn::ConcatOdd(floats, high, low);
+    }
+    add_across<(Count + 1) / 2, Width / 2>(halved, totals);
   }
 }
 
@@ -182,6 +204,13 @@ HWY_NOINLINE void tiles(const PanelProduct& p, int64_t first, int64_t count, Pre
       if (rest > 0)
         add([=](const float* row) HWY_ATTR { return repeat_first<Fold>(row + end, rest); });
     }
+    if constexpr (HasRowScales<Format>) {
+#pragma GCC unroll 24
+      for (int i = 0; i < Rows * Vectors; ++i) {
+        Vector& sum = sums[i / Vectors][i % Vectors];
+        sum = Format::real(sum, a[i / Vectors][depth]);
+      }
+    }
     if constexpr (Fold == 1) {
       finish<Format::sums_floats>(p, p.c_rows + first, last, sums);
     } else {
@@ -273,7 +302,7 @@ constexpr bool folds = lanes == 16;
 // With `OneRow`, this is `PanelKernels::multiply_row`.
 template <class Format, bool OneRow, int Vectors = most_vectors>
 void multiply(const PanelProduct& p, int64_t rows) {
-  if constexpr (folds && Format::sums_floats && Vectors == most_vectors) {
+  if constexpr (folds && Format::sums_floats && !HasRowScales<Format> && Vectors == most_vectors) {
     if (p.fold > 1) return multiply_folded<Format>(p, rows);
   }
   if constexpr (Vectors > 1) {

@@ -9,22 +9,6 @@ HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE {
 namespace {
 
-// Lane i of the result, counted over all its vectors, is the sum of the lanes of sums[i].
-template <int Count, int Width = lanes>
-HWY_INLINE void add_across(const Vector (&sums)[Count], float* totals) {
-  if constexpr (Width == 1) {
-    for (int i = 0; i < Count; ++i) store(sums[i], totals + i * lanes);
-  } else {
-    Vector halved[(Count + 1) / 2];
-#pragma GCC unroll 4
-    for (int i = 0; i < Count; i += 2) {
-      const Vector low = sums[i], high = sums[std::min(i + 1, Count - 1)];
-      halved[i / 2] = hn::ConcatEven(floats, high, low) + hn::ConcatOdd(floats, high, low);
-    }
-    add_across<(Count + 1) / 2, Width / 2>(halved, totals);
-  }
-}
-
 // The vectors run along the depth, and not across the columns.
 void multiply_column(const PanelProduct& p, int64_t rows) {
   constexpr int tile = 8;
@@ -51,7 +35,7 @@ void multiply_column(const PanelProduct& p, int64_t rows) {
         add(k, [&](const float* from) HWY_ATTR { return load_first(from, p.depth - k); });
     }
     HWY_ALIGN float totals[std::max<int64_t>(tile, lanes)];
-    add_across(sums, totals);
+    tiling::add_across(sums, totals);
     for (int64_t r = 0; r < std::min<int64_t>(tile, rows - first); ++r) {
       const int64_t at = p.c_rows[first + r];
       const float sum = totals[r] + bias + (p.residual != nullptr ? p.residual[at] : 0);

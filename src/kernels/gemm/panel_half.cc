@@ -5,27 +5,13 @@
 #define HWY_TARGET_INCLUDE "kernels/gemm/panel_half.cc"
 #include <hwy/foreach_target.h>
 
+#include "kernels/gemm/bfloat16-inl.h"
 #include "kernels/gemm/panel-inl.h"
 
 #if HWY_TARGET == HWY_AVX3
 HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE {
 namespace {
-
-// In assembly because Highway lacks the instructions, and g++ 12 spills around their intrinsics.
-struct BFloat16Words {
-  static constexpr bool sums_floats = true;
-  static HWY_INLINE Vector add(Vector a, Vector b, Vector sum) {
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-    return sum;
-  }
-};
-
-HWY_INLINE auto narrow(Vector low, Vector high) {
-  hn::Vec<hn::ScalableTag<uint16_t>> halves;
-  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(halves.raw) : "v"(low.raw), "v"(high.raw));
-  return halves;
-}
 
 void narrow_rows(const float* a, const int64_t* a_rows, int64_t rows, int64_t depth, uint16_t* to,
                  int64_t to_stride) {
@@ -34,12 +20,12 @@ void narrow_rows(const float* a, const int64_t* a_rows, int64_t rows, int64_t de
   for (int64_t row = 0; row < rows; ++row, to += to_stride) {
     const float* from = a + a_rows[row];
     for (int64_t k = 0; k < whole; k += 2 * lanes) {
-      hn::StoreU(narrow(load(from + k), load(from + k + lanes)), words, to + k);
+      hn::StoreU(BFloat16Words::narrow(load(from + k), load(from + k + lanes)), words, to + k);
     }
     if (rest == 0) continue;
     const Vector low = load_first(from + whole, std::min(rest, lanes));
     const Vector high = rest > lanes ? load_first(from + whole + lanes, rest - lanes) : low;
-    store_first(narrow(low, high), words, to + whole, rest);
+    store_first(BFloat16Words::narrow(low, high), words, to + whole, rest);
   }
 }
 

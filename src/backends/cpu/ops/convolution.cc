@@ -90,6 +90,7 @@ class Convolution {
     if (!form) {
       form = node_.weight_memory().take(winograd.weight_bytes());
       winograd.transform_weights(reinterpret_cast<const float*>(forms.panels.get()),
+                                 window_.taps() * channels_.group_inputs,
                                  reinterpret_cast<float*>(form.get()), node_.workers());
     }
     const Buffer weights = node_.keep(form), y = node_.output();
@@ -212,7 +213,7 @@ WinogradMethod winograd_method(const PackedWeights& weights, const WindowGeometr
   const Matrices& matrices = weights.matrices;
   if (matrices.half || matrices.narrow || weights.forms->is_exact || weights.forms->scales)
     return {};
-  return best_method(window, *weights.type.shape, matrices.inner);
+  return best_method(window, *weights.type.shape, matrices.inner, false);
 }
 
 Buffer padded_input(const ImplicitGemm& plan, Buffer x, Lowering& node, uint8_t fill) {

@@ -127,6 +127,24 @@ TEST(Convolution, MatchesTheNaiveLoopOnLargerLayers) {
   }
 }
 
+// The CPU takes each region of the result with only the taps that reach the picture from there.
+TEST(Convolution, MatchesTheNaiveLoopWhereMostTapsReadPadding) {
+  Random random(7);
+  for (const ConvolutionProblem& p : {
+           ConvolutionProblem{
+               {2, 28, 27, 20}, {3, 3, 20, 24}, 1, {{1, 1}, {12, 24}, op::Window::same}},
+           ConvolutionProblem{
+               {1, 40, 33, 70}, {3, 2, 70, 200}, 1, {{2, 1}, {17, 30}, op::Window::same}},
+           ConvolutionProblem{
+               {1, 300, 18}, {4, 9, 22}, 2, {{3}, {70}, op::Window::listed, {210}, {0}}},
+           // Some outputs meet no input at all.
+           ConvolutionProblem{
+               {1, 60, 8}, {2, 8, 16}, 1, {{1}, {100}, op::Window::listed, {200}, {150}}},
+       }) {
+    for (int trial = 0; trial < trials(3); ++trial) check(p, random);
+  }
+}
+
 // On the CPU these take Winograd's method along one axis, unless their weights come at run time.
 TEST(Convolution, MatchesTheNaiveLoopOnLongWindows) {
   Random random(4);

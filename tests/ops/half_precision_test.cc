@@ -1,6 +1,8 @@
-// Precision `half` on numbers that 16 bits hold exactly, where it must lose nothing.
+// Precision `half`: exact on numbers that 16 bits hold, and close on others.
+#include <cmath>
 
 #include "graph/arithmetic.h"
+#include "graph/ops/products.h"
 #include "graph/ops/spatial.h"
 #include "graph/recurrent.h"
 #include "kernels/gemm/panel.h"
@@ -27,14 +29,16 @@ void expect_as_float32(const Tensor& x, const Build& build, double tolerance) {
 TEST_F(HalfPrecision, MultipliesSmallWholeNumbersExactly) {
   Random random(1);
   const auto whole = [&](const Shape& shape) {
-    return random.tensor(shape, DType::int32, -9, 9).cast(DType::float32);
+    // So few magnitudes keep a layer from Winograd's method.
+    return random.tensor(shape, DType::int32, -7, 7).cast(DType::float32);
   };
   for (int trial = 0; trial < 40; ++trial) {
-    const int64_t taps = random.pick({1, 1, 2, 5}), groups = random.pick({1, 1, 2});
-    const int64_t inputs = random.pick({3, 16, 21, 70}),
+    const int64_t taps = random.pick({1, 2, 3, 5}), groups = random.pick({1, 1, 2});
+    const int64_t inputs = random.pick({3, 16, 21, 70, 203}),
                   outputs = groups * random.pick({16, 24, 37, 130});
     const Tensor weights = whole({taps, taps, inputs, outputs}), bias = whole({outputs});
-    const op::Conv conv{{{random.integer(1, 2), 1}, {1, 1}, op::Window::same}, groups};
+    const op::Conv conv{{{random.integer(1, 2), 1}, {1, random.pick({1, 4})}, op::Window::same},
+                        groups};
     const Tensor x = whole({1, random.pick({1, 9, 30}), random.pick({1, 11}), inputs * groups});
     std::vector<double> expected =
         convolve({x.shape(), weights.shape(), groups, conv.window}, x, weights);
@@ -47,6 +51,66 @@ TEST_F(HalfPrecision, MultipliesSmallWholeNumbersExactly) {
     });
     EXPECT_TRUE(
         is_close(LoadedGraph(graph, {.precision = Precision::half}).run({x})[0], expected, 0));
+  }
+}
+
+// Also checks the step that ran, and that threads change no bit.
+Tensor in_half(const std::vector<Tensor>& inputs, const Build& build, std::string_view step) {
+  Types types;
+  for (const Tensor& input : inputs) types.push_back(Type::of(input));
+  const Graph graph = build_graph(types, build);
+  Profile profile;
+  const Tensor alone =
+      LoadedGraph(graph, {.threads = 1, .precision = Precision::half}).run(inputs, &profile)[0];
+  EXPECT_EQ(profile.at(0).op, step);
+  EXPECT_TRUE(same_bits(
+      alone, LoadedGraph(graph, {.threads = 5, .precision = Precision::half}).run(inputs)[0]));
+  return alone;
+}
+
+TEST_F(HalfPrecision, WinogradIsAsCloseAsBfloat16AtAnyScale) {
+  Random random(3);
+  const op::Window square{{1, 1}, {1, 1}, op::Window::same}, line{{1}, {2}, op::Window::same};
+  for (const ConvolutionProblem& p :
+       {ConvolutionProblem{{1, 19, 22, 67}, {3, 3, 67, 90}, 1, square},
+        ConvolutionProblem{{2, 6, 6, 160}, {3, 3, 160, 130}, 1, square},
+        ConvolutionProblem{{1, 16, 16, 128}, {3, 3, 64, 128}, 2, square},
+        ConvolutionProblem{{1, 150, 96}, {7, 96, 128}, 1, line}}) {
+    for (const double scale : {1e-12, 1.0, 1e12}) {
+      SCOPED_TRACE(to_string(p.weights));
+      Tensor x = random.tensor(p.x, DType::float32, -0.2 * scale, scale);
+      Tensor weights = random.tensor(p.weights);
+      const int64_t outputs = p.weights.back();
+      for (int64_t at = 0; at < weights.count(); at += outputs) weights.values<float>()[at] = 0;
+      // A NaN stays in its windows, and a window of zeros gives zeros.
+      x.values<float>()[x.count() / 2] = NAN;
+      std::fill_n(x.values<float>().begin(), x.count() / 3, 0.0F);
+      const std::vector<double> expected = convolve(p, x, weights);
+      const Tensor got = in_half(
+          {x},
+          [&](const Values& in) -> Values {
+            return {
+                apply(op::Conv{p.window, p.groups}, {in[0], in[0].builder().constant(weights)})};
+          },
+          "Conv (Winograd)");
+      EXPECT_TRUE(is_close(got, expected, 0x1p-9));
+      for (int64_t at = 0; at < got.count(); ++at)
+        ASSERT_TRUE(expected[at] != 0 || got.values<float>()[at] == 0) << at;
+    }
+  }
+}
+
+TEST_F(HalfPrecision, KeepsAttentionClose) {
+  Random random(4);
+  for (const auto& [queries, keys, depth, width] :
+       {std::array<int64_t, 4>{50, 131, 24, 40}, {17, 1, 64, 64}, {100, 64, 6, 5}}) {
+    const std::vector<Tensor> inputs{
+        random.tensor({2, queries, 4, depth}), random.tensor({2, keys, 2, depth}),
+        random.tensor({2, keys, 2, width}), random.tensor({2, 1, queries, keys})};
+    const Build build = [](const Values& in) { return Values{apply(op::Attention{0.5F}, in)}; };
+    const Tensor got = in_half(inputs, build, "Attention"), exact = run_graph(inputs, build)[0];
+    EXPECT_TRUE(is_close(got, doubles(exact), 0x1p-7));
+    EXPECT_FALSE(same_bits(got, exact));
   }
 }
 

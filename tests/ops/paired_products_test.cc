@@ -11,7 +11,7 @@
 namespace forerun::testing {
 namespace {
 
-constexpr int64_t rows = 70, depth = 300, columns = 203;
+constexpr int64_t rows = 150, depth = 431, columns = 203;
 const ConvolutionProblem dense{
     {1, rows, depth}, {1, depth, columns}, 1, {{1}, {1}, op::Window::same}};
 
@@ -55,8 +55,9 @@ TEST(PairedProducts, RowsOfAnySizeAndKindAreAccurate) {
     for (float& value : row(32)) value = std::abs(value) + 5;
     // Outliers, whose weights are small as in a trained transformer: lone, and as a pair.
     std::fill_n(weights.values<float>().begin() + 5 * columns, columns, 0x1p-14F);
-    std::fill_n(weights.values<float>().begin() + 13 * columns, columns, 0x1p-14F);
-    row(33)[5] = row(34)[5] = row(34)[13] = 1e4;
+    for (const int64_t partner : {13, 21})  // With vectors of 8 and of 16.
+      std::fill_n(weights.values<float>().begin() + partner * columns, columns, 0x1p-14F);
+    row(33)[5] = row(34)[5] = row(34)[13] = row(34)[21] = 1e4;
     for (int index = 0; index < 12; ++index)
       row(40 + index)[std::array{2, 20, 298}[index % 3]] =
           std::array{NAN, INFINITY, -INFINITY, 3e37F}[index / 3];
@@ -84,6 +85,35 @@ TEST(PairedProducts, WholeNumbersAreExact) {
     const Tensor weights =
         random.tensor(dense.weights, DType::int32, -most, most).cast(DType::float32);
     EXPECT_TRUE(product(x, weights) == convolve(dense, x, weights));
+  }
+}
+
+// Few rows take the plain tiles, on weights that were balanced for many.
+TEST(PairedProducts, OneLayerServesAnyNumberOfRows) {
+  Random random(5);
+  Tensor weights = random.tensor(dense.weights);
+  for (int64_t at = 0; at < weights.count(); ++at)
+    weights.values<float>()[at] *= std::pow(1.3F, static_cast<float>(at % columns % 9));
+  const Tensor bias = random.tensor({columns});
+  for (const bool follows_relu : {false, true}) {
+    const LoadedGraph layer(
+        build_graph({{DType::float32, Shape{1, Shape::free, depth}}}, [&](const Values& in) {
+          Builder& builder = in[0].builder();
+          return Values{matmul(follows_relu ? relu(in[0]) : in[0],
+                               builder.constant(weights.view({depth, columns}))) +
+                        builder.constant(bias)};
+        }));
+    for (const int64_t count : {1, 5, 67, 230}) {
+      for (const double zeros : {0.1, 0.8}) {
+        Tensor x = random.tensor({1, count, depth}, DType::float32, 0, 1);
+        for (float& value : x.values<float>()) value = random.chance(zeros) ? 0 : value;
+        std::vector<double> expected =
+            convolve({x.shape(), dense.weights, 1, dense.window}, x, weights);
+        for (size_t at = 0; at < expected.size(); ++at)
+          expected[at] += bias.values<float>()[at % columns];
+        EXPECT_TRUE(is_close(layer.run({x})[0], expected, 2e-6)) << count << " rows";
+      }
+    }
   }
 }
 

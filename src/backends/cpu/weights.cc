@@ -85,8 +85,7 @@ WinogradMethod usual_method(const Site& site, bool is_half = false) {
 // Rounding A takes longer than a narrow product.
 bool gains_from_halves(const Site& site, const Matrices& matrices) {
   return kernels::half_kernels() != nullptr && site.op<op::ConvTranspose>() == nullptr &&
-         matrices.columns >= 16 && matrices.depth >= 16 &&
-         (matrices.depth <= kernels::most_half_depth || usual_method(site, true).is_half);
+         matrices.columns >= 16 && matrices.depth >= 16;
 }
 
 // The method that all plans of a convolution will take. Which square is best depends on the size of
@@ -114,7 +113,7 @@ struct Origin {
         weights.rank() >= 2 && weights.extent(-1) == matrices.columns) {
       take_scales_and_transpose();
     }
-    if (stored.op<op::Bitcast>() != nullptr && !matrices.half) stored = stored.operand(0);
+    if (stored.op<op::Bitcast>() != nullptr) stored = stored.operand(0);
   }
 
   void take_scales_and_transpose() {
@@ -139,10 +138,9 @@ struct Origin {
   Matrices matrices;  // As they lie in `stored`.
 };
 
-void pack_forms(const Site& site, Origin origin, WinogradMethod method, PackedWeights& weights,
-                WeightMemory& memory, Workers workers) {
-  PackedWeights::Forms& forms = *weights.forms;
-  Matrices& matrices = origin.matrices;
+void pack_forms(const Site& site, const Origin& origin, WinogradMethod method,
+                PackedWeights::Forms& forms, WeightMemory& memory, Workers workers) {
+  const Matrices& matrices = origin.matrices;
   const Tensor stored = origin.stored.tensor();
   const auto* from = static_cast<const float*>(stored.data());
   const auto* scales = static_cast<const float*>(origin.scales.data());
@@ -169,7 +167,6 @@ void pack_forms(const Site& site, Origin origin, WinogradMethod method, PackedWe
     }
     winograd.transform_weights(waiting, room, to, workers);
   } else {
-    if (matrices.depth > kernels::most_half_depth) weights.matrices.half = matrices.half = false;
     forms.panels = memory.take(matrices.packed_bytes());
     matrices.pack(from, scales, reinterpret_cast<float*>(forms.panels.get()), workers, &stored);
   }
@@ -300,21 +297,23 @@ Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Pr
     for (auto [entry, end] = done.equal_range(key); entry != end; ++entry) {
       if (entry->second.first == matrices) return entry->second.second;
     }
-    PackedWeights op{weights.type(), matrices, std::make_shared<PackedWeights::Forms>()};
+    const PackedWeights op{weights.type(), matrices, std::make_shared<PackedWeights::Forms>()};
     op.forms->is_exact = is_exact;
-    pack_forms(site, Origin(weights, matrices), method, op, memory, workers);
+    pack_forms(site, Origin(weights, matrices), method, *op.forms, memory, workers);
     prepare_shortcuts(op, wanted, memory, workers);
     return done.emplace(key, std::pair(matrices, site.builder.add(op, {})[0]))->second.second;
   };
   return rewrite(graph, evaluate, [&](const Site& site) -> Values {
     if (graph.values[site.node.outputs[0]].is_constant) return {};
+    const bool may_round = precision == Precision::half && !counted_values[site.node.outputs[0]];
+    if (const auto* attention = site.op<op::Attention>(); attention != nullptr && may_round)
+      return {apply(op::Attention{attention->scale, attention->selects, true}, site.operands)};
     Values operands = site.operands;
     for (size_t index = 1; index < operands.size(); ++index) {
       Value& operand = operands[index];
       if (!operand.is_constant() || operand.dtype() != DType::float32) continue;
       if (auto matrices = Matrices::of(site.node.op, index, operand.shape())) {
-        matrices->half = precision == Precision::half && !counted_values[site.node.outputs[0]] &&
-                         gains_from_halves(site, *matrices);
+        matrices->half = may_round && gains_from_halves(site, *matrices);
         operand = packed(site, operand, *matrices);
       }
     }

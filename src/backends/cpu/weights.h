@@ -81,7 +81,8 @@ struct PackedWeights {
   Types infer(const Operands& /*in*/) const { return {type}; }
 };
 
-// Replaces each constant that is a float32 product's weights with `PackedWeights`.
+// Replaces each constant that is a float32 product's weights with `PackedWeights`. In half
+// precision it also lets attention round.
 Graph pack_weights(const Graph& graph, WeightMemory& memory, Workers workers, Precision precision);
 
 struct PackedOperand {

@@ -32,11 +32,12 @@ struct MatMul {
 // [batch, heads, queries, keys]. Runs of heads / key_heads heads share a key and a value.
 struct Attention {
   static constexpr std::string_view name = "Attention";
-  static constexpr std::string_view fields = "scale selects";
+  static constexpr std::string_view fields = "scale selects may_round";
   static constexpr float replacing = -1e20F;
   float scale = 1;
   // Whether a mask of `replacing` or less takes the place of a score, so that no NaN gets through.
   bool selects = false;
+  bool may_round = false;  // Whether its products may be of 16 bits.
   Types infer(const Operands& in) const;
 };
 

@@ -4,6 +4,7 @@
 
 #include "core/sizes.h"
 #include "kernels/cost.h"
+#include "kernels/gemm/implicit_gemm.h"
 #include "kernels/gemm/panel.h"
 #include "kernels/gemm/panel_layout.h"
 
@@ -42,7 +43,7 @@ WinogradMethod WinogradMethod::best(const WindowGeometry& window, int64_t inputs
   if (inputs < 4 || outputs <= 4 || window.taps() < 3 || window.input_pixels() == 0) return {};
   // It has to make up for larger weights and rounding errors, and for the short products of groups.
   const double least_gain = is_grouped ? 0.8 : 0.9;
-  double least = least_gain * real(window.output_pixels()) * real(window.taps()) * real(inputs) *
+  double least = least_gain * ImplicitGemm::terms_by_region(window) * real(inputs) *
                  (row_cycles(inputs, outputs, is_half) + (is_half ? cycles::narrow_term : 0));
   Method best;
   const auto consider = [&](Method method) {

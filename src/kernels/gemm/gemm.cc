@@ -5,6 +5,7 @@
 
 #include "core/sizes.h"
 #include "kernels/elementwise/activation.h"
+#include "kernels/gemm/half_stretches.h"
 #include "kernels/gemm/paired.h"
 #include "kernels/gemm/panel.h"
 #include "kernels/gemm/skip_zeros.h"
@@ -22,7 +23,7 @@ struct Rectangle {
 };
 
 // Rows of A as bfloat16 take at most this many pairs of the stack.
-constexpr int64_t narrowed_pairs = 24 * most_half_depth / 2;
+constexpr int64_t narrowed_pairs = 96 * longest_sum;
 
 // Activates the results of some rows panel by panel, as they are complete.
 class Activator {
@@ -72,6 +73,9 @@ void multiply_panels(decltype(PanelKernels::multiply) kernel, PanelProduct& prod
   const ZeroSkipping& skipping = zero_skipping();
   const int64_t abreast_end =
       in.shortcuts.skips_zeros ? end_of_abreast(product, rows, layout, part) : 0;
+  const std::span<const Segment> segments = product.segments;
+  const int64_t first_row = segments.empty() ? 0 : segments.front().b,
+                end_row = segments.empty() ? 0 : segments.back().b + product.depth;
   const float density = abreast_end > 0 ? skipping.density(product, rows) : 1;
   for (int64_t index = part.first_panel; index < part.end_panel;) {
     const int64_t left = abreast_end - index;
@@ -84,11 +88,12 @@ void multiply_panels(decltype(PanelKernels::multiply) kernel, PanelProduct& prod
     product.b = in.b + panel.first * layout.depth();
     aim_at(panel, in, product);
     // A model's weights lie in the order of their use, so the next layer's follow the last panel.
-    product.panel_stride = product.upcoming_count = panel.width * layout.depth();
-    product.upcoming = is_cached ? nullptr
-                       : comes_back && index == part.end_panel
-                           ? in.b + layout.panel(part.first_panel).first * layout.depth()
-                           : product.b + taken * product.panel_stride;
+    product.panel_stride = panel.width * layout.depth();
+    const float* const next = comes_back && index == part.end_panel
+                                  ? in.b + layout.panel(part.first_panel).first * layout.depth()
+                                  : product.b + taken * product.panel_stride;
+    product.upcoming = is_cached ? nullptr : next + first_row * panel.width;
+    product.upcoming_count = (end_row - first_row) * panel.width;
     multiply_in_stretches(skips ? skipping.multiply : kernel, product, rows, panel.width);
     activator(panel);
   }
@@ -137,16 +142,12 @@ void multiply_in_pairs(PanelProduct& product, int64_t rows, const PanelLayout& l
                   part.end_panel, [&](int64_t index) { activator(layout.panel(index)); });
 }
 
-// Takes blocks of rows through the panels. `prepare` may put another form of A into the product.
-void multiply_blocks(const PanelKernels& kernels, const GemmIndexing& indexing,
-                     const PanelLayout& layout, const GemmOperands& in, Rectangle part,
-                     int64_t most_rows, FunctionRef<void(PanelProduct&, int64_t rows)> prepare) {
-  if (part.first_panel == part.end_panel) return;
+// Calls `multiply` for blocks of rows, with a product that is not yet aimed at a panel. Other rows
+// follow if it `comes_back`.
+void for_each_block(
+    const GemmIndexing& indexing, const GemmOperands& in, Rectangle part, int64_t most_rows,
+    FunctionRef<void(PanelProduct&, int64_t rows, bool is_first, bool comes_back)> multiply) {
   int64_t a_rows[block_rows], c_rows[block_rows];
-  const auto kernel = indexing.rows() == 1 ? kernels.multiply_row : kernels.multiply;
-  const bool stays_cached = 4 * layout.count() * int64_t{sizeof(float)} <= level2_block();
-  const PanelLayout::Panel last = layout.panel(part.end_panel - 1);
-
   for (int64_t row = part.first_row; row < part.end_row;) {
     // The last two blocks share what is left, so that neither is tiny.
     const int64_t left = part.end_row - row;
@@ -155,49 +156,60 @@ void multiply_blocks(const PanelKernels& kernels, const GemmIndexing& indexing,
                                                 : most_rows;
     indexing.locate(row, rows, a_rows, c_rows);
     PanelProduct product{in.a, a_rows, c_rows, indexing.segments, indexing.depth};
-    prepare(product, rows);
-    Activator activator(in, std::span(c_rows, rows), indexing.axes[3].c_stride,
-                        last.first + last.columns);
-    const bool comes_back = rows < left, is_cached = stays_cached && row != part.first_row;
-    if (takes_pairs(indexing, layout, in)) {
-      multiply_in_pairs(product, rows, layout, in, part, activator);
-    } else {
-      multiply_panels(kernel, product, rows, layout, in, part, comes_back, is_cached, activator);
-    }
+    multiply(product, rows, row == part.first_row, rows < left);
     row += rows;
   }
 }
 
-// The segments of each row are rounded into one run, with zeros for the taps that have none.
+// Takes one block of rows through the panels.
+void multiply_block(const PanelKernels& kernels, const GemmIndexing& indexing,
+                    const PanelLayout& layout, const GemmOperands& in, Rectangle part,
+                    PanelProduct& product, int64_t rows, bool is_first, bool comes_back) {
+  const PanelLayout::Panel last = layout.panel(part.end_panel - 1);
+  Activator activator(in, std::span(product.c_rows, rows), indexing.axes[3].c_stride,
+                      last.first + last.columns);
+  if (takes_pairs(indexing, layout, in))
+    return multiply_in_pairs(product, rows, layout, in, part, activator);
+  const bool stays_cached = 4 * layout.count() * int64_t{sizeof(float)} <= level2_block();
+  multiply_panels(indexing.rows() == 1 ? kernels.multiply_row : kernels.multiply, product, rows,
+                  layout, in, part, comes_back, stays_cached && !is_first, activator);
+}
+
+// Each block of rows is rounded and multiplied a stretch at a time.
 [[gnu::noinline]] void multiply_halves(const GemmIndexing& indexing, const PanelLayout& layout,
                                        const GemmOperands& in, Rectangle part) {
-  const HalfKernels& kernels = *half_kernels();
-  alignas(64) uint16_t narrowed[2 * narrowed_pairs];
+  alignas(64) float narrowed[narrowed_pairs];
+  const HalfStretches all(indexing.segments, indexing.depth);
+  const int64_t most_rows =
+      std::min(block_rows, narrowed_pairs / all.most_pairs() / row_group * row_group);
   int64_t starts[block_rows];
-  const int64_t pairs = layout.depth();
-  const int64_t most_rows = std::min(block_rows, narrowed_pairs / pairs / row_group * row_group);
-  const int64_t used_rows = std::min(most_rows, part.end_row - part.first_row);
-  for (int64_t row = 0; row < used_rows; ++row) starts[row] = row * pairs;
-  if (indexing.total_depth() < 2 * pairs) std::fill_n(narrowed, used_rows * 2 * pairs, 0);
-  static constexpr Segment whole;
-  multiply_blocks(kernels, indexing, layout, in, part, most_rows,
-                  [&](PanelProduct& product, int64_t rows) {
-                    for (const Segment& segment : indexing.segments) {
-                      kernels.narrow_rows(in.a + segment.a, product.a_rows, rows, indexing.depth,
-                                          narrowed + segment.b, 2 * pairs);
-                    }
-                    product.a = reinterpret_cast<const float*>(narrowed);
-                    product.a_rows = starts;
-                    product.segments = {&whole, 1};
-                    product.depth = pairs;
-                  });
+  for (int64_t row = 0; row < std::min(most_rows, part.end_row - part.first_row); ++row)
+    starts[row] = row * all.most_pairs();
+  for_each_block(indexing, in, part, most_rows,
+                 [&](const PanelProduct& whole, int64_t rows, bool is_first, bool comes_back) {
+                   GemmOperands own = in;
+                   HalfStretches stretches = all;
+                   do {
+                     const auto [segment, pairs] = stretches.narrow_next(whole, rows, narrowed);
+                     PanelProduct product{narrowed, starts, whole.c_rows, {&segment, 1}, pairs};
+                     own.activation = stretches.is_done() ? in.activation : Function();
+                     multiply_block(*half_kernels(), indexing, layout, own, part, product, rows,
+                                    is_first, comes_back || !stretches.is_done());
+                     own.bias = nullptr;
+                     own.residual = in.c;
+                   } while (!stretches.is_done());
+                 });
 }
 
 void multiply(const GemmIndexing& indexing, const PanelLayout& layout, const GemmOperands& in,
               Rectangle part) {
+  if (part.first_panel == part.end_panel) return;
   if (layout.is_half()) return multiply_halves(indexing, layout, in, part);
-  multiply_blocks(panel_kernels(), indexing, layout, in, part, block_rows,
-                  [](PanelProduct&, int64_t) {});
+  for_each_block(indexing, in, part, block_rows,
+                 [&](PanelProduct& product, int64_t rows, bool is_first, bool comes_back) {
+                   multiply_block(panel_kernels(), indexing, layout, in, part, product, rows,
+                                  is_first, comes_back);
+                 });
 }
 
 // For pairs. A part prepares each of its rows and each of its columns, so it must have many of

@@ -13,10 +13,7 @@
 
 namespace forerun::kernels {
 
-// The deepest product that may have a layout `of_halves`.
-inline constexpr int64_t most_half_depth = 4608;
-
-// Deeper products are taken in stretches, so they cannot have a layout `of_whole_runs`.
+// Deeper products than this are taken in stretches, so they cannot have a layout `of_whole_runs`.
 inline constexpr int64_t longest_sum = 576;
 
 // The ways to fewer multiplies that a product may take, where they pay.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
+#include <utility>
 
 #include "core/sizes.h"
 #include "kernels/movement/copy.h"
@@ -21,6 +23,70 @@ struct Walk {
   std::vector<Tap> taps;
 };
 
+using Walks = std::array<std::vector<Walk>, 3>;
+
+// Outputs [first, end) of a convolution, with the taps that reach the input from any of them.
+Walk walk_of(const WindowAxis& axis, int64_t first, int64_t end, bool all_taps) {
+  Walk walk{first, end - first, axis.stride, 1};
+  for (int64_t tap = 0; tap < axis.taps; ++tap) {
+    const int64_t shift = first * axis.stride + tap * axis.dilation - axis.pad_before;
+    const bool reaches = shift < axis.input && (walk.count - 1) * axis.stride + shift >= 0;
+    if (reaches || all_taps) walk.taps.push_back({tap, shift});
+  }
+  return walk;
+}
+
+Walks whole_walks(const WindowGeometry& window, bool all_taps) {
+  Walks walks;
+  for (int axis = 0; axis < 3; ++axis)
+    walks[axis] = {walk_of(window[axis], 0, window[axis].output, all_taps)};
+  return walks;
+}
+
+// Cuts an axis wherever a tap enters or leaves the input.
+std::vector<Walk> region_walks(const WindowAxis& axis) {
+  std::set<int64_t> ends{axis.output};
+  for (int64_t tap = 0; tap < axis.taps; ++tap) {
+    const int64_t lead = axis.pad_before - tap * axis.dilation;
+    for (const int64_t edge : {lead, lead + axis.input}) {
+      if (edge > 0) ends.insert(std::min(divide_up(edge, axis.stride), axis.output));
+    }
+  }
+  std::vector<Walk> walks;
+  for (int64_t first = 0; const int64_t end : ends)
+    walks.push_back(walk_of(axis, std::exchange(first, end), end, false));
+  return walks;
+}
+
+// The taps of all outputs of a picture, where each phase costs as much again as `extra` outputs.
+double terms_of(const Walks& walks, double extra) {
+  double terms = 1, taps = 1;
+  for (const std::vector<Walk>& along : walks) {
+    double own_terms = 0, own_taps = 0;
+    for (const Walk& walk : along) {
+      own_terms += static_cast<double>(walk.count) * static_cast<double>(walk.taps.size());
+      own_taps += static_cast<double>(walk.taps.size());
+    }
+    terms *= own_terms;
+    taps *= own_taps;
+  }
+  return terms + extra * taps;
+}
+
+Walks cheaper_walks(const WindowGeometry& window, Walks walks) {
+  constexpr double reading_weights_in_rows = 16, least_gain = 0.93;
+  constexpr int64_t most_taps = 7;  // There may be twice as many regions.
+  for (int axis = 0; axis < 3; ++axis) {
+    if (window[axis].taps == 1 || window[axis].taps > most_taps) continue;
+    Walks cut = walks;
+    cut[axis] = region_walks(window[axis]);
+    if (terms_of(cut, reading_weights_in_rows) <
+        least_gain * terms_of(walks, reading_weights_in_rows))
+      walks = std::move(cut);
+  }
+  return walks;
+}
+
 // Joins runs of segments that follow on in both A and B, such as the taps of one row of a kernel.
 void join_segments(GemmIndexing& indexing, int64_t run) {
   if (run < 2 || indexing.segments.empty()) return;
@@ -33,8 +99,8 @@ void join_segments(GemmIndexing& indexing, int64_t run) {
 }
 
 // Every combination of one walk for each axis makes a phase.
-ImplicitGemm combine(const std::array<std::vector<Walk>, 3>& walks, const WindowGeometry& window,
-                     int64_t batch, ImplicitGemm::Channels channels) {
+ImplicitGemm combine(const Walks& walks, const WindowGeometry& window, int64_t batch,
+                     ImplicitGemm::Channels channels) {
   ImplicitGemm all{.batch = batch, .channels = channels.inputs};
   for (int axis = 0; axis < 3; ++axis) {
     int64_t lowest = 0, end = window[axis].input;
@@ -114,23 +180,19 @@ void GemmIndexing::locate(int64_t first, int64_t count, int64_t* a_rows, int64_t
 }
 
 ImplicitGemm ImplicitGemm::forward(const WindowGeometry& window, int64_t batch, Channels channels,
-                                   bool all_taps) {
-  std::array<std::vector<Walk>, 3> walks;
-  for (int index = 0; index < 3; ++index) {
-    const WindowAxis& axis = window[index];
-    Walk& walk = walks[index].emplace_back(Walk{0, axis.output, axis.stride, 1});
-    for (int64_t tap = 0; tap < axis.taps; ++tap) {
-      const int64_t shift = tap * axis.dilation - axis.pad_before;
-      const bool reaches = shift < axis.input && (axis.output - 1) * axis.stride + shift >= 0;
-      if (reaches || all_taps) walk.taps.push_back({tap, shift});
-    }
-  }
+                                   Taps taps) {
+  Walks walks = whole_walks(window, taps == Taps::all);
+  if (taps == Taps::by_region) walks = cheaper_walks(window, std::move(walks));
   return combine(walks, window, batch, channels);
+}
+
+double ImplicitGemm::terms_by_region(const WindowGeometry& window) {
+  return terms_of(cheaper_walks(window, whole_walks(window, false)), 0);
 }
 
 ImplicitGemm ImplicitGemm::transposed(const WindowGeometry& window, int64_t batch,
                                       Channels channels) {
-  std::array<std::vector<Walk>, 3> walks;
+  Walks walks;
   for (int index = 0; index < 3; ++index) {
     const WindowAxis& axis = window[index];
     for (int64_t phase = 0; phase < std::min(axis.stride, axis.output); ++phase) {

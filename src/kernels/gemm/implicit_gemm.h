@@ -49,9 +49,16 @@ struct ImplicitGemm {
     int64_t outputs;
   };
 
-  // Taps that read only padding are left out, unless `all_taps`.
+  enum class Taps : uint8_t {
+    all,
+    reaching,   // Those that read only padding are left out.
+    by_region,  // The same for each region of the result, as phases, where that saves enough.
+  };
+
   static ImplicitGemm forward(const WindowGeometry& window, int64_t batch, Channels channels,
-                              bool all_taps = false);
+                              Taps taps);
+  // How many taps the outputs of one picture take that way.
+  static double terms_by_region(const WindowGeometry& window);
   // One product for each phase of the stride, with only the taps that reach it.
   static ImplicitGemm transposed(const WindowGeometry& window, int64_t batch, Channels channels);
 

@@ -30,6 +30,20 @@ struct Float32Words {
   static HWY_INLINE Vector add(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
 };
 
+// Only for a processor with `half_kernels`. It is in assembly because Highway lacks the
+// instruction, and g++ 12 spills around its intrinsic.
+#if HWY_TARGET == HWY_AVX3
+struct BFloat16Words {
+  static constexpr bool sums_floats = true;
+  static HWY_INLINE Vector add(Vector a, Vector b, Vector sum) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+};
+#else
+using BFloat16Words = Float32Words;  // Never run, but lets its users compile.
+#endif
+
 constexpr int registers = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
 constexpr int most_vectors = registers / 8;
 

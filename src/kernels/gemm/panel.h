@@ -79,6 +79,9 @@ struct HalfKernels : PanelKernels {
   // Rounds `depth` floats of each of `rows` rows, which start at `a_rows`, to bfloat16.
   void (*narrow_rows)(const float* a, const int64_t* a_rows, int64_t rows, int64_t depth,
                       uint16_t* to, int64_t to_stride);
+  // Rounds each two rows of `length` floats into one of words. An odd row pairs with zeros. It may
+  // work in place.
+  void (*pair_rows)(const float* from, int64_t stride, int64_t rows, int64_t length, float* to);
 };
 
 // Null where the processor has no instruction for it.

@@ -1,7 +1,5 @@
 #include "kernels/gemm/panel_layout.h"
 
-#include <bit>
-#include <cmath>
 #include <cstring>
 #include <vector>
 
@@ -15,12 +13,6 @@ namespace {
 
 // A large matrix would otherwise be in memory twice by the time that it is packed.
 constexpr int64_t most_held_floats = 16 << 20;
-
-// To the nearest, ties to even.
-uint32_t to_bfloat16(float value) {
-  const auto bits = std::bit_cast<uint32_t>(value);
-  return std::isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-}
 
 // Multiplies `rows` rows of a panel by the scales of their columns.
 void scale_rows(PanelLayout::Panel panel, const float* scales, int64_t rows, float* packed) {
@@ -116,16 +108,23 @@ void PanelLayout::cut(int64_t run) {
 
 void PanelLayout::pack(const Source& source, float* packed, Workers workers, int64_t room) const {
   if (!is_half()) return pack_words(source, packed, workers, std::max(room, depth_));
-  std::vector<uint32_t> pairs(depth_ * columns_);
-  for (int64_t k = 0; k < halves_; ++k) {
-    uint32_t* row = pairs.data() + k / 2 * columns_;
-    for (int64_t n = 0; n < columns_; ++n) {
-      const float value = source.data[k * source.depth_stride + n * source.column_stride];
-      row[n] |= to_bfloat16(source.scales != nullptr ? value * source.scales[n] : value)
-                << k % 2 * 16;
-    }
-  }
-  pack_words({reinterpret_cast<const float*>(pairs.data()), columns_, 1}, packed, workers, depth_);
+  workers.for_shares(panels_, halves_ * widest(), [&](int64_t index, int64_t end, int /*part*/) {
+    std::vector<float> floats(2 * depth_ * widest());
+    for (; index < end; ++index) pack_halves(source, panel(index), floats.data(), packed);
+  });
+}
+
+// By way of a panel of floats that is not folded.
+void PanelLayout::pack_halves(const Source& source, Panel one, float* floats, float* packed) const {
+  PanelLayout plain;
+  plain.depth_ = halves_;
+  plain.pack_run(source, {one.first, one.columns, one.width}, 1, floats, halves_);
+  std::fill(floats + halves_ * one.width, floats + 2 * depth_ * one.width, 0.0F);
+  packed += one.first * depth_;
+  half_kernels()->pair_rows(floats, one.width, 2 * depth_, one.width,
+                            one.fold == 1 ? packed : floats);
+  if (one.fold > 1)
+    pack_run({floats, one.width, 1}, {0, one.columns, one.width, one.fold}, 1, packed, depth_);
 }
 
 void PanelLayout::pack_words(const Source& source, float* packed, Workers workers,

@@ -78,6 +78,7 @@ class PanelLayout {
     return needs_whole_runs() ? depth_ / whole_run_ * round_up(whole_run_, last_.fold) : depth_;
   }
   void pack_whole_runs(const Source& source, float* packed) const;
+  void pack_halves(const Source& source, Panel one, float* floats, float* packed) const;
   void pack_words(const Source& source, float* packed, Workers workers, int64_t room) const;
   void pack_run(const Source& source, Panel one, int64_t count, float* packed, int64_t room) const;
 

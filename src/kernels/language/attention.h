@@ -37,6 +37,9 @@ struct Attention {
   float replacing = NAN;
   // Whether a query whose scores are all minus infinity gives zeros. Otherwise it gives NaN.
   bool blind_gives_zero = false;
+  // Whether many queries are multiplied in bfloat16. That needs `half_kernels`, an even depth, keys
+  // and values of float32, and neither a window nor spans.
+  bool is_half = false;
 
   HeadVectors query, key, value;
   DType cache_dtype = DType::float32;  // That of the keys and the values.

@@ -8,6 +8,7 @@
 #define HWY_TARGET_INCLUDE "kernels/language/many_queries.cc"
 #include <hwy/foreach_target.h>
 
+#include "kernels/gemm/panel-inl.h"
 #include "kernels/language/attention-inl.h"
 #include "kernels/movement/transpose-inl.h"
 
@@ -39,7 +40,7 @@ struct TileProduct {
   const float* keep = nullptr;
 };
 
-template <int Rows, int Vectors>
+template <class Format, int Rows, int Vectors>
 HWY_INLINE void tile(const TileProduct& p, int64_t first_row) {
   const float *a = p.a + first_row * p.a_row, *b = p.b;
   float* const c = p.c + first_row * p.c_row;
@@ -54,7 +55,7 @@ HWY_INLINE void tile(const TileProduct& p, int64_t first_row) {
     for (int r = 0; r < Rows; ++r) {
       const Vector x = splat(a[r * p.a_row]);
 #pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(x, row[v], sums[r][v]);
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = Format::add(x, row[v], sums[r][v]);
     }
   }
 #pragma GCC unroll 24
@@ -67,23 +68,56 @@ HWY_INLINE void tile(const TileProduct& p, int64_t first_row) {
   }
 }
 
-template <int Vectors>
+template <class Format, int Vectors>
 HWY_NOINLINE void multiply(const TileProduct& product, int64_t rows) {
   constexpr int most_rows = has_many_registers || Vectors == 1 ? 8 : 12 / Vectors;
   const TileProduct p = product;
   int64_t row = 0;
-  for (; row + most_rows <= rows; row += most_rows) tile<most_rows, Vectors>(p, row);
-  for (; most_rows > 4 && row + 4 <= rows; row += 4) tile<4, Vectors>(p, row);
-  for (; row + 2 <= rows; row += 2) tile<2, Vectors>(p, row);
-  if (row < rows) tile<1, Vectors>(p, row);
+  for (; row + most_rows <= rows; row += most_rows) tile<Format, most_rows, Vectors>(p, row);
+  for (; most_rows > 4 && row + 4 <= rows; row += 4) tile<Format, 4, Vectors>(p, row);
+  for (; row + 2 <= rows; row += 2) tile<Format, 2, Vectors>(p, row);
+  if (row < rows) tile<Format, 1, Vectors>(p, row);
 }
+
+// In half precision, the keys of each head as [keys][pairs of depths], and then its values as
+// [pairs of keys][width].
+struct HalfHeads {
+  static int64_t count(const Attention& op) {
+    return op.is_half ? round_up(op.keys * op.depth / 2 + divide_up(op.keys, 2) * op.width, 16) : 0;
+  }
+  float* keys(int64_t head, int64_t first) const {
+    return data + head * count(op) + first * op.depth / 2;
+  }
+  float* values(int64_t head, int64_t first) const {
+    return keys(head, op.keys) + first / 2 * op.width;
+  }
+
+  void fill(int64_t head) const {
+    const auto start = [&](const HeadVectors& vectors) {
+      return static_cast<const float*>(vectors.data) + head / op.key_heads * vectors.item +
+             head % op.key_heads * vectors.head;
+    };
+    int64_t rows[block_keys];
+    for (int64_t key = 0; key < block_keys; ++key) rows[key] = key * op.key.step;
+    for (int64_t first = 0; first < op.keys; first += block_keys) {
+      half_kernels()->narrow_rows(start(op.key) + first * op.key.step, rows,
+                                  std::min(block_keys, op.keys - first), op.depth,
+                                  reinterpret_cast<uint16_t*>(keys(head, first)), op.depth);
+    }
+    half_kernels()->pair_rows(start(op.value), op.value.step, op.keys, op.width, values(head, 0));
+  }
+
+  const Attention& op;
+  float* data;
+};
 
 template <int Vectors>
 class ColumnBlock {
  public:
-  ColumnBlock(const Attention& op, int64_t item, int64_t head, int64_t first, int64_t count,
-              float* scratch)
+  ColumnBlock(const Attention& op, HalfHeads halves, int64_t item, int64_t head, int64_t first,
+              int64_t count, float* scratch)
       : op_(op),
+        halves_(halves),
         item_(item),
         head_(head),
         count_(count),
@@ -101,6 +135,7 @@ class ColumnBlock {
     }
     transpose_in(queries_, op.depth, [&](int64_t c) { return column_[c].query; });
     for (float* at = queries_; at < results_; at += lanes) store(load(at) * splat(op.scale), at);
+    if (op.is_half) half_kernels()->pair_rows(queries_, columns, op.depth, columns, queries_);
     std::fill_n(results_, op.width * columns, 0.0F);
   }
 
@@ -211,12 +246,37 @@ class ColumnBlock {
     }
   }
 
+  void score(int64_t first, int64_t keys) {
+    if (op_.is_half) {
+      const int64_t pairs = op_.depth / 2;
+      return multiply<tiling::BFloat16Words, Vectors>(
+          {halves_.keys(item_ * op_.key_heads + head_, first), pairs, 1, queries_, columns, pairs,
+           scores_, columns},
+          keys);
+    }
+    const FloatRows key = float_rows(op_, op_.key, item_, head_, first, keys, op_.depth, widened_);
+    multiply<tiling::Float32Words, Vectors>(
+        {key.data, key.stride, 1, queries_, columns, op_.depth, scores_, columns}, keys);
+  }
+
+  void mix(int64_t first, int64_t keys, const float* keep) {
+    if (op_.is_half) {
+      half_kernels()->pair_rows(scores_, columns, keys, columns, scores_);
+      return multiply<tiling::BFloat16Words, Vectors>(
+          {halves_.values(item_ * op_.key_heads + head_, first), 1, op_.width, scores_, columns,
+           divide_up(keys, 2), results_, columns, keep},
+          op_.width);
+    }
+    const FloatRows value =
+        float_rows(op_, op_.value, item_, head_, first, keys, op_.width, widened_);
+    multiply<tiling::Float32Words, Vectors>(
+        {value.data, 1, value.stride, scores_, columns, keys, results_, columns, keep}, op_.width);
+  }
+
   void take_keys(int64_t first, int64_t keys) {
     const Effect effect = mask_effect(first, keys);
     if (effect == Effect::hides_all) return;
-    const FloatRows key = float_rows(op_, op_.key, item_, head_, first, keys, op_.depth, widened_);
-    multiply<Vectors>({key.data, key.stride, 1, queries_, columns, op_.depth, scores_, columns},
-                      keys);
+    score(first, keys);
     for (int64_t at = 0; op_.softcap > 0 && at < keys * columns; at += lanes) {
       store(capped(op_, load(scores_ + at)), scores_ + at);
     }
@@ -225,13 +285,11 @@ class ColumnBlock {
       hide_unseen(first, keys);
     float keep[columns];
     weigh(keys, keep);
-    const FloatRows value =
-        float_rows(op_, op_.value, item_, head_, first, keys, op_.width, widened_);
-    multiply<Vectors>(
-        {value.data, 1, value.stride, scores_, columns, keys, results_, columns, keep}, op_.width);
+    mix(first, keys, keep);
   }
 
   const Attention& op_;
+  HalfHeads halves_;
   int64_t item_, head_, count_;
   // All but the last are [rows][columns].
   float *queries_, *results_, *scores_, *terms_, *widened_;
@@ -239,9 +297,20 @@ class ColumnBlock {
   float largest_[columns], sum_[columns];
 };
 
+int64_t room_of_all(const Attention& op, Workers workers) {
+  return workers.count() * room_of_a_thread(op) + op.batch * op.key_heads * HalfHeads::count(op);
+}
+
 void attend_blocks(const Attention& op, float* scratch, Workers workers) {
   const int64_t columns = op.queries * op.group(), vectors = divide_up(columns, lanes);
   const int64_t blocks = divide_up(vectors, most_vectors), room = room_of_a_thread(op);
+  const HalfHeads halves{op, scratch + workers.count() * room};
+  if (op.is_half) {
+    workers.for_ranges(op.batch * op.key_heads, 2 * HalfHeads::count(op),
+                       [&](int64_t head, int64_t end, int /*part*/) {
+                         for (; head < end; ++head) halves.fill(head);
+                       });
+  }
   const auto attend = [&](int64_t begin, int64_t end, int part) HWY_ATTR {
     for (int64_t unit = begin; unit < end; ++unit) {
       const int64_t item = unit / blocks / op.key_heads, head = unit / blocks % op.key_heads;
@@ -251,11 +320,11 @@ void attend_blocks(const Attention& op, float* scratch, Workers workers) {
       const int64_t count = std::min(columns, vectors * (block + 1) / blocks * lanes) - first;
       float* const own = scratch + part * room;
       if (count > 2 * lanes) {
-        ColumnBlock<3>(op, item, head, first, count, own).run();
+        ColumnBlock<3>(op, halves, item, head, first, count, own).run();
       } else if (count > lanes) {
-        ColumnBlock<2>(op, item, head, first, count, own).run();
+        ColumnBlock<2>(op, halves, item, head, first, count, own).run();
       } else {
-        ColumnBlock<1>(op, item, head, first, count, own).run();
+        ColumnBlock<1>(op, halves, item, head, first, count, own).run();
       }
     }
   };
@@ -272,7 +341,7 @@ HWY_AFTER_NAMESPACE();
 namespace forerun::kernels {
 
 int64_t many_queries_room(const Attention& op, Workers workers) {
-  return workers.count() * FORERUN_DISPATCH(attention::room_of_a_thread)(op);
+  return FORERUN_DISPATCH(attention::room_of_all)(op, workers);
 }
 
 void attend_many_queries(const Attention& op, float* scratch, Workers workers) {

@@ -60,17 +60,18 @@ class Convolution {
   }
 
   // Also adds the step that pads x, if there must be one.
-  std::shared_ptr<const ImplicitGemm> plan_phases(bool all_taps = false) {
+  std::shared_ptr<const ImplicitGemm> plan_phases(
+      ImplicitGemm::Taps taps = ImplicitGemm::Taps::reaching) {
     auto plan = std::make_shared<const ImplicitGemm>(
         is_transposed() ? ImplicitGemm::transposed(window_, batch_, channels_)
-                        : ImplicitGemm::forward(window_, batch_, channels_, all_taps));
+                        : ImplicitGemm::forward(window_, batch_, channels_, taps));
     x_ = padded_input(*plan, x_, node_);
     return plan;
   }
 
   void lower_gemm() {
     const PackedOperand packed = packed_operand(op_, 1, node_);
-    const auto plan = plan_phases(packed.layout.needs_whole_runs());
+    const auto plan = plan_phases(taps_for(packed.layout));
     const auto run = [=, x = x_, bias = bias_, residual = residual_, y = node_.output(),
                       groups = groups_, inputs = channels_.group_inputs,
                       activation = activation_](const Frame& frame) {
@@ -214,6 +215,10 @@ WinogradMethod winograd_method(const PackedWeights& weights, const WindowGeometr
   if (matrices.half || matrices.narrow || weights.forms->is_exact || weights.forms->scales)
     return {};
   return best_method(window, *weights.type.shape, matrices.inner, false);
+}
+
+ImplicitGemm::Taps taps_for(const kernels::PanelLayout& layout) {
+  return layout.needs_whole_runs() ? ImplicitGemm::Taps::all : ImplicitGemm::Taps::by_region;
 }
 
 Buffer padded_input(const ImplicitGemm& plan, Buffer x, Lowering& node, uint8_t fill) {

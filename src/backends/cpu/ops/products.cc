@@ -114,6 +114,7 @@ void lower(const op::Attention& op, Lowering& node) {
   kernels::Attention planned{query[0], query[1], query[2], value[2],
                              query[3], value[3], value[1], op.scale};
   if (op.selects) planned.replacing = op::Attention::replacing;
+  planned.is_half = op.may_round && kernels::half_kernels() != nullptr && query[3] % 2 == 0;
   planned.query = by_step(query);
   planned.key = by_step(node.input_shape(1));
   planned.value = by_step(value);

@@ -41,9 +41,12 @@ bool can_link(Value value, bool first) {
            kernels::slides_along_lines(window, inputs);
   }
   const auto* packed = value.operand(1).op<PackedWeights>();
-  return packed != nullptr && !packed->forms->shortcuts.depend_on_data() &&
-         (first ? winograd_method(*packed, window) == kernels::WinogradMethod()
-                : is_pointwise(window));
+  if (packed == nullptr || packed->forms->shortcuts.depend_on_data()) return false;
+  return is_pointwise(window) ||
+         (first && winograd_method(*packed, window) == kernels::WinogradMethod() &&
+          kernels::ImplicitGemm::forward(window, 1, {inputs, inputs, outputs},
+                                         taps_for(packed->matrices.layout()))
+                  .phases.size() == 1);
 }
 
 // One link as the kernels take it: a depthwise convolution that `slides_along_lines`, or else a
@@ -160,7 +163,7 @@ void lower_chain(const ConvChain& chain, Lowering& node) {
     if (!link.is_depthwise) {
       const auto plan = kernels::ImplicitGemm::forward(link.window, batch,
                                                        {link.inputs, link.inputs, link.outputs},
-                                                       link.weights.layout.needs_whole_runs());
+                                                       taps_for(link.weights.layout));
       x = padded_input(plan, x, node);
       link.indexing = plan.phases[0];
     }

@@ -49,7 +49,7 @@ inline constexpr double short_product = 1.1;  // The factor for a product of few
 inline constexpr double skipping_block = 0.06;
 // A term of a product in pairs, where one pair is among three terms or among four.
 inline constexpr double paired_of_three = 0.37, paired_of_four = 0.42;
-inline constexpr double scale_row = 0.45;     // For each step of its depth.
+inline constexpr double scale_row = 0.6;      // For each step of its depth.
 inline constexpr double survey_column = 1.5;  // Of one vector, for each step of the depth.
 inline constexpr double paired_tile_start = 4;
 

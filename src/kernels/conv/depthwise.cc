@@ -84,8 +84,11 @@ HWY_NOINLINE void slide(const WindowGeometry& window, const DepthwiseOperands& i
 #pragma GCC unroll 2
     for (int v = 0; v < Vectors; ++v) {
 #pragma GCC unroll 49
-      for (int tap = 0; tap < Taps * Taps; ++tap)
+      for (int tap = 0; tap < Taps * Taps; ++tap) {
         weights[tap][v] = column.at(in.weights + tap * channels + v * lanes);
+        // On a small picture, a walk is over before the processor has seen so many streams.
+        if (v == 0) __builtin_prefetch(in.weights + tap * channels + c + 32);
+      }
       bias[v] = in.bias != nullptr ? column.at(in.bias + v * lanes) : splat(0);
 #pragma GCC unroll 16
       for (int i = 0; i < Rows * begun; ++i) sums[i / begun][i % begun][v] = bias[v];

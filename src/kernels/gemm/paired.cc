@@ -324,7 +324,10 @@ namespace forerun::kernels {
 
 // Scaling a row and surveying a column must each be repaid by many of the other.
 double paired_cycles(int64_t rows, int64_t depth, int64_t columns) {
-  if (!has_spare_adders() || active_isa() < Isa::avx2 || std::min({rows, depth, columns}) == 0)
+  // Fewer rows end before the next panel has been fetched.
+  const int64_t least_rows = active_isa() == Isa::avx512 ? 48 : 64;
+  if (!has_spare_adders() || active_isa() == Isa::sse4 || rows < least_rows || depth == 0 ||
+      columns == 0)
     return INFINITY;
   const auto share = [](double cycles, int64_t among) {
     return cycles / static_cast<double>(among);
@@ -339,7 +342,7 @@ double paired_cycles(int64_t rows, int64_t depth, int64_t columns) {
 }
 
 bool pairing_pays(int64_t rows, int64_t depth, int64_t columns) {
-  constexpr double least_gain = 0.96;
+  constexpr double least_gain = 0.94;  // It gains less while another thread shares the core.
   return paired_cycles(rows, depth, columns) < least_gain * cycles::multiply_add;
 }
 

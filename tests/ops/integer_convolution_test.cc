@@ -38,6 +38,21 @@ TEST(Integer, Convolutions) {
   check_convolution({{2, 5, 3, 40}, {3, 3, 40, 150}, 1, window}, random, "IntegerConv");
 }
 
+TEST(Integer, ConvolutionsWhereMostTapsReadPadding) {
+  Random random(23);
+  for (int i = 0; i < 30; ++i) {
+    const int64_t groups = random.pick({1, 1, 2}), inputs = random.pick({3, 16, 37});
+    const op::Window window{{random.integer(1, 2), 1},
+                            {random.pick({5, 9, 30}), random.pick({1, 9, 30})},
+                            op::Window::same};
+    check_convolution({{random.integer(1, 2), random.integer(9, 15), 13, groups * inputs},
+                       {3, 3, inputs, groups * random.pick({5, 70})},
+                       groups,
+                       window},
+                      random, "IntegerConv");
+  }
+}
+
 TEST(Integer, WideConvolutionsOfThreeByThree) {
   Random random(17);
   for (int i = 0; i < 10; ++i) check_convolution(three_by_three(random), random, "IntegerConv");

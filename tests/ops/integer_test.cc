@@ -115,6 +115,29 @@ TEST(Integer, SumsAndProductsBroadcast) {
   }
 }
 
+TEST(Integer, OneOperandOfFewChannelsServesManyPixels) {
+  Random random(24);
+  for (int i = 0; i < 24; ++i) {
+    const auto kind = random.pick({Function::subtract, Function::multiply});
+    const int64_t channels = random.pick({3, 16, 72});
+    const Shape shape{2, random.pick({17, 20}), random.pick({19, 24}), channels};
+    const Shape part = random.pick<Shape>({{channels}, {1, 1, 1, channels}, {2, 1, 1, channels}});
+    const bool is_first = random.chance(0.5);
+    const Grid p = Grid::any(random, 0.1), q = Grid::any(random, 0.07);
+    const Tensor a = p.bytes(random, is_first ? part : shape);
+    const Tensor b = q.bytes(random, is_first ? shape : part);
+    const Tensor real_a = p.real(a), real_b = q.real(b);
+    const Numbers expected = tabulate(shape, [&](const Shape& at) {
+      return naive({kind}, DType::float64, {element(real_a, at), element(real_b, at)});
+    });
+    const Grid out = Grid::around(random, expected);
+    const Tensor got = run_graph({a, b}, [&](const Values& v) -> Values {
+      return {out.quantize(map(kind, p.dequantize(v[0]), q.dequantize(v[1])))};
+    })[0];
+    expect_rounded(got, out, expected, expected);
+  }
+}
+
 // x * sigmoid(x) with a rounded sigmoid is still a function of one byte.
 TEST(Integer, FunctionsOfOneTensorBecomeOneTable) {
   Random random(8);

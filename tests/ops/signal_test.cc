@@ -77,11 +77,11 @@ TEST(Fourier, HasThePhaseOfAtan2AsPyTorchExportsIt) {
 
 TEST(OverlapAdd, AddsEachTapToItsPlace) {
   Random random(2);
-  for (int trial = 0; trial < 20; ++trial) {
+  for (int trial = 0; trial < 60; ++trial) {
     const auto pair = [&](int low, int high) {
       return Ints{random.integer(low, high), random.integer(low, high)};
     };
-    const op::OverlapAdd op{pair(5, 20),
+    const op::OverlapAdd op{pair(5, 40),
                             pair(1, 3),
                             {pair(1, 2), pair(1, 2), op::Window::listed, pair(0, 2), pair(0, 2)}};
     const WindowAxis down = op.geometry()[1], across = op.geometry()[2];

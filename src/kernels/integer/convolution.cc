@@ -12,6 +12,20 @@
 #include "platform/memory.h"
 
 namespace forerun::kernels {
+namespace {
+
+// From the first tap to the last that reads the input for one of some outputs. Never empty.
+Interval reaching(const WindowAxis& axis, Interval outputs) {
+  const auto place = [&](int64_t output, int64_t tap) {
+    return output * axis.stride + tap * axis.dilation - axis.pad_before;
+  };
+  Interval taps{0, axis.taps};
+  while (taps.end - taps.begin > 1 && place(outputs.end - 1, taps.begin) < 0) ++taps.begin;
+  while (taps.end - taps.begin > 1 && place(outputs.begin, taps.end - 1) >= axis.input) --taps.end;
+  return taps;
+}
+
+}  // namespace
 
 IntegerLayer::IntegerLayer(std::shared_ptr<const PackedFilter> packed,
                            const std::optional<QuantParams>& x, std::span<const float> bias)
@@ -92,6 +106,7 @@ IntegerConvolution::IntegerConvolution(std::shared_ptr<const IntegerLayer> layer
       channels_(filter_.depth / sizes.window.taps() * filter_.groups) {
   plan_reads();
   plan_panels();
+  plan_bands();
   plan_parts(workers);
 }
 
@@ -114,6 +129,48 @@ void IntegerConvolution::plan_panels() {
   ones_.job.start = zeros;
   ones_.job.dtype = DType::int32;
   ones_.job.columns = ones_.job.y_stride = 1;
+}
+
+// A dilated window may lie largely in the padding.
+void IntegerConvolution::plan_bands() {
+  const WindowAxis &y = sizes_.window[1], &x = sizes_.window[2];
+  bands_ = {{pixels_}};
+  if (!strip_ || sizes_.run_time_levels > 0) return;
+  const int64_t row_quads = filter_.quads() / y.taps;
+  const Interval columns =
+      filter_.runs == y.taps ? Interval{0, x.taps} : reaching(x, {0, x.output});
+  std::vector<Band> bands;
+  int64_t skipped = 0;
+  for (int64_t row = 0; row < y.output; ++row) {
+    const Interval rows = reaching(y, {row, row + 1});
+    const int64_t first = rows.begin * row_quads + columns.begin * filter_.quads_per_run;
+    const int64_t last =
+        (y.taps - rows.end) * row_quads + (x.taps - columns.end) * filter_.quads_per_run;
+    if (bands.empty() || bands.back().skipped_first != first || bands.back().skipped_last != last)
+      bands.push_back({0, first, last});
+    bands.back().end = (row + 1) * x.output;
+    skipped += first + last;
+  }
+  // Each band reads the weights anew.
+  constexpr int64_t least_pixels = 24;
+  if (5 * skipped < y.output * filter_.quads() || pixels_ < least_pixels * (std::ssize(bands) - 1))
+    return;
+
+  const int32_t zero = layer_->x_zero - integer_features().dot_offset;
+  for (Band& band : bands) {
+    band.start = layer_->start;
+    if (zero == 0) continue;
+    for (const Panel& panel : panels_) {
+      const int64_t line = panel.vectors * integer_features().vector_bytes;
+      int32_t first[64], last[64];
+      sum_panel(panel.job.weights, panel.vectors, band.skipped_first, first);
+      sum_panel(panel.job.weights + (filter_.quads() - band.skipped_last) * line, panel.vectors,
+                band.skipped_last, last);
+      for (int64_t at = 0; at < panel.job.columns; ++at)
+        band.start[panel.first_column + at] += zero * (first[at] + last[at]);
+    }
+  }
+  bands_ = std::move(bands);
 }
 
 void IntegerConvolution::plan_reads() {
@@ -201,7 +258,7 @@ Interval IntegerConvolution::share(int64_t first_vector, int vectors, int part) 
 }
 
 void IntegerConvolution::run_block(const IntegerOperands& memory, int part, int64_t image,
-                                   Interval block, const uint8_t* x) const {
+                                   const Band& band, Interval block, const uint8_t* x) const {
   const int64_t origin = image * pixels_;
   const Function& activation = layer_->activation;
   auto* const row_sums = reinterpret_cast<int32_t*>(memory.scratch + part * part_bytes_);
@@ -238,7 +295,16 @@ void IntegerConvolution::run_block(const IntegerOperands& memory, int part, int6
       rows.large = list.data();
       rows.first_listed = begin - block.begin;
     }
-    (is_listed ? panel_kernel(panel.vectors, true) : panel.kernel)(panel.job, rows);
+    const PanelKernel kernel = is_listed ? panel_kernel(panel.vectors, true) : panel.kernel;
+    if (band.start.empty()) {
+      kernel(panel.job, rows);
+    } else {
+      PanelJob job = panel.job;
+      job.skipped_first = band.skipped_first;
+      job.skipped_last = band.skipped_last;
+      job.start = &band.start[panel.first_column];
+      kernel(job, rows);
+    }
     if (activation.kind != panel.job.clamp.kind) {
       activate(activation, static_cast<float*>(rows.y), rows.count, panel.job.columns,
                filter_.outputs);
@@ -250,8 +316,10 @@ void IntegerConvolution::run_pixels(const IntegerOperands& memory, Interval own,
   auto* const copy = reinterpret_cast<uint8_t*>(memory.scratch + part * part_bytes_ +
                                                 row_sum_bytes_ + list_bytes_);
 
-  for (int64_t at = own.begin, image = at < pixels_ ? 0 : at / pixels_; at < own.end; ++image) {
-    const int64_t origin = image * pixels_, end = std::min(own.end, origin + pixels_);
+  for (int64_t at = own.begin; at < own.end;) {
+    const int64_t image = at < pixels_ ? 0 : at / pixels_, origin = image * pixels_;
+    const Band& band = *std::ranges::upper_bound(bands_, at - origin, {}, &Band::end);
+    const int64_t end = std::min(own.end, origin + band.end);
     const uint8_t* x = memory.x + image * sizes_.window.input_pixels() * channels_;
     Interval copied{0, 0};  // The rows that the strip holds.
     for (int64_t blocks = end - at <= block_pixels_ ? 1 : divide_up(end - at, block_pixels_);
@@ -270,7 +338,7 @@ void IntegerConvolution::run_pixels(const IntegerOperands& memory, Interval own,
         }
       }
       // The offsets of pixels count from the top of the image.
-      run_block(memory, part, image, block,
+      run_block(memory, part, image, band, block,
                 strip_ ? moved_back(copy, copied.begin * strip_->pitch) : x);
       at = block.end;
     }
@@ -280,7 +348,7 @@ void IntegerConvolution::run_pixels(const IntegerOperands& memory, Interval own,
 void IntegerConvolution::operator()(const IntegerOperands& memory) const {
   const Interval all{0, sizes_.images * pixels_};
   if (!strip_ && all.end <= block_pixels_ && parts_ == 1)
-    return run_block(memory, 0, 0, all, memory.x);
+    return run_block(memory, 0, 0, bands_[0], all, memory.x);
   if (parts_ == 1) return run_pixels(memory, all);
   Workers::run_parts(parts_, [&](int part) {
     run_pixels(memory, splits_columns_ ? all : share(0, 1, part), part);

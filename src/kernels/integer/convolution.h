@@ -72,12 +72,20 @@ class IntegerConvolution {
     int vectors;
   };
 
+  // Rows of the result for which the quads at the ends of the window read only padding.
+  struct Band {
+    int64_t end;  // The pixel of an image.
+    int64_t skipped_first = 0, skipped_last = 0;
+    std::vector<int32_t> start;  // The layer's, with what those add. Empty if there are none.
+  };
+
   void plan_panels();
+  void plan_bands();
   void plan_reads();
   void plan_parts(Workers workers);
   Interval share(int64_t first_vector, int vectors, int part) const;
-  void run_block(const IntegerOperands& memory, int part, int64_t image, Interval block,
-                 const uint8_t* x) const;
+  void run_block(const IntegerOperands& memory, int part, int64_t image, const Band& band,
+                 Interval block, const uint8_t* x) const;
 
   std::shared_ptr<const IntegerLayer> layer_;
   const PackedFilter& filter_;
@@ -88,6 +96,7 @@ class IntegerConvolution {
   std::vector<int64_t> pixel_offsets_;
   std::vector<int32_t> quad_offsets_;
   std::vector<Panel> panels_;
+  std::vector<Band> bands_;
   Panel ones_{};  // Sums each window, for a filter that is not symmetric.
 
   int parts_ = 1;

@@ -215,7 +215,7 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
     }
 
     constexpr int64_t line = Vectors * vector_bytes;
-    const std::byte* next = job.weights;
+    const std::byte* next = job.weights + job.skipped_first * line;
     const auto multiply = [&](const std::byte* weights, int64_t offset, Words(&into)[Rows][Vectors])
         __attribute__((always_inline)) HWY_ATTR {
       auto factors = four_times(Dot::weights(hn::Zero(words)));
@@ -231,24 +231,25 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
           into[row][v] = Dot::add(into[row][v], levels, factors.at[v]);
       }
     };
-    const int32_t* quad = rows.quads;
+    const int32_t* quad = rows.quads + job.skipped_first;
+    const int32_t* const end = rows.quads + job.quad_count - job.skipped_last;
     if constexpr (chains > 1) {
       // Memory gives several streams faster than one, if they are long enough.
-      const int64_t part = job.quad_count / chains, gap = part * line >= 6 << 10 ? part : 1;
-      const int64_t stride = gap == 1 ? chains : 1;
-      for (; quad < rows.quads + part * stride; quad += stride, next += stride * line) {
+      const int64_t part = (end - quad) / chains, gap = part * line >= 6 << 10 ? part : 1;
+      const int64_t stride = gap == 1 ? chains : 1, rest = job.skipped_first + chains * part;
+      for (const int32_t* const last = quad + part * stride; quad < last;
+           quad += stride, next += stride * line) {
 #pragma GCC unroll 4
         for (int chain = 0; chain < chains; ++chain)
           multiply(next + chain * gap * line, quad[chain * gap], sums[chain]);
       }
-      for (int64_t at = chains * part; at < job.quad_count; ++at)
+      for (int64_t at = rest; at < end - rows.quads; ++at)
         multiply(job.weights + at * line, rows.quads[at], sums[0]);
 #pragma GCC unroll 16
       for (int i = Vectors; i < chains * Vectors; ++i) {
         sums[0][0][i % Vectors] = sums[0][0][i % Vectors] + sums[i / Vectors][0][i % Vectors];
       }
     } else {
-      const int32_t* const end = quad + job.quad_count;
       const std::byte* ahead = upcoming;
       do {
         if constexpr (Vectors > 1) {
@@ -294,7 +295,8 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
 // Meanwhile fetches as much memory again as the panel has: the next panel, or the next layer's.
 template <class Dot, int Vectors>
 void run_panel(const PanelJob& job, const PanelRows& rows) {
-  const std::byte* upcoming = job.weights + job.quad_count * Vectors * vector_bytes;
+  const std::byte* upcoming =
+      job.weights + (job.quad_count + job.skipped_first) * Vectors * vector_bytes;
   if (rows.count == 1) return run_tiles<Dot, 1, Vectors>(job, rows, 0, 1, 0, upcoming);
   constexpr int tallest = tallest_tile<Dot>(Vectors);
   const int64_t tiles = (rows.count + tallest - 1) / tallest;

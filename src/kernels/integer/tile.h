@@ -41,6 +41,7 @@ struct LargeQuad {
 struct PanelJob {
   const std::byte* weights;
   int64_t quad_count;
+  int64_t skipped_first, skipped_last;  // So many quads at each end are left out, but not all.
   ExcessWeights excess;
   int64_t columns;
 

@@ -59,13 +59,14 @@ Tensor with_plain_truths(const Tensor& tensor, Workers workers) {
   if (tensor.dtype() != DType::boolean) return tensor;
   const Tensor rows = dense(tensor, workers);
   const std::span bytes(static_cast<const uint8_t*>(rows.data()), rows.byte_count());
-  uint64_t seen = 0;
+  uint64_t seen __attribute__((vector_size(16))) = {};
   size_t at = 0;
-  for (uint64_t word = 0; at + sizeof word <= bytes.size(); at += sizeof word, seen |= word) {
-    std::memcpy(&word, &bytes[at], sizeof word);
+#pragma GCC unroll 4
+  for (auto next = seen; at + sizeof next <= bytes.size(); at += sizeof next, seen |= next) {
+    std::memcpy(&next, &bytes[at], sizeof next);
   }
-  for (; at < bytes.size(); ++at) seen |= bytes[at];
-  if ((seen & ~0x0101010101010101ULL) == 0) return tensor;
+  for (; at < bytes.size(); ++at) seen[0] |= bytes[at];
+  if (((seen[0] | seen[1]) & ~0x0101010101010101ULL) == 0) return tensor;
   return Tensor::copy_of(DType::boolean, rows.shape(), std::as_bytes(bytes)).to(tensor.layout());
 }
 

@@ -13,8 +13,8 @@ namespace forerun::cpu {
 Graph use_integers(const Graph& graph, WeightMemory& memory);
 
 // On a bound graph: fuses sums into the products before them, makes a tensor unsigned where only
-// integer ops see it, which spares the products a copy, and chains convolutions. Empty if the graph
-// has no integer product.
+// integer ops see it, which spares the products a copy, lengthens short rows and chains
+// convolutions. Empty if the graph has no integer product or pair.
 std::optional<Graph> tune_integers(const Graph& graph, Workers workers);
 
 }  // namespace forerun::cpu

@@ -3,6 +3,7 @@
 #include "backends/cpu/backend.h"
 #include "backends/cpu/integer/passes.h"
 #include "backends/cpu/integer/products.h"
+#include "graph/arrange.h"
 #include "kernels/cost.h"
 
 namespace forerun::cpu {
@@ -48,6 +49,29 @@ Values retyped(const Site& site, DType dtype) {
   }
   if constexpr (sizeof...(Others) > 0) return retyped<Others...>(site, dtype);
   return {};
+}
+
+// A scale or a bias for each of few channels is repeated, since a call of the kernel for each pixel
+// would take longer than the arithmetic.
+Value with_longer_rows(const Site& site) {
+  constexpr int64_t least_pixels = 256, longest_row = 2048;
+  if (site.op<IntegerPair>() == nullptr) return {};
+  const size_t small = site[0].shape().count() < site[1].shape().count() ? 0 : 1;
+  const Shape &whole = site[1 - small].shape(), &part = site[small].shape();
+  if (whole.rank() < 3 || part.rank() == 0 || part.rank() > whole.rank()) return {};
+  const int64_t channels = whole.back(), pixels = whole.count(1, whole.rank() - 1);
+  const int64_t images = part.rank() == whole.rank() ? part[0] : 1;
+  if (channels < 2 || pixels < least_pixels || part.back() != channels ||
+      part.count() != images * channels || (images != 1 && images != whole[0]))
+    return {};
+  int64_t times = std::min(longest_row / channels, pixels / 16);
+  while (times > 1 && pixels % times != 0) --times;
+  if (times < 4) return {};
+  Values operands(2);
+  operands[1 - small] = reshape(site[1 - small], Ints{whole[0], pixels / times, times, channels});
+  operands[small] = broadcast(reshape(site[small], Ints{images, 1, 1, channels}),
+                              site.builder.integers({images, 1, times, channels}));
+  return reshape(site.copy(operands)[0], Ints(whole.begin(), whole.end()));
 }
 
 bool is_pointwise(const IntegerProduct& product, Value x) {
@@ -96,10 +120,12 @@ Values extend_chain(const Site& site, int threads) {
 }  // namespace
 
 std::optional<Graph> tune_integers(const Graph& graph, Workers workers) {
-  if (std::none_of(graph.nodes.begin(), graph.nodes.end(),
-                   [](const Node& node) { return node.op.is<IntegerProduct>(); })) {
-    return {};
-  }
+  // A constant pair is being evaluated, which a rewrite would start anew.
+  const auto is_tunable = [&](const Node& node) {
+    return node.op.is<IntegerProduct>() ||
+           (node.op.is<IntegerPair>() && !graph.values[node.outputs[0]].is_constant);
+  };
+  if (std::ranges::none_of(graph.nodes, is_tunable)) return {};
   const std::vector<bool> is_free = find_free_types(graph);
   const Graph fused = rewrite(graph, evaluate, [&](const Site& site) -> Values {
     const ValueId result = site.node.outputs[0];
@@ -110,8 +136,10 @@ std::optional<Graph> tune_integers(const Graph& graph, Workers workers) {
     }
     return retyped<IntegerProduct, IntegerPair, IntegerTable, IntegerAverage>(site, dtype);
   });
-  return rewrite(fused, evaluate,
-                 [&](const Site& site) { return extend_chain(site, workers.count()); });
+  return rewrite(fused, evaluate, [&](const Site& site) -> Values {
+    if (const Value pair = with_longer_rows(site)) return {pair};
+    return extend_chain(site, workers.count());
+  });
 }
 
 }  // namespace forerun::cpu

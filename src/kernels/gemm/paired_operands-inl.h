@@ -30,6 +30,11 @@ HWY_INLINE void for_each_chunk(int64_t depth, const auto& visit) {
   if (k + parts <= depth) visit(k, (depth - k) / parts);
 }
 
+HWY_INLINE float pairs_in(int64_t depth) {
+  const int64_t whole = depth / parts;
+  return static_cast<float>(whole);
+}
+
 HWY_INLINE float total(Vector sums) { return hn::GetLane(hn::SumOfLanes(floats, sums)); }
 
 // The power of two that is nearest to the `root`th root of a positive number.
@@ -86,7 +91,7 @@ HWY_INLINE bool survey_columns(const PanelProduct& p, float size, float* correct
           }
         }
       });
-  const auto pairs = static_cast<float>(p.depth / parts);
+  const float pairs = pairs_in(p.depth);
   const float most = 16 * size * size;
   bool fits = true;
 #pragma GCC unroll 4
@@ -159,7 +164,7 @@ struct ScaledRows {
           const Vector product = load_some(x + k, part) * load_some(x + k + part, part);
           energies = hn::MulAdd(product, product, energies);
         });
-    const float energy = total(energies) / static_cast<float>(depth / parts);
+    const float energy = total(energies) / pairs_in(depth);
     return energy > 1e-30F && energy < 1e30F ? near_root(energy, 4) : 0;
   }
 
@@ -191,7 +196,7 @@ struct ScaledRows {
     corrections[count] = total(sums);
     scales[count] = scale;
     // An eighth must be of about that size, and none so large that scaling could make it overflow.
-    return 4 * total(sizeable.counts()) >= static_cast<float>(depth / parts) &&
+    return 4 * total(sizeable.counts()) >= pairs_in(depth) &&
            hn::AllTrue(floats, squares < splat(1e20F));
   }
 };

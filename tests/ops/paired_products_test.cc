@@ -117,6 +117,22 @@ TEST(PairedProducts, OneLayerServesAnyNumberOfRows) {
   }
 }
 
+// Short rows of a window are joined, and then scaled where they lie.
+TEST(PairedProducts, JoinedRowsOfAnyLengthAreAccurate) {
+  Random random(6);
+  for (const int64_t channels : {41, 47, 56, 63, 64, 95, 96}) {
+    const ConvolutionProblem p{{1, 18, 20 + 2 * (channels % 4), channels},
+                               {2, 2, channels, 256},
+                               1,
+                               {{2, 2}, {1, 1}, op::Window::same}};
+    const Tensor x = random.tensor(p.x), weights = random.tensor(p.weights);
+    const Tensor got = run_graph({x}, [&](const Values& in) -> Values {
+      return {apply(op::Conv{p.window}, {in[0], in[0].builder().constant(weights)})};
+    })[0];
+    EXPECT_TRUE(is_close(got, convolve(p, x, weights), 2e-6)) << channels << " channels";
+  }
+}
+
 TEST(PairedProducts, ConvolutionsTakeTheirEpilogues) {
   Random random(4);
   const ConvolutionProblem p{

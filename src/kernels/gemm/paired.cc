@@ -39,7 +39,7 @@ HWY_INLINE void add_term(const float* a, const float* b, Vector (&sums)[Rows][Ve
   for (int v = 0; v < Vectors; ++v) weights[v] = pinned(load(b + v * lanes));
 #pragma GCC unroll 8
   for (int r = 0; r < Rows; ++r) {
-    const Vector x = splat(a[r * ScaledRows::pitch]);
+    const Vector x = splat(a[r * ScaledRows::row_step]);
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v) accumulate(x, weights[v], sums[r][v]);
   }
@@ -56,7 +56,7 @@ HWY_INLINE void add_pair(const float* a0, const float* a1, const float* b0, cons
   }
 #pragma GCC unroll 8
   for (int r = 0; r < Rows; ++r) {
-    const Vector x0 = splat(a0[r * ScaledRows::pitch]), x1 = splat(a1[r * ScaledRows::pitch]);
+    const Vector x0 = splat(a0[r * ScaledRows::row_step]), x1 = splat(a1[r * ScaledRows::row_step]);
     Vector factors[Vectors][2];
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v) {
@@ -130,7 +130,7 @@ HWY_NOINLINE void multiply_tiles(Strip& strip, const ScaledRows& rows, int64_t t
                              v * lanes);
       }
     }
-    const float* const row = rows.data + top * ScaledRows::pitch;
+    const float* const row = rows.data + rows.start(top);
     for_each_chunk(
         depth, [&](int64_t k, int64_t part) HWY_ATTR __attribute__((always_inline)) {
           if constexpr (!has_many_registers) {  // Their tile has no step to spare.
@@ -139,7 +139,8 @@ HWY_NOINLINE void multiply_tiles(Strip& strip, const ScaledRows& rows, int64_t t
             upcoming += fetched * lanes;
           }
           const float* b = p.b + k * width;
-          for (const float *a = row + k, *const end = a + part; a < end; ++a, b += width) {
+          for (const float *a = row + k * ScaledRows::woven, *const end = a + part; a < end;
+               ++a, b += width) {
             if constexpr (has_many_registers) {
               __builtin_prefetch(upcoming, 0, 2);
               upcoming += fetched;
@@ -150,7 +151,7 @@ HWY_NOINLINE void multiply_tiles(Strip& strip, const ScaledRows& rows, int64_t t
           }
         });
     for (int64_t k = depth - depth % parts; k < depth; ++k)
-      add_term(row + k, p.b + k * width, sums);
+      add_term(row + ScaledRows::place(k), p.b + k * width, sums);
     if (p.residual != nullptr) {
       clamps ? finish<true, true>(p, rows, top, sums) : finish<true, false>(p, rows, top, sums);
     } else {
@@ -169,13 +170,16 @@ constexpr auto tiles_by_rows(std::integer_sequence<int, Rows...> /*heights*/) {
 template <int Width>
 bool multiply_panel(const PanelProduct& p, const ScaledRows& rows, float size) {
   constexpr int vectors = Width == 3 ? 3 : 2,
-                tallest = has_many_registers ? 18 / vectors / 2 * 2 : 4;
+                tallest = has_many_registers ? 18 / vectors / 2 * 2 : ScaledRows::woven;
   static constexpr auto by_rows =
       tiles_by_rows<vectors, Width>(std::make_integer_sequence<int, tallest>());
   HWY_ALIGN float corrections[Width * lanes];
   if (!survey_columns<Width>(p, size, corrections)) return false;
-  const int64_t count = divide_up(rows.count, tallest), height = rows.count / count,
-                taller = rows.count - height * count;
+  // The first tiles are `tall` and the others `low`. Woven rows stay together.
+  const int64_t count = divide_up(rows.count, tallest);
+  const int64_t tall = has_many_registers ? rows.count / count + 1 : tallest,
+                talls = has_many_registers ? rows.count % count : count - 1,
+                low = (rows.count - talls * tall) / (count - talls);
   const int64_t steps = count * (Width / vectors) * (p.depth / parts);
   const float* upcoming = p.upcoming;
   for (int64_t first = 0; first < p.columns; first += vectors * lanes) {
@@ -185,8 +189,8 @@ bool multiply_panel(const PanelProduct& p, const ScaledRows& rows, float size) {
     strip.product.take_columns(first, std::min(vectors * lanes, p.columns - first));
     strip.product.b += first;
     strip.product.upcoming = upcoming;
-    if (taller > 0) by_rows[height](strip, rows, 0, taller);
-    by_rows[height - 1](strip, rows, taller * (height + 1), count - taller);
+    if (talls > 0) by_rows[tall - 1](strip, rows, 0, talls);
+    by_rows[low - 1](strip, rows, talls * tall, count - talls);
     upcoming = strip.product.upcoming;
   }
   return true;

@@ -12,6 +12,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/sizes.h"
 #include "kernels/gemm/panel.h"
 #include "kernels/simd-inl.h"
 
@@ -109,16 +110,24 @@ HWY_INLINE bool survey_columns(const PanelProduct& p, float size, float* correct
 struct ScaledRows {
   // An odd number of cache lines, so that rows fall into different sets.
   static constexpr int64_t pitch = longest_stretch + 16;
+  // The chunks of so many rows take turns. With AVX2 the tiles then read one stream, 5% faster.
+  static constexpr int woven = HWY_TARGET <= HWY_AVX3 ? 1 : 4;
+  static constexpr int64_t row_step = woven > 1 ? chunk : pitch;
+
+  // Where a row starts, and where its terms are from there.
+  int64_t start(int64_t row) const { return (row - row % woven) * span_ + row % woven * chunk; }
+  static int64_t place(int64_t k) { return (k - k % chunk) * woven + k % chunk; }
 
   // The segments of `p` lie end to end in B.
   void pack(const PanelProduct& p, int64_t rows, float size) {
     const int64_t depth = p.depth * std::ssize(p.segments);
     const bool is_gathered = p.segments.size() > 1;
     const auto source = [&](int64_t row) {
-      return is_gathered ? data + row * pitch : p.a + p.segments[0].a + p.a_rows[row];
+      return is_gathered ? gathered(row) : p.a + p.segments[0].a + p.a_rows[row];
     };
     if (is_gathered) gather(p, rows);
     count = others = 0;
+    span_ = woven > 1 ? round_up(depth, chunk) : pitch;
     // A few rows are measured together, as each ends in a long chain of steps.
     constexpr int64_t together = 8;
     for (int64_t first = 0; first < rows; first += together) {
@@ -138,15 +147,18 @@ struct ScaledRows {
     }
   }
 
-  HWY_ALIGN float data[block_rows * pitch];
+  HWY_ALIGN float data[(block_rows + woven - 1) * pitch];
   float corrections[block_rows], scales[block_rows];
   int64_t results[block_rows], other_a[block_rows], other_c[block_rows];
   int64_t count, others;
 
  private:
+  // Far enough on that `add` writes only over what it has read.
+  float* gathered(int64_t row) { return data + (row + woven - 1) * pitch; }
+
   HWY_INLINE void gather(const PanelProduct& p, int64_t rows) {
     for (int64_t row = 0; row < rows; ++row) {
-      float* to = data + row * pitch;
+      float* to = gathered(row);
       for (const Segment& segment : p.segments) {
         const float* const from = p.a + segment.a + p.a_rows[row];
         for (int64_t k = 0; k < p.depth; k += lanes)
@@ -173,7 +185,7 @@ struct ScaledRows {
     const Vector gain = splat(1 / scale), least = splat(size / 2);
     Vector sums = splat(0), squares = splat(0);
     Sizeable sizeable;
-    float* const to = data + count * pitch;
+    float* const to = data + start(count);
     const auto scaled = [&](int64_t at, int64_t length) HWY_ATTR __attribute__((always_inline)) {
       const Vector value = load_some(x + at, length) * gain;
       __builtin_prefetch(upcoming + at);
@@ -186,19 +198,21 @@ struct ScaledRows {
 #pragma GCC unroll 4
           for (int i = 0; i < parts; ++i) values[i] = scaled(k + i * part, part);
 #pragma GCC unroll 4
-          for (int i = 0; i < parts; ++i) store_some(values[i], to + k + i * part, part);
+          for (int i = 0; i < parts; ++i) store_some(values[i], to + k * woven + i * part, part);
           sums = hn::NegMulAdd(values[0], values[1], sums);
           sizeable.add(values[0], least);
           sizeable.add(values[1], least);
         });
     if (const int64_t rest = depth % parts; rest > 0)
-      store(scaled(depth - rest, rest), to + depth - rest);
+      store_some(scaled(depth - rest, rest), to + place(depth - rest), rest);
     corrections[count] = total(sums);
     scales[count] = scale;
     // An eighth must be of about that size, and none so large that scaling could make it overflow.
     return 4 * total(sizeable.counts()) >= pairs_in(depth) &&
            hn::AllTrue(floats, squares < splat(1e20F));
   }
+
+  int64_t span_;
 };
 
 }  // namespace forerun::kernels::HWY_NAMESPACE::paired

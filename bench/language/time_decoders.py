@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes
+import math
 import multiprocessing
 import re
 import statistics
@@ -112,7 +113,8 @@ def contest(folder: Path, row: str, threads: int, context: int, rounds: int, alo
         ours = best.pop(own)
         peer = min(best, key=best.__getitem__, default=None)
         against = f" / {best[peer]:.4g} = {best[peer] / ours:.2f}x" if peer else ""
-        cells.append(f"{ours:.4g}{against}" + (f" {peer}" if peer and field == "token_ms" else ""))
+        cell = f"{ours:.4g}{against}" + (f" {peer}" if peer and field == "token_ms" else "")
+        cells.append("" if math.isnan(ours) else cell)
     return "| " + " | ".join(cells) + " |"
 
 

@@ -141,6 +141,52 @@ TEST(Integer, RareLargePairsOfLevelsDoNotSaturate) {
   }
 }
 
+TEST(Integer, LevelsAroundTheirZeroDoNotSaturate) {
+  Random random(24);
+  const op::Window halving{{2, 2}, {1, 1}, op::Window::same};
+  for (const ConvolutionProblem& p :
+       {dense(1, 72, 40), dense(301, 16, 72), dense(90, 23, 96), dense(13, 1028, 300),
+        ConvolutionProblem{{2, 9, 11, 40}, {1, 1, 40, 37}, 1, halving},
+        ConvolutionProblem{{2, 5, 21, 12}, {1, 3, 12, 64}, 1, halving}}) {
+    // With the most outliers, they are too many to list.
+    for (const auto& [zero, outliers] :
+         {std::pair{64, 0.002}, {131, 0.01}, {255, 0.002}, {128, 0.3}}) {
+      Numbers levels =
+          doubles(random.tensor(p.x, DType::uint8, zero - 64, std::min(zero + 64, 255)));
+      for (size_t at = 1; at < levels.size(); ++at) {
+        if (!random.chance(outliers)) continue;
+        levels[at] = random.pick({0, 255, std::min(zero + 65, 255)});
+        levels[at - 1] = random.pick({0, 255, std::min(zero + 64, 255)});
+      }
+      const Tensor x = from_doubles(DType::uint8, p.x, levels);
+      Numbers w(p.weights.count());
+      for (double& weight : w) weight = random.pick({-128, 127, 127, 5});
+      const Tensor weights = from_doubles(DType::int8, p.weights, w);
+      const Tensor zero_point = scalar_tensor(DType::int32, zero);
+      const Tensor got = run_as("IntegerConv", {x}, [&](const Values& v) {
+        Builder& builder = v[0].builder();
+        return apply(op::Conv{p.window}, {cast(v[0], DType::int32) - builder.constant(zero_point),
+                                          cast(builder.constant(weights), DType::int32)});
+      });
+      for (double& level : levels) level -= zero;
+      EXPECT_EQ(doubles(got), convolve(p, from_doubles(DType::int32, p.x, levels), weights))
+          << to_string(p.weights) << " around " << zero;
+    }
+  }
+}
+
+TEST(Integer, GroupsNarrowerThanAVector) {
+  Random random(25);
+  for (int i = 0; i < 16; ++i) {
+    const int64_t groups = random.pick({2, 6, 7, 32}), inputs = random.pick({2, 3, 4, 32});
+    check_convolution({{1, 9, 8, groups * inputs},
+                       {3, 3, inputs, groups * random.pick({1, 2, 4})},
+                       groups,
+                       {{1, 1}, {1, 1}, op::Window::same}},
+                      random, "IntegerConv");
+  }
+}
+
 TEST(Integer, HugeResultsSaturate) {
   Random random(3);
   const Grid in = Grid::any(random, 1), out = Grid::any(random, 1e-9);

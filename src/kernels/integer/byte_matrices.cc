@@ -44,13 +44,13 @@ void ByteMatrices::multiply(const Rows& rows, int64_t matrix, PanelLayout::Panel
                      .biases = no_bias_.data(),
                      .dtype = DType::float32,
                      .y_stride = stride};
-  panel_kernel(vectors_of(panel), filter.fits_pairs())(job, {.x = rows.levels,
-                                                             .pixels = rows.starts,
-                                                             .quads = quads_.data(),
-                                                             .count = rows.count,
-                                                             .y = c + panel.first,
-                                                             .zeros = rows.zeros,
-                                                             .scales = rows.scales});
+  panel_kernel(vectors_of(panel), filter.products())(job, {.x = rows.levels,
+                                                           .pixels = rows.starts,
+                                                           .quads = quads_.data(),
+                                                           .count = rows.count,
+                                                           .y = c + panel.first,
+                                                           .zeros = rows.zeros,
+                                                           .scales = rows.scales});
 }
 
 }  // namespace forerun::kernels

@@ -69,7 +69,7 @@ HWY_INLINE Shorts multiply_pairs(Words plain, Words with_sign) {
 #endif
 }
 
-// The next three add, to each 32-bit lane of `sums`, the four products of that lane's levels and
+// The next four add, to each 32-bit lane of `sums`, the four products of that lane's levels and
 // signed weights, exactly.
 
 // On x86, for weights whose pairs sum to at most 128 in magnitude.
@@ -80,6 +80,15 @@ struct PairDot {
   static HWY_INLINE Words add(Words sums, Factor x, Factor w) {
     return add_pairs(sums, multiply_pairs(x, w), hn::Set(shorts, 1));
   }
+};
+
+// On x86, with signed steps for levels, whose pairs sum to at most 128 in magnitude. It takes each
+// weight as 128 more than it is.
+struct CenteredDot : PairDot {
+  static HWY_INLINE Factor weights(Words quads) {
+    return quads ^ hn::BitCast(words, hn::Set(bytes, 0x80));
+  }
+  static HWY_INLINE Words add(Words sums, Factor x, Factor w) { return PairDot::add(sums, w, x); }
 };
 
 // By way of 16 bits, for the even bytes and the odd ones.

@@ -9,6 +9,7 @@
 #include "kernels/cost.h"
 #include "kernels/elementwise/activation.h"
 #include "kernels/integer/features.h"
+#include "kernels/integer/large_quads.h"
 #include "platform/memory.h"
 
 namespace forerun::kernels {
@@ -117,14 +118,14 @@ void IntegerConvolution::plan_panels() {
     const PanelLayout::Panel panel = layout.panel(index % layout.panels());
     PanelJob job = layer_->job(group, panel, sizes_.y, sizes_.residual);
     job.row_step = sizes_.run_time_levels > sizes_.images ? 1 : 0;
-    panels_.push_back({job, panel_kernel(vectors_of(panel), filter_.fits_pairs()),
+    panels_.push_back({job, panel_kernel(vectors_of(panel), filter_.products()),
                        group * layout.columns() + panel.first, group * (channels_ / filter_.groups),
                        vectors_, vectors_of(panel)});
     vectors_ += vectors_of(panel);
   }
   if (filter_.shifts.empty()) return;
   static constexpr int32_t zeros[16] = {};
-  ones_ = {panels_[0].job, panel_kernel(1, false)};
+  ones_ = {panels_[0].job, panel_kernel(1, Products::any)};
   ones_.job.weights = filter_.at(filter_.byte_count());
   ones_.job.start = zeros;
   ones_.job.dtype = DType::int32;
@@ -230,20 +231,48 @@ void IntegerConvolution::plan_parts(Workers workers) {
   const int64_t pixel_bytes = channels_ + filter_.outputs * static_cast<int64_t>(size_of(sizes_.y));
   block_pixels_ = weight_bytes <= l1_share ? std::max<int64_t>(l1_share / pixel_bytes, 96) : 256;
   block_pixels_ = std::min(block_pixels_, pixels_);
-  if (!filter_.shifts.empty()) row_sum_bytes_ = round_up(4 * block_pixels_, cache_line);
-  constexpr int64_t quads_for_each_large = 12;  // Beyond that, mending them takes too long.
-  if (filter_.takes_large_quads() && layer_->x_zero < PackedFilter::low_levels)
-    list_bytes_ = round_up(block_pixels_ * filter_.quads() / quads_for_each_large *
-                               int64_t{sizeof(LargeQuad)},
-                           cache_line) +
-                  4 * cache_line;
-  part_bytes_ = row_sum_bytes_ + list_bytes_;
+  plan_list();
+  part_bytes_ = strip_at_;
   if (strip_) {
     const int64_t rows = std::min(divide_up(block_pixels_, strip_->x.output) + 1, strip_->y.output);
     strip_rows_ =
         std::min(strip_->rows_for(rows) + strip_->y.span() - 1, strip_->rows_for(strip_->y.output));
     part_bytes_ += strip_->bytes_for(strip_rows_);
   }
+}
+
+void IntegerConvolution::plan_list() {
+  listed_ = filter_.listed_products(layer_->x_zero);
+  const bool centers = listed_ == Products::centered_pairs;
+  if (centers || !filter_.shifts.empty()) list_at_ = round_up(4 * block_pixels_, cache_line);
+  strip_at_ = centered_at_ = list_at_;
+  if (listed_ == Products::any) return;
+  constexpr int64_t quads_for_each_large = 12;  // Beyond that, mending them takes too long.
+  const int64_t quads = block_pixels_ * filter_.quads();
+  strip_at_ = centered_at_ +=
+      round_up(quads / quads_for_each_large * int64_t{sizeof(LargeQuad)}, cache_line) +
+      4 * cache_line;
+  if (!centers) return;
+  strip_at_ += round_up(4 * quads, cache_line) + cache_line;
+  for (int64_t row = 0; row < block_pixels_; ++row)
+    centered_offsets_.push_back(row * 4 * filter_.quads());
+  for (size_t output = 0; output < filter_.sums.size(); ++output) {
+    centered_start_.push_back(static_cast<int32_t>(layer_->start[output] +
+                                                   int64_t{layer_->x_zero} * filter_.sums[output]));
+  }
+}
+
+// Null where the rows must take the panels' own kernel.
+const LargeQuad* IntegerConvolution::make_list(const PanelRows& rows, std::byte* scratch) const {
+  if (listed_ == Products::any) return nullptr;
+  const std::span list(reinterpret_cast<LargeQuad*>(scratch + list_at_),
+                       (centered_at_ - list_at_) / sizeof(LargeQuad));
+  const bool fits = listed_ == Products::pairs
+                        ? find_large_quads(rows, filter_.quads(), filter_.quads_per_run, list)
+                        : center_rows(rows, filter_.quads(), layer_->x_zero,
+                                      reinterpret_cast<uint8_t*>(scratch + centered_at_),
+                                      reinterpret_cast<int32_t*>(scratch), list);
+  return fits ? list.data() : nullptr;
 }
 
 // The pixels, counted over all images, that a part computes of a panel.
@@ -261,14 +290,11 @@ void IntegerConvolution::run_block(const IntegerOperands& memory, int part, int6
                                    const Band& band, Interval block, const uint8_t* x) const {
   const int64_t origin = image * pixels_;
   const Function& activation = layer_->activation;
-  auto* const row_sums = reinterpret_cast<int32_t*>(memory.scratch + part * part_bytes_);
-  const std::span list(
-      reinterpret_cast<LargeQuad*>(memory.scratch + part * part_bytes_ + row_sum_bytes_),
-      list_bytes_ / sizeof(LargeQuad));
-  const bool is_listed =
-      !list.empty() && find_large_quads({x, &pixel_offsets_[block.begin - origin],
-                                         quad_offsets_.data(), block.end - block.begin},
-                                        filter_.quads(), filter_.quads_per_run, list);
+  std::byte* const scratch = memory.scratch + part * part_bytes_;
+  auto* const row_sums = reinterpret_cast<int32_t*>(scratch);
+  const LargeQuad* const list = make_list(
+      {x, &pixel_offsets_[block.begin - origin], quad_offsets_.data(), block.end - block.begin},
+      scratch);
   int64_t summed_channel = -1;
   for (const Panel& panel : panels_) {
     const Interval own = splits_columns_ ? share(panel.first_vector, panel.vectors, part) : block;
@@ -291,12 +317,18 @@ void IntegerConvolution::run_block(const IntegerOperands& memory, int part, int6
       rows.zeros = memory.x_zeros + index;
       rows.scales = memory.x_scales != nullptr ? memory.x_scales + index : nullptr;
     }
-    if (is_listed) {
-      rows.large = list.data();
-      rows.first_listed = begin - block.begin;
-    }
-    const PanelKernel kernel = is_listed ? panel_kernel(panel.vectors, true) : panel.kernel;
-    if (band.start.empty()) {
+    rows.large = list;
+    rows.first_listed = begin - block.begin;
+    const PanelKernel kernel =
+        list != nullptr ? panel_kernel(panel.vectors, listed_) : panel.kernel;
+    if (list != nullptr && listed_ == Products::centered_pairs) {
+      rows.x = reinterpret_cast<const uint8_t*>(scratch + centered_at_);
+      rows.pixels = &centered_offsets_[rows.first_listed];
+      rows.row_sums = row_sums + rows.first_listed;
+      PanelJob job = panel.job;
+      job.start = &centered_start_[panel.first_column];
+      kernel(job, rows);
+    } else if (band.start.empty()) {
       kernel(panel.job, rows);
     } else {
       PanelJob job = panel.job;
@@ -313,8 +345,7 @@ void IntegerConvolution::run_block(const IntegerOperands& memory, int part, int6
 }
 
 void IntegerConvolution::run_pixels(const IntegerOperands& memory, Interval own, int part) const {
-  auto* const copy = reinterpret_cast<uint8_t*>(memory.scratch + part * part_bytes_ +
-                                                row_sum_bytes_ + list_bytes_);
+  auto* const copy = reinterpret_cast<uint8_t*>(memory.scratch + part * part_bytes_ + strip_at_);
 
   for (int64_t at = own.begin; at < own.end;) {
     const int64_t image = at < pixels_ ? 0 : at / pixels_, origin = image * pixels_;

@@ -83,6 +83,8 @@ class IntegerConvolution {
   void plan_bands();
   void plan_reads();
   void plan_parts(Workers workers);
+  void plan_list();
+  const LargeQuad* make_list(const PanelRows& rows, std::byte* scratch) const;
   Interval share(int64_t first_vector, int vectors, int part) const;
   void run_block(const IntegerOperands& memory, int part, int64_t image, const Band& band,
                  Interval block, const uint8_t* x) const;
@@ -104,8 +106,13 @@ class IntegerConvolution {
   int64_t vectors_ = 0;  // Of all panels.
   int64_t block_pixels_ = 0;
   int64_t strip_rows_ = 0;
-  // A part's memory holds the sums of a block's rows, their large quads, and a strip.
-  size_t row_sum_bytes_ = 0, list_bytes_ = 0;
+  Products listed_ = Products::any;
+  // For centred rows: where each lies, and the layer's `start` for levels whose zero is 0.
+  std::vector<int64_t> centered_offsets_;
+  std::vector<int32_t> centered_start_;
+  // A part's memory holds the sums of a block's rows, their large quads, their centred copy, and a
+  // strip.
+  size_t list_at_ = 0, centered_at_ = 0, strip_at_ = 0;
   size_t part_bytes_ = 0;
 };
 

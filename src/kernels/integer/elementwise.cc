@@ -91,23 +91,34 @@ void look_up(const ByteTable& table, const uint8_t* x, uint8_t* y, int64_t count
     });
   }
 #endif
+#if HWY_ARCH_X86
+  // A shuffle reads 16 entries, and gives 0 for a negative index. So the changes from each 16 to
+  // the next add up to the entry, in each half of the table.
+  Bytes changes[16];
+  for (int i = 0; i < 16; ++i) {
+    changes[i] = hn::LoadDup128(bytes, &table[16 * i]);
+    if (i % 8 != 0) changes[i] ^= hn::LoadDup128(bytes, &table[16 * i - 16]);
+  }
+  each([&](Bytes level) HWY_ATTR {
+    Bytes low = hn::Zero(bytes), high = low, index = level & hn::Set(bytes, 0x7f);
+    const auto is_low = index == level;
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i, index -= hn::Set(bytes, 16)) {
+      low ^= hn::TableLookupBytesOr0(changes[i], index);
+      high ^= hn::TableLookupBytesOr0(changes[8 + i], index);
+    }
+    return hn::IfThenElse(is_low, low, high);
+  });
+#else
   each([&](Bytes index) HWY_ATTR {
     Bytes found = hn::Zero(bytes);
-#if HWY_ARCH_X86
-    // A shuffle reads 16 entries, and gives 0 for an index whose top bit is set.
-#pragma GCC unroll 4
-    for (int first = 0; first < 256; first += 16, index = index - hn::Set(bytes, 16)) {
-      found = found | hn::TableLookupBytesOr0(hn::LoadDup128(bytes, &table[first]),
-                                              hn::SaturatedAdd(index, hn::Set(bytes, 0x70)));
-    }
-#else
 #pragma GCC unroll 4
     for (int first = 0; first < 256; first += 64, index = index - hn::Set(bytes, 64)) {
       found = Bytes(vqtbx4q_u8(found.raw, vld1q_u8_x4(&table[first]), index.raw));
     }
-#endif
     return found;
   });
+#endif
 }
 
 // The taps of one output along an axis.

@@ -5,7 +5,7 @@
 
 #include "core/sizes.h"
 #include "kernels/integer/features.h"
-#include "kernels/integer/tile.h"
+#include "kernels/integer/large_quads.h"
 
 namespace forerun::kernels {
 namespace {
@@ -58,10 +58,14 @@ void for_each_panel(const PackedFilter& filter,
   }
 }
 
-void take_excess(PackedFilter& filter, bool meets_low_levels) {
+void take_excess(PackedFilter& filter, std::optional<uint8_t> x_zero) {
   // With more, it is quicker to list the large levels, or else to widen all weights to 16 bits.
-  const bool repays_list = meets_low_levels && filter.takes_large_quads() && filter.outputs >= 128;
-  const size_t percent = repays_list ? 3 : 60;
+  // Making a list is repaid by many outputs.
+  const Products listed = x_zero ? filter.listed_products(*x_zero) : Products::any;
+  const int64_t for_list = listed == Products::pairs            ? 2 + 300 / filter.outputs
+                           : listed == Products::centered_pairs ? 6 + 600 / filter.outputs
+                                                                : 100;
+  const size_t percent = std::min<int64_t>(for_list, 60);
   const size_t most = std::min<size_t>(filter.byte_count() / 4 * percent / 100, INT32_MAX);
   std::vector<int32_t> records, starts{0};
   for_each_panel(filter, [&](int64_t /*group*/, PanelLayout::Panel panel, std::byte* weights) {
@@ -88,8 +92,28 @@ bool ByteFilter::is_symmetric() const {
   return std::all_of(zeros.begin(), zeros.end(), [](uint8_t zero) { return zero == 128; });
 }
 
+int64_t ByteFilter::join_groups(int64_t groups) {
+  const int64_t columns = std::max<int64_t>(outputs() / groups, 1), inputs = values.shape()[3];
+  int64_t joined = std::clamp<int64_t>(integer_features().lanes() / columns, 1, groups);
+  while (groups % joined != 0) --joined;
+  if (joined == 1) return groups;
+  Shape shape = values.shape();
+  shape[3] *= joined;
+  Tensor wide(values.dtype(), shape);
+  const auto* from = static_cast<const uint8_t*>(values.data());
+  auto* to = static_cast<uint8_t*>(wide.data());
+  for (int64_t output = 0; output < outputs(); ++output) {
+    for (int64_t tap = 0; tap < shape.count(1, 3); ++tap, from += inputs, to += shape[3]) {
+      std::fill_n(to, shape[3], zeros[output] ^ flip_of(values.dtype()));
+      std::copy_n(from, inputs, to + output / columns % joined * inputs);
+    }
+  }
+  values = wide;
+  return groups / joined;
+}
+
 PackedFilter::PackedFilter(const ByteFilter& filter, int64_t groups, bool joins_taps,
-                           TakeMemory take, bool meets_low_levels)
+                           TakeMemory take, std::optional<uint8_t> x_zero)
     : outputs(filter.outputs()),
       depth(filter.depth()),
       groups(groups),
@@ -112,20 +136,25 @@ PackedFilter::PackedFilter(const ByteFilter& filter, int64_t groups, bool joins_
   for_each_panel(*this, [&](int64_t group, PanelLayout::Panel panel, std::byte* weights) {
     sum_panel(weights, vectors_of(panel), quads(), &sums[group * layout.columns() + panel.first]);
   });
-  if (integer_features().pairs) take_excess(*this, meets_low_levels);
-  if (symmetric) return;
-
-  pack_quads(*this, of_ones, std::vector<uint8_t>(depth, 1).data(), 0, bytes.get() + byte_count());
-  shifts.resize(scales.size());
-  for (int64_t output = 0; output < outputs; ++output) {
-    shifts[output] = 128 - filter.zeros[output];
-    sums[output] += static_cast<int32_t>(shifts[output] * depth);
+  if (!symmetric) {
+    pack_quads(*this, of_ones, std::vector<uint8_t>(depth, 1).data(), 0,
+               bytes.get() + byte_count());
+    shifts.resize(scales.size());
+    for (int64_t output = 0; output < outputs; ++output) {
+      shifts[output] = 128 - filter.zeros[output];
+      sums[output] += static_cast<int32_t>(shifts[output] * depth);
+    }
   }
+  if (integer_features().pairs) take_excess(*this, x_zero);
 }
 
-bool PackedFilter::takes_large_quads() const {
-  return integer_features().pairs && !fits_pairs() && groups == 1 &&
-         quads_per_run >= integer_features().lanes();
+Products PackedFilter::listed_products(uint8_t x_zero) const {
+  constexpr int low_levels = 64;  // With the zero below this, few quads are large as they are.
+  if (!integer_features().pairs || fits_pairs() || groups > 1) return Products::any;
+  if (x_zero < low_levels && quads_per_run >= integer_features().lanes()) return Products::pairs;
+  return x_zero >= low_levels && runs == 1 && quads() >= least_centered_quads && shifts.empty()
+             ? Products::centered_pairs
+             : Products::any;
 }
 
 ExcessWeights PackedFilter::excess_of(int64_t group, PanelLayout::Panel panel) const {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/function_ref.h"
@@ -30,6 +31,10 @@ struct ByteFilter {
   bool is_symmetric() const;
   // What turns an element into that signed byte.
   uint8_t flip() const { return flip_of(values.dtype()) ^ 0x80; }
+
+  // Joins groups whose outputs do not fill a vector, with weights of zero between them. Gives the
+  // number of groups that are left.
+  int64_t join_groups(int64_t groups);
 };
 
 int vectors_of(PanelLayout::Panel panel);
@@ -40,11 +45,9 @@ int vectors_of(PanelLayout::Panel panel);
 // run is filled up with zero weights to whole quads, which are the four bytes of one dot product.
 // The groups follow one another, each as one packed matrix.
 struct PackedFilter {
-  // With the zero of x below this, few of its quads are large.
-  static constexpr int low_levels = 64;
-
+  // `x_zero` is that of the first layer that takes it, if it is known.
   PackedFilter(const ByteFilter& filter, int64_t groups, bool joins_taps, TakeMemory take,
-               bool meets_low_levels = false);
+               std::optional<uint8_t> x_zero = {});
 
   int64_t quads() const { return layout.depth(); }
   size_t byte_count() const { return 4 * groups * layout.count(); }
@@ -55,8 +58,9 @@ struct PackedFilter {
 
   // Whether the excess has been taken out of the panels, so that bytes can be multiplied in pairs.
   bool fits_pairs() const { return !excess_starts.empty(); }
-  // Whether they can be with the help of a list of `LargeQuad`.
-  bool takes_large_quads() const;
+  Products products() const { return fits_pairs() ? Products::pairs : Products::any; }
+  // What a list of `LargeQuad` allows where they cannot. It is `any` if none is worth making.
+  Products listed_products(uint8_t x_zero) const;
   ExcessWeights excess_of(int64_t group, PanelLayout::Panel panel) const;
   // A panel of the first group with its excess put back.
   std::vector<std::byte> whole_panel(PanelLayout::Panel panel) const;

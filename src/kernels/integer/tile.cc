@@ -1,7 +1,6 @@
 #include "kernels/integer/tile.h"
 
 #include <algorithm>
-#include <bit>
 
 #define HWY_TARGET_INCLUDE "kernels/integer/tile.cc"
 #include <hwy/foreach_target.h>
@@ -188,6 +187,24 @@ HWY_INLINE void mend_large_quads(const PanelJob& job, const PanelRows& rows, int
   }
 }
 
+template <int Rows, int Vectors>
+HWY_INLINE void add_large_steps(const PanelJob& job, int64_t first_listed, const LargeQuad*& next,
+                                Words (&sums)[Rows][Vectors]) {
+  if (HWY_LIKELY(next->row >= first_listed + Rows)) return;
+#pragma GCC unroll 8
+  for (int row = 0; row < Rows; ++row) {
+    for (; next->row == first_listed + row; ++next) {
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) {
+        const Words weights =
+            load_quads(job.weights + (int64_t{next->quad} * Vectors + v) * vector_bytes);
+        sums[row][v] = CenteredDot::add(sums[row][v], repeat_quad(next->steps.data()),
+                                        CenteredDot::weights(weights));
+      }
+    }
+  }
+}
+
 // Runs `count` tiles from row `first` on. Each quad moves the prefetch on by `step` bytes.
 template <class Dot, int Rows, int Vectors>
 HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t first,
@@ -196,9 +213,8 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
   constexpr int chains = Rows > 1 ? 1 : Vectors > 2 ? 2 : 4;
   const bool plain = is_byte(job.dtype) && job.sum == nullptr && !job.may_overflow &&
                      (has_masks || job.columns == Vectors * lanes);
-  [[maybe_unused]] const LargeQuad* large = rows.large;
-  while (std::is_same_v<Dot, PairDot> && large != nullptr && large->row < rows.first_listed + first)
-    ++large;
+  const LargeQuad* large = rows.large;
+  while (large != nullptr && large->row < rows.first_listed + first) ++large;
   for (; count > 0; --count, first += Rows) {
     const uint8_t* x[Rows];
     Words sums[chains][Rows][Vectors];
@@ -269,7 +285,12 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
         add_excess(job.excess, x, rows.quads, sums[0]);
       }
     }
-    if (rows.row_sums != nullptr) {
+    if constexpr (std::is_same_v<Dot, CenteredDot>) {
+      add_large_steps(job, rows.first_listed + first, large, sums[0]);
+#pragma GCC unroll 32
+      for (int i = 0; i < Rows * Vectors; ++i)
+        sums[0][i / Vectors][i % Vectors] += hn::Set(words, rows.row_sums[first + i / Vectors]);
+    } else if (rows.row_sums != nullptr) {
 #pragma GCC unroll 32
       for (int i = 0; i < Rows * Vectors; ++i) {
         Words& sum = sums[0][i / Vectors][i % Vectors];
@@ -311,7 +332,7 @@ void run_panel(const PanelJob& job, const PanelRows& rows) {
     run_tiles<Dot, 1, Vectors>(job, rows, covered, rows.count - covered, 0, upcoming);
 }
 
-PanelKernel panel_kernel(int vectors, [[maybe_unused]] bool in_pairs) {
+PanelKernel panel_kernel(int vectors, [[maybe_unused]] Products products) {
   const auto choose = [&]<class Dot>(Dot) -> PanelKernel {
     if constexpr (registers == 32) {
       if (vectors > 2) return vectors == 3 ? run_panel<Dot, 3> : run_panel<Dot, 4>;
@@ -319,7 +340,8 @@ PanelKernel panel_kernel(int vectors, [[maybe_unused]] bool in_pairs) {
     return vectors == 1 ? run_panel<Dot, 1> : run_panel<Dot, 2>;
   };
 #if HWY_ARCH_X86
-  if (in_pairs) return choose(PairDot());
+  if (products == Products::pairs) return choose(PairDot());
+  if (products == Products::centered_pairs) return choose(CenteredDot());
 #endif
   return with_dot(choose);
 }
@@ -348,30 +370,6 @@ void sum_panel(const std::byte* weights, int vectors, int64_t quads, int32_t* su
   }
 }
 
-bool find_large_quads(const PanelRows& rows, int64_t quads, int64_t run_quads,
-                      std::span<LargeQuad> list) {
-  size_t found = 0;
-  for (int32_t row = 0; row < rows.count; ++row) {
-    for (int64_t run = 0; run < quads; run += run_quads) {
-      const uint8_t* const x = rows.x + rows.pixels[row] + rows.quads[run];
-      for (int64_t done = 0; done < run_quads; done += lanes) {
-        const int64_t at = std::min(done, run_quads - lanes);  // The last vector overlaps.
-        const Shorts sums = multiply_pairs(load_quads(x + 4 * at), hn::Set(words, 0x01010101));
-        const auto is_large = sums > hn::Set(shorts, 256);
-        if (HWY_LIKELY(hn::AllFalse(shorts, is_large))) continue;
-        if (found + lanes >= list.size()) return false;
-        uint8_t bits[8] = {};
-        hn::StoreMaskBits(
-            words, hn::BitCast(words, hn::VecFromMask(shorts, is_large)) != hn::Zero(words), bits);
-        for (auto left = std::bit_cast<uint64_t>(bits) >> (done - at); left != 0; left &= left - 1)
-          list[found++] = {row, static_cast<int32_t>(run + done + std::countr_zero(left))};
-      }
-    }
-  }
-  list[found].row = INT32_MAX;
-  return true;
-}
-
 void find_excess(const std::byte* weights, int vectors, int v, int64_t quads,
                  std::vector<int32_t>& records) {
   for (int32_t quad = 0; quad < quads; ++quad) {
@@ -392,13 +390,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace forerun::kernels {
 
-PanelKernel panel_kernel(int vectors, bool in_pairs) {
-  return FORERUN_DISPATCH(panel_kernel)(vectors, in_pairs);
-}
-
-bool find_large_quads(const PanelRows& rows, int64_t quads, int64_t run_quads,
-                      std::span<LargeQuad> list) {
-  return FORERUN_DISPATCH(find_large_quads)(rows, quads, run_quads, list);
+PanelKernel panel_kernel(int vectors, Products products) {
+  return FORERUN_DISPATCH(panel_kernel)(vectors, products);
 }
 
 void find_excess(const std::byte* weights, int vectors, int v, int64_t quads,

@@ -1,10 +1,10 @@
 // The inner loops of the integer convolution: some pixels times one panel of a `PackedFilter`.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "core/function.h"
@@ -31,10 +31,18 @@ struct ExcessWeights {
   const int32_t* starts;   // Where those of each vector of the panel start, and where the last end.
 };
 
-// Nor can it happen while two levels sum to at most 256, as nearly all do after a ReLU. The weights
-// then stay whole, and what the rare other quads lose is made up afterwards.
+// Nor can it happen while two levels sum to at most 256, as nearly all do after a ReLU, or lie
+// within 128 of twice their zero, as nearly all others do. The weights then stay whole, and what
+// the rare other quads lose is made up afterwards.
 struct LargeQuad {
   int32_t row, quad;
+  std::array<int8_t, 4> steps;  // What a centred row lacks there.
+};
+
+enum class Products : uint8_t {
+  any,             // Right for all bytes.
+  pairs,           // With `ExcessWeights`, or with a list from `find_large_quads`.
+  centered_pairs,  // With the rows, their sums and the list from `center_rows`.
 };
 
 // What holds for a panel in every run. Pointers to values by column are to the panel's first.
@@ -86,13 +94,8 @@ struct PanelRows {
   int64_t first_listed;
 };
 
-// Lists those of rows that are runs of `run_quads` adjacent quads, each at least a vector long.
-// Gives false if they do not fit.
-bool find_large_quads(const PanelRows& rows, int64_t quads, int64_t run_quads,
-                      std::span<LargeQuad> list);
-
 using PanelKernel = void (*)(const PanelJob&, const PanelRows&);
-PanelKernel panel_kernel(int vectors, bool in_pairs);
+PanelKernel panel_kernel(int vectors, Products products);
 
 // Makes results of `count` rows from `first` on, whose whole sums lie in aligned memory.
 using PanelFinisher = void (*)(const PanelJob&, const PanelRows&, int64_t first, int64_t count,

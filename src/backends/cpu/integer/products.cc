@@ -97,15 +97,15 @@ Value whole_depthwise(const Site& site) {
 }  // namespace
 
 std::shared_ptr<const kernels::PackedFilter> ProductBuilder::packed(const Op& op, Value weights,
-                                                                    bool meets_low_levels) {
+                                                                    std::optional<uint8_t> x_zero) {
   const auto* conv = op.as<op::Conv>();
   const bool flag = conv ? joins_taps(*conv) : op.as<op::MatMul>()->transpose_b;
   const auto [entry, is_new] = filters_.try_emplace({weights.id(), conv ? conv->groups : 0, flag});
   if (!is_new) return entry->second;
-  if (const std::optional<kernels::ByteFilter> filter = as_filter(op, weights)) {
+  if (std::optional<kernels::ByteFilter> filter = as_filter(op, weights)) {
+    const int64_t groups = conv ? filter->join_groups(conv->groups) : 1;
     entry->second = std::make_shared<const kernels::PackedFilter>(
-        *filter, conv ? conv->groups : 1, flag, [&](size_t bytes) { return memory_.take(bytes); },
-        meets_low_levels);
+        *filter, groups, flag, [&](size_t bytes) { return memory_.take(bytes); }, x_zero);
   }
   return entry->second;
 }
@@ -143,9 +143,9 @@ Value ProductBuilder::product(const Site& site) {
   } else if (!turns) {
     x = run_time_factor(site[0]);
   }
+  if (!x) return {};
   const auto filter =
-      x ? packed(op, weights, x->levels && x->levels->zero < kernels::PackedFilter::low_levels)
-        : nullptr;
+      packed(op, weights, x->levels ? std::optional(x->levels->zero) : std::nullopt);
   // Sums in int32 wrap by definition. Those that stand for real numbers must not.
   if (filter == nullptr || (dtype != DType::int32 && may_wrap(*filter))) return {};
 

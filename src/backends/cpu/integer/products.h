@@ -34,7 +34,7 @@ class ProductBuilder {
   // `weights` themselves where they cannot be bytes.
   Value byte_weights(const op::Recurrent& op, size_t operand, Value weights);
   std::shared_ptr<const kernels::PackedFilter> packed(const Op& op, Value weights,
-                                                      bool meets_low_levels);
+                                                      std::optional<uint8_t> x_zero);
   Values fitted(Value x, bool by_row);
 
   WeightMemory& memory_;

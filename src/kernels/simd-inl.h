@@ -55,6 +55,16 @@ HWY_INLINE Vector splat(float value) { return hn::Set(floats, value); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(floats, from); }
 HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, floats, to); }
 
+// The same vector, computed by this point of the source and held in a register.
+HWY_INLINE Vector pinned(Vector x) {
+#if HWY_ARCH_X86
+  asm volatile("" : "+v"(x.raw));
+#else
+  asm volatile("" : "+w"(x.raw));
+#endif
+  return x;
+}
+
 // The first `count` lanes, for a count of 0 to a whole vector. The other lanes load as zero, and
 // their memory is not touched.
 template <class D>

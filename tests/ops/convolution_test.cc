@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graph/arithmetic.h"
+#include "graph/arrange.h"
 #include "graph/ops/spatial.h"
 #include "support/naive_convolution.h"
 #include "support/run_graph.h"
@@ -162,6 +163,59 @@ TEST(Convolution, MatchesTheNaiveLoopOnLongWindows) {
            ConvolutionProblem{{1, 4, 8, 5, 32}, {3, 3, 3, 32, 32}, 1, same({1, 1, 1}, {1, 1, 1})},
        }) {
     for (int trial = 0; trial < trials(2); ++trial) check(p, random);
+  }
+}
+
+TEST(Convolution, MatchesTheNaiveLoopOnLargeDepthwiseWindows) {
+  Random random(12);
+  for (int trial = 0; trial < trials(40); ++trial) {
+    const int64_t channels = random.pick({9, 16, 37});
+    ConvolutionProblem p{.x = {random.integer(1, 2)}, .groups = channels};
+    for (const int64_t taps :
+         random.pick({Ints{31}, Ints{8}, Ints{9, 9}, Ints{10, 1}, Ints{3, 13}})) {
+      const int64_t dilation = random.pick({1, 1, 3}), span = (taps - 1) * dilation;
+      p.weights.push_back(taps);
+      p.window.strides.push_back(1);
+      p.window.dilations.push_back(dilation);
+      p.window.pads_before.push_back(random.integer(span / 2, span));
+      p.window.pads_after.push_back(random.integer(span / 2, span));
+      p.x.push_back(random.integer(7, taps == 8 ? 800 : 40));
+    }
+    p.x.push_back(channels);
+    p.weights.append({1, channels * random.pick({1, 1, 2})});
+    check(p, random);
+  }
+  const op::Window same{{1, 1}, {1, 1}, op::Window::same};
+  check({{1, 7, 9, 256}, {7, 7, 1, 256}, 256, same}, random);
+  check({{1, 7, 6, 1024}, {5, 5, 1, 1024}, 1024, same}, random);
+}
+
+// A part that is also an output is copied into the concatenation, and others are computed there.
+TEST(Convolution, GivesTheSameBitsWithinAConcatenation) {
+  Random random(13);
+  const op::Window same{{1, 1}, {1, 1}, op::Window::same};
+  for (int trial = 0; trial < trials(12); ++trial) {
+    Tensor x = random.tensor({random.integer(1, 2), random.integer(9, 20), 17, 32});
+    if (trial % 3 == 0) std::fill_n(x.values<float>().data(), 32 * 17 * 5, 0);  // Direct tiles.
+    const std::vector<Tensor> weights{random.tensor({1, 1, 32, 21}), random.tensor({3, 3, 32, 40}),
+                                      random.tensor({3, 3, 16, 32}), random.tensor({2, 2, 32, 9})};
+    const Function activation =
+        random.pick({Function(), Function::relu(), Function{Function::tanh}});
+    const int64_t axis = trial % 4 == 3 ? 2 : 3;
+    const auto layers = [&](const Values& in) {
+      const auto layer = [&](auto op, int index) {
+        return map(activation, apply(op, {in[0], in[0].builder().constant(weights[index])}));
+      };
+      Values all{layer(op::Conv{same, 2}, 2), in[0]};
+      if (axis == 3)
+        all.insert(all.end(), {layer(op::Conv{same}, 0), layer(op::Conv{same}, 1),
+                               layer(op::ConvTranspose{same}, 3)});
+      all.push_back(concat(all, axis));
+      return all;
+    };
+    const Tensor got =
+        run_graph({x}, [&](const Values& in) { return Values{layers(in).back()}; })[0];
+    EXPECT_TRUE(same_bits(got, run_graph({x}, layers).back())) << trial;
   }
 }
 

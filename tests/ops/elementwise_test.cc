@@ -142,6 +142,22 @@ TEST(Cast, HandlesFloatsOutOfRange) {
       is_close(run_cast(x, DType::float16), {NAN, INFINITY, -INFINITY, INFINITY, 2048, 300}, 0));
 }
 
+// Small numbers have a quicker way, which must end at the right size.
+TEST(Cast, RoundsLongIntegersOnce) {
+  std::vector<int64_t> whole;
+  for (int bits = 25; bits < 63; ++bits) {
+    const int64_t power = int64_t{1} << bits, tie = power + (power >> 24);
+    for (const int64_t value : {power - 1, power, tie, tie + 1, -power, -power - 1, -tie, -tie - 1})
+      whole.insert(whole.end(), 8, value);
+  }
+  const std::vector<float> rounded(whole.begin(), whole.end());
+  const Shape shape{std::ssize(whole)};
+  const Tensor floats = run_cast(
+      Tensor::copy_of(DType::int64, shape, std::as_bytes(std::span(whole))), DType::float32);
+  EXPECT_TRUE(std::ranges::equal(floats.values<float>(), rounded));
+  EXPECT_EQ(doubles(run_cast(floats, DType::int64)), doubles(floats));
+}
+
 // Random formulas, long enough to need several chains, whose values are read any number of times.
 TEST(MapChain, GivesWhatItsMapsGive) {
   Random random(5);

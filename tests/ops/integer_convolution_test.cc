@@ -145,12 +145,12 @@ TEST(Integer, LevelsAroundTheirZeroDoNotSaturate) {
   Random random(24);
   const op::Window halving{{2, 2}, {1, 1}, op::Window::same};
   for (const ConvolutionProblem& p :
-       {dense(1, 72, 40), dense(301, 16, 72), dense(90, 23, 96), dense(13, 1028, 300),
-        ConvolutionProblem{{2, 9, 11, 40}, {1, 1, 40, 37}, 1, halving},
-        ConvolutionProblem{{2, 5, 21, 12}, {1, 3, 12, 64}, 1, halving}}) {
+       {dense(1, 72, 40), dense(301, 64, 72), dense(90, 83, 96), dense(13, 1028, 300),
+        ConvolutionProblem{{2, 9, 11, 68}, {1, 1, 68, 37}, 1, halving},
+        ConvolutionProblem{{2, 5, 21, 22}, {1, 3, 22, 64}, 1, halving}}) {
     // With the most outliers, they are too many to list.
     for (const auto& [zero, outliers] :
-         {std::pair{64, 0.002}, {131, 0.01}, {255, 0.002}, {128, 0.3}}) {
+         {std::pair{64, 0.001}, {131, 0.004}, {255, 0.001}, {128, 0.3}}) {
       Numbers levels =
           doubles(random.tensor(p.x, DType::uint8, zero - 64, std::min(zero + 64, 255)));
       for (size_t at = 1; at < levels.size(); ++at) {

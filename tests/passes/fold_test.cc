@@ -49,6 +49,19 @@ TEST(Folding, LeavesTheExpectedOpsAndTheSameResults) {
        [](Layers&, Value x) {
          return apply(op::Pool{op::Pool::average, {6, 6}}, {x});
        }},
+      {"Conv Conv Concat",
+       [](Layers& l, Value x) {
+         const Value y = concat({l.conv(x), l.conv(x) * 3}, 3);
+         return relu(normalize(y, l.weights({12}), l.weights({12}), 1e-3, l.weights({12}), {}) / 2);
+       }},
+      {"Conv Conv Concat MapChain",
+       [](Layers& l, Value x) {
+         return relu(concat({l.conv(x), relu(l.conv(x))}, 3) * l.weights({12}));
+       }},
+      {"Conv Conv Concat Map",
+       [](Layers& l, Value x) {
+         return concat({l.conv(x), l.conv(x)}, 2) * l.weights({6});
+       }},
       // Zeros can win a maximum; a norm does not pass a ReLU; nor is every constant per channel.
       {"Conv Pad Pool", [](Layers& l, Value x) { return l.max_pool(l.padded(l.conv(x))); }},
       {"Conv MapChain", [](Layers& l, Value x) { return l.norm(relu(l.conv(x))); }},

@@ -4,6 +4,7 @@
 
 #include "backends/arena_planner.h"
 #include "backends/cpu/lowerings.h"
+#include "graph/ops/movement.h"
 #include "kernels/movement/copy.h"
 #include "platform/memory.h"
 
@@ -24,7 +25,9 @@ Compiler::Compiler(const Graph& graph, Resources& resources)
       program_(std::make_unique<CpuProgram>(resources)),
       blocks_{Block{.placement = {CpuProgram::absolute}}},  // The null buffer.
       buffers_(graph.values.size()),
-      last_reader_(graph.values.size(), -1) {
+      last_reader_(graph.values.size(), -1),
+      reads_(graph.use_counts()),
+      is_in_place_(graph.values.size()) {
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     for (const ValueId input : graph.nodes[index].inputs) {
       if (input != no_value) last_reader_[input] = index;
@@ -237,6 +240,30 @@ bool Lowering::embed(size_t input_index, size_t byte_offset) {
   }
   compiler_.nest(part, whole, byte_offset);
   return true;
+}
+
+int64_t Lowering::output_pitch() {
+  const ValueId value = node_.outputs[0];
+  const int64_t width = output_shape().back();
+  const int reader = compiler_.last_reader_[value];
+  if (compiler_.reads_[value] != 1 || reader >= std::ssize(graph_.nodes) ||
+      !graph_.nodes[reader].op.is<op::Concat>()) {
+    return width;
+  }
+  const Node& concat = graph_.nodes[reader];
+  const int64_t pitch = graph_.type(concat.outputs[0]).extent(-1);
+  if (pitch == width) return width;
+  size_t offset = 0;
+  for (size_t part = 0; concat.inputs[part] != value; ++part)
+    offset += graph_.type(concat.inputs[part]).extent(-1) * size_of(output_dtype());
+  const Buffer own = output(), whole = compiler_.buffer_of(concat.outputs[0]);
+  compiler_.nest(own, whole, offset);
+  compiler_.is_in_place_[value] = true;
+  return pitch;
+}
+
+bool Lowering::is_in_place(size_t input_index) const {
+  return compiler_.is_in_place_[node_.inputs[input_index]];
 }
 
 Workers Lowering::workers() const { return compiler_.program_->resources.workers; }

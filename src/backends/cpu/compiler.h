@@ -41,8 +41,10 @@ class Compiler {
   const Graph& graph_;
   std::unique_ptr<CpuProgram> program_;
   std::vector<Block> blocks_;
-  std::vector<Buffer> buffers_;   // By value.
-  std::vector<int> last_reader_;  // By value: a node's index, the count of nodes, or -1.
+  std::vector<Buffer> buffers_;    // By value.
+  std::vector<int> last_reader_;   // By value: a node's index, the count of nodes, or -1.
+  std::vector<int> reads_;         // By value.
+  std::vector<bool> is_in_place_;  // By value, as `Lowering::output_pitch` says.
   std::vector<Buffer> thread_scratch_;
   int current_ = 0;
 };

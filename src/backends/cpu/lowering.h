@@ -100,6 +100,12 @@ class Lowering {
   // arranged. If not, the step must copy it.
   bool embed(size_t input_index, size_t byte_offset);
 
+  // For a step that can write the rows of result 0, along its last axis, at any pitch: gives that
+  // pitch, in elements. A result that is only concatenated along the axis gets its place in that.
+  int64_t output_pitch();
+  // Whether an operand lies in result 0 in that way.
+  bool is_in_place(size_t input_index) const;
+
   // The threads that the steps will have, by which to size scratch memory.
   Workers workers() const;
 

@@ -150,7 +150,7 @@ void Winograd::run_blocks(const GemmOperands& in, float* scratch, int64_t begin,
          ++index) {
       const Panel panel = panel_at(index);
       multiply(in, panel, 0, tiling_.points, std::ssize(tiles), space.inputs, space.products);
-      transforms_.gather_outputs(tiling_, tiles, space.products, panel, channels_.outputs, in);
+      transforms_.gather_outputs(tiling_, tiles, space.products, panel, channels_.pitch, in);
     }
     finish(in, group, tiles, space.inputs.data);
   }
@@ -187,7 +187,8 @@ void Winograd::run_in_phases(const GemmOperands& in, PartScratch scratch, float*
     const std::span<const Tile> tiles(space.tiles + begin, space.tiles + end);
     for (int64_t index = 0; index < layout_.panels(); ++index) {
       const Panel panel = panel_at(index);
-      transforms_.gather_outputs(tiling_, tiles, products_of(panel, begin), panel, outputs, in);
+      transforms_.gather_outputs(tiling_, tiles, products_of(panel, begin), panel, channels_.pitch,
+                                 in);
     }
     finish(in, 0, tiles, scratch(part));
   });
@@ -256,7 +257,7 @@ void Winograd::recover_weights(const GemmOperands& in, Panel panel, float* scrat
 // Computes the tiles that the transforms have left out, and activates all.
 void Winograd::finish(const GemmOperands& in, int64_t group, std::span<const Tile> tiles,
                       float* scratch) const {
-  const int64_t outputs = channels_.outputs;
+  const int64_t pitch = channels_.pitch;
   const bool has_direct =
       std::any_of(tiles.begin(), tiles.end(), [](const Tile& tile) { return tile.needs_direct; });
   for (int64_t index = group * layout_.panels();
@@ -273,8 +274,8 @@ void Winograd::finish(const GemmOperands& in, int64_t group, std::span<const Til
   for (const Tile& tile : tiles) {
     for (int y = 0; y < tile.high; ++y) {
       activate(in.activation,
-               in.c + (tile.result + y * tiling_.output_down) * outputs + group * layout_.columns(),
-               tile.wide, layout_.columns(), tiling_.output_across * outputs);
+               in.c + (tile.result + y * tiling_.output_down) * pitch + group * layout_.columns(),
+               tile.wide, layout_.columns(), tiling_.output_across * pitch);
     }
   }
 }
@@ -292,7 +293,7 @@ void Winograd::convolve_directly(const GemmOperands& in, const Tile& tile, Panel
     const int y = row / tile.wide, x = row % tile.wide;
     a_rows[row] = row * depth;
     c_rows[row] =
-        (tile.result + y * tiling_.output_down + x * tiling_.output_across) * channels_.outputs;
+        (tile.result + y * tiling_.output_down + x * tiling_.output_across) * channels_.pitch;
     for_each_tap(window, tiling_.output(tile, y, x), [&](int64_t tap, int64_t pixel) {
       std::copy_n(picture + pixel * channels_.inputs, inputs_,
                   windows + a_rows[row] + tap * inputs_);

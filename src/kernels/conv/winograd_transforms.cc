@@ -195,16 +195,16 @@ struct Transforms {
   }
 
   static void gather_outputs(const WinogradTiling& tiling, std::span<const Tile> tiles,
-                             PointMatrices from, PanelLayout::Panel panel, int64_t outputs,
+                             PointMatrices from, PanelLayout::Panel panel, int64_t pitch,
                              const GemmOperands& in) {
-    const int64_t down = tiling.output_down * outputs, across = tiling.output_across * outputs;
+    const int64_t down = tiling.output_down * pitch, across = tiling.output_across * pitch;
     const bool clamps = in.activation.kind == Function::clamp;
     const Vector low = splat(clamps ? in.activation.alpha : -INFINITY);
     const Vector high_bound = splat(clamps ? in.activation.beta : INFINITY);
     const float* const residual = in.residual;
     float* const result = in.c;
     for (const Tile& tile : tiles) {
-      const int64_t start = tile.result * outputs + panel.first;
+      const int64_t start = tile.result * pitch + panel.first;
       const int rows = tile.high, columns = tile.wide;
       for (int64_t c = 0; c < panel.columns && !tile.needs_direct; c += lanes) {
         const int64_t count = std::min(lanes, panel.columns - c);

@@ -46,7 +46,7 @@ struct WinogradTransforms {
                         PointMatrices to);
   // Writes one panel's columns of the other tiles, clamped but not otherwise activated.
   void (*gather_outputs)(const WinogradTiling& tiling, std::span<const WinogradTiling::Tile> tiles,
-                         PointMatrices from, PanelLayout::Panel panel, int64_t outputs,
+                         PointMatrices from, PanelLayout::Panel panel, int64_t pitch,
                          const GemmOperands& operands);
 };
 

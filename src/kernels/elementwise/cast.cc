@@ -24,13 +24,13 @@ using FloatsBeside = hn::Rebind<float, Tag<T>>;
 constexpr hn::Rebind<hwy::float16_t, Floats> halves;
 constexpr hn::RebindToSigned<Floats> integers;
 
-// Highway's float16 on SSE4 knows neither infinities nor rounding to the nearest. Only AVX-512
-// rounds an int64 to a float in one step, and Highway has no name for that.
+// Highway's float16 on SSE4 knows neither infinities nor rounding to the nearest. NEON cannot
+// round an int64 to a float in one step.
 template <class T>
 constexpr bool has_vectors =
     std::is_same_v<T, Half> ? HWY_TARGET != HWY_SSE4
     : std::is_same_v<T, int64_t>
-        ? HWY_TARGET <= HWY_AVX3
+        ? HWY_TARGET <= HWY_AVX2
         : sizeof(T) <= 2 || std::is_same_v<T, int32_t> || std::is_same_v<T, double>;
 
 template <class T>
@@ -42,6 +42,16 @@ HWY_INLINE hn::Vec<FloatsBeside<T>> to_float(Function /*function*/, hn::Vec<Tag<
   } else if constexpr (std::is_same_v<T, double>) {
     return hn::DemoteTo(FloatsBeside<T>(), x);
   } else if constexpr (std::is_same_v<T, int64_t>) {
+    if constexpr (HWY_TARGET == HWY_AVX2) {
+      // Small numbers are exact as the last bits of a double.
+      constexpr hn::ScalableTag<double> doubles;
+      const auto offset = hn::Set(doubles, 0x1.8p52);
+      const auto bits = x + hn::BitCast(Tag<T>(), offset);
+      const auto is_small = hn::BitCast(doubles, bits) >= hn::Set(doubles, 0x1p52);
+      if (HWY_LIKELY(hn::AllTrue(
+              doubles, hn::And(is_small, hn::BitCast(doubles, bits) < hn::Set(doubles, 0x1p53)))))
+        return hn::DemoteTo(FloatsBeside<T>(), hn::BitCast(doubles, bits) - offset);
+    }
     return {__builtin_convertvector(x.raw, decltype(hn::Vec<FloatsBeside<T>>::raw))};
   } else if constexpr (std::is_same_v<T, int32_t>) {
     return hn::ConvertTo(floats, x);
@@ -57,6 +67,11 @@ HWY_INLINE hn::Vec<Tag<T>> from_float(Function /*function*/, hn::Vec<FloatsBesid
   } else if constexpr (std::is_same_v<T, double>) {
     return hn::PromoteTo(Tag<T>(), x);
   } else if constexpr (std::is_same_v<T, int64_t>) {
+    if constexpr (HWY_TARGET == HWY_AVX2) {
+      constexpr FloatsBeside<T> few;
+      if (HWY_LIKELY(hn::AllTrue(few, hn::Abs(x) < hn::Set(few, 0x1p31F))))
+        return hn::PromoteTo(Tag<T>(), hn::ConvertTo(hn::RebindToSigned<decltype(few)>(), x));
+    }
     const auto wide = hn::PromoteTo(hn::ScalableTag<double>(), hn::IfThenZeroElse(hn::IsNaN(x), x));
     return hn::ConvertTo(Tag<T>(), wide);
   } else if constexpr (std::is_same_v<T, bool>) {

@@ -118,7 +118,7 @@ ImplicitGemm combine(const Walks& walks, const WindowGeometry& window, int64_t b
   const Strides a =
       row_major_strides({batch, all.outer[0], all.outer[1], all.outer[2], all.channels});
   const Strides c = row_major_strides(
-      {batch, window[0].output, window[1].output, window[2].output, channels.outputs});
+      {batch, window[0].output, window[1].output, window[2].output, channels.pitch});
   const auto add_phase = [&](const std::array<const Walk*, 3>& chosen) {
     GemmIndexing indexing{
         .axes = {{{batch, a[0], c[0]}}}, .segments = {{}}, .depth = channels.group_inputs};

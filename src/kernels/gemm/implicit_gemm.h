@@ -47,6 +47,7 @@ struct ImplicitGemm {
     int64_t inputs;
     int64_t group_inputs;  // B has this many rows for each tap.
     int64_t outputs;
+    int64_t pitch = outputs;  // From one pixel of the result to the next.
   };
 
   enum class Taps : uint8_t {

@@ -21,11 +21,7 @@ namespace {
 
 constexpr bool has_many_registers = HWY_TARGET <= HWY_AVX3;
 
-// These two hold the compiler to the order of the source, and each sum to its register.
-HWY_INLINE Vector pinned(Vector x) {
-  asm volatile("" : "+v"(x.raw));
-  return x;
-}
+// It holds the compiler to the order of the source, and each sum to its register.
 HWY_INLINE void accumulate(Vector a, Vector b, Vector& sum) {
   auto raw = sum.raw;  // GCC would keep an array in memory whose element this named.
   asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));

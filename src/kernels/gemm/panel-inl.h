@@ -8,7 +8,6 @@
 #endif
 
 #include <array>
-#include <cmath>
 #include <utility>
 
 #include "core/sizes.h"
@@ -90,17 +89,7 @@ HWY_INLINE void finish(const PanelProduct& p, const int64_t* c_rows, int64_t las
       }
     }
   }
-  // Bounds take the place of multiply-adds, which shows in a short sum.
-  if (AreFloats && p.low != -INFINITY) {
-#pragma GCC unroll 24
-    for (int i = 0; i < Rows * Vectors; ++i)
-      sums[i / Vectors][i % Vectors] = at_least(sums[i / Vectors][i % Vectors], splat(p.low));
-  }
-  if (AreFloats && p.high != INFINITY) {
-#pragma GCC unroll 24
-    for (int i = 0; i < Rows * Vectors; ++i)
-      sums[i / Vectors][i % Vectors] = at_most(sums[i / Vectors][i % Vectors], splat(p.high));
-  }
+  const Vector low = splat(p.low), high = splat(p.high);
   float* const c = p.c;
 #pragma GCC unroll 8
   for (int r = 0; r < Rows; ++r) {
@@ -108,7 +97,8 @@ HWY_INLINE void finish(const PanelProduct& p, const int64_t* c_rows, int64_t las
 #pragma GCC unroll 24
     for (int v = 0; v < Vectors; ++v) {
       // Adding 0 takes the sign off a zero, which would tell whether terms of zero were skipped.
-      const Vector result = AreFloats ? sums[r][v] + splat(0) : sums[r][v];
+      const Vector result =
+          AreFloats ? at_most(at_least(sums[r][v] + splat(0), low), high) : sums[r][v];
       if (v < Vectors - 1 || last == lanes) {
         store(result, row + v * lanes);
       } else {

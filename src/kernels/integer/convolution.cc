@@ -247,13 +247,14 @@ void IntegerConvolution::plan_list() {
   if (centers || !filter_.shifts.empty()) list_at_ = round_up(4 * block_pixels_, cache_line);
   strip_at_ = centered_at_ = list_at_;
   if (listed_ == Products::any) return;
-  constexpr int64_t quads_for_each_large = 12;  // Beyond that, mending them takes too long.
+  const int64_t quads_for_each_large =
+      centers ? 24 : 12;  // Beyond that, mending them takes too long.
   const int64_t quads = block_pixels_ * filter_.quads();
   strip_at_ = centered_at_ +=
       round_up(quads / quads_for_each_large * int64_t{sizeof(LargeQuad)}, cache_line) +
       4 * cache_line;
   if (!centers) return;
-  strip_at_ += round_up(4 * quads, cache_line) + cache_line;
+  strip_at_ += round_up(4 * quads, cache_line);
   for (int64_t row = 0; row < block_pixels_; ++row)
     centered_offsets_.push_back(row * 4 * filter_.quads());
   for (size_t output = 0; output < filter_.sums.size(); ++output) {

@@ -5,7 +5,7 @@
 
 #include "core/sizes.h"
 #include "kernels/integer/features.h"
-#include "kernels/integer/large_quads.h"
+#include "kernels/integer/tile.h"
 
 namespace forerun::kernels {
 namespace {
@@ -150,11 +150,11 @@ PackedFilter::PackedFilter(const ByteFilter& filter, int64_t groups, bool joins_
 
 Products PackedFilter::listed_products(uint8_t x_zero) const {
   constexpr int low_levels = 64;  // With the zero below this, few quads are large as they are.
-  if (!integer_features().pairs || fits_pairs() || groups > 1) return Products::any;
-  if (x_zero < low_levels && quads_per_run >= integer_features().lanes()) return Products::pairs;
-  return x_zero >= low_levels && runs == 1 && quads() >= least_centered_quads && shifts.empty()
-             ? Products::centered_pairs
-             : Products::any;
+  const IntegerFeatures& features = integer_features();
+  if (!features.pairs || fits_pairs() || groups > 1 || quads_per_run < features.lanes())
+    return Products::any;
+  if (x_zero < low_levels) return Products::pairs;
+  return runs == 1 && shifts.empty() ? Products::centered_pairs : Products::any;
 }
 
 ExcessWeights PackedFilter::excess_of(int64_t group, PanelLayout::Panel panel) const {

@@ -60,16 +60,14 @@ bool center_rows(const PanelRows& rows, int64_t quads, uint8_t zero, uint8_t* st
                  int32_t* row_sums, std::span<LargeQuad> list) {
   constexpr hn::RebindToSigned<decltype(bytes)> chars;
   const auto center = hn::BitCast(chars, hn::Set(bytes, zero ^ 0x80));
-  const int64_t most = quads >= lanes ? lanes : least_centered_quads, odd = (quads - 1) % most + 1;
   LargeQuad* next = list.data();
   for (int32_t row = 0; row < rows.count; ++row, steps += 4 * quads) {
     const uint8_t* const x = rows.x + rows.pixels[row];
     auto sums = hn::SumsOf8(hn::Zero(bytes));
     // The short part comes first, so that the next mends what it wrote too many.
-    for (int64_t at = 0, count = odd; at < quads; at += count, count = most) {
+    for (int64_t at = 0, count = (quads - 1) % lanes + 1; at < quads; at += count, count = lanes) {
       const Bytes own = hn::BitCast(bytes, hn::VecFromMask(words, hn::FirstN(words, count)));
-      const Bytes levels =
-          most == lanes ? hn::LoadU(bytes, x + 4 * at) : hn::LoadDup128(bytes, x + 4 * at);
+      const Bytes levels = hn::LoadU(bytes, x + 4 * at);
       const auto with_sign = hn::BitCast(chars, levels ^ hn::Set(bytes, 0x80));
       const auto held = hn::SaturatedSub(with_sign, center);
       hn::StoreU(hn::BitCast(bytes, held), bytes, steps + 4 * at);

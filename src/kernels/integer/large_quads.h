@@ -15,11 +15,9 @@ namespace forerun::kernels {
 bool find_large_quads(const PanelRows& rows, int64_t quads, int64_t run_quads,
                       std::span<LargeQuad> list);
 
-// For `Products::centered_pairs`. Rows are `least_centered_quads` or more adjacent quads. They are
-// copied end to end as signed steps from `zero`, less what the list holds, and there must be room
-// for a vector after them. `row_sums` gets what each sum must start at.
+// For `Products::centered_pairs`. Rows are one such run. They are copied end to end as signed steps
+// from `zero`, less what the list holds. `row_sums` gets what each sum must start at.
 bool center_rows(const PanelRows& rows, int64_t quads, uint8_t zero, uint8_t* steps,
                  int32_t* row_sums, std::span<LargeQuad> list);
-inline constexpr int64_t least_centered_quads = 4;
 
 }  // namespace forerun::kernels

@@ -52,6 +52,35 @@ HWY_INLINE void transpose_tile(const Block<T>& block, int64_t row, int64_t colum
   for (int i = 0; i < Side; ++i) hn::StoreU(lines[i], tag, block.rows[row + i] + column);
 }
 
+// The same for vectors of two halves, between which AVX2 shuffles slowly. Loads put them in place.
+template <class T, int Side>
+HWY_INLINE void transpose_halves(const Block<T>& block, int64_t row, int64_t column) {
+  constexpr int half = Side / 2;
+  const hn::FixedTag<T, Side> tag;
+  const hn::FixedTag<T, half> narrow;
+#pragma GCC unroll 2
+  for (int64_t top = row; top < row + Side; top += half) {
+    hn::Vec<decltype(tag)> lines[half], next[half];
+#pragma GCC unroll 4
+    for (int i = 0; i < half; ++i) {
+      lines[i] = hn::Combine(tag, hn::LoadU(narrow, block.columns[column + half + i] + top),
+                             hn::LoadU(narrow, block.columns[column + i] + top));
+    }
+#pragma GCC unroll 2
+    for (int round = 1; round < half; round *= 2) {
+#pragma GCC unroll 2
+      for (int i = 0; i < half / 2; ++i) {
+        next[2 * i] = hn::InterleaveLower(tag, lines[i], lines[i + half / 2]);
+        next[2 * i + 1] = hn::InterleaveUpper(tag, lines[i], lines[i + half / 2]);
+      }
+#pragma GCC unroll 4
+      for (int i = 0; i < half; ++i) lines[i] = next[i];
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < half; ++i) hn::StoreU(lines[i], tag, block.rows[top + i] + column);
+  }
+}
+
 // Uses the largest tile that fits. The last tile of an axis overlaps the one before it.
 template <class T, int Side>
 void transpose_block(const Block<T>& block, int64_t rows, int64_t columns) {
@@ -67,8 +96,12 @@ void transpose_block(const Block<T>& block, int64_t rows, int64_t columns) {
   } else {
     for (int64_t row = 0; row < rows; row += Side) {
       for (int64_t column = 0; column < columns; column += Side) {
-        transpose_tile<T, Side>(block, std::min(row, rows - Side),
-                                std::min(column, columns - Side));
+        const int64_t top = std::min(row, rows - Side), left = std::min(column, columns - Side);
+        if constexpr (Side * sizeof(T) == 32) {
+          transpose_halves<T, Side>(block, top, left);
+        } else {
+          transpose_tile<T, Side>(block, top, left);
+        }
       }
     }
   }

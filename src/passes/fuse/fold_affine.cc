@@ -6,7 +6,7 @@
 #include "graph/arithmetic.h"
 #include "graph/arrange.h"
 #include "graph/near_misses.h"
-#include "passes/fuse/weighted.h"
+#include "passes/fuse/through_concat.h"
 #include "passes/match.h"
 
 namespace forerun::passes {
@@ -70,6 +70,19 @@ Value fold(Function::Kind kind, Value product, Value constant, bool swapped) {
   return layer->rebuild();
 }
 
+// The same where `joined` is a concatenation of products.
+Value fold_in_parts(const Site& site, Function::Kind kind, Value joined, Value constant,
+                    bool swapped) {
+  if (!constant.is_constant()) return {};
+  const int64_t count = constant.shape().count();
+  if (count != 1 && (constant.extent(-1) != count || joined.extent(-1) != count)) return {};
+  return fold_into_parts(site, joined, [&](Value part, int64_t first) {
+    return fold(kind, part,
+                count == 1 ? constant : slice(constant, -1, first, first + part.extent(-1)),
+                swapped);
+  });
+}
+
 // Converters write a batch normalisation that stands alone as a depthwise Conv of one tap.
 Value as_scaling(const Site& site) {
   const auto* conv = site.op<op::Conv>();
@@ -103,9 +116,12 @@ Graph fold_affine(Graph graph, Evaluator evaluator) {
     if (map == nullptr || map->function.arity() != 2) return {};
     for (const size_t side : {0, 1}) {
       if (!site.used_once(site[side])) continue;
-      if (const Value folded = fold(map->function.kind, site[side], site[1 - side], side == 1)) {
-        return {folded};
-      }
+      const Function::Kind kind = map->function.kind;
+      const Value x = site[side], constant = site[1 - side];
+      const Value folded = x.op<op::Concat>() != nullptr
+                               ? fold_in_parts(site, kind, x, constant, side == 1)
+                               : fold(kind, x, constant, side == 1);
+      if (folded) return {folded};
     }
     return {};
   });

@@ -1,13 +1,19 @@
 #include "passes/fuse/fuse_epilogues.h"
 
 #include "graph/near_misses.h"
-#include "passes/fuse/weighted.h"
+#include "passes/fuse/through_concat.h"
 #include "passes/match.h"
 
 namespace forerun::passes {
 namespace {
 
 Values fuse_activation(const Function& function, const Site& site) {
+  const Value joined = fold_into_parts(site, site[0], [&](Value part, int64_t /*first*/) {
+    Weighted layer = *Weighted::of(part);
+    layer.activation = function;
+    return layer.rebuild();
+  });
+  if (joined) return {joined};
   std::optional<Weighted> layer = Weighted::of(site[0]);
   if (!layer) return {};
   if (layer->activation.kind != Function::identity) {

@@ -10,6 +10,7 @@
 #include "graph/ops/spatial.h"
 #include "kernels/conv/depthwise.h"
 #include "kernels/conv/small_groups.h"
+#include "kernels/conv/wide_depthwise.h"
 #include "kernels/conv/winograd.h"
 #include "kernels/elementwise/activation.h"
 #include "kernels/movement/copy.h"
@@ -37,11 +38,13 @@ class Convolution {
         bias_(node.input(2)),
         residual_(is_transposed() ? Buffer() : node.input(3)) {}
 
-  void lower() {
+  void lower(bool takes_any_pitch = true) {
     if (node_.input_dtype(0) != DType::float32) return lower_plain();
     if (groups_ > 1 && channels_.group_inputs == 1) return lower_depthwise();
     if (residual_) node_.overwrite(3);
     if (has_small_groups(groups_, node_.input_shape(1))) return lower_small_groups();
+    // A residual is laid out as the result.
+    if (takes_any_pitch && !residual_) channels_.pitch = node_.output_pitch();
     const auto* packed = node_.producer<PackedWeights>(1);
     if (packed != nullptr && !is_transposed()) {
       const WinogradMethod method = winograd_method(*packed, window_);
@@ -122,11 +125,12 @@ class Convolution {
 
   void lower_depthwise() {
     const int64_t channels = channels_.outputs;
-    if (channels != channels_.inputs) {
-      repeat_channels();
-    } else if (!is_transposed() && kernels::slides_along_lines(window_, channels)) {
+    const bool repeats = channels != channels_.inputs;
+    if (repeats) repeat_channels();
+    if (!is_transposed() && kernels::WideDepthwise::suits(window_, channels))
+      return lower_wide_depthwise();
+    if (!repeats && !is_transposed() && kernels::slides_along_lines(window_, channels))
       return lower_chain({{*op_.as<op::Conv>()}, {node_.output_shape()}}, node_);
-    }
     const auto plan = plan_phases();
     const auto run = [=, x = x_, weights = node_.input(1), bias = bias_, residual = residual_,
                       y = node_.output(), activation = activation_](const Frame& frame) {
@@ -136,6 +140,21 @@ class Convolution {
                             frame.at<float>(residual), frame.at<float>(y), channels, activation},
                            frame.workers);
       }
+    };
+    node_.emit(run, flops(), "Conv (depthwise)");
+  }
+
+  void lower_wide_depthwise() {
+    const kernels::WideDepthwise kernel(window_, batch_, channels_.outputs);
+    const std::vector<Buffer> scratch =
+        node_.thread_scratch(kernel.scratch_count() * sizeof(float));
+    const auto run = [=, x = x_, weights = node_.input(1), bias = bias_, residual = residual_,
+                      y = node_.output(), channels = channels_.outputs,
+                      activation = activation_](const Frame& frame) {
+      kernel(
+          {frame.at<float>(x), frame.at<float>(weights), frame.at<float>(bias),
+           frame.at<float>(residual), frame.at<float>(y), channels, activation},
+          [&](int part) { return frame.at<float>(scratch[part]); }, frame.workers);
     };
     node_.emit(run, flops(), "Conv (depthwise)");
   }
@@ -197,7 +216,7 @@ void lower(const op::ConvTranspose& op, Lowering& node) {
   op::ConvTranspose linear = op;
   const Function later =
       op.activation.kind == Function::clamp ? Function() : std::exchange(linear.activation, {});
-  Convolution(linear, window, node).lower();
+  Convolution(linear, window, node).lower(later.kind == Function::identity);
   if (later.kind == Function::identity) return;
   const auto run = [=, y = node.output(), count = node.output_shape().count()](const Frame& frame) {
     frame.workers.for_ranges(count, 2, [&](int64_t begin, int64_t end, int /*part*/) {

@@ -113,7 +113,8 @@ void lower(const op::Concat& op, Lowering& node) {
   for (size_t part = 0; part < node.input_count(); ++part) {
     const Shape& shape = node.input_shape(part);
     if (shape.count() == 0) continue;
-    if (!end_to_end || !node.embed(part, offset * size_of(node.output_dtype()))) {
+    if (!node.is_in_place(part) &&
+        (!end_to_end || !node.embed(part, offset * size_of(node.output_dtype())))) {
       copies.add(node.input(part), 0, shape, row_major_strides(shape), offset, strides);
     }
     offset += shape[axis] * strides[axis];

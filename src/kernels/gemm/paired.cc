@@ -294,11 +294,11 @@ void multiply(const PanelProduct& /*whole*/, int64_t /*count*/, const PanelSourc
 
 // The root mean square of normal numbers, by way of their magnitudes, which an outlier moves less.
 void measure_columns(const float* b, int64_t depth, int64_t width, float* sizes) {
-  std::fill_n(sizes, width, 0.0F);
   const Vector share = splat(1.25F / static_cast<float>(depth));
-  for (const float* const end = b + depth * width; b < end; b += width) {
-    for (int64_t at = 0; at < width; at += lanes)
-      store(hn::MulAdd(hn::Abs(load(b + at)), share, load(sizes + at)), sizes + at);
+  for (int64_t at = 0; at < width; at += lanes) {
+    Vector sum = splat(0);
+    for (int64_t k = 0; k < depth; ++k) sum += hn::Abs(load(b + k * width + at)) * share;
+    store(sum, sizes + at);
   }
 }
 

@@ -62,6 +62,9 @@ bool center_rows(const PanelRows& rows, int64_t quads, uint8_t zero, uint8_t* st
   const auto center = hn::BitCast(chars, hn::Set(bytes, zero ^ 0x80));
   LargeQuad* next = list.data();
   for (int32_t row = 0; row < rows.count; ++row, steps += 4 * quads) {
+    // Where they come too quickly to fit in the end, little time is lost on finding that out.
+    if (4 * (next - list.data()) * rows.count > std::ssize(list) * (4 * row + rows.count))
+      return false;
     const uint8_t* const x = rows.x + rows.pixels[row];
     auto sums = hn::SumsOf8(hn::Zero(bytes));
     // The short part comes first, so that the next mends what it wrote too many.

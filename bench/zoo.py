@@ -62,6 +62,8 @@ TUNED = [
     timm("cspdarknet53", side=256),
     timm("swin_tiny_patch4_window7_224"),
     timm("mobilevit_s", side=256),
+    timm("mixnet_s"),
+    timm("convmixer_1024_20_ks9_p14"),
     timm("resnet18", batch=16, side=128),
     vision("shufflenet_v2_x1_0"),
     vision("deeplabv3_resnet50", weights_backbone=None),

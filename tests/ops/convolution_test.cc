@@ -197,8 +197,9 @@ TEST(Convolution, GivesTheSameBitsWithinAConcatenation) {
   for (int trial = 0; trial < trials(12); ++trial) {
     Tensor x = random.tensor({random.integer(1, 2), random.integer(9, 20), 17, 32});
     if (trial % 3 == 0) std::fill_n(x.values<float>().data(), 32 * 17 * 5, 0);  // Direct tiles.
-    const std::vector<Tensor> weights{random.tensor({1, 1, 32, 21}), random.tensor({3, 3, 32, 40}),
-                                      random.tensor({3, 3, 16, 32}), random.tensor({2, 2, 32, 9})};
+    const std::vector<Tensor> weights{random.tensor({1, 1, 32, random.pick({1, 3, 21, 33})}),
+                                      random.tensor({3, 3, 32, 40}), random.tensor({3, 3, 16, 32}),
+                                      random.tensor({2, 2, 32, random.pick({1, 9, 17})})};
     const Function activation =
         random.pick({Function(), Function::relu(), Function{Function::tanh}});
     const int64_t axis = trial % 4 == 3 ? 2 : 3;

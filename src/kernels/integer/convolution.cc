@@ -247,8 +247,8 @@ void IntegerConvolution::plan_list() {
   if (centers || !filter_.shifts.empty()) list_at_ = round_up(4 * block_pixels_, cache_line);
   strip_at_ = centered_at_ = list_at_;
   if (listed_ == Products::any) return;
-  const int64_t quads_for_each_large =
-      centers ? 24 : 12;  // Beyond that, mending them takes too long.
+  // Beyond that, mending them takes too long.
+  const int64_t quads_for_each_large = centers ? 24 : 12;
   const int64_t quads = block_pixels_ * filter_.quads();
   strip_at_ = centered_at_ +=
       round_up(quads / quads_for_each_large * int64_t{sizeof(LargeQuad)}, cache_line) +

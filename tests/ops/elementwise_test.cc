@@ -144,6 +144,7 @@ TEST(Cast, HandlesFloatsOutOfRange) {
 
 // Small numbers have a quicker way, which must end at the right size.
 TEST(Cast, RoundsLongIntegersOnce) {
+  if (test_options().device != "cpu") GTEST_SKIP() << "a GPU refuses integers past 32 bits";
   std::vector<int64_t> whole;
   for (int bits = 25; bits < 63; ++bits) {
     const int64_t power = int64_t{1} << bits, tie = power + (power >> 24);

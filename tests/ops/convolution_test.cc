@@ -204,7 +204,7 @@ TEST(Convolution, GivesTheSameBitsWithinAConcatenation) {
         random.pick({Function(), Function::relu(), Function{Function::tanh}});
     const int64_t axis = trial % 4 == 3 ? 2 : 3;
     const auto layers = [&](const Values& in) {
-      const auto layer = [&](auto op, int index) {
+      const auto layer = [&](const auto& op, int index) {
         return map(activation, apply(op, {in[0], in[0].builder().constant(weights[index])}));
       };
       Values all{layer(op::Conv{same, 2}, 2), in[0]};

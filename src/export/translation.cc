@@ -15,14 +15,6 @@
 namespace forerun::exporter {
 namespace {
 
-Values operands_of(Value value) {
-  Values operands;
-  for (size_t index = 0; index < value.producer()->inputs.size(); ++index) {
-    operands.push_back(value.operand(index));
-  }
-  return operands;
-}
-
 // Passes wait for shapes to rule out rare forms: attention that broadcasts, a loop without turns.
 // What they make of ordinary shapes is one op, which itself rejects those forms in a run.
 Values expand_as_usual(const Use& use, const op::Deferred& deferred) {
@@ -43,7 +35,7 @@ Values expand_as_usual(const Use& use, const op::Deferred& deferred) {
   }
   const Node* node = results.size() == 1 ? results[0].producer() : nullptr;
   if (node == nullptr || !node->op.is_one_of<op::Attention, op::Squeeze>()) return {};
-  const Values operands = operands_of(results[0]);
+  const Values operands = results[0].operands();
   if (operands.size() > samples.size() ||
       !std::equal(operands.begin(), operands.end(), samples.begin()))
     return {};
@@ -196,7 +188,7 @@ class Translation {
   // What must be written before the node of `value`: its operands, or what it is lowered to.
   const Values& sources_of(Value value) {
     const Node& node = *value.producer();
-    const auto [entry, is_new] = sources_.try_emplace(&node, operands_of(value));
+    const auto [entry, is_new] = sources_.try_emplace(&node, value.operands());
     if (!is_new || is_final(node.op)) return entry->second;
     Use use{node.op, entry->second};
     for (const ValueId output : node.outputs) use.results.push_back(Value(builder_, output).type());

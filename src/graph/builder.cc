@@ -126,6 +126,12 @@ const Node* Value::producer() const {
   return *this && info().producer >= 0 ? &builder_->nodes_[info().producer] : nullptr;
 }
 
+Values Value::operands() const {
+  Values all;
+  for (size_t index = 0; index < producer()->inputs.size(); ++index) all.push_back(operand(index));
+  return all;
+}
+
 Value Value::operand(size_t index) const {
   const ValueId id = producer()->input(index);
   return id == no_value ? Value() : Value(*builder_, id);

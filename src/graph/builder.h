@@ -52,6 +52,7 @@ class Value {
     return node != nullptr ? node->op.as<T>() : nullptr;
   }
   Value operand(size_t index) const;
+  std::vector<Value> operands() const;
 
  private:
   Builder* builder_ = nullptr;

@@ -15,26 +15,35 @@ HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE {
 
 template <class T>
-HWY_INLINE Vector load_as_floats(const T* from, int64_t count) {
-  return hn::ConvertTo(floats,
-                       hn::PromoteTo(words, load_first(hn::Rebind<T, Floats>(), from, count)));
+HWY_INLINE Words load_words(const T* from, int64_t count) {
+  constexpr hn::Rebind<T, Floats> narrow;
+  return hn::PromoteTo(words,
+                       count == lanes ? hn::LoadU(narrow, from) : load_first(narrow, from, count));
 }
 
-// Calls body(offset, count, scale, zero_point) for each vector of a run.
-template <class T, class Body>
-HWY_INLINE void for_vectors(const QuantizationRun& run, int64_t count, const Body& body) {
-  const auto* zero_points = static_cast<const T*>(run.zero_point);
-  const Vector scale = splat(*run.scale), zero_point = splat(*zero_points);
-  int64_t at = 0;
-  if (!run.scale_varies && !run.zero_point_varies) {
-    for (; at + lanes <= count; at += lanes) body(at, lanes, scale, zero_point);
+// The scales and the zero points of some elements of a run.
+template <class T>
+class Parameters {
+ public:
+  HWY_INLINE explicit Parameters(const QuantizationRun& run)
+      : scale_(splat(*run.scale)),
+        zero_(hn::Set(words, *static_cast<const T*>(run.zero_point))),
+        scales_(run.scale_varies ? run.scale : nullptr),
+        zeros_(run.zero_point_varies ? static_cast<const T*>(run.zero_point) : nullptr) {}
+
+  HWY_INLINE Vector scale(int64_t at, int64_t count) const {
+    return scales_ != nullptr ? load_some(scales_ + at, count) : scale_;
   }
-  for (; at < count; at += lanes) {
-    const int64_t part = std::min(lanes, count - at);
-    body(at, part, run.scale_varies ? load_first(run.scale + at, part) : scale,
-         run.zero_point_varies ? load_as_floats(zero_points + at, part) : zero_point);
+  HWY_INLINE Words zero(int64_t at, int64_t count) const {
+    return zeros_ != nullptr ? load_words(zeros_ + at, count) : zero_;
   }
-}
+
+ private:
+  Vector scale_;
+  Words zero_;
+  const float* scales_;
+  const T* zeros_;
+};
 
 // round(x / scale), within a bound that lets any zero point be added and the sum saturate.
 HWY_INLINE Words whole_steps(Vector x, Vector scale, bool ties_away) {
@@ -46,31 +55,40 @@ HWY_INLINE Words whole_steps(Vector x, Vector scale, bool ties_away) {
 
 template <class T>
 void quantize_narrow(const float* x, QuantizationRun run, bool ties_away, T* q, int64_t count) {
-  if (sizeof(T) == 1 && !run.scale_varies && !run.zero_point_varies) {
+  const Parameters<T> parameters(run);
+  int64_t at = 0;
+  if constexpr (sizeof(T) == 1) {
     const Narrowing narrowing({}, flip_of(dtype_of<T>));
-    const Vector scale = splat(*run.scale);
-    const Words zero =
-        hn::Set(words, *static_cast<const T*>(run.zero_point) + flip_of(dtype_of<T>));
-    for (; count >= vector_bytes; count -= vector_bytes, x += vector_bytes, q += vector_bytes) {
+    const Words flip = hn::Set(words, flip_of(dtype_of<T>));
+    for (; at + vector_bytes <= count; at += vector_bytes) {
       Four<Words> levels = four_times(hn::Zero(words));
 #pragma GCC unroll 4
-      for (int v = 0; v < 4; ++v)
-        levels.at[v] = whole_steps(load(x + v * lanes), scale, ties_away) + zero;
-      hn::StoreU(narrowing.in_order(levels), bytes, reinterpret_cast<uint8_t*>(q));
+      for (int v = 0; v < 4; ++v) {
+        const int64_t own = at + v * lanes;
+        levels.at[v] = whole_steps(load(x + own), parameters.scale(own, lanes), ties_away) +
+                       parameters.zero(own, lanes) + flip;
+      }
+      hn::StoreU(narrowing.in_order(levels), bytes, reinterpret_cast<uint8_t*>(q + at));
     }
   }
   const hn::Rebind<T, Floats> narrow;
-  for_vectors<T>(run, count, [=](int64_t at, int64_t part, Vector scale, Vector zero) HWY_ATTR {
-    const Words sum = whole_steps(load_first(x + at, part), scale, ties_away) + nearest(zero);
-    store_first(hn::DemoteTo(narrow, sum), narrow, q + at, part);
-  });
+  for (; at < count; at += lanes) {
+    const int64_t part = std::min(lanes, count - at);
+    const Words steps = whole_steps(load_some(x + at, part), parameters.scale(at, part), ties_away);
+    store_first(hn::DemoteTo(narrow, steps + parameters.zero(at, part)), narrow, q + at, part);
+  }
 }
 
 template <class T>
 void dequantize_narrow(const T* q, const QuantizationRun& run, float* x, int64_t count) {
-  for_vectors<T>(run, count, [=](int64_t at, int64_t part, Vector scale, Vector zero) HWY_ATTR {
-    store_first((load_as_floats(q + at, part) - zero) * scale, x + at, part);
-  });
+  const Parameters<T> parameters(run);
+  const auto convert = [&](int64_t at, int64_t part) __attribute__((always_inline)) HWY_ATTR {
+    const Words steps = load_words(q + at, part) - parameters.zero(at, part);
+    store_some(hn::ConvertTo(floats, steps) * parameters.scale(at, part), x + at, part);
+  };
+  int64_t at = 0;
+  for (; at + lanes <= count; at += lanes) convert(at, lanes);
+  if (at < count) convert(at, count - at);
 }
 
 }  // namespace forerun::kernels::HWY_NAMESPACE

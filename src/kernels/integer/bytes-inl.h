@@ -210,6 +210,14 @@ HWY_INLINE Words nearest(Vector x) {
 #endif
 }
 
+// The levels of real results. A vector of each of `Rounding::late_numbers` lies `stride` after the
+// one before.
+HWY_INLINE Words round_late(Vector x, const float* numbers, int64_t stride) {
+  const Vector steps =
+      hn::Min(hn::Max(x * load(numbers), load(numbers + stride)), load(numbers + 2 * stride));
+  return nearest(steps) + load_quads(numbers + 3 * stride);
+}
+
 // A `FixedSum` on vectors.
 class FixedAdder {
  public:

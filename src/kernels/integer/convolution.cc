@@ -46,11 +46,22 @@ IntegerLayer::IntegerLayer(std::shared_ptr<const PackedFilter> packed,
   }
 }
 
-void IntegerLayer::quantize(const ResultQuantParams& result) {
-  levels = result;
-  for (size_t output = 0; output < scales.size(); ++output) {
-    scales[output] /= result.scale;
-    biases[output] /= result.scale;
+void IntegerLayer::quantize(const Rounding& rounding) {
+  const int64_t room = std::ssize(scales);
+  activation = rounding.activation;
+  levels = rounding.levels[0];
+  if (adds_floats || !rounding.is_direct()) {
+    late.resize(Rounding::late_fields * room);
+    for (int64_t output = 0; output < filter->outputs; ++output) {
+      const auto numbers = rounding.late_numbers(output);
+      for (int field = 0; field < Rounding::late_fields; ++field)
+        late[field * room + output] = numbers[field];
+    }
+    return;
+  }
+  for (int64_t output = 0; output < filter->outputs; ++output) {
+    scales[output] /= rounding.levels.of(output).scale;
+    biases[output] /= rounding.levels.of(output).scale;
     may_overflow |= !may_round(filter->depth, scales[output], biases[output]);
   }
 }
@@ -60,7 +71,8 @@ bool IntegerLayer::add_residual(const QuantParams& residual, const ResultQuantPa
   constexpr float largest_gain = 64;
   const float gain = levels ? levels->scale / result.scale : 1;
   const float residual_gain = residual.scale / result.scale;
-  if (sum || gain > largest_gain || residual_gain > largest_gain) return false;
+  if (sum || adds_floats || !late.empty() || gain > largest_gain || residual_gain > largest_gain)
+    return false;
   const float offset = -residual_gain * static_cast<float>(residual.zero);
   if (levels) {
     sum = {static_cast<float>(levels->lowest - levels->zero),
@@ -72,7 +84,7 @@ bool IntegerLayer::add_residual(const QuantParams& residual, const ResultQuantPa
     if (in_fixed_point) sum->fixed = FixedSum::of({levels->scale}, residual, result.scale);
     levels = result;
   } else {
-    quantize(result);
+    quantize({{result}});
     sum = {-1e6, 1e6, false, gain, residual_gain, offset};
   }
   return true;
@@ -92,7 +104,10 @@ PanelJob IntegerLayer::job(int64_t group, PanelLayout::Panel panel, DType y, DTy
           .biases = &biases[column],
           .dtype = y,
           .y_stride = filter->outputs,
-          .clamp = activation.kind == Function::clamp ? activation : Function(),
+          .adds_floats = adds_floats,
+          .activation = activation,
+          .late = late.empty() ? nullptr : &late[column],
+          .late_stride = std::ssize(scales),
           .levels = levels.value_or(ResultQuantParams()),
           .may_overflow = may_overflow,
           .sum = sum ? &*sum : nullptr,
@@ -129,6 +144,8 @@ void IntegerConvolution::plan_panels() {
   ones_.job.weights = filter_.at(filter_.byte_count());
   ones_.job.start = zeros;
   ones_.job.dtype = DType::int32;
+  ones_.job.adds_floats = false;
+  ones_.job.late = nullptr;
   ones_.job.columns = ones_.job.y_stride = 1;
 }
 
@@ -290,7 +307,6 @@ Interval IntegerConvolution::share(int64_t first_vector, int vectors, int part) 
 void IntegerConvolution::run_block(const IntegerOperands& memory, int part, int64_t image,
                                    const Band& band, Interval block, const uint8_t* x) const {
   const int64_t origin = image * pixels_;
-  const Function& activation = layer_->activation;
   std::byte* const scratch = memory.scratch + part * part_bytes_;
   auto* const row_sums = reinterpret_cast<int32_t*>(scratch);
   const LargeQuad* const list = make_list(
@@ -305,7 +321,8 @@ void IntegerConvolution::run_block(const IntegerOperands& memory, int part, int6
     const int64_t element = begin * filter_.outputs + panel.first_column;
     PanelRows rows{x + panel.first_channel, &pixel_offsets_[begin - origin], quad_offsets_.data(),
                    end - begin, static_cast<std::byte*>(memory.y) + element * size_of(sizes_.y)};
-    if (panel.job.sum != nullptr) rows.residual = memory.residual + element;
+    if (panel.job.sum != nullptr || panel.job.adds_floats)
+      rows.residual = memory.residual + element * size_of(sizes_.residual);
     if (panel.job.shifts != nullptr) {
       if (std::exchange(summed_channel, panel.first_channel) != panel.first_channel) {
         ones_.kernel(ones_.job, {rows.x, &pixel_offsets_[block.begin - origin], rows.quads,
@@ -338,8 +355,8 @@ void IntegerConvolution::run_block(const IntegerOperands& memory, int part, int6
       job.start = &band.start[panel.first_column];
       kernel(job, rows);
     }
-    if (activation.kind != panel.job.clamp.kind) {
-      activate(activation, static_cast<float*>(rows.y), rows.count, panel.job.columns,
+    if (panel.job.leaves_activation()) {
+      activate(layer_->activation, static_cast<float*>(rows.y), rows.count, panel.job.columns,
                filter_.outputs);
     }
   }
@@ -366,7 +383,7 @@ void IntegerConvolution::run_pixels(const IntegerOperands& memory, Interval own,
           copied.end = std::min(copied.begin + strip_rows_, rows_to(end));
           const int64_t levels = sizes_.run_time_levels;
           const uint8_t zero = levels > 0 ? memory.x_zeros[levels > 1 ? image : 0] : layer_->x_zero;
-          strip_->fill(x, flip_of(sizes_.x), zero, copied.begin, copied.end - copied.begin, copy);
+          strip_->fill(x, flip_of(sizes_.x), {zero}, copied.begin, copied.end - copied.begin, copy);
         }
       }
       // The offsets of pixels count from the top of the image.

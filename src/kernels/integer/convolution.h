@@ -25,7 +25,7 @@ struct IntegerLayer {
                std::span<const float> bias);
 
   // Makes the result levels rather than real numbers.
-  void quantize(const ResultQuantParams& result);
+  void quantize(const Rounding& rounding);
   // The same for the sum of the result, as it is by now, and a residual. Gives false, and changes
   // nothing, if the scales lie too far apart for that to be accurate. A result that is levels by
   // now may be added as a `FixedSum`.
@@ -38,7 +38,9 @@ struct IntegerLayer {
   uint8_t x_zero = 0;
   std::vector<int32_t> start;
   std::vector<float> scales, biases;
-  Function activation;  // Of a float result.
+  bool adds_floats = false;  // Whether a residual of real numbers comes before the activation.
+  Function activation;
+  std::vector<float> late;  // For late rounding, each of its fields for every output.
   std::optional<ResultQuantParams> levels;
   std::optional<ResidualSum> sum;
   bool may_overflow = false;

@@ -21,7 +21,8 @@ int64_t tap_of(const DepthwiseLayer& layer, int64_t slot, int64_t taps) {
 // One lane of each vector of a record, for each channel.
 std::vector<uint32_t> channel_lanes(const DepthwiseLayer& layer, const ByteFilter& filter,
                                     std::span<const float> bias) {
-  const int64_t taps = filter.depth(), fields = 3 + layer.quads * layer.terms;
+  const int64_t taps = filter.depth(), late_field = 3 + layer.quads * layer.terms;
+  const int64_t fields = late_field + (layer.rounds_late ? Rounding::late_fields : 0);
   const auto* known = std::get_if<DepthwiseLayer::Quantized>(&layer.form);
   const uint8_t flip = filter.flip();
   std::vector<uint32_t> lanes(layer.channels * fields);
@@ -43,10 +44,18 @@ std::vector<uint32_t> channel_lanes(const DepthwiseLayer& layer, const ByteFilte
     float scale = filter.scales[channel], offset = bias.empty() ? 0 : bias[channel];
     int64_t start = -sum;
     if (known != nullptr) {
-      const SplitBias split(offset, known->x.scale * scale);
-      start = split.units - (known->x.zero - integer_features().dot_offset) * sum;
-      scale = known->x.scale * scale / known->result.scale;
-      offset = split.rest / known->result.scale;
+      const QuantParams& x = known->x.of(channel);
+      scale *= x.scale;
+      const SplitBias split(offset, scale);
+      start = split.units - (x.zero - integer_features().dot_offset) * sum;
+      offset = split.rest;
+      if (layer.rounds_late) {
+        std::ranges::transform(known->result.late_numbers(channel), own + late_field,
+                               [](float number) { return std::bit_cast<uint32_t>(number); });
+      } else {
+        scale /= known->result.levels.of(channel).scale;
+        offset /= known->result.levels.of(channel).scale;
+      }
       if (!may_round(taps, scale, offset)) return {};
     }
     own[0] = std::bit_cast<uint32_t>(scale);
@@ -64,6 +73,8 @@ std::shared_ptr<const DepthwiseLayer> DepthwiseLayer::make(const ByteFilter& fil
                                                            const Form& form, TakeMemory take) {
   const int64_t width = integer_features().vector_bytes, channels = filter.outputs();
   DepthwiseLayer layer{channels, form};
+  const auto* known = std::get_if<Quantized>(&form);
+  layer.rounds_late = known != nullptr && !known->result.is_direct();
   layer.terms = filter.is_symmetric() ? 1 : 2;
   layer.slides = layer.terms == 1 && window[1].taps == 3 && window[2].taps == 3 &&
                  window[1].dilation == 1 && window[1].stride <= 2;
@@ -73,6 +84,11 @@ std::shared_ptr<const DepthwiseLayer> DepthwiseLayer::make(const ByteFilter& fil
 
   const int64_t fields = std::ssize(lanes) / channels;
   layer.period = channels >= width ? channels : std::lcm(channels, width);
+  const auto has_own_zero = [&](const QuantParams& x) { return x.zero != known->x[0].zero; };
+  if (known != nullptr && std::ranges::any_of(known->x, has_own_zero)) {
+    for (int64_t at = 0; at < layer.period + width; ++at)
+      layer.x_zeros.push_back(known->x[at % channels].zero);
+  }
   layer.record_bytes = fields * 4 * width;
   layer.records = take(divide_up(layer.period, width) * layer.record_bytes);
   auto* record = reinterpret_cast<uint32_t*>(layer.records.get());
@@ -118,17 +134,15 @@ void IntegerDepthwise::run_pixels(const IntegerOperands& memory, Interval pixels
     const int64_t first = row % height, rest = std::min(end - row, height - first);
     const int64_t rows = rest <= strip_rows_ ? rest : divide_up(rest, divide_up(rest, strip_rows_));
     const uint8_t* image = memory.x + row / height * strip_.y.input * strip_.x.input * channels;
-    const QuantParams levels =
-        known != nullptr ? known->x
-                         : QuantParams{memory.x_scales[row / height], memory.x_zeros[row / height]};
+    const ZeroLevels zeros{known != nullptr ? known->x[0].zero : memory.x_zeros[row / height],
+                           layer_->x_zeros.empty() ? nullptr : layer_->x_zeros.data()};
     if (!taps_.empty()) {
-      strip_.fill(image, flip_of(x_), levels.zero, first * strip_.y.stride, strip_.rows_for(rows),
-                  copy);
+      strip_.fill(image, flip_of(x_), zeros, first * strip_.y.stride, strip_.rows_for(rows), copy);
     }
-    run_depthwise({*layer_, strip_, taps_.empty() ? image : copy,
-                   taps_.empty() ? nullptr : taps_.data(), first, rows, levels,
-                   static_cast<std::byte*>(memory.y) + row * width * channels * size_of(y_),
-                   flip_of(y_)});
+    run_depthwise(
+        {*layer_, strip_, taps_.empty() ? image : copy, taps_.empty() ? nullptr : taps_.data(),
+         first, rows, zeros, known != nullptr ? 1 : memory.x_scales[row / height],
+         static_cast<std::byte*>(memory.y) + row * width * channels * size_of(y_), flip_of(y_)});
     row += rows;
   }
 }

@@ -23,8 +23,8 @@ namespace forerun::kernels {
 struct DepthwiseLayer {
   // The levels of x and of the result.
   struct Quantized {
-    QuantParams x;
-    ResultQuantParams result;
+    ByChannel<QuantParams> x;
+    Rounding result;
   };
   // Or else the levels of each image come at run time, and the result is floats within bounds.
   struct Fitted {
@@ -43,16 +43,19 @@ struct DepthwiseLayer {
   // Whether the window is 3 by 3 and can slide down, using each interleaved row for all of its
   // outputs. A quad is then a row of taps, and otherwise any four.
   bool slides;
+  bool rounds_late;
   int64_t quads;
   int64_t terms;  // 2 where the weights' zero needs a second product.
 
   // The channels repeat after `period` bytes of a row: one pixel, or enough of them to fill whole
   // vectors. Each vector of a period has a record, with four vectors in block order for each of:
-  // the scale, the bias, the start of the sum, and the terms of each quad. In the fitted form the
-  // start is still to be multiplied by x's zero. The last vector may overlap the one before.
+  // the scale, the bias, the start of the sum, the terms of each quad, and what late rounding
+  // takes. In the fitted form the start is still to be multiplied by x's zero. The last vector may
+  // overlap the one before.
   int64_t period;
   int64_t record_bytes;
   std::shared_ptr<std::byte> records;
+  std::vector<uint8_t> x_zeros;  // For a period and a vector more, where the channels differ.
 };
 
 // A layer on inputs of one size, planned once and run any number of times.
@@ -75,8 +78,9 @@ class IntegerDepthwise {
     const uint8_t* x;
     const int64_t* taps;
     int64_t first_row, rows;
-    QuantParams x_levels;
-    void* y;  // At the first row.
+    ZeroLevels x_zeros;
+    float x_scale;  // In the fitted form.
+    void* y;        // At the first row.
     uint8_t y_flip;
   };
 

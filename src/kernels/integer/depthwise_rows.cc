@@ -1,6 +1,9 @@
 // The inner loops of the integer depthwise convolution.
 #include <algorithm>
+#include <span>
+#include <utility>
 
+#include "kernels/elementwise/activation.h"
 #include "kernels/integer/depthwise.h"
 
 #define HWY_TARGET_INCLUDE "kernels/integer/depthwise_rows.cc"
@@ -40,13 +43,23 @@ HWY_INLINE Four<Words> add_products(Four<Words> sums, const Four<Words>& x,
   return sums;
 }
 
-// The next two say where the sums of a vector start, and store `count` results from them.
+HWY_INLINE Vector scaled(Words sum, const std::byte* record, int v) {
+  const auto* scales = reinterpret_cast<const float*>(record);
+  return hn::MulAdd(hn::ConvertTo(floats, sum), load(scales + v * lanes),
+                    load(scales + (4 + v) * lanes));
+}
+
+HWY_INLINE const Rounding& rounding_of(const Job& job) {
+  return std::get_if<DepthwiseLayer::Quantized>(&job.layer.form)->result;
+}
+
+// The next three say where the sums of a vector start, and store `count` results from them, by the
+// time that they `finish`.
 
 class ByteResults {
  public:
   HWY_INLINE explicit ByteResults(const Job& job)
-      : narrowing_(std::get_if<DepthwiseLayer::Quantized>(&job.layer.form)->result, job.y_flip),
-        y_(static_cast<uint8_t*>(job.y)) {}
+      : narrowing_(rounding_of(job).levels[0], job.y_flip), y_(static_cast<uint8_t*>(job.y)) {}
 
   static HWY_INLINE Four<Words> start(const std::byte* record) {
     return load_field(record + start_field);
@@ -54,26 +67,69 @@ class ByteResults {
 
   HWY_INLINE void store(Four<Words> sums, const std::byte* record, int64_t at,
                         int64_t count) const {
-    const auto* scales = reinterpret_cast<const float*>(record);
 #pragma GCC unroll 4
-    for (int v = 0; v < 4; ++v) {
-      sums.at[v] = nearest(hn::MulAdd(hn::ConvertTo(floats, sums.at[v]), load(scales + v * lanes),
-                                      load(scales + (4 + v) * lanes)));
-    }
+    for (int v = 0; v < 4; ++v) sums.at[v] = nearest(scaled(sums.at[v], record, v));
     store_first(narrowing_.from_block_order(sums), bytes, y_ + at, count);
   }
+  static void finish() {}
 
  private:
   Narrowing narrowing_;
   uint8_t* y_;
 };
 
+class LateResults {
+ public:
+  HWY_INLINE explicit LateResults(const Job& job) : job_(job) {}
+
+  static HWY_INLINE Four<Words> start(const std::byte* record) {
+    return ByteResults::start(record);
+  }
+
+  HWY_INLINE void store(const Four<Words>& sums, const std::byte* record, int64_t at,
+                        int64_t count) {
+#pragma GCC unroll 4
+    for (int v = 0; v < 4; ++v)
+      hn::Store(scaled(sums.at[v], record, v), floats, real_ + (4 * waiting_ + v) * lanes);
+    places_[waiting_] = {record, at, count};
+    if (HWY_UNLIKELY(++waiting_ == room)) finish();
+  }
+
+  HWY_NOINLINE void finish() {
+    activate(rounding_of(job_).activation, real_, waiting_, vector_bytes, vector_bytes);
+    const Narrowing narrowing({}, job_.y_flip);
+    const int64_t late = job_.layer.record_bytes - Rounding::late_fields * field_bytes;
+    auto* const y = static_cast<uint8_t*>(job_.y);
+    const float* real = real_;
+    for (const auto [record, at, count] : std::span(places_, std::exchange(waiting_, 0))) {
+      const auto* numbers = reinterpret_cast<const float*>(record + late);
+      Four<Words> levels = four_times(hn::Zero(words));
+#pragma GCC unroll 4
+      for (int v = 0; v < 4; ++v, real += lanes)
+        levels.at[v] = round_late(load(real), numbers + v * lanes, vector_bytes);
+      store_first(narrowing.from_block_order(levels), bytes, y + at, count);
+    }
+  }
+
+ private:
+  static constexpr int64_t room = 24;
+  struct Place {
+    const std::byte* record;
+    int64_t at, count;
+  };
+
+  HWY_ALIGN float real_[room * vector_bytes];
+  Place places_[room];
+  int64_t waiting_ = 0;
+  const Job& job_;
+};
+
 class FloatResults {
  public:
   HWY_INLINE explicit FloatResults(const Job& job)
       : bounds_(*std::get_if<DepthwiseLayer::Fitted>(&job.layer.form)),
-        x_zero_(job.x_levels.zero - integer_features().dot_offset),
-        x_scale_(job.x_levels.scale),
+        x_zero_(job.x_zeros.shared - integer_features().dot_offset),
+        x_scale_(job.x_scale),
         y_(static_cast<float*>(job.y)) {}
 
   static HWY_INLINE Four<Words> start(const std::byte* /*record*/) {
@@ -99,6 +155,7 @@ class FloatResults {
       if (rest > 0) store_first(results.at[v], floats, y_ + at + v * lanes, rest);
     }
   }
+  static void finish() {}
 
  private:
   DepthwiseLayer::Fitted bounds_;
@@ -126,7 +183,7 @@ HWY_INLINE void for_columns(const Job& job, const Body& body) {
 
 template <class Dot, class Results>
 HWY_NOINLINE void convolve_any(const Job& job) {
-  const Results results(job);
+  Results results(job);
   const int64_t width = job.strip.x.output * job.layer.channels, rows = job.rows;
   const int64_t pitch = job.strip.pitch * job.strip.y.stride, terms = job.layer.terms;
   const int64_t* const end = job.taps + 4 * job.layer.quads;
@@ -150,6 +207,7 @@ HWY_NOINLINE void convolve_any(const Job& job) {
           results.store(sums, record, row * width + at, count);
         }
       });
+  results.finish();
 }
 
 // The three taps of a row of the window, as it moves down one column of vectors.
@@ -158,20 +216,21 @@ struct Column {
   int64_t pitches[3];  // 0 for a tap in the padding.
   int64_t row;
   uint64_t height;
-  Words zeros;
+  const uint8_t* zeros;
 
   HWY_INLINE Four<Words> next() {
-    Four<Words> quads = four_times(zeros);
+    Bytes first, second, last;
     if (HWY_LIKELY(static_cast<uint64_t>(row++) < height)) {
-      const Bytes last = at(2);
-      quads = interleave(at(0), at(1), last, last);
+      first = at(0), second = at(1), last = at(2);
       // The hardware does not foresee the columns to come.
       __builtin_prefetch(address(1, 192));
       __builtin_prefetch(address(2, 192));
+    } else {
+      first = second = last = hn::LoadU(bytes, zeros);
     }
 #pragma GCC unroll 3
     for (int tap = 0; tap < 3; ++tap) taps[tap] += pitches[tap];
-    return quads;
+    return interleave(first, second, last, last);
   }
   HWY_INLINE const uint8_t* address(int tap, int ahead) const {
     // A tap may start outside the image. NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -182,12 +241,12 @@ struct Column {
 
 template <class Dot, class Results, int Stride>
 HWY_NOINLINE void slide_down(const Job& job) {
-  const Results results(job);
+  Results results(job);
   const WindowAxis across = job.strip.x, down = job.strip.y;
   const int64_t channels = job.layer.channels, width = across.output * channels, rows = job.rows;
-  const Bytes zeros = hn::Set(bytes, job.x_levels.zero);
-  HWY_ALIGN uint8_t padding[vector_bytes];
-  hn::Store(zeros, bytes, padding);
+  HWY_ALIGN uint8_t shared_zero[vector_bytes];
+  hn::Store(hn::Set(bytes, job.x_zeros.shared), bytes, shared_zero);
+  const uint8_t* const own_zeros = job.x_zeros.by_channel;
   const bool direct = job.taps == nullptr;
   const int64_t pitch = direct ? across.input * channels : job.strip.pitch;
   const int64_t top = direct ? job.first_row * Stride - down.pad_before : 0;
@@ -198,7 +257,8 @@ HWY_NOINLINE void slide_down(const Job& job) {
       job, [&](int64_t index, int64_t at, const std::byte* record,
                int64_t count) __attribute__((always_inline)) HWY_ATTR {
         const int64_t start = index * job.layer.period + at;
-        Column column{.row = top, .height = height, .zeros = hn::BitCast(words, zeros)};
+        const uint8_t* const padding = own_zeros != nullptr ? own_zeros + at : shared_zero;
+        Column column{.row = top, .height = height, .zeros = padding};
 #pragma GCC unroll 3
         for (int tap = 0; tap < 3; ++tap) {
           const int64_t pixel = index * across.stride + tap * across.dilation - across.pad_before;
@@ -228,6 +288,7 @@ HWY_NOINLINE void slide_down(const Job& job) {
           (Stride == 1 ? later : sums) = add_products<Dot>(Results::start(record), quads, upper);
         }
       });
+  results.finish();
 }
 
 template <class Dot, class Results>
@@ -240,6 +301,7 @@ void convolve(const Job& job) {
 void run_depthwise(const Job& job) {
   const bool fitted = std::holds_alternative<DepthwiseLayer::Fitted>(job.layer.form);
   with_dot([&]<class Dot>(Dot) {
+    if (job.layer.rounds_late) return convolve<Dot, LateResults>(job);
     return fitted ? convolve<Dot, FloatResults>(job) : convolve<Dot, ByteResults>(job);
   });
 }

@@ -92,6 +92,10 @@ bool ByteFilter::is_symmetric() const {
   return std::all_of(zeros.begin(), zeros.end(), [](uint8_t zero) { return zero == 128; });
 }
 
+void ByteFilter::take_inputs(int64_t first, int64_t end) {
+  values = values.slice(3, first, end).contiguous();
+}
+
 int64_t ByteFilter::join_groups(int64_t groups) {
   const int64_t columns = std::max<int64_t>(outputs() / groups, 1), inputs = values.shape()[3];
   int64_t joined = std::clamp<int64_t>(integer_features().lanes() / columns, 1, groups);

@@ -32,6 +32,9 @@ struct ByteFilter {
   // What turns an element into that signed byte.
   uint8_t flip() const { return flip_of(values.dtype()) ^ 0x80; }
 
+  // Keeps the weights of inputs [first, end).
+  void take_inputs(int64_t first, int64_t end);
+
   // Joins groups whose outputs do not fill a vector, with weights of zero between them. Gives the
   // number of groups that are left.
   int64_t join_groups(int64_t groups);

@@ -1,9 +1,23 @@
 #include "kernels/integer/levels.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace forerun::kernels {
+
+bool Rounding::is_direct() const {
+  const auto is_like_first = [&first = levels[0]](const ResultQuantParams& own) {
+    return own.zero == first.zero && own.lowest == first.lowest && own.highest == first.highest;
+  };
+  return activation.kind == Function::identity && std::ranges::all_of(levels, is_like_first);
+}
+
+std::array<float, Rounding::late_fields> Rounding::late_numbers(int64_t channel) const {
+  const ResultQuantParams& own = levels.of(channel);
+  return {1 / own.scale, static_cast<float>(own.lowest - own.zero),
+          static_cast<float>(own.highest - own.zero), std::bit_cast<float>(int32_t{own.zero})};
+}
 
 SplitBias::SplitBias(float bias, float unit) : rest(bias) {
   const auto whole = static_cast<float>(std::nearbyint(double{bias} / unit));

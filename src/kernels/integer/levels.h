@@ -4,9 +4,12 @@
 // 128 more, which is the same bits with the top one flipped. So one kernel serves both types.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
+#include "core/function.h"
 #include "forerun/dtype.h"
 
 namespace forerun::kernels {
@@ -28,6 +31,28 @@ struct QuantParams {
 struct ResultQuantParams : QuantParams {
   uint8_t lowest = 0;
   uint8_t highest = 255;
+};
+
+// One for all channels, which are the last axis, or one for each.
+template <class T>
+struct ByChannel : std::vector<T> {
+  using std::vector<T>::vector;
+  const T& of(int64_t channel) const { return (*this)[this->size() > 1 ? channel : 0]; }
+};
+
+// How the real results of a layer become levels.
+struct Rounding {
+  ByChannel<ResultQuantParams> levels;
+  Function activation;
+
+  // Whether the sums can be scaled straight to steps, as the channels differ only in their scales.
+  // Otherwise they are rounded late: as floats, while those are in the L1 cache.
+  bool is_direct() const;
+
+  // What late rounding takes of a channel: the steps for each unit, the bounds of the steps, and
+  // the bits of the zero as an int32.
+  static constexpr int late_fields = 4;
+  std::array<float, late_fields> late_numbers(int64_t channel) const;
 };
 
 // A bias as a whole number of the units of a sum, which is how files store it and which adds

@@ -14,14 +14,19 @@ HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE {
 
 // Writes go forwards in whole vectors, each of which mends what the one before wrote too many.
-void fill_strip(const Strip& strip, const uint8_t* image, uint8_t flip, uint8_t zero,
+void fill_strip(const Strip& strip, const uint8_t* image, uint8_t flip, ZeroLevels zero,
                 int64_t first_row, int64_t rows, uint8_t* to) {
   const int64_t channels = strip.channels, step = strip.step, pixels = strip.plane_pixels;
   const int64_t width = strip.x.input, height = strip.y.input, pitch = strip.pitch;
   const uint8_t* const image_end = image + height * width * channels;
-  const Bytes flips = hn::Set(bytes, flip), zeros = hn::Set(bytes, zero);
+  const Bytes flips = hn::Set(bytes, flip), zeros = hn::Set(bytes, zero.shared);
   const auto pad = [&](int64_t count) __attribute__((always_inline)) HWY_ATTR {
-    for (int64_t at = 0; at < count; at += vector_bytes) hn::StoreU(zeros, bytes, to + at);
+    if (zero.by_channel == nullptr) {
+      for (int64_t at = 0; at < count; at += vector_bytes) hn::StoreU(zeros, bytes, to + at);
+    } else {
+      for (int64_t at = 0; at < count; at += vector_bytes)
+        hn::StoreU(hn::LoadU(bytes, zero.by_channel + at % channels), bytes, to + at);
+    }
     to += count;
   };
   const auto copy = [&](const uint8_t* from, int64_t count) __attribute__((always_inline))
@@ -96,9 +101,9 @@ int64_t Strip::offset(int64_t tap_y, int64_t tap_x) const {
          (column % step * plane_pixels + column / step) * channels;
 }
 
-void Strip::fill(const uint8_t* image, uint8_t flip, uint8_t zero, int64_t first_row, int64_t rows,
-                 uint8_t* to) const {
-  FORERUN_DISPATCH(fill_strip)(*this, image, flip, zero, first_row, rows, to);
+void Strip::fill(const uint8_t* image, uint8_t flip, ZeroLevels zeros, int64_t first_row,
+                 int64_t rows, uint8_t* to) const {
+  FORERUN_DISPATCH(fill_strip)(*this, image, flip, zeros, first_row, rows, to);
 }
 
 }  // namespace forerun::kernels

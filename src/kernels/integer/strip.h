@@ -9,6 +9,13 @@
 
 namespace forerun::kernels {
 
+// The level of 0, which padding holds.
+struct ZeroLevels {
+  uint8_t shared = 0;
+  // Or else that of each channel, repeated so that a vector can be read from any of them.
+  const uint8_t* by_channel = nullptr;
+};
+
 struct Strip {
   // With `by_phase`, a row is split into planes that each hold every stride-th pixel, so that one
   // tap of adjacent outputs reads adjacent pixels.
@@ -22,7 +29,7 @@ struct Strip {
   int64_t offset(int64_t tap_y, int64_t tap_x) const;
 
   // Copies `rows` rows from `first_row` on, which counts from the top of the padding.
-  void fill(const uint8_t* image, uint8_t flip, uint8_t zero, int64_t first_row, int64_t rows,
+  void fill(const uint8_t* image, uint8_t flip, ZeroLevels zeros, int64_t first_row, int64_t rows,
             uint8_t* to) const;
 
   WindowAxis y, x;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/elementwise/activation.h"
+
 #define HWY_TARGET_INCLUDE "kernels/integer/tile.cc"
 #include <hwy/foreach_target.h>
 
@@ -25,18 +27,32 @@ constexpr int tallest_tile(int vectors) {
 template <int Vectors>
 constexpr hn::CappedTag<uint8_t, (Vectors == 3 ? 4 : Vectors) * lanes> row_bytes;
 
-// The next two finish `count` rows from `first` on, whose sums lie in memory.
-
+// A whole panel's row is a whole, if shorter, vector.
 template <int Vectors>
-HWY_NOINLINE void finish_wide(const PanelJob& job, const PanelRows& rows, int64_t first,
-                              int64_t count, const int32_t* sums) {
-  const int64_t last_columns = job.columns - (Vectors - 1) * lanes, stride = job.y_stride;
+HWY_INLINE void store_row(Bytes row, uint8_t* y, int64_t columns) {
+  if constexpr (has_masks) {
+    store_first(row, bytes, y, columns);
+  } else {
+    HWY_ALIGN uint8_t packed[vector_bytes];
+    hn::Store(row, bytes, packed);
+    store_first(hn::Load(row_bytes<Vectors>, packed), row_bytes<Vectors>, y, columns);
+  }
+}
+
+// Writes results of 32 bits from `y` on, `columns` of them in each row.
+template <int Vectors>
+HWY_INLINE void write_wide(const PanelJob& job, const PanelRows& rows, int64_t first, int64_t count,
+                           const int32_t* sums, int32_t* y, int64_t stride, int64_t columns) {
+  const int64_t last_columns = columns - (Vectors - 1) * lanes;
+  const int64_t last_added = job.columns - (Vectors - 1) * lanes, added_stride = job.y_stride;
+  const float* added =
+      job.adds_floats ? static_cast<const float*>(rows.residual) + first * added_stride : nullptr;
   const int64_t step = job.row_step;
   const int32_t zero_offset = job.zero_offset;
   const uint8_t* const zeros = rows.zeros;
   const float* const row_scales = rows.scales;
-  const bool real = job.dtype == DType::float32, clamps = job.clamp.kind == Function::clamp;
-  const Vector low = splat(job.clamp.alpha), high = splat(job.clamp.beta);
+  const bool real = job.dtype != DType::int32, clamps = job.activation.kind == Function::clamp;
+  const Vector low = splat(job.activation.alpha), high = splat(job.activation.beta);
   Vector scales[Vectors], biases[Vectors];
   Words column_sums[Vectors];
 #pragma GCC unroll 4
@@ -45,7 +61,6 @@ HWY_NOINLINE void finish_wide(const PanelJob& job, const PanelRows& rows, int64_
     biases[v] = load(job.biases + v * lanes);
     column_sums[v] = hn::LoadU(words, job.column_sums + v * lanes);
   }
-  int32_t* y = static_cast<int32_t*>(rows.y) + first * stride;
   for (int64_t own = first * step; count-- > 0; own += step, y += stride) {
     const int32_t zero = zeros != nullptr ? zeros[own] - zero_offset : 0;
     const Vector row_scale = splat(row_scales != nullptr ? row_scales[own] : 1);
@@ -54,10 +69,50 @@ HWY_NOINLINE void finish_wide(const PanelJob& job, const PanelRows& rows, int64_
       Words sum = hn::Load(words, sums);
       if (zero != 0) sum = sum - hn::Set(words, zero) * column_sums[v];
       if (real) {
-        const Vector x = hn::MulAdd(hn::ConvertTo(floats, sum) * row_scale, scales[v], biases[v]);
+        Vector x = hn::MulAdd(hn::ConvertTo(floats, sum) * row_scale, scales[v], biases[v]);
+        if (added != nullptr)
+          x += load_some(added + v * lanes, v + 1 < Vectors ? lanes : last_added);
         sum = hn::BitCast(words, clamps ? at_most(at_least(x, low), high) : x);
       }
       store_first(sum, words, y + v * lanes, v + 1 < Vectors ? lanes : last_columns);
+    }
+    if (added != nullptr) added += added_stride;
+  }
+}
+
+// The next three finish `count` rows from `first` on, whose sums lie in memory.
+
+template <int Vectors>
+HWY_NOINLINE void finish_wide(const PanelJob& job, const PanelRows& rows, int64_t first,
+                              int64_t count, const int32_t* sums) {
+  write_wide<Vectors>(job, rows, first, count, sums,
+                      static_cast<int32_t*>(rows.y) + first * job.y_stride, job.y_stride,
+                      job.columns);
+}
+
+// So many rows repay a call of their activation.
+constexpr int late_rows = 32;
+
+template <int Vectors>
+HWY_NOINLINE void finish_late(const PanelJob& job, const PanelRows& rows, int64_t first,
+                              int64_t count, const int32_t* sums) {
+  constexpr int64_t width = Vectors * lanes;
+  const Narrowing narrowing({}, flip_of(job.dtype));
+  const int64_t columns = job.columns, stride = job.y_stride, late_stride = job.late_stride;
+  const float* const late = job.late;
+  uint8_t* y = static_cast<uint8_t*>(rows.y) + first * stride;
+  HWY_ALIGN float real[late_rows * width];
+  for (int64_t done = 0; done < count; done += late_rows) {
+    const int64_t part = std::min<int64_t>(late_rows, count - done);
+    write_wide<Vectors>(job, rows, first + done, part, sums + done * width,
+                        reinterpret_cast<int32_t*>(real), width, width);
+    activate(job.activation, real, part, width, width);
+    for (const float* row = real; row < real + part * width; row += width, y += stride) {
+      Four<Words> levels = four_times(hn::Zero(words));
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v)
+        levels.at[v] = round_late(load(row + v * lanes), late + v * lanes, late_stride);
+      store_row<Vectors>(narrowing.in_order(levels), y, columns);
     }
   }
 }
@@ -71,7 +126,7 @@ HWY_NOINLINE void finish_bytes(const PanelJob& job, const PanelRows& rows, int64
   const FixedAdder add_fixed(sum.fixed.value_or(FixedSum()));
   const auto flip = hn::Set(narrow, job.residual_flip);
   const int64_t columns = job.columns, stride = job.y_stride;
-  const uint8_t* residual = rows.residual;
+  const auto* residual = static_cast<const uint8_t*>(rows.residual);
   auto* y = static_cast<uint8_t*>(rows.y);
   Vector scales[Vectors], biases[Vectors];
 #pragma GCC unroll 4
@@ -101,15 +156,14 @@ HWY_NOINLINE void finish_bytes(const PanelJob& job, const PanelRows& rows, int64
                              : load_first(narrow, residual + at + v * lanes, columns - v * lanes);
       steps.at[v] = add(product, hn::PromoteTo(words, other ^ flip));
     }
-    if constexpr (has_masks) {
-      store_first(narrowing.in_order(steps), bytes, y + at, columns);
-    } else {
-      // A whole panel's row is then a whole, if shorter, vector.
-      HWY_ALIGN uint8_t packed[vector_bytes];
-      hn::Store(narrowing.in_order(steps), bytes, packed);
-      store_first(hn::Load(row_bytes<Vectors>, packed), row_bytes<Vectors>, y + at, columns);
-    }
+    store_row<Vectors>(narrowing.in_order(steps), y + at, columns);
   }
+}
+
+template <int Vectors>
+PanelFinisher finisher_of(const PanelJob& job) {
+  if (job.late != nullptr) return finish_late<Vectors>;
+  return is_byte(job.dtype) ? finish_bytes<Vectors> : finish_wide<Vectors>;
 }
 
 // Requantises from the registers. Four vectors narrow at a time, be they of one row or of several.
@@ -211,8 +265,10 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
                             int64_t count, int64_t step, const std::byte*& upcoming) {
   // A lone row has too few sums to hide the latency of a product, so it splits each.
   constexpr int chains = Rows > 1 ? 1 : Vectors > 2 ? 2 : 4;
-  const bool plain = is_byte(job.dtype) && job.sum == nullptr && !job.may_overflow &&
-                     (has_masks || job.columns == Vectors * lanes);
+  const bool plain = is_byte(job.dtype) && job.sum == nullptr && job.late == nullptr &&
+                     !job.may_overflow && (has_masks || job.columns == Vectors * lanes);
+  HWY_ALIGN int32_t stored[late_rows * Vectors * lanes];
+  int64_t waiting = 0;
   const LargeQuad* large = rows.large;
   while (large != nullptr && large->row < rows.first_listed + first) ++large;
   for (; count > 0; --count, first += Rows) {
@@ -302,13 +358,14 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
       finish_plain(job, rows, first, sums[0]);
       continue;
     }
-    HWY_ALIGN int32_t stored[Rows * Vectors * lanes];
 #pragma GCC unroll 32
     for (int i = 0; i < Rows * Vectors; ++i) {
-      hn::Store(sums[0][i / Vectors][i % Vectors], words, stored + i * lanes);
+      hn::Store(sums[0][i / Vectors][i % Vectors], words, stored + (waiting * Vectors + i) * lanes);
     }
-    (is_byte(job.dtype) ? finish_bytes<Vectors> : finish_wide<Vectors>)(job, rows, first, Rows,
-                                                                        stored);
+    waiting += Rows;
+    if (job.late != nullptr && count > 1 && waiting + Rows <= late_rows) continue;
+    finisher_of<Vectors>(job)(job, rows, first + Rows - waiting, waiting, stored);
+    waiting = 0;
   }
 }
 
@@ -346,16 +403,11 @@ PanelKernel panel_kernel(int vectors, [[maybe_unused]] Products products) {
   return with_dot(choose);
 }
 
-template <int Vectors>
-PanelFinisher finisher_of(DType result) {
-  return is_byte(result) ? finish_bytes<Vectors> : finish_wide<Vectors>;
-}
-
-PanelFinisher panel_finisher(int vectors, DType result) {
+PanelFinisher panel_finisher(int vectors, const PanelJob& job) {
   if constexpr (registers == 32) {
-    if (vectors > 2) return vectors == 3 ? finisher_of<3>(result) : finisher_of<4>(result);
+    if (vectors > 2) return vectors == 3 ? finisher_of<3>(job) : finisher_of<4>(job);
   }
-  return vectors == 1 ? finisher_of<1>(result) : finisher_of<2>(result);
+  return vectors == 1 ? finisher_of<1>(job) : finisher_of<2>(job);
 }
 
 void sum_panel(const std::byte* weights, int vectors, int64_t quads, int32_t* sums) {
@@ -399,8 +451,8 @@ void find_excess(const std::byte* weights, int vectors, int v, int64_t quads,
   FORERUN_DISPATCH(find_excess)(weights, vectors, v, quads, records);
 }
 
-PanelFinisher panel_finisher(int vectors, DType result) {
-  return FORERUN_DISPATCH(panel_finisher)(vectors, result);
+PanelFinisher panel_finisher(int vectors, const PanelJob& job) {
+  return FORERUN_DISPATCH(panel_finisher)(vectors, job);
 }
 
 void sum_panel(const std::byte* weights, int vectors, int64_t quads, int32_t* sums) {

@@ -69,11 +69,20 @@ struct PanelJob {
   const float* biases;
   DType dtype;
   int64_t y_stride;  // In elements, and the residual's too.
-  Function clamp;    // Of floats, or the identity.
+  bool adds_floats;  // Whether the residual is real numbers.
+  // Floats get only a clamp here, and any other from the caller.
+  Function activation;
+  // Null, or bytes are floats first, and then go by `round_late`.
+  const float* late;
+  int64_t late_stride;
   ResultQuantParams levels;
   bool may_overflow;  // Whether a level can pass the range of int32.
   const ResidualSum* sum;
   uint8_t residual_flip;
+
+  bool leaves_activation() const {
+    return dtype == DType::float32 && activation.kind != Function::clamp;
+  }
 };
 
 // The rows that meet a panel. Pointers to values by row are to the first's.
@@ -84,7 +93,7 @@ struct PanelRows {
   const int32_t* quads;
   int64_t count;
   void* y;
-  const uint8_t* residual;
+  const void* residual;
   const int32_t* row_sums;
   const uint8_t* zeros;
   const float* scales;
@@ -100,7 +109,7 @@ PanelKernel panel_kernel(int vectors, Products products);
 // Makes results of `count` rows from `first` on, whose whole sums lie in aligned memory.
 using PanelFinisher = void (*)(const PanelJob&, const PanelRows&, int64_t first, int64_t count,
                                const int32_t* sums);
-PanelFinisher panel_finisher(int vectors, DType result);
+PanelFinisher panel_finisher(int vectors, const PanelJob& job);
 
 // Writes the sum of each column of a panel, spare ones included.
 void sum_panel(const std::byte* weights, int vectors, int64_t quads, int32_t* sums);

@@ -167,7 +167,6 @@ void transform_block(const IntegerWinograd& plan, const IntegerOperands& memory,
 void finish_block(const IntegerWinograd& plan, const IntegerOperands& memory, int64_t image,
                   Interval block, const IntegerWinograd::Panel& panel, std::byte* scratch) {
   const int64_t height = plan.sizes.window[1].output, width = plan.sizes.window[2].output;
-  const Function& activation = plan.layer->activation;
   const PanelJob& job = panel.job;
   auto* const sums = reinterpret_cast<int32_t*>(scratch + plan.sums_at);
   for (int64_t tile = block.begin, count = 0; tile < block.end; tile += count) {
@@ -180,14 +179,16 @@ void finish_block(const IntegerWinograd& plan, const IntegerOperands& memory, in
           ((image * height + y) * width + left) * job.y_stride + panel.first_column;
       PanelRows rows{.count = std::min(2 * count, width - left),
                      .y = static_cast<std::byte*>(memory.y) + element * size_of(job.dtype)};
-      if (job.sum != nullptr) rows.residual = memory.residual + element;
+      if (job.sum != nullptr || job.adds_floats)
+        rows.residual = memory.residual + element * size_of(plan.sizes.residual);
       if (plan.sizes.run_time_levels > 0) {
         rows.zeros = memory.x_zeros + image;
         rows.scales = memory.x_scales + image;
       }
       panel.finish(job, rows, 0, rows.count, sums + (y - top) * 2 * count * panel.vectors * lanes);
-      if (activation.kind != job.clamp.kind)
-        activate(activation, static_cast<float*>(rows.y), rows.count, job.columns, job.y_stride);
+      if (job.leaves_activation())
+        activate(job.activation, static_cast<float*>(rows.y), rows.count, job.columns,
+                 job.y_stride);
     }
   }
 }
@@ -246,9 +247,9 @@ IntegerWinograd::IntegerWinograd(std::shared_ptr<const IntegerLayer> given,
     std::byte* const weights = filter.winograd.get() + transformed(filter.offset(0, panel));
     const auto transform = FORERUN_DISPATCH(transform_panel);
     if (is_first) transform(filter.whole_panel(panel).data(), channels / 4 * vectors, weights);
-    panels.push_back({layer->job(0, panel, sizes.y, sizes.residual),
-                      panel_finisher(vectors, sizes.y), panel.first, vectors});
-    panels.back().job.weights = weights;
+    PanelJob job = layer->job(0, panel, sizes.y, sizes.residual);
+    job.weights = weights;
+    panels.push_back({job, panel_finisher(vectors, job), panel.first, vectors});
   }
 
   // A block repays fetching the weights, and its products stay near the L1 cache.

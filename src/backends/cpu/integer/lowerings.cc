@@ -34,7 +34,8 @@ double flops_of(const IntegerProduct& op, const Shape& result) {
 kernels::IntegerConvolution::Sizes sizes_of(const IntegerProduct& op, const Type& x,
                                             const Lowering& node) {
   const auto [images, window] = geometry(op, *x.shape);
-  const bool adds = op.layer && op.layer->sum, fitted = node.has_input(IntegerProduct::x_zeros);
+  const bool adds = op.layer && (op.layer->sum || op.layer->adds_floats),
+             fitted = node.has_input(IntegerProduct::x_zeros);
   return {images,
           window,
           x.dtype,
@@ -75,7 +76,8 @@ struct ProductBuffers {
 
 void lower(const IntegerProduct& op, Lowering& node) {
   // With rows of whole cache lines only: a masked store would stall the load of the next row.
-  if (node.has_input(IntegerProduct::residual) && node.output_shape().back() % 64 == 0) {
+  if (node.has_input(IntegerProduct::residual) &&
+      node.output_shape().back() * size_of(op.dtype) % 64 == 0) {
     node.overwrite(IntegerProduct::residual);
   }
   const auto emit = [&](auto kernel) {

@@ -92,14 +92,6 @@ std::optional<std::vector<float>> each_output(const Tensor& numbers) {
   return result;
 }
 
-std::optional<float> uniform(Value value) {
-  if (!value.is_constant()) return {};
-  const std::vector<float> numbers = to_floats(value.tensor());
-  if (numbers.empty() || !std::equal(numbers.begin() + 1, numbers.end(), numbers.begin()))
-    return {};
-  return numbers[0];
-}
-
 // The operands of a Dequantize, each with the shape of its result.
 struct Stored {
   Value bytes, scale, zero_point;
@@ -187,22 +179,6 @@ std::optional<kernels::ByteFilter> as_scaled_filter(const Op& product, Value wei
 }
 
 }  // namespace
-
-std::optional<kernels::QuantParams> levels_of(Value scale, Value zero_point) {
-  if (!kernels::is_byte(zero_point.dtype())) return {};
-  const std::optional<float> step = uniform(scale), zero = uniform(zero_point);
-  // Within these bounds the ratios and products of scales stay finite.
-  if (!step || !zero || !(*step > 1e-12F && *step < 1e12F)) return {};
-  return kernels::QuantParams{
-      *step, static_cast<uint8_t>(static_cast<int>(*zero) ^ kernels::flip_of(zero_point.dtype()))};
-}
-
-std::optional<Quantized> as_quantized(Value x) {
-  if (x.op<op::Dequantize>() == nullptr) return {};
-  const std::optional<kernels::QuantParams> levels = levels_of(x.operand(1), x.operand(2));
-  if (!levels) return {};
-  return Quantized{x.operand(0), *levels};
-}
 
 std::optional<Centered> as_centered(Value x) {
   if (x.dtype() != DType::int32) return {};

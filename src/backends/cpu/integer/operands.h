@@ -1,24 +1,12 @@
-// Recognises the values of a graph that are made from bytes.
+// Recognises the weights and the whole numbers of a graph that are made from bytes.
 #pragma once
 
 #include <optional>
 
 #include "graph/builder.h"
 #include "kernels/integer/filter.h"
-#include "kernels/integer/levels.h"
 
 namespace forerun::cpu {
-
-// The levels of a Quantize or a Dequantize, if they are bytes', constant, and the same throughout.
-std::optional<kernels::QuantParams> levels_of(Value scale, Value zero_point);
-
-struct Quantized {
-  Value bytes;
-  kernels::QuantParams levels;
-};
-
-// The operand of the Dequantize that gives x, if it has such levels.
-std::optional<Quantized> as_quantized(Value x);
 
 // An int32 value as bytes less a zero point, which may be absent.
 struct Centered {

@@ -97,12 +97,15 @@ Value whole_depthwise(const Site& site) {
 }  // namespace
 
 std::shared_ptr<const kernels::PackedFilter> ProductBuilder::packed(const Op& op, Value weights,
-                                                                    std::optional<uint8_t> x_zero) {
+                                                                    std::optional<uint8_t> x_zero,
+                                                                    kernels::Interval inputs) {
   const auto* conv = op.as<op::Conv>();
   const bool flag = conv ? joins_taps(*conv) : op.as<op::MatMul>()->transpose_b;
-  const auto [entry, is_new] = filters_.try_emplace({weights.id(), conv ? conv->groups : 0, flag});
+  const auto [entry, is_new] =
+      filters_.try_emplace({weights.id(), conv ? conv->groups : 0, flag, inputs.begin, inputs.end});
   if (!is_new) return entry->second;
   if (std::optional<kernels::ByteFilter> filter = as_filter(op, weights)) {
+    if (inputs.end > 0) filter->take_inputs(inputs.begin, inputs.end);
     const int64_t groups = conv ? filter->join_groups(conv->groups) : 1;
     entry->second = std::make_shared<const kernels::PackedFilter>(
         *filter, groups, flag, [&](size_t bytes) { return memory_.take(bytes); }, x_zero);
@@ -142,6 +145,7 @@ Value ProductBuilder::product(const Site& site) {
     x = {upright(quantized->bytes), quantized->levels};
   } else if (!turns) {
     x = run_time_factor(site[0]);
+    if (!x) return sum_of_parts(site);
   }
   if (!x) return {};
   const auto filter =
@@ -151,10 +155,43 @@ Value ProductBuilder::product(const Site& site) {
 
   const auto layer = std::make_shared<kernels::IntegerLayer>(filter, x->levels, numbers_of(bias));
   Function activation = conv ? conv->activation : matrix->activation;
-  if (!residual && dtype == DType::float32) std::swap(layer->activation, activation);
-  const Value result =
-      apply(IntegerProduct{op, weights.shape(), dtype, layer}, {x->bytes, {}, x->zeros, x->scales});
-  return finished(result, residual, activation);
+  // A residual of bytes is added once the result's levels are known.
+  const bool ends = dtype == DType::float32 && !(residual && as_quantized(residual));
+  layer->adds_floats = ends && residual;
+  if (ends) layer->activation = activation;
+  const Value result = apply(IntegerProduct{op, weights.shape(), dtype, layer},
+                             {x->bytes, ends ? residual : Value(), x->zeros, x->scales});
+  return ends ? result : finished(result, residual, activation);
+}
+
+// Where the inputs are joined from tensors with scales of their own, each has a product, which adds
+// that of the one before.
+Value ProductBuilder::sum_of_parts(const Site& site) {
+  constexpr int64_t least_mean_depth = 16;
+  const auto* conv = site.op<op::Conv>();
+  const Value weights = site[1];
+  if (conv == nullptr || conv->groups != 1) return {};
+  std::vector<Quantized>& parts = parts_[site[0].id()];
+  if (parts.empty()) parts = as_quantized_parts(site[0]);
+  if (weights.shape().count(0, weights.rank() - 1) < least_mean_depth * std::ssize(parts))
+    return {};
+  Value sum;
+  int64_t first = 0;
+  for (const Quantized& part : parts) {
+    Shape shape = weights.shape();
+    const int64_t inputs = parts.size() > 1 ? part.bytes.extent(-1) : weights.extent(-2);
+    shape[shape.rank() - 2] = inputs;
+    const auto filter = packed(*conv, weights, part.levels.zero, {first, first + inputs});
+    if (filter == nullptr || may_wrap(*filter)) return {};
+    const auto layer = std::make_shared<kernels::IntegerLayer>(filter, part.levels,
+                                                               numbers_of(sum ? Value() : site[2]));
+    const Value added = sum ? sum : site[3];
+    layer->adds_floats = static_cast<bool>(added);
+    if (&part == &parts.back()) layer->activation = conv->activation;
+    sum = apply(IntegerProduct{*conv, shape, DType::float32, layer}, {part.bytes, added});
+    first += inputs;
+  }
+  return sum;
 }
 
 Value ProductBuilder::depthwise(op::Conv conv, Value weights, Value bias,
@@ -179,17 +216,18 @@ Value ProductBuilder::depthwise(op::Conv conv, Value weights, Value bias,
   return apply(IntegerProduct{conv, weights.shape(), dtype, nullptr, layer}, operands);
 }
 
-Value ProductBuilder::depthwise(Value result, const kernels::ResultQuantParams& levels,
-                                DType dtype) {
+Value ProductBuilder::depthwise(Value result, const kernels::Rounding& rounding, DType dtype) {
   const op::Conv conv = *result.op<op::Conv>();
   const Value weights = result.operand(1), bias = result.operand(2);
-  const std::optional<Quantized> x = as_quantized(result.operand(0));
-  if (!x || !is_depthwise(conv, weights) || result.operand(3) || (bias && !bias.is_constant())) {
-    return {};
-  }
+  if (!is_depthwise(conv, weights) || result.operand(3) || (bias && !bias.is_constant())) return {};
   result.builder().set_layer(result.producer()->layer);
-  return depthwise(conv, weights, bias, kernels::DepthwiseLayer::Quantized{x->levels, levels},
-                   dtype, {x->bytes});
+  const std::optional<QuantizedChannels> x = as_quantized_channels(result.operand(0));
+  if (!x) return {};
+  ChannelLevels levels;
+  for (const kernels::QuantParams& own : x->levels)
+    levels.insert(levels.end(), x->levels.size() > 1 ? weights.extent(-1) / conv.groups : 1, own);
+  return depthwise(conv, weights, bias, kernels::DepthwiseLayer::Quantized{levels, rounding}, dtype,
+                   {x->bytes});
 }
 
 Value ProductBuilder::fitted_depthwise(const Site& site) {
@@ -262,6 +300,7 @@ Value with_layer(Value product, DType dtype, Value residual,
   op.layer = layer;
   op.dtype = dtype;
   product.builder().set_layer(product.producer()->layer);
+  if (layer->adds_floats) residual = product.operand(IntegerProduct::residual);
   return apply(op, {product.operand(IntegerProduct::x), residual});
 }
 

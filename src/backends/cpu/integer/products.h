@@ -5,6 +5,7 @@
 #include <memory>
 #include <tuple>
 
+#include "backends/cpu/integer/activations.h"
 #include "backends/cpu/integer/operands.h"
 #include "backends/cpu/integer/ops.h"
 #include "backends/cpu/weights.h"
@@ -20,28 +21,32 @@ class ProductBuilder {
 
   // The node at `site`, with its own float32 or int32 result.
   Value product(const Site& site);
-  // The depthwise Conv that gives `conv`, with a result of bytes. `levels` hold any clamp that it
-  // has.
-  Value depthwise(Value conv, const kernels::ResultQuantParams& levels, DType dtype);
+  // The depthwise Conv that gives `conv`, with a result of bytes. `rounding` holds its activation.
+  Value depthwise(Value conv, const kernels::Rounding& rounding, DType dtype);
   // The Recurrent at `site`, with its dynamic-range weights kept as bytes.
   Values recurrent(const Site& site);
 
  private:
+  Value sum_of_parts(const Site& site);
   Value fitted_depthwise(const Site& site);
   Value depthwise(op::Conv conv, Value weights, Value bias,
                   const kernels::DepthwiseLayer::Form& form, DType dtype, Values operands);
   std::shared_ptr<const kernels::ByteMatrices> byte_matrices(Value weights, int64_t columns);
   // `weights` themselves where they cannot be bytes.
   Value byte_weights(const op::Recurrent& op, size_t operand, Value weights);
+  // Of all inputs, unless some are named.
   std::shared_ptr<const kernels::PackedFilter> packed(const Op& op, Value weights,
-                                                      std::optional<uint8_t> x_zero);
+                                                      std::optional<uint8_t> x_zero,
+                                                      kernels::Interval inputs = {});
   Values fitted(Value x, bool by_row);
 
   WeightMemory& memory_;
-  // By the weights, the groups, and the one flag of the op that bears on their layout.
-  std::map<std::tuple<ValueId, int64_t, bool>, std::shared_ptr<const kernels::PackedFilter>>
+  // By the weights, the groups, the one flag of the op that bears on their layout, and the inputs.
+  std::map<std::tuple<ValueId, int64_t, bool, int64_t, int64_t>,
+           std::shared_ptr<const kernels::PackedFilter>>
       filters_;
   std::map<std::pair<ValueId, bool>, Values> fitted_;
+  std::map<ValueId, std::vector<Quantized>> parts_;
 };
 
 // The `IntegerProduct` that gives `product`, once `change` has been made to a copy of its layer. It

@@ -22,14 +22,6 @@ constexpr int most_hoists = 32;
 // Sums of this many levels fit in int32.
 constexpr int64_t largest_average = 1 << 23;
 
-Values operands_of(Value value) {
-  Values operands;
-  for (size_t index = 0; index < value.producer()->inputs.size(); ++index) {
-    operands.push_back(value.operand(index));
-  }
-  return operands;
-}
-
 // Whether a node is a Pad that adds zeros or copies of elements.
 bool pads_plainly(const Op& op, const Values& operands) {
   return op.is<op::Pad>() && (!operands[1] || operands[1].number() == 0.0);
@@ -43,13 +35,11 @@ Value sink_dequantize(const Site& site) {
   const bool pads = pads_plainly(site.node.op, site.operands);
   const auto x = pads || only_selects(site.node.op) ? as_quantized(site[0]) : std::nullopt;
   if (!x || x->bytes.is_constant()) return {};
-  const Value zero_point = stored_level(site.builder, x->bytes.dtype(), x->levels.zero);
   Values operands = site.operands;
   operands[0] = x->bytes;
-  if (pads) operands[1] = zero_point;
-  return apply(
-      op::Dequantize{},
-      {site.copy(operands)[0], site.builder.scalar(DType::float32, x->levels.scale), zero_point});
+  if (pads) operands[1] = stored_level(site.builder, x->bytes.dtype(), x->levels.zero);
+  return apply(op::Dequantize{},
+               with_levels(site.copy(operands)[0], {x->levels}, x->bytes.dtype()));
 }
 
 // Whether `IntegerAverage` computes a value.
@@ -70,68 +60,77 @@ bool is_average(Value value) {
 // Gives floats as the bytes that one Quantize makes of them.
 class Quantizer {
  public:
-  Quantizer(const Site& site, const kernels::QuantParams& levels, ProductBuilder& products)
-      : site_(site), op_(*site.op<op::Quantize>()), dtype_(site[2].dtype()), products_(products) {
-    target_.scale = levels.scale;
-    target_.zero = levels.zero;
-  }
+  Quantizer(const Site& site, ChannelLevels levels, ProductBuilder& products)
+      : site_(site),
+        op_(*site.op<op::Quantize>()),
+        dtype_(site[2].dtype()),
+        target_(std::move(levels)),
+        products_(products) {}
 
   Value quantize(Value x, int hoists = 0) const {
-    if (const auto same = as_quantized(x);
-        same && same->levels == target_ && same->bytes.dtype() == dtype_) {
-      return same->bytes;
+    if (x.op<op::Dequantize>() != nullptr && x.operand(0).dtype() == dtype_ &&
+        channel_levels_of(x, x.operand(1), x.operand(2)) == target_) {
+      return x.operand(0);
     }
-    const Value plain = apply(op_, {x, site_.builder.scalar(DType::float32, target_.scale),
-                                    stored_level(site_.builder, dtype_, target_.zero)});
+    const Value plain = apply(op_, with_levels(x, target_, dtype_));
     if (x.is_constant()) return plain;
     // A table of a sum or a product must round as their kernel does, and so is made from it.
-    Value better = fused(x, target_, site_.used_once(x));
+    Value better = fused(x, site_.used_once(x));
     if (const Value table = as_table(better ? better : plain)) return table;
     if (!better && hoists < most_hoists) better = hoisted(x, hoists + 1);
     return better ? better : plain;
   }
 
  private:
-  // The levels that stand for `levels` after `function`, if that is a clamp or nothing.
-  std::optional<kernels::ResultQuantParams> under(const Function& function,
-                                                  kernels::ResultQuantParams levels) const {
-    if (function.kind == Function::identity) return levels;
-    if (function.kind != Function::clamp || !(function.alpha <= function.beta)) return {};
-    const auto level = [this, levels](float bound) {
-      const float steps = bound / levels.scale;
-      const float whole = op_.ties_away ? std::round(steps) : std::nearbyint(steps);
-      return static_cast<uint8_t>(std::clamp<float>(whole + static_cast<float>(levels.zero),
-                                                    levels.lowest, levels.highest));
-    };
-    levels.lowest = level(function.alpha);
-    levels.highest = level(function.beta);
-    return levels;
+  // Makes `function` come before the rounding, if it can.
+  bool precede(kernels::Rounding& rounding, const Function& function) const {
+    if (function.kind == Function::identity) return true;
+    if (function.arity() != 1 || rounding.activation.kind != Function::identity) return false;
+    if (function.kind != Function::clamp || !(function.alpha <= function.beta)) {
+      rounding.activation = function;
+      return true;
+    }
+    for (kernels::ResultQuantParams& levels : rounding.levels) {
+      const auto level = [this, levels](float bound) {
+        const float steps = bound / levels.scale;
+        const float whole = op_.ties_away ? std::round(steps) : std::nearbyint(steps);
+        return static_cast<uint8_t>(std::clamp<float>(whole + static_cast<float>(levels.zero),
+                                                      levels.lowest, levels.highest));
+      };
+      levels.lowest = level(function.alpha);
+      levels.highest = level(function.beta);
+    }
+    return true;
   }
 
   // `sole` says that nothing else needs x, so that computing it anew repeats no work.
-  Value fused(Value x, kernels::ResultQuantParams levels, bool sole) const {
-    for (const op::Map* map = nullptr; (map = x.op<op::Map>()) != nullptr;) {
-      const auto bounded = under(map->function, levels);
-      if (!bounded) return pair(x, map->function.kind, levels, sole);
-      levels = *bounded;
+  Value fused(Value x, bool sole) const {
+    kernels::Rounding rounding;
+    for (const kernels::QuantParams& levels : target_) rounding.levels.push_back({levels});
+    const op::Map* map = nullptr;
+    while ((map = x.op<op::Map>()) != nullptr && x.operand(0).dtype() == DType::float32 &&
+           precede(rounding, map->function)) {
       x = x.operand(0);
       sole = sole && site_.used_once(x);
     }
-    if (const auto operand = is_average(x) ? as_quantized(x.operand(0)) : std::nullopt) {
-      const int tie_level = op_.fixed_point ? kernels::flip_of(dtype_) : -1;
-      return apply(IntegerAverage{x.producer()->op, operand->levels, levels, tie_level, dtype_},
-                   {operand->bytes});
+    if (target_.size() == 1 && rounding.is_direct()) {
+      const kernels::ResultQuantParams& levels = rounding.levels[0];
+      if (map != nullptr) return pair(x, map->function.kind, levels, sole);
+      if (const auto operand = is_average(x) ? as_quantized(x.operand(0)) : std::nullopt) {
+        const int tie_level = op_.fixed_point ? kernels::flip_of(dtype_) : -1;
+        return apply(IntegerAverage{x.producer()->op, operand->levels, levels, tie_level, dtype_},
+                     {operand->bytes});
+      }
     }
     if (!sole) return {};
-    if (const auto* conv = x.op<op::Conv>()) {
-      const auto bounded = under(conv->activation, levels);
-      return bounded ? products_.depthwise(x, *bounded, dtype_) : Value();
-    }
+    if (const auto* conv = x.op<op::Conv>())
+      return precede(rounding, conv->activation) ? products_.depthwise(x, rounding, dtype_)
+                                                 : Value();
     if (x.op<IntegerProduct>() == nullptr) return {};
     return with_layer(x, dtype_, {}, [&](kernels::IntegerLayer& layer) {
-      const auto bounded = under(std::exchange(layer.activation, {}), levels);
-      if (bounded) layer.quantize(*bounded);
-      return bounded.has_value();
+      if (!precede(rounding, layer.activation)) return false;
+      layer.quantize(rounding);
+      return true;
     });
   }
 
@@ -164,12 +163,21 @@ class Quantizer {
   Value hoisted(Value x, int hoists) const {
     if (x.producer() == nullptr || !site_.used_once(x)) return {};
     const Op& op = x.producer()->op;
-    Values operands = operands_of(x);
-    if (op.is<op::Concat>()) {
+    Values operands = x.operands();
+    if (target_.size() > 1) {
+      if (!joins_channels(x)) return {};
+      auto first = target_.begin();
+      for (Value& part : operands) {
+        ChannelLevels own(first, first + part.extent(-1));
+        first += part.extent(-1);
+        if (std::equal(own.begin() + 1, own.end(), own.begin())) own.resize(1);
+        part = Quantizer(site_, own, products_).quantize(part, hoists);
+      }
+    } else if (op.is<op::Concat>()) {
       for (Value& part : operands) part = quantize(part, hoists);
     } else if (pads_plainly(op, operands)) {
       operands[0] = quantize(operands[0], hoists);
-      operands[1] = stored_level(site_.builder, dtype_, target_.zero);
+      operands[1] = stored_level(site_.builder, dtype_, target_[0].zero);
     } else if (only_selects(op) && !op.is_one_of<op::Slice, op::Gather, op::Reduce>()) {
       operands[0] = quantize(operands[0], hoists);
     } else {
@@ -182,7 +190,7 @@ class Quantizer {
   const Site& site_;
   const op::Quantize& op_;
   DType dtype_;
-  kernels::ResultQuantParams target_;
+  ChannelLevels target_;
   ProductBuilder& products_;
 };
 
@@ -199,7 +207,7 @@ Graph use_integers(const Graph& graph, WeightMemory& memory) {
   const auto replacement = [&](const Site& site) -> Value {
     if (site.node.op.is_one_of<op::Conv, op::MatMul>()) return products.product(site);
     if (site.op<op::Quantize>() == nullptr) return sink_dequantize(site);
-    const std::optional<kernels::QuantParams> levels = levels_of(site[1], site[2]);
+    const std::optional<ChannelLevels> levels = channel_levels_of(site[0], site[1], site[2]);
     return levels ? Quantizer(site, *levels, products).quantize(site[0]) : Value();
   };
   const std::optional<Graph> direct = without_transposed_convolutions(graph);

@@ -210,13 +210,20 @@ HWY_INLINE Words nearest(Vector x) {
 #endif
 }
 
-// The levels of real results. A vector of each of `Rounding::late_numbers` lies `stride` after the
-// one before.
-HWY_INLINE Words round_late(Vector x, const float* numbers, int64_t stride) {
-  const Vector steps =
-      hn::Min(hn::Max(x * load(numbers), load(numbers + stride)), load(numbers + 2 * stride));
-  return nearest(steps) + load_quads(numbers + 3 * stride);
-}
+// `Rounding::late_numbers` on vectors, each of which lies `stride` after the one before.
+struct LateRounder {
+  static HWY_INLINE LateRounder at(const float* numbers, int64_t stride) {
+    return {load(numbers), load(numbers + stride), load(numbers + 2 * stride),
+            load_quads(numbers + 3 * stride)};
+  }
+  // The levels of real results.
+  HWY_INLINE Words operator()(Vector x) const {
+    return nearest(hn::Min(hn::Max(x * gain, lowest), highest)) + zero;
+  }
+
+  Vector gain, lowest, highest;
+  Words zero;
+};
 
 // A `FixedSum` on vectors.
 class FixedAdder {

@@ -106,7 +106,7 @@ class LateResults {
       Four<Words> levels = four_times(hn::Zero(words));
 #pragma GCC unroll 4
       for (int v = 0; v < 4; ++v, real += lanes)
-        levels.at[v] = round_late(load(real), numbers + v * lanes, vector_bytes);
+        levels.at[v] = LateRounder::at(numbers + v * lanes, vector_bytes)(load(real));
       store_first(narrowing.from_block_order(levels), bytes, y + at, count);
     }
   }

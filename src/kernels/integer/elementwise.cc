@@ -156,14 +156,18 @@ void average(const IntegerAverage& given, const uint8_t* x, uint8_t* y, int64_t 
     const Vector divisor = splat(static_cast<float>(std::max<int64_t>(count, 1)));
     const int64_t corner =
         (line / down.output * down.input + rows.first) * across.input + columns.first;
+    // Whole vectors may be read up to the end of the image.
+    const int64_t last_whole =
+        (line / down.output + 1) * pool.window.input_pixels() * pool.channels - vector_bytes;
     for_bytes(pool.channels, [&](int64_t at, int64_t part) HWY_ATTR {
       const Words start = hn::Set(words, static_cast<int32_t>(-inside * pool.x.zero));
       Four<Words> sums = four_times(start);
       for (int64_t row = 0; row < rows.inside; ++row) {
         int64_t from = (corner + row * down.dilation * across.input) * pool.channels + at;
         for (int64_t i = 0; i < columns.inside; ++i, from += across.dilation * pool.channels) {
-          const Four<Words> levels =
-              interleave(load_first(bytes, x + from, part) ^ flip, none, none, none);
+          const Bytes stored = HWY_LIKELY(from <= last_whole) ? hn::LoadU(bytes, x + from)
+                                                              : load_first(bytes, x + from, part);
+          const Four<Words> levels = interleave(stored ^ flip, none, none, none);
 #pragma GCC unroll 4
           for (int v = 0; v < 4; ++v) sums.at[v] = sums.at[v] + levels.at[v];
         }

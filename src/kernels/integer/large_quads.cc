@@ -43,16 +43,20 @@ bool find_large_quads(const PanelRows& rows, int64_t quads, int64_t run_quads,
 // Deals out a quad in parts that can pair: the first to `steps`, and up to three to the list.
 LargeQuad* split_quad(const uint8_t* levels, uint8_t zero, uint8_t* steps, LargeQuad place,
                       LargeQuad* list) {
-  std::array<int, 4> rest;
-  for (int i = 0; i < 4; ++i) rest[i] = levels[i] - zero;
-  const auto take_part = [&] {
-    std::array<int8_t, 4> part;
-    for (int i = 0; i < 4; ++i)
-      rest[i] -= part[i] = static_cast<int8_t>(std::clamp(rest[i], -64, 64));
-    return part;
+  constexpr hn::Full128<int32_t> four;
+  constexpr hn::Rebind<int8_t, decltype(four)> narrow;
+  auto rest = hn::PromoteTo(four, hn::LoadU(hn::RebindToUnsigned<decltype(narrow)>(), levels)) -
+              hn::Set(four, zero);
+  const auto take_part = [&](int8_t* to) HWY_ATTR {
+    const auto part = hn::Min(hn::Max(rest, hn::Set(four, -64)), hn::Set(four, 64));
+    hn::StoreU(hn::DemoteTo(narrow, part), narrow, to);
+    rest -= part;
   };
-  std::ranges::copy(take_part(), steps);
-  while (rest != std::array<int, 4>{}) *list++ = {place.row, place.quad, take_part()};
+  take_part(reinterpret_cast<int8_t*>(steps));
+  for (; !hn::AllTrue(four, rest == hn::Zero(four)); ++list) {
+    *list = place;
+    take_part(list->steps.data());
+  }
   return list;
 }
 

@@ -2,17 +2,14 @@
 
 #include <algorithm>
 
-#include "kernels/elementwise/activation.h"
-
 #define HWY_TARGET_INCLUDE "kernels/integer/tile.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/integer/bytes-inl.h"
+#include "kernels/integer/finish-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE {
 
-constexpr bool has_masks = HWY_TARGET <= HWY_AVX3;
 constexpr int registers = has_masks || HWY_ARCH_ARM ? 32 : 16;
 
 // As many rows as the registers hold sums for, and the general registers pointers to.
@@ -23,182 +20,18 @@ constexpr int tallest_tile(int vectors) {
   return std::min(8, (registers - factor * (vectors + 1) - spare) / vectors);
 }
 
-// The bytes of one row of a tile.
-template <int Vectors>
-constexpr hn::CappedTag<uint8_t, (Vectors == 3 ? 4 : Vectors) * lanes> row_bytes;
-
-// A whole panel's row is a whole, if shorter, vector.
-template <int Vectors>
-HWY_INLINE void store_row(Bytes row, uint8_t* y, int64_t columns) {
-  if constexpr (has_masks) {
-    store_first(row, bytes, y, columns);
-  } else {
-    HWY_ALIGN uint8_t packed[vector_bytes];
-    hn::Store(row, bytes, packed);
-    store_first(hn::Load(row_bytes<Vectors>, packed), row_bytes<Vectors>, y, columns);
-  }
-}
-
-// Writes results of 32 bits from `y` on, `columns` of them in each row.
-template <int Vectors>
-HWY_INLINE void write_wide(const PanelJob& job, const PanelRows& rows, int64_t first, int64_t count,
-                           const int32_t* sums, int32_t* y, int64_t stride, int64_t columns) {
-  const int64_t last_columns = columns - (Vectors - 1) * lanes;
-  const int64_t last_added = job.columns - (Vectors - 1) * lanes, added_stride = job.y_stride;
-  const float* added =
-      job.adds_floats ? static_cast<const float*>(rows.residual) + first * added_stride : nullptr;
-  const int64_t step = job.row_step;
-  const int32_t zero_offset = job.zero_offset;
-  const uint8_t* const zeros = rows.zeros;
-  const float* const row_scales = rows.scales;
-  const bool real = job.dtype != DType::int32, clamps = job.activation.kind == Function::clamp;
-  const Vector low = splat(job.activation.alpha), high = splat(job.activation.beta);
-  Vector scales[Vectors], biases[Vectors];
-  Words column_sums[Vectors];
+template <class Dot, int Rows, int Vectors>
+HWY_INLINE void add_quad(const std::byte* weights, const uint8_t* const (&x)[Rows], int64_t offset,
+                         Words (&sums)[Rows][Vectors]) {
+  auto factors = four_times(Dot::weights(hn::Zero(words)));
 #pragma GCC unroll 4
-  for (int v = 0; v < Vectors; ++v) {
-    scales[v] = load(job.scales + v * lanes);
-    biases[v] = load(job.biases + v * lanes);
-    column_sums[v] = hn::LoadU(words, job.column_sums + v * lanes);
-  }
-  for (int64_t own = first * step; count-- > 0; own += step, y += stride) {
-    const int32_t zero = zeros != nullptr ? zeros[own] - zero_offset : 0;
-    const Vector row_scale = splat(row_scales != nullptr ? row_scales[own] : 1);
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v, sums += lanes) {
-      Words sum = hn::Load(words, sums);
-      if (zero != 0) sum = sum - hn::Set(words, zero) * column_sums[v];
-      if (real) {
-        Vector x = hn::MulAdd(hn::ConvertTo(floats, sum) * row_scale, scales[v], biases[v]);
-        if (added != nullptr)
-          x += load_some(added + v * lanes, v + 1 < Vectors ? lanes : last_added);
-        sum = hn::BitCast(words, clamps ? at_most(at_least(x, low), high) : x);
-      }
-      store_first(sum, words, y + v * lanes, v + 1 < Vectors ? lanes : last_columns);
-    }
-    if (added != nullptr) added += added_stride;
-  }
-}
-
-// The next three finish `count` rows from `first` on, whose sums lie in memory.
-
-template <int Vectors>
-HWY_NOINLINE void finish_wide(const PanelJob& job, const PanelRows& rows, int64_t first,
-                              int64_t count, const int32_t* sums) {
-  write_wide<Vectors>(job, rows, first, count, sums,
-                      static_cast<int32_t*>(rows.y) + first * job.y_stride, job.y_stride,
-                      job.columns);
-}
-
-// So many rows repay a call of their activation.
-constexpr int late_rows = 32;
-
-template <int Vectors>
-HWY_NOINLINE void finish_late(const PanelJob& job, const PanelRows& rows, int64_t first,
-                              int64_t count, const int32_t* sums) {
-  constexpr int64_t width = Vectors * lanes;
-  const Narrowing narrowing({}, flip_of(job.dtype));
-  const int64_t columns = job.columns, stride = job.y_stride, late_stride = job.late_stride;
-  const float* const late = job.late;
-  uint8_t* y = static_cast<uint8_t*>(rows.y) + first * stride;
-  HWY_ALIGN float real[late_rows * width];
-  for (int64_t done = 0; done < count; done += late_rows) {
-    const int64_t part = std::min<int64_t>(late_rows, count - done);
-    write_wide<Vectors>(job, rows, first + done, part, sums + done * width,
-                        reinterpret_cast<int32_t*>(real), width, width);
-    activate(job.activation, real, part, width, width);
-    for (const float* row = real; row < real + part * width; row += width, y += stride) {
-      Four<Words> levels = four_times(hn::Zero(words));
-#pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v)
-        levels.at[v] = round_late(load(row + v * lanes), late + v * lanes, late_stride);
-      store_row<Vectors>(narrowing.in_order(levels), y, columns);
-    }
-  }
-}
-
-template <int Vectors>
-HWY_NOINLINE void finish_bytes(const PanelJob& job, const PanelRows& rows, int64_t first,
-                               int64_t count, const int32_t* sums) {
-  constexpr hn::Rebind<uint8_t, Floats> narrow;
-  const Narrowing narrowing(job.levels, flip_of(job.dtype));
-  const ResidualSum sum = job.sum ? *job.sum : ResidualSum{-255, 255};
-  const FixedAdder add_fixed(sum.fixed.value_or(FixedSum()));
-  const auto flip = hn::Set(narrow, job.residual_flip);
-  const int64_t columns = job.columns, stride = job.y_stride;
-  const auto* residual = static_cast<const uint8_t*>(rows.residual);
-  auto* y = static_cast<uint8_t*>(rows.y);
-  Vector scales[Vectors], biases[Vectors];
-#pragma GCC unroll 4
-  for (int v = 0; v < Vectors; ++v) {
-    scales[v] = load(job.scales + v * lanes);
-    biases[v] = load(job.biases + v * lanes);
-  }
-  const auto add = [&](Vector product, Words other) __attribute__((always_inline)) HWY_ATTR {
-    if (sum.fixed) return add_fixed(nearest(product), other);
-    const Vector rest =
-        hn::MulAdd(hn::ConvertTo(floats, other), splat(sum.residual_gain), splat(sum.offset));
-    return nearest(hn::MulAdd(sum.rounds ? hn::Round(product) : product, splat(sum.gain), rest));
-  };
-  for (int64_t at = first * stride; count-- > 0; at += stride, sums += Vectors * lanes) {
-    Four<Words> steps = four_times(hn::Zero(words));
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) {
-      const Vector exact = hn::ConvertTo(floats, hn::Load(words, sums + v * lanes));
-      const Vector product = hn::Min(
-          hn::Max(hn::MulAdd(exact, scales[v], biases[v]), splat(sum.lowest)), splat(sum.highest));
-      if (residual == nullptr) {
-        steps.at[v] = nearest(product);
-        continue;
-      }
-      const auto other = v + 1 < Vectors
-                             ? hn::LoadU(narrow, residual + at + v * lanes)
-                             : load_first(narrow, residual + at + v * lanes, columns - v * lanes);
-      steps.at[v] = add(product, hn::PromoteTo(words, other ^ flip));
-    }
-    store_row<Vectors>(narrowing.in_order(steps), y + at, columns);
-  }
-}
-
-template <int Vectors>
-PanelFinisher finisher_of(const PanelJob& job) {
-  if (job.late != nullptr) return finish_late<Vectors>;
-  return is_byte(job.dtype) ? finish_bytes<Vectors> : finish_wide<Vectors>;
-}
-
-// Requantises from the registers. Four vectors narrow at a time, be they of one row or of several.
-template <int Rows, int Vectors>
-HWY_INLINE void finish_plain(const PanelJob& job, const PanelRows& rows, int64_t first,
-                             const Words (&sums)[Rows][Vectors]) {
-  constexpr int slots = Vectors == 3 ? 4 : Vectors, together = 4 / slots;
-  const Narrowing narrowing(job.levels, flip_of(job.dtype));
-  const int64_t columns = has_masks ? job.columns : Vectors * lanes, stride = job.y_stride;
-  uint8_t* y = static_cast<uint8_t*>(rows.y) + first * stride;
-  Vector scales[Vectors], biases[Vectors];
-#pragma GCC unroll 4
-  for (int v = 0; v < Vectors; ++v) {
-    scales[v] = load(job.scales + v * lanes);
-    biases[v] = load(job.biases + v * lanes);
-  }
+  for (int v = 0; v < Vectors; ++v)
+    factors.at[v] = Dot::weights(load_quads(weights + v * vector_bytes));
 #pragma GCC unroll 8
-  for (int top = 0; top < Rows; top += together) {
-    Four<Words> steps = four_times(hn::Zero(words));
+  for (int row = 0; row < Rows; ++row) {
+    const auto levels = Dot::levels(repeat_quad(x[row] + offset));
 #pragma GCC unroll 4
-    for (int slot = 0; slot < 4; ++slot) {
-      const int row = top + slot / slots, v = slot % slots;
-      steps.at[slot] =
-          row >= Rows || v >= Vectors
-              ? steps.at[0]
-              : nearest(hn::MulAdd(hn::ConvertTo(floats, sums[row][v]), scales[v], biases[v]));
-    }
-    HWY_ALIGN uint8_t packed[vector_bytes];
-    hn::Store(narrowing.in_order(steps), bytes, packed);
-#pragma GCC unroll 4
-    for (int row = 0; row < together; ++row, y += stride) {
-      if (top + row >= Rows) continue;
-      store_first(hn::Load(row_bytes<Vectors>, packed + row * slots * lanes), row_bytes<Vectors>, y,
-                  columns);
-    }
+    for (int v = 0; v < Vectors; ++v) sums[row][v] = Dot::add(sums[row][v], levels, factors.at[v]);
   }
 }
 
@@ -288,21 +121,6 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
 
     constexpr int64_t line = Vectors * vector_bytes;
     const std::byte* next = job.weights + job.skipped_first * line;
-    const auto multiply = [&](const std::byte* weights, int64_t offset, Words(&into)[Rows][Vectors])
-        __attribute__((always_inline)) HWY_ATTR {
-      auto factors = four_times(Dot::weights(hn::Zero(words)));
-#pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v, weights += vector_bytes) {
-        factors.at[v] = Dot::weights(load_quads(weights));
-      }
-#pragma GCC unroll 8
-      for (int row = 0; row < Rows; ++row) {
-        const auto levels = Dot::levels(repeat_quad(x[row] + offset));
-#pragma GCC unroll 4
-        for (int v = 0; v < Vectors; ++v)
-          into[row][v] = Dot::add(into[row][v], levels, factors.at[v]);
-      }
-    };
     const int32_t* quad = rows.quads + job.skipped_first;
     const int32_t* const end = rows.quads + job.quad_count - job.skipped_last;
     if constexpr (chains > 1) {
@@ -313,10 +131,10 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
            quad += stride, next += stride * line) {
 #pragma GCC unroll 4
         for (int chain = 0; chain < chains; ++chain)
-          multiply(next + chain * gap * line, quad[chain * gap], sums[chain]);
+          add_quad<Dot>(next + chain * gap * line, x, quad[chain * gap], sums[chain]);
       }
       for (int64_t at = rest; at < end - rows.quads; ++at)
-        multiply(job.weights + at * line, rows.quads[at], sums[0]);
+        add_quad<Dot>(job.weights + at * line, x, rows.quads[at], sums[0]);
 #pragma GCC unroll 16
       for (int i = Vectors; i < chains * Vectors; ++i) {
         sums[0][0][i % Vectors] = sums[0][0][i % Vectors] + sums[i / Vectors][0][i % Vectors];
@@ -328,7 +146,7 @@ HWY_NOINLINE void run_tiles(const PanelJob& job, const PanelRows& rows, int64_t 
           __builtin_prefetch(ahead, 0, 2);
           ahead += step;
         }
-        multiply(next, *quad, sums[0]);
+        add_quad<Dot>(next, x, *quad, sums[0]);
         next += line;
       } while (++quad != end);
       upcoming = ahead;

@@ -72,7 +72,7 @@ struct PanelJob {
   bool adds_floats;  // Whether the residual is real numbers.
   // Floats get only a clamp here, and any other from the caller.
   Function activation;
-  // Null, or bytes are floats first, and then go by `round_late`.
+  // Null, or bytes are floats first, and then are rounded late.
   const float* late;
   int64_t late_stride;
   ResultQuantParams levels;

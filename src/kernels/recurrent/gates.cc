@@ -69,11 +69,8 @@ struct Units {
   HWY_INLINE void simple() const { put(candidate(sum(0)), in.result); }
 
   HWY_INLINE void lstm() const {
-    if constexpr (Usual) {
-      const Vector c = hn::MulAdd(sigmoid(sum(1)), at(in.cell), gated_tanh(sum(0), sum(2)));
-      put(c, in.cell);
-      return put(gated_tanh(sum(3), c), in.result);
-    }
+    if constexpr (Usual)
+      return put(hn::MulAdd(sigmoid(sum(1)), at(in.cell), gated_tanh(sum(0), sum(2))), in.cell);
     const auto peeping = [&](int index, int peephole, Vector c) HWY_ATTR {
       const bool peeps = in.peepholes != nullptr;
       return gate(peeps ? hn::MulAdd(at(in.peepholes, peephole), c, sum(index)) : sum(index));
@@ -85,6 +82,9 @@ struct Units {
     put(c, in.cell);
     put(peeping(3, 2, c) * apply(cell.output, c, 0), in.result);
   }
+
+  // The usual cell's second half, which as a loop of its own halves the chain of latencies.
+  HWY_INLINE void lstm_output() const { put(gated_tanh(sum(3), at(in.cell)), in.result); }
 
   HWY_INLINE void reset() const { put(gate(sum(1)) * at(in.previous), in.result); }
 
@@ -107,6 +107,10 @@ HWY_INLINE void each_vector(const RecurrentCell& cell, const GateOperands& in, i
     if constexpr (Kind == Step::lstm) units.lstm();
     if constexpr (Kind == Step::gru) units.gru();
     if constexpr (Kind == Step::reset) units.reset();
+  }
+  if constexpr (Kind == Step::lstm && Usual) {
+    for (int64_t first = 0; first < count; first += lanes)
+      Units<Usual>{cell, in, first, std::min(lanes, count - first)}.lstm_output();
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "core/sizes.h"
 #include "core/threads/team.h"
@@ -77,8 +78,7 @@ class Run {
         goes_by_vectors(layer_) ? step_by_vectors() : step_by_panels();
         upwards_ = !upwards_;
       }
-      each_panel(projects_ ? projection_.layout : weights_.layout,
-                 [this](Panel panel) { finish_step(panel); });
+      finish_step(own_columns(projects_ ? projection_.layout : weights_.layout));
       team_.meet(member_);
       std::swap(hidden_, next_);
     }
@@ -125,12 +125,24 @@ class Run {
     return upwards_ ? index : begin + end - 1 - index;
   }
 
+  std::pair<int64_t, int64_t> own_panels(const PanelLayout& layout) const {
+    if (team_.size() == 1) return {0, layout.panels()};
+    return {layout.panels() * member_ / team_.size(),
+            layout.panels() * (member_ + 1) / team_.size()};
+  }
+
   template <class Body>
   void each_panel(const PanelLayout& layout, const Body& body) const {
-    const bool alone = team_.size() == 1;
-    const int64_t begin = alone ? 0 : layout.panels() * member_ / team_.size();
-    const int64_t end = alone ? layout.panels() : layout.panels() * (member_ + 1) / team_.size();
+    const auto [begin, end] = own_panels(layout);
     for (int64_t index = begin; index < end; ++index) body(layout.panel(zigzag(index, begin, end)));
+  }
+
+  // All those panels as one. The gates of a long row overlap, which hides their latency.
+  Panel own_columns(const PanelLayout& layout) const {
+    const auto [begin, end] = own_panels(layout);
+    if (begin == end) return {};
+    const Panel first = layout.panel(begin), last = layout.panel(end - 1);
+    return {first.first, last.first + last.columns - first.first};
   }
 
   bool is_backward() const { return layer_.backward && direction_ == layer_.directions - 1; }
@@ -235,17 +247,16 @@ class Run {
   void step_by_panels() const {
     const float* a = factor(hidden_, layer_.width, weights_);
     if (resets_first(layer_.cell)) {
-      each_panel(weights_.layout, [this, a](Panel panel) {
-        multiply_gates(a, weights_, panel, 0, 2);
-        apply_gates(gates_.reset, panel, middle_);
-      });
+      each_panel(weights_.layout,
+                 [this, a](Panel panel) { multiply_gates(a, weights_, panel, 0, 2); });
+      apply_gates(gates_.reset, own_columns(weights_.layout), middle_);
       team_.meet(member_);
       a = factor(middle_, layer_.width, last_gates_);
     }
     each_panel(weights_.layout, [this, a](Panel panel) {
       multiply_gates(a, last_gates_, panel, resets_first(layer_.cell) ? 2 : 0, layer_.cell.gates());
-      apply_gates(update_, panel, projects_ ? middle_ : next_);
     });
+    apply_gates(update_, own_columns(weights_.layout), projects_ ? middle_ : next_);
     if (!projects_) return;
     team_.meet(member_);
     a = factor(middle_, layer_.units, projection_);

@@ -151,6 +151,14 @@ def add_quantized():
             reals(5, 3), zeros, K=40, N=5, bits=4, block_size=16)  # fmt: skip
 
 
+def add_quantised_lstms():
+    for directions, scales in (("forward", (1,)), ("bidirectional", (2, 24))):
+        weights = [whole(np.int8, -63, 64, scales[0], inputs, 24) for inputs in (7, 6)]
+        grids = [np.abs(reals(*scales)) / 200 + np.float32(0.004), np.zeros(scales, np.int8)] * 2
+        one("com.microsoft.DynamicQuantizeLSTM", reals(5, 1, 7), *weights, reals(scales[0], 48),
+            None, None, None, None, *grids, hidden_size=6, direction=directions)  # fmt: skip
+
+
 def add_fused():
     x = reals(2, 3, 8)
     one("com.microsoft.BiasGelu", x, reals(8))
@@ -409,5 +417,6 @@ def add_sequences():
 for add in (
     add_earlier_opsets, add_spatial, add_recurrent, add_quantized, add_fused, add_attention,
     add_classical, add_control_flow, add_others, add_experimental, add_edges, add_sequences,
+    add_quantised_lstms,
 ):  # fmt: skip
     add()

@@ -36,7 +36,13 @@ def test_gives_the_answer_of_onnx_runtime(name, declared, answers):
 
 
 @pytest.mark.parametrize(
-    "name", ["ConvInteger-0", "com.microsoft.DynamicQuantizeMatMul-0", "QLinearConv-0"]
+    "name",
+    [
+        "ConvInteger-0",
+        "com.microsoft.DynamicQuantizeMatMul-0",
+        "QLinearConv-0",
+        "com.microsoft.DynamicQuantizeLSTM-1",
+    ],
 )
 def test_quantised_products_run_on_bytes(name):
     case = CASES[name]

@@ -32,6 +32,13 @@ Value stored_level(Builder& builder, DType dtype, int level) {
 }
 
 Value sink_dequantize(const Site& site) {
+  // Levels that come at run time can follow a transpose.
+  if (const Value real = site[0];
+      site.op<op::Transpose>() && real.op<op::Dequantize>() && !real.operand(1).is_constant() &&
+      real.operand(1).type().shape == Shape() && real.operand(2).type().shape == Shape()) {
+    return apply(op::Dequantize{},
+                 {site.copy({real.operand(0)})[0], real.operand(1), real.operand(2)});
+  }
   const bool pads = pads_plainly(site.node.op, site.operands);
   const auto x = pads || only_selects(site.node.op) ? as_quantized(site[0]) : std::nullopt;
   if (!x || x->bytes.is_constant()) return {};

@@ -76,15 +76,17 @@ Results lower_dynamic_quantize_matmul(const Call& node) {
       node.with({a[0], node[1], a[1], node[2], a[2], node[3], node[4]}));
 }
 
-// The weights are [directions, inputs, gates * units]. The activations stay in float.
+// The weights are [directions, inputs, gates * units]. The input is rounded as a whole, and the
+// state at each step.
 Results lower_dynamic_quantize_lstm(const Call& node) {
-  const auto weights = [&](size_t index, size_t scale) {
+  const auto weights = [&](size_t index, size_t scale, bool rounds_factor) {
     const auto spread = [](Value x) { return reshape(x, {0, 1, -1}); };
-    return transpose(dequantize(node[index], spread(node[scale]), spread(node[scale + 1])),
-                     {0, 2, 1});
+    const Values operands{node[index], spread(node[scale]), spread(node[scale + 1])};
+    return transpose(apply(op::Dequantize{rounds_factor}, operands), {0, 2, 1});
   };
-  return lower_as("LSTM", node.with({node[0], weights(1, 8), weights(2, 10), node[3], node[4],
-                                     node[5], node[6], node[7]}));
+  const Value x = apply(op::Dequantize{}, quantize_dynamically(node[0]));
+  return lower_as("LSTM", node.with({x, weights(1, 8, false), weights(2, 10, true), node[3],
+                                     node[4], node[5], node[6], node[7]}));
 }
 
 }  // namespace

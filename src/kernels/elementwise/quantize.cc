@@ -72,11 +72,13 @@ void quantize_narrow(const float* x, QuantizationRun run, bool ties_away, T* q, 
     }
   }
   const hn::Rebind<T, Floats> narrow;
-  for (; at < count; at += lanes) {
-    const int64_t part = std::min(lanes, count - at);
+  const auto convert = [&](int64_t part) __attribute__((always_inline)) HWY_ATTR {
     const Words steps = whole_steps(load_some(x + at, part), parameters.scale(at, part), ties_away);
-    store_first(hn::DemoteTo(narrow, steps + parameters.zero(at, part)), narrow, q + at, part);
-  }
+    const auto levels = hn::DemoteTo(narrow, steps + parameters.zero(at, part));
+    part == lanes ? hn::StoreU(levels, narrow, q + at) : store_first(levels, narrow, q + at, part);
+  };
+  for (; at + lanes <= count; at += lanes) convert(lanes);
+  if (at < count) convert(count - at);
 }
 
 template <class T>

@@ -25,6 +25,7 @@ std::vector<uint32_t> channel_lanes(const DepthwiseLayer& layer, const ByteFilte
   const int64_t fields = late_field + (layer.rounds_late ? Rounding::late_fields : 0);
   const auto* known = std::get_if<DepthwiseLayer::Quantized>(&layer.form);
   const uint8_t flip = filter.flip();
+  const bool has_dot = integer_features().dot;
   std::vector<uint32_t> lanes(layer.channels * fields);
   const auto* weights = static_cast<const uint8_t*>(filter.values.data());
   for (int64_t channel = 0; channel < layer.channels; ++channel, weights += taps) {
@@ -36,11 +37,16 @@ std::vector<uint32_t> channel_lanes(const DepthwiseLayer& layer, const ByteFilte
       if (tap < 0) continue;
       const uint8_t weight = weights[tap] ^ flip;
       uint32_t* quad = own + 3 + slot / 4 * layer.terms;
+      const int whole = static_cast<int8_t>(weight) + shift;
+      sum += whole;
+      if (!has_dot) {
+        quad[slot % 4 / 2] |= uint32_t{static_cast<uint16_t>(whole)} << slot % 2 * 16;
+        continue;
+      }
       quad[0] |= uint32_t{weight} << slot % 4 * 8;
       if (layer.terms == 2) quad[1] |= uint32_t{static_cast<uint8_t>(shift)} << slot % 4 * 8;
-      sum += static_cast<int8_t>(weight) + shift;
     }
-    if (shift > 127) return {};
+    if (has_dot && shift > 127) return {};
     float scale = filter.scales[channel], offset = bias.empty() ? 0 : bias[channel];
     int64_t start = -sum;
     if (known != nullptr) {
@@ -75,8 +81,9 @@ std::shared_ptr<const DepthwiseLayer> DepthwiseLayer::make(const ByteFilter& fil
   DepthwiseLayer layer{channels, form};
   const auto* known = std::get_if<Quantized>(&form);
   layer.rounds_late = known != nullptr && !known->result.is_direct();
-  layer.terms = filter.is_symmetric() ? 1 : 2;
-  layer.slides = layer.terms == 1 && window[1].taps == 3 && window[2].taps == 3 &&
+  const bool has_dot = integer_features().dot;
+  layer.terms = has_dot && filter.is_symmetric() ? 1 : 2;
+  layer.slides = (layer.terms == 1 || !has_dot) && window[1].taps == 3 && window[2].taps == 3 &&
                  window[1].dilation == 1 && window[1].stride <= 2;
   layer.quads = layer.slides ? 3 : divide_up(filter.depth(), 4);
   const std::vector<uint32_t> lanes = channel_lanes(layer, filter, bias);

@@ -45,7 +45,9 @@ struct DepthwiseLayer {
   bool slides;
   bool rounds_late;
   int64_t quads;
-  int64_t terms;  // 2 where the weights' zero needs a second product.
+  // The vectors of weights for a quad. A dot product of bytes needs a second where the weights have
+  // a zero. Without one they have 16 bits: those of the first two taps, and of the others.
+  int64_t terms;
 
   // The channels repeat after `period` bytes of a row: one pixel, or enough of them to fill whole
   // vectors. Each vector of a period has a record, with four vectors in block order for each of:

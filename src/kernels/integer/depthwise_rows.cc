@@ -26,22 +26,56 @@ HWY_INLINE Four<Words> load_field(const std::byte* field) {
            load_quads(field + 2 * vector_bytes), load_quads(field + 3 * vector_bytes)}};
 }
 
-template <class Dot>
-HWY_INLINE Four<typename Dot::Factor> load_weights(const std::byte* field) {
-  auto weights = four_times(Dot::weights(hn::Zero(words)));
-#pragma GCC unroll 4
-  for (int v = 0; v < 4; ++v) weights.at[v] = Dot::weights(load_quads(field + v * vector_bytes));
-  return weights;
-}
+// The next two multiply the levels of four taps by their weights, in block order.
 
-template <class Dot>
-HWY_INLINE Four<Words> add_products(Four<Words> sums, const Four<Words>& x,
-                                    const Four<typename Dot::Factor>& weights) {
+struct ByteTaps {
+  static constexpr int64_t weight_bytes = field_bytes;
+  using Levels = Four<Words>;
+  using Weights = Four<Words>;
+
+  static HWY_INLINE Levels levels(Bytes a, Bytes b, Bytes c, Bytes d) {
+    return interleave(a, b, c, d);
+  }
+  static HWY_INLINE Weights weights(const std::byte* field) { return load_field(field); }
+  static HWY_INLINE Four<Words> add(Four<Words> sums, const Levels& x, const Weights& w) {
 #pragma GCC unroll 4
-  for (int v = 0; v < 4; ++v)
-    sums.at[v] = Dot::add(sums.at[v], Dot::levels(x.at[v]), weights.at[v]);
-  return sums;
-}
+    for (int v = 0; v < 4; ++v)
+      sums.at[v] = NativeDot::add(sums.at[v], NativeDot::levels(x.at[v]), w.at[v]);
+    return sums;
+  }
+};
+
+struct ShortTaps {
+  static constexpr int64_t weight_bytes = 2 * field_bytes;
+  struct Levels {
+    Four<Shorts> first, last;
+  };
+  using Weights = const std::byte*;  // They are too many for the registers.
+
+  static HWY_INLINE Four<Shorts> pairs(Bytes a, Bytes b) {
+    const Bytes low = hn::InterleaveLower(bytes, a, b), high = hn::InterleaveUpper(bytes, a, b);
+    const Bytes none = hn::Zero(bytes);
+    return {{hn::BitCast(shorts, hn::InterleaveLower(bytes, low, none)),
+             hn::BitCast(shorts, hn::InterleaveUpper(bytes, low, none)),
+             hn::BitCast(shorts, hn::InterleaveLower(bytes, high, none)),
+             hn::BitCast(shorts, hn::InterleaveUpper(bytes, high, none))}};
+  }
+  static HWY_INLINE Levels levels(Bytes a, Bytes b, Bytes c, Bytes d) {
+    return {pairs(a, b), pairs(c, d)};
+  }
+  static HWY_INLINE Weights weights(const std::byte* field) { return field; }
+  static HWY_INLINE Four<Words> add(Four<Words> sums, const Levels& x, Weights w) {
+    const auto factor = [w](int index) HWY_ATTR {
+      return hn::BitCast(shorts, load_quads(w + index * vector_bytes));
+    };
+#pragma GCC unroll 4
+    for (int v = 0; v < 4; ++v) {
+      sums.at[v] =
+          add_pairs(add_pairs(sums.at[v], x.first.at[v], factor(v)), x.last.at[v], factor(4 + v));
+    }
+    return sums;
+  }
+};
 
 HWY_INLINE Vector scaled(Words sum, const std::byte* record, int v) {
   const auto* scales = reinterpret_cast<const float*>(record);
@@ -181,36 +215,37 @@ HWY_INLINE void for_columns(const Job& job, const Body& body) {
   }
 }
 
-template <class Dot, class Results>
+template <class Taps, class Results>
 HWY_NOINLINE void convolve_any(const Job& job) {
   Results results(job);
   const int64_t width = job.strip.x.output * job.layer.channels, rows = job.rows;
   const int64_t pitch = job.strip.pitch * job.strip.y.stride, terms = job.layer.terms;
   const int64_t* const end = job.taps + 4 * job.layer.quads;
   for_columns(
-      job, [&](int64_t index, int64_t at, const std::byte* record,
-               int64_t count) __attribute__((always_inline)) HWY_ATTR {
-        at += index * job.layer.period;
-        for (int64_t row = 0; row < rows; ++row) {
-          const uint8_t* x = job.x + row * pitch + at;
-          const std::byte* field = record + first_weights;
-          Four<Words> sums = Results::start(record);
-          for (const int64_t* taps = job.taps; taps != end;
-               taps += 4, field += terms * field_bytes) {
-            const Four<Words> quads =
-                interleave(hn::LoadU(bytes, x + taps[0]), hn::LoadU(bytes, x + taps[1]),
-                           hn::LoadU(bytes, x + taps[2]), hn::LoadU(bytes, x + taps[3]));
-            sums = add_products<Dot>(sums, quads, load_weights<Dot>(field));
-            if (terms == 2)
-              sums = add_products<Dot>(sums, quads, load_weights<Dot>(field + field_bytes));
-          }
-          results.store(sums, record, row * width + at, count);
-        }
-      });
+      job, [&](int64_t index, int64_t at, const std::byte* record, int64_t count)
+               __attribute__((always_inline)) HWY_ATTR {
+                 at += index * job.layer.period;
+                 for (int64_t row = 0; row < rows; ++row) {
+                   const uint8_t* x = job.x + row * pitch + at;
+                   const std::byte* field = record + first_weights;
+                   Four<Words> sums = Results::start(record);
+                   for (const int64_t* taps = job.taps; taps != end;
+                        taps += 4, field += terms * field_bytes) {
+                     const auto quads =
+                         Taps::levels(hn::LoadU(bytes, x + taps[0]), hn::LoadU(bytes, x + taps[1]),
+                                      hn::LoadU(bytes, x + taps[2]), hn::LoadU(bytes, x + taps[3]));
+                     sums = Taps::add(sums, quads, Taps::weights(field));
+                     if (std::is_same_v<Taps, ByteTaps> && terms == 2)
+                       sums = Taps::add(sums, quads, Taps::weights(field + field_bytes));
+                   }
+                   results.store(sums, record, row * width + at, count);
+                 }
+               });
   results.finish();
 }
 
 // The three taps of a row of the window, as it moves down one column of vectors.
+template <class Taps>
 struct Column {
   uintptr_t taps[3];
   int64_t pitches[3];  // 0 for a tap in the padding.
@@ -218,7 +253,7 @@ struct Column {
   uint64_t height;
   const uint8_t* zeros;
 
-  HWY_INLINE Four<Words> next() {
+  HWY_INLINE typename Taps::Levels next() {
     Bytes first, second, last;
     if (HWY_LIKELY(static_cast<uint64_t>(row++) < height)) {
       first = at(0), second = at(1), last = at(2);
@@ -230,7 +265,7 @@ struct Column {
     }
 #pragma GCC unroll 3
     for (int tap = 0; tap < 3; ++tap) taps[tap] += pitches[tap];
-    return interleave(first, second, last, last);
+    return Taps::levels(first, second, last, last);
   }
   HWY_INLINE const uint8_t* address(int tap, int ahead) const {
     // A tap may start outside the image. NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -239,7 +274,7 @@ struct Column {
   HWY_INLINE Bytes at(int tap) const { return hn::LoadU(bytes, address(tap, 0)); }
 };
 
-template <class Dot, class Results, int Stride>
+template <class Taps, class Results, int Stride>
 HWY_NOINLINE void slide_down(const Job& job) {
   Results results(job);
   const WindowAxis across = job.strip.x, down = job.strip.y;
@@ -258,7 +293,7 @@ HWY_NOINLINE void slide_down(const Job& job) {
                int64_t count) __attribute__((always_inline)) HWY_ATTR {
         const int64_t start = index * job.layer.period + at;
         const uint8_t* const padding = own_zeros != nullptr ? own_zeros + at : shared_zero;
-        Column column{.row = top, .height = height, .zeros = padding};
+        Column<Taps> column{.row = top, .height = height, .zeros = padding};
 #pragma GCC unroll 3
         for (int tap = 0; tap < 3; ++tap) {
           const int64_t pixel = index * across.stride + tap * across.dilation - across.pad_before;
@@ -268,41 +303,46 @@ HWY_NOINLINE void slide_down(const Job& job) {
                                  : reinterpret_cast<uintptr_t>(padding);
           column.pitches[tap] = inside ? pitch : 0;
         }
-        const auto upper = load_weights<Dot>(record + first_weights);
-        const auto middle = load_weights<Dot>(record + first_weights + field_bytes);
-        const auto lower = load_weights<Dot>(record + first_weights + 2 * field_bytes);
+        const auto upper = Taps::weights(record + first_weights);
+        const auto middle = Taps::weights(record + first_weights + Taps::weight_bytes);
+        const auto lower = Taps::weights(record + first_weights + 2 * Taps::weight_bytes);
 
         // `sums` lacks the last row of its window by the top of the loop, and `later` the last two.
-        Four<Words> sums = add_products<Dot>(Results::start(record), column.next(), upper);
+        Four<Words> sums = Taps::add(Results::start(record), column.next(), upper);
         Four<Words> later = Results::start(record);
         if constexpr (Stride == 1) {
-          const Four<Words> quads = column.next();
-          sums = add_products<Dot>(sums, quads, middle);
-          later = add_products<Dot>(Results::start(record), quads, upper);
+          const auto quads = column.next();
+          sums = Taps::add(sums, quads, middle);
+          later = Taps::add(Results::start(record), quads, upper);
         }
         for (int64_t row = 0, to = start; row < rows; ++row, to += width) {
-          if constexpr (Stride == 2) sums = add_products<Dot>(sums, column.next(), middle);
-          const Four<Words> quads = column.next();
-          results.store(add_products<Dot>(sums, quads, lower), record, to, count);
-          if constexpr (Stride == 1) sums = add_products<Dot>(later, quads, middle);
-          (Stride == 1 ? later : sums) = add_products<Dot>(Results::start(record), quads, upper);
+          if constexpr (Stride == 2) sums = Taps::add(sums, column.next(), middle);
+          const auto quads = column.next();
+          results.store(Taps::add(sums, quads, lower), record, to, count);
+          if constexpr (Stride == 1) sums = Taps::add(later, quads, middle);
+          (Stride == 1 ? later : sums) = Taps::add(Results::start(record), quads, upper);
         }
       });
   results.finish();
 }
 
-template <class Dot, class Results>
+template <class Taps, class Results>
 void convolve(const Job& job) {
-  if (!job.layer.slides) return convolve_any<Dot, Results>(job);
-  return job.strip.y.stride == 1 ? slide_down<Dot, Results, 1>(job)
-                                 : slide_down<Dot, Results, 2>(job);
+  if (!job.layer.slides) return convolve_any<Taps, Results>(job);
+  return job.strip.y.stride == 1 ? slide_down<Taps, Results, 1>(job)
+                                 : slide_down<Taps, Results, 2>(job);
+}
+
+template <class Taps>
+void convolve(const Job& job) {
+  if (job.layer.rounds_late) return convolve<Taps, LateResults>(job);
+  const bool fitted = std::holds_alternative<DepthwiseLayer::Fitted>(job.layer.form);
+  return fitted ? convolve<Taps, FloatResults>(job) : convolve<Taps, ByteResults>(job);
 }
 
 void run_depthwise(const Job& job) {
-  const bool fitted = std::holds_alternative<DepthwiseLayer::Fitted>(job.layer.form);
   with_dot([&]<class Dot>(Dot) {
-    if (job.layer.rounds_late) return convolve<Dot, LateResults>(job);
-    return fitted ? convolve<Dot, FloatResults>(job) : convolve<Dot, ByteResults>(job);
+    convolve<std::conditional_t<std::is_same_v<Dot, NativeDot>, ByteTaps, ShortTaps>>(job);
   });
 }
 

@@ -90,6 +90,19 @@ HWY_INLINE Vector bounded_expm1(Vector x) {
   return hn::MulAdd(hn::MulAdd(r * r, curve, r), scale, scale - splat(1));
 }
 
+// exp(2 x) - 1 for tanh, which is that over 2 more. That is 1 from |x| = 10 on, and hardly shows
+// the rounding of the exponent. The polynomial is summed in two parts, to shorten its latency.
+HWY_INLINE Vector tanh_numerator(Vector x) {
+  x = clamp(x, -10, 10);
+  const Vector gain = splat(2 * log2_e), rounded = hn::MulAdd(x, gain, splat(rounder));
+  const Vector r = hn::MulAdd(x, gain, splat(rounder) - rounded), square = r * r;
+  const Vector high = polynomial(r, 0.00961823761F, 0.00133907399F, 0.00015403518F);
+  const Vector curve = hn::MulAdd(high, square, polynomial(r, 0.240226492F, 0.0555035733F));
+  const Vector slope = hn::MulAdd(curve, r, splat(0.693147182F));
+  const Vector scale = power_of_two(rounded);
+  return hn::MulAdd(slope, r * scale, scale - splat(1));
+}
+
 // ln x = exponent ln 2 + rest, where the exponent is whole and |rest| <= ln 2 / 2.
 struct Logarithm {
   Vector exponent;
@@ -206,7 +219,7 @@ HWY_INLINE Vector softplus(Vector x) {
 }
 
 HWY_INLINE Vector tanh(Vector x) {
-  const Vector grown = math_detail::bounded_expm1(clamp(x + x, -20, 20));
+  const Vector grown = math_detail::tanh_numerator(x);
   return grown / (grown + splat(2));
 }
 

@@ -109,14 +109,6 @@ inline void expect_rounded(const Tensor& got, const Grid& grid, const Numbers& l
   }
 }
 
-inline bool has_step(const std::string& op, const Tensor& x, const Build& build) {
-  if (test_options().device != "cpu") return true;
-  Profile profile;
-  LoadedGraph(build_graph({Type::of(x)}, build)).run({x}, &profile);
-  return std::any_of(profile.begin(), profile.end(),
-                     [&](const StepTime& step) { return step.op == op; });
-}
-
 inline ConvolutionProblem random_problem(Random& random, bool depthwise) {
   const int64_t axes = random.pick({1, 2, 2, 2});
   ConvolutionProblem p{.x = {random.pick({1, 1, 2})}};

@@ -165,6 +165,29 @@ TEST(Softmax, LogarithmKeepsWhatIsTinyBesideOne) {
   }
 }
 
+TEST(InstanceNorm, NormalisesColumnsAboutAnyMeanWithoutStoringSquares) {
+  Random random(31);
+  for (const Shape& shape :
+       {Shape{2, 5, 3}, {2, 131, 7}, {1, 2500, 32}, {3, 300, 70}, {1, 9, 4200}}) {
+    const Tensor x = random.tensor(shape, DType::float32, 10, 20);
+    const Build build = [](const Values& v) { return Values{standardize(v[0], {1}, 1e-3)}; };
+    std::vector<double> expected(x.count());
+    for (int64_t at = 0; at < shape[0] * shape[2]; ++at) {
+      const int64_t image = at / shape[2], channel = at % shape[2];
+      const std::vector<double> line = line_through(x, {image, 0, channel}, 2);
+      const double mean = naive(Reduction::mean, line);
+      double variance = 0;
+      for (const double one : line)
+        variance += std::pow(one - mean, 2) / static_cast<double>(shape[1]);
+      for (int64_t i = 0; i < shape[1]; ++i)
+        expected[(image * shape[1] + i) * shape[2] + channel] =
+            (line[i] - mean) / std::sqrt(variance + 1e-3);
+    }
+    EXPECT_TRUE(is_close(run_graph({x}, build)[0], expected)) << to_string(shape);
+    EXPECT_TRUE(has_step("Variance", x, build));
+  }
+}
+
 TEST(LayerNorm, NormalisesRowsAboutAnyMean) {
   Random random(7);
   const auto check = [&](const Shape& shape, DType dtype, size_t operand_count) {

@@ -72,4 +72,12 @@ std::string op_names(const Graph& graph) {
   return names;
 }
 
+bool has_step(const std::string& op, const Tensor& x, const Build& build) {
+  if (test_options().device != "cpu") return true;
+  Profile profile;
+  LoadedGraph(build_graph({Type::of(x)}, build)).run({x}, &profile);
+  return std::any_of(profile.begin(), profile.end(),
+                     [&](const StepTime& step) { return step.op == op; });
+}
+
 }  // namespace forerun::testing

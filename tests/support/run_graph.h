@@ -40,4 +40,7 @@ std::vector<Tensor> run_graph(const std::vector<Tensor>& inputs, const Build& bu
 // The names of the graph's ops, in order and with spaces between: "Conv Pool".
 std::string op_names(const Graph& graph);
 
+// Whether a graph comes down to such a step on the CPU. It is true of any other device.
+bool has_step(const std::string& op, const Tensor& x, const Build& build);
+
 }  // namespace forerun::testing

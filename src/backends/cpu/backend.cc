@@ -6,6 +6,7 @@
 #include "backends/cpu/integer/passes.h"
 #include "backends/cpu/language/compressed_weights.h"
 #include "backends/cpu/passes/conv_chain.h"
+#include "backends/cpu/passes/fuse_variances.h"
 #include "backends/cpu/passes/keep_planes.h"
 #include "backends/cpu/passes/merge_pixels.h"
 #include "backends/cpu/passes/slice_batch.h"
@@ -34,9 +35,12 @@ class DenormalProgram final : public Program {
 };
 
 std::unique_ptr<Program> compile_whole(const Graph& bound, Resources& resources) {
-  const std::optional<Graph> tuned = tune_integers(bound, resources.workers);
-  const std::optional<Graph> planar = keep_planes(tuned ? *tuned : bound, evaluate);
-  const Graph& graph = planar ? *planar : tuned ? *tuned : bound;
+  std::optional<Graph> changed = tune_integers(bound, resources.workers);
+  for (const auto pass : {keep_planes, fuse_variances}) {
+    if (std::optional<Graph> next = pass(changed ? *changed : bound, evaluate))
+      changed = std::move(next);
+  }
+  const Graph& graph = changed ? *changed : bound;
   const auto is_conv = [](const Node& node) { return node.op.is<op::Conv>(); };
   if (std::count_if(graph.nodes.begin(), graph.nodes.end(), is_conv) < 2)
     return Compiler(graph, resources).compile();

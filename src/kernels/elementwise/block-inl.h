@@ -11,21 +11,16 @@
 #include <utility>
 
 #include "kernels/elementwise/block.h"
-#include "kernels/simd-inl.h"
+#include "kernels/integer/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace forerun::kernels::HWY_NAMESPACE {
 
-// A byte of 0 or 1 for each lane of a mask.
+// 0 or 1 in each lane of a mask.
 template <class D>
-HWY_INLINE hn::Vec<hn::Rebind<uint8_t, D>> to_booleans(D /*tag*/, hn::Mask<D> mask) {
+HWY_INLINE hn::Vec<hn::RebindToUnsigned<D>> to_booleans(D /*tag*/, hn::Mask<D> mask) {
   constexpr hn::RebindToUnsigned<D> bits;
-  const auto flags = hn::IfThenElseZero(hn::RebindMask(bits, mask), hn::Set(bits, 1));
-  if constexpr (sizeof(hn::TFromD<D>) == 1) {
-    return flags;
-  } else {
-    return hn::TruncateTo(hn::Rebind<uint8_t, D>(), flags);
-  }
+  return hn::IfThenElseZero(hn::RebindMask(bits, mask), hn::Set(bits, 1));
 }
 
 // One row of an operand. A repeated element is spread over `spare` and read with every index masked
@@ -60,12 +55,31 @@ template <auto Compute, class D, class... Rows>
 HWY_INLINE void map_row(D tag, hn::TFromD<D>* result, int64_t columns, Function function,
                         Rows... rows) {
   constexpr int64_t width = hn::MaxLanes(D());
+  using Lane = hn::TFromV<decltype(Compute(function, rows.at(0)...))>;
+  const auto narrowed = [tag](auto vector) __attribute__((always_inline)) HWY_ATTR {
+    if constexpr (sizeof(Lane) > sizeof(hn::TFromD<D>)) {
+      return hn::BitCast(tag, hn::TruncateTo(hn::RebindToUnsigned<D>(), vector));
+    } else {
+      return vector;
+    }
+  };
   int64_t column = 0;
+  if constexpr (sizeof(Lane) == 4 && sizeof(hn::TFromD<D>) == 1) {
+    const Narrowing narrowing({}, 0);
+    for (; column + 4 * width <= columns; column += 4 * width) {
+      Four<Words> four = four_times(hn::Zero(words));
+#pragma GCC unroll 4
+      for (int v = 0; v < 4; ++v)
+        four.at[v] = hn::BitCast(words, Compute(function, rows.at(column + v * width)...));
+      hn::StoreU(narrowing.in_order(four), bytes, reinterpret_cast<uint8_t*>(result + column));
+    }
+  }
   for (; column + width <= columns; column += width) {
-    hn::StoreU(Compute(function, rows.at(column)...), tag, result + column);
+    hn::StoreU(narrowed(Compute(function, rows.at(column)...)), tag, result + column);
   }
   if (const int64_t rest = columns - column; rest > 0) {
-    store_first(Compute(function, rows.first(column, rest)...), tag, result + column, rest);
+    store_first(narrowed(Compute(function, rows.first(column, rest)...)), tag, result + column,
+                rest);
   }
 }
 
@@ -84,7 +98,8 @@ HWY_INLINE void map_rows(const Block& block, std::index_sequence<Index...> /*ope
 }
 
 // `Compute` takes the block's function and a vector of each type in `In`, and gives one of `Out`.
-// All have as many lanes as a whole vector of the widest type.
+// All have as many lanes as a whole vector of the widest type. It may leave results in wider
+// unsigned lanes, whose other bits are 0.
 template <auto Compute, class Out, class... In>
 void map_block(const Block& block) {
   map_rows<Compute, Out, In...>(block, std::index_sequence_for<In...>());

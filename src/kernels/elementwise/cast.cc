@@ -61,7 +61,7 @@ HWY_INLINE hn::Vec<FloatsBeside<T>> to_float(Function /*function*/, hn::Vec<Tag<
 }
 
 template <class T>
-HWY_INLINE hn::Vec<Tag<T>> from_float(Function /*function*/, hn::Vec<FloatsBeside<T>> x) {
+HWY_INLINE auto from_float(Function /*function*/, hn::Vec<FloatsBeside<T>> x) {
   if constexpr (std::is_same_v<T, Half>) {
     return hn::BitCast(Tag<T>(), hn::DemoteTo(halves, x));
   } else if constexpr (std::is_same_v<T, double>) {
@@ -81,8 +81,8 @@ HWY_INLINE hn::Vec<Tag<T>> from_float(Function /*function*/, hn::Vec<FloatsBesid
     if constexpr (sizeof(T) == 4) {
       return whole;
     } else {
-      const auto bits = hn::BitCast(hn::RebindToUnsigned<Floats>(), whole);
-      return hn::BitCast(Tag<T>(), hn::TruncateTo(hn::RebindToUnsigned<Tag<T>>(), bits));
+      constexpr hn::RebindToUnsigned<Floats> bits;
+      return hn::BitCast(bits, whole) & hn::Set(bits, (1U << 8 * sizeof(T)) - 1);
     }
   }
 }

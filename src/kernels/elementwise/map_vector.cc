@@ -202,7 +202,7 @@ HWY_INLINE hn::Mask<hn::ScalableTag<T>> holds(VectorOf<T> a, VectorOf<T> b) {
 }
 
 template <Function::Kind K, class T>
-HWY_INLINE hn::Vec<Booleans<T>> compare(Function /*function*/, VectorOf<T> a, VectorOf<T> b) {
+HWY_INLINE auto compare(Function /*function*/, VectorOf<T> a, VectorOf<T> b) {
   return to_booleans(hn::ScalableTag<T>(), holds<K, T>(a, b));
 }
 

@@ -176,16 +176,23 @@ class ColumnBlock {
   // Most blocks of a causal or a padding mask hide all their keys or none.
   Effect mask_effect(int64_t first, int64_t keys) const {
     if (op_.mask == nullptr) return Effect::none;
-    if (op_.mask_strides[3] == 0) return Effect::some;
+    const int64_t stride = op_.mask_strides[3], terms = stride == 0 ? 1 : keys;
+    const int64_t whole = terms - terms % lanes;
     bool none = true, all = true;
     for (int64_t c = 0; c < count_ && (none || all); ++c) {
       all = all && largest_[c] > seen;
       if (c > 0 && column_[c].mask == column_[c - 1].mask) continue;
-      for (int64_t k = 0; k < keys; k += lanes) {
-        const int64_t some = std::min(lanes, keys - k);
-        const Vector terms = load_some(column_[c].mask + first + k, some);
-        none = none && hn::AllTrue(floats, terms == splat(0));
-        all = all && static_cast<int64_t>(hn::CountTrue(floats, terms <= splat(hidden))) == some;
+      const float* const mask = column_[c].mask + first * stride;
+      auto are_zero = hn::FirstN(floats, lanes), are_hidden = are_zero;
+      for (int64_t k = 0; k < whole; k += lanes) {
+        are_zero = hn::And(are_zero, load(mask + k) == splat(0));
+        are_hidden = hn::And(are_hidden, load(mask + k) <= splat(hidden));
+      }
+      none = none && hn::AllTrue(floats, are_zero);
+      all = all && hn::AllTrue(floats, are_hidden);
+      for (int64_t k = whole; k < terms; ++k) {
+        none = none && mask[k] == 0;
+        all = all && mask[k] <= hidden;
       }
     }
     return none ? Effect::none : all ? Effect::hides_all : Effect::some;

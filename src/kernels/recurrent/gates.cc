@@ -62,8 +62,8 @@ struct Units {
 
   // gate(a) tanh(b), with one division for both.
   HWY_INLINE Vector gated_tanh(Vector a, Vector b) const {
-    const Vector grown = math_detail::bounded_expm1(clamp(b + b, -20, 20));
-    return grown / ((grown + splat(2)) * (splat(1) + exp(hn::Neg(a))));
+    const Vector grown = math_detail::tanh_numerator(b);
+    return grown / ((grown + splat(2)) * one_plus_exp(hn::Neg(a)));
   }
 
   HWY_INLINE void simple() const { put(candidate(sum(0)), in.result); }

@@ -16,7 +16,8 @@ struct Fold {
   int64_t count;
   int64_t length;  // At least 1.
   int64_t stride;
-  int64_t divisor;  // Of each result.
+  int64_t divisor;                 // Of each result.
+  const float* centers = nullptr;  // For `deviation_fold`, one for each column.
 };
 
 using FoldKernel = void (*)(const Fold&);
@@ -30,5 +31,7 @@ constexpr DType folded_dtype(DType dtype) {
 // A mean is a sum here. `squares` squares each float on its way into a sum.
 FoldKernel vector_fold(Reduction reduction, bool squares);               // float32
 FoldKernel scalar_fold(Reduction reduction, bool squares, DType dtype);  // The other types.
+// Sums the squares of each column less its center.
+FoldKernel deviation_fold();
 
 }  // namespace forerun::kernels

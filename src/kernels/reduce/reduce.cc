@@ -67,7 +67,8 @@ void Reduce::add_passes(Lines lines) {
   } while (lines.length > 1);
 }
 
-void Reduce::operator()(const void* x, void* y, void* scratch, Workers workers) const {
+void Reduce::operator()(const void* x, void* y, void* scratch, Workers workers,
+                        const float* centers) const {
   if (pass_count_ == 0) return fill_with_identity(y);
   const DType folded = folded_dtype(dtype_);
   const auto* from = static_cast<const std::byte*>(x);
@@ -76,19 +77,21 @@ void Reduce::operator()(const void* x, void* y, void* scratch, Workers workers) 
     std::byte* to = index + 1 == pass_count_ && folded == result_dtype_
                         ? static_cast<std::byte*>(y)
                         : static_cast<std::byte*>(scratch) + pass.scratch_offset;
-    run(pass, from, to, workers);
+    run(pass, from, to, workers, index == 0 ? centers : nullptr);
     from = to;
   }
   if (folded != result_dtype_) cast(folded, {from, 0, false}, result_dtype_, y, result_count_);
 }
 
-void Reduce::run(const Pass& pass, const std::byte* x, std::byte* y, Workers workers) const {
+void Reduce::run(const Pass& pass, const std::byte* x, std::byte* y, Workers workers,
+                 const float* centers) const {
   const bool first = &pass == passes_.data();
   const bool last = &pass == &passes_[pass_count_ - 1];
   const DType dtype = first ? dtype_ : folded_dtype(dtype_);
   const bool simd = dtype == DType::float32;
-  const FoldKernel kernel = simd ? vector_fold(reduction_, squares_ && first)
-                                 : scalar_fold(reduction_, squares_ && first, dtype);
+  const FoldKernel kernel = centers != nullptr ? deviation_fold()
+                            : simd             ? vector_fold(reduction_, squares_ && first)
+                                               : scalar_fold(reduction_, squares_ && first, dtype);
   const int64_t divisor = last && reduction_ == Reduction::mean ? line_length_ : 1;
   // Folds `count` lines, the first of which is in a chunk with this number among all.
   const auto fold = [&](int64_t chunk, int64_t column, int64_t count) {
@@ -96,7 +99,8 @@ void Reduce::run(const Pass& pass, const std::byte* x, std::byte* y, Workers wor
     const int64_t row = chunk / pass.chunks * pass.length + start;
     kernel({x + (row * pass.inner + column) * size_of(dtype),
             y + (chunk * pass.inner + column) * size_of(folded_dtype(dtype)), count,
-            std::min(pass.chunk_length, pass.length - start), pass.inner, divisor});
+            std::min(pass.chunk_length, pass.length - start), pass.inner, divisor,
+            centers != nullptr ? centers + chunk / pass.chunks * pass.inner + column : nullptr});
   };
   const int64_t line_cost = (std::min(pass.length, pass.chunk_length) / 2 + 4) * (simd ? 1 : 16);
   if (pass.inner > 1 || pass.chunks > 1) {

@@ -26,8 +26,10 @@ class Reduce {
 
   size_t scratch_bytes() const { return scratch_bytes_; }
 
-  // `scratch` is aligned to 8 bytes.
-  void operator()(const void* x, void* y, void* scratch, Workers workers = Workers()) const;
+  // `scratch` is aligned to 8 bytes. `centers` are laid out as y, and make the terms the squares of
+  // x less those. They are for a sum or a mean of float32 down columns, over one run of axes.
+  void operator()(const void* x, void* y, void* scratch, Workers workers = Workers(),
+                  const float* centers = nullptr) const;
 
  private:
   // From [outer, length, inner] to [outer, chunks, inner].
@@ -41,7 +43,8 @@ class Reduce {
   };
 
   void add_passes(Lines lines);
-  void run(const Pass& pass, const std::byte* x, std::byte* y, Workers workers) const;
+  void run(const Pass& pass, const std::byte* x, std::byte* y, Workers workers,
+           const float* centers) const;
   void fill_with_identity(void* y) const;
 
   Reduction reduction_;

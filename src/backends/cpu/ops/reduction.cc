@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "backends/cpu/lowerings.h"
+#include "backends/cpu/passes/fuse_variances.h"
 #include "kernels/movement/copy.h"
 #include "kernels/reduce/normalize.h"
 #include "kernels/reduce/reduce.h"
@@ -71,6 +72,16 @@ void lower(const op::Reduce& op, Lowering& node) {
   });
 }
 
+void lower(const Variance& op, Lowering& node) {
+  const Shape& shape = node.input_shape(0);
+  const kernels::Reduce reduce(op.reduce.reduction, DType::float32, shape,
+                               axis_mask(op.reduce.axes, shape.rank()), DType::float32);
+  const Buffer scratch = node.scratch(reduce.scratch_bytes());
+  node.emit([=, x = node.input(0), centers = node.input(1), y = node.output()](const Frame& frame) {
+    reduce(frame.at(x), frame.at(y), frame.at(scratch), frame.workers, frame.at<float>(centers));
+  });
+}
+
 void lower(const op::ArgReduce& op, Lowering& node) {
   const auto given = Lines::along(node.input_shape(0), op.axis);
   if (given.length == 0) {
@@ -130,9 +141,9 @@ void lower(const op::LayerNorm& op, Lowering& node) {
 }  // namespace
 
 LoweringTable reduction_lowerings() {
-  static constexpr LoweringRow rows[] = {row<op::Reduce, lower>, row<op::ArgReduce, lower>,
+  static constexpr LoweringRow rows[] = {row<op::Reduce, lower>,     row<op::ArgReduce, lower>,
                                          row<op::Accumulate, lower>, row<op::Softmax, lower>,
-                                         row<op::LayerNorm, lower>};
+                                         row<op::LayerNorm, lower>,  row<Variance, lower>};
   return rows;
 }
 

@@ -121,7 +121,7 @@ bench-language: configure decoders .venv-reference/installed
 	$(REFERENCE)/pip install --quiet --disable-pip-version-check llama-cpp-python==0.3.38
 	$(LANGUAGE) $(REFERENCE)/python bench/language/time_decoders.py build/decoders $(ARGS)
 
-bench-zoo: .venv-torch/installed
+bench-zoo: .venv-torch/installed $(if $(findstring nncf,$(ARGS)),.venv-optimum/installed)
 	$(MAKE) bench ARGS="--zoo tuned untuned $(ARGS)"
 
 bench-pytorch: build .venv-pytorch/installed

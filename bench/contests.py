@@ -14,6 +14,7 @@ import flatbuffers
 import numpy as np
 import onnxruntime
 from ai_edge_litert import schema_py_generated as tflite
+from onnxruntime.quantization import QuantType, quantize_dynamic
 from operators import Node
 from quantization import quantize_in_onnxruntime
 from runtimes import Job, open_onnxruntime
@@ -74,24 +75,35 @@ def network_contest(workload: Workload, options: argparse.Namespace) -> Contest:
     return Contest(folder.name, [contender(*entry) for entry in entries], workload.plain_calls)
 
 
-def quantize_network(folder: Path) -> None:
+def quantize_network(target: Path, is_dynamic: bool) -> None:
     """As ONNX Runtime's quantiser does. The answer is that of the file's operators, unfused."""
-    feed = {forerun.load(folder / "model.onnx").inputs[0].name: np.load(folder / "data.npz")["x"]}
-    quantize_in_onnxruntime(folder / "model.onnx", folder / "int8.onnx", [feed])
+    source = target.with_name("model.onnx")
+    feed = {forerun.load(source).inputs[0].name: np.load(target.with_name("data.npz"))["x"]}
+    if is_dynamic:
+        quantize_dynamic(source, target, weight_type=QuantType.QUInt8)
+    else:
+        quantize_in_onnxruntime(source, target, [feed])
     settings = onnxruntime.SessionOptions()
     settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(folder / "int8.onnx", settings)
-    np.save(folder / "int8.npy", session.run(None, feed)[0])
+    session = onnxruntime.InferenceSession(target, settings)
+    np.save(target.with_suffix(".npy"), session.run(None, feed)[0])
 
 
-def int8_contest(name: str, folder: Path, peers: list[str]) -> Contest:
+def int8_contest(name: str, folder: Path, options: argparse.Namespace) -> Contest:
     """The peers' answers are not held to the file's: without VNNI their sums saturate."""
-    if not (folder / "int8.npy").exists():
-        isolated(quantize_network, folder)
-    job = Job(folder / "int8.onnx", [np.load(folder / "data.npz")["x"]])
-    expected = [np.load(folder / "int8.npy")]
-    others = filter(runs_rightly, (Contender(peer, job, expected, np.inf) for peer in peers))
-    return Contest(name, [Contender("forerun", job, expected, ROUNDED_TOLERANCE), *others])
+    files = {"static": "int8.onnx", "dynamic": "dynamic.onnx", "nncf": "nncf.xml"}
+    path = folder / files[options.quantizer]
+    if not path.with_suffix(".npy").exists():
+        if options.quantizer == "nncf":
+            script = Path(__file__).with_name("nncf_export.py")
+            subprocess.run([options.nncf_python, script, folder], check=True, stdout=sys.stderr)
+        else:
+            isolated(quantize_network, path, options.quantizer == "dynamic")
+    job = Job(path, [np.load(folder / "data.npz")["x"]])
+    expected = [np.load(path.with_suffix(".npy"))]
+    peers = (Contender(peer, job, expected, np.inf) for peer in options.peers)
+    ours = Contender("forerun", job, expected, ROUNDED_TOLERANCE)
+    return Contest(name, [ours, *filter(runs_rightly, peers)])
 
 
 def zoo_contest(network: Network, options: argparse.Namespace) -> Contest:
@@ -102,7 +114,7 @@ def zoo_contest(network: Network, options: argparse.Namespace) -> Contest:
         script = Path(__file__).with_name("zoo_export.py")
         subprocess.run([options.torch_python, script, network.name, folder], check=True)
     if options.precision == "int8":
-        return int8_contest(network.name, folder, options.peers)
+        return int8_contest(network.name, folder, options)
     data = np.load(folder / "data.npz")
     half = options.precision == "half"
     job = Job(folder / "model.onnx", [data["x"]], half=half)

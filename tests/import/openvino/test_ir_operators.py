@@ -47,6 +47,12 @@ def test_quantised_convolutions_run_on_integers(name, count, tmp_path):
     assert sum(step.op.startswith("IntegerConv") for step in model.profile(inputs)) == count
 
 
+def test_scales_by_channel_and_by_part_stay_on_integers(tmp_path):
+    model, inputs, _ = load("int8-separable", tmp_path)
+    ops = [step.op for step in model.profile(inputs) if step.op != "Transpose"]
+    assert ops == ["Quantize", "IntegerConv", "IntegerDepthwise", "IntegerConv", "IntegerConv"]
+
+
 def test_state_starts_over(tmp_path):
     model, inputs, _ = load("variable-computed", tmp_path)
     first = model(inputs["x0"])

@@ -4,6 +4,7 @@
 
 #include "graph/arrange.h"
 #include "graph/ops/elementwise.h"
+#include "graph/ops/movement.h"
 #include "graph/ops/spatial.h"
 
 namespace forerun::cpu {
@@ -44,12 +45,22 @@ bool selects_pixels(Value x) {
   return resize != nullptr && resize->method == op::Resize::nearest;
 }
 
-std::vector<Quantized> parts_within(Value x, int depth) {
-  constexpr int deepest = 4;
+// Axes count from the back here.
+bool joins_along(Value x, int64_t axis) {
+  const auto* join = x.op<op::Concat>();
+  return join != nullptr && x.has_rank() &&
+         normalize_axis(join->axis, x.rank()) == x.rank() + axis &&
+         std::ranges::all_of(x.operands(), [axis](Value part) { return part.extent(axis) > 0; });
+}
+
+std::vector<Quantized> parts_within(Value x, int64_t axis = -1, int depth = 0) {
+  constexpr int deepest = 6;
   if (const std::optional<Quantized> whole = as_quantized(x)) return {*whole};
   if (depth == deepest) return {};
-  if (selects_pixels(x)) {
-    std::vector<Quantized> parts = parts_within(x.operand(0), depth + 1);
+  const auto* turn = x.op<op::Transpose>();
+  if (turn != nullptr || (axis == -1 && selects_pixels(x))) {
+    if (turn != nullptr) axis = turn->order.end()[axis] - std::ssize(turn->order);
+    std::vector<Quantized> parts = parts_within(x.operand(0), axis, depth + 1);
     for (Quantized& part : parts) {
       Values operands = x.operands();
       operands[0] = part.bytes;
@@ -57,10 +68,10 @@ std::vector<Quantized> parts_within(Value x, int depth) {
     }
     return parts;
   }
-  if (!joins_channels(x)) return {};
+  if (!joins_along(x, axis)) return {};
   std::vector<Quantized> parts;
   for (const Value operand : x.operands()) {
-    const std::vector<Quantized> own = parts_within(operand, depth + 1);
+    const std::vector<Quantized> own = parts_within(operand, axis, depth + 1);
     if (own.empty()) return {};
     parts.insert(parts.end(), own.begin(), own.end());
   }
@@ -96,7 +107,7 @@ Values with_levels(Value x, const ChannelLevels& levels, DType dtype) {
 }
 
 std::vector<Quantized> as_quantized_parts(Value x) {
-  const std::vector<Quantized> all = parts_within(x, 0);
+  const std::vector<Quantized> all = parts_within(x);
   std::vector<Quantized> parts;
   for (auto part = all.begin(); part != all.end();) {
     const Quantized& first = *part;
@@ -118,7 +129,7 @@ std::optional<QuantizedChannels> as_quantized_channels(Value x) {
   }
   Values parts;
   ChannelLevels levels;
-  for (const Quantized& part : parts_within(x, 0)) {
+  for (const Quantized& part : parts_within(x)) {
     if (!parts.empty() && part.bytes.dtype() != parts[0].dtype()) return {};
     parts.push_back(part.bytes);
     levels.insert(levels.end(), std::max<int64_t>(part.bytes.extent(-1), 1), part.levels);
@@ -127,10 +138,6 @@ std::optional<QuantizedChannels> as_quantized_channels(Value x) {
   return QuantizedChannels{concat(parts, -1), levels};
 }
 
-bool joins_channels(Value x) {
-  const auto* join = x.op<op::Concat>();
-  return join != nullptr && x.has_rank() && normalize_axis(join->axis, x.rank()) == x.rank() - 1 &&
-         std::ranges::all_of(x.operands(), [](Value part) { return part.extent(-1) > 0; });
-}
+bool joins_channels(Value x) { return joins_along(x, -1); }
 
 }  // namespace forerun::cpu

@@ -29,7 +29,7 @@ std::optional<ChannelLevels> channel_levels_of(Value x, Value scale, Value zero_
 Values with_levels(Value x, const ChannelLevels& levels, DType dtype);
 
 // The parts of x along its last axis, each with one set of levels, where it is joined from such. It
-// may have been pooled or enlarged since. Otherwise none.
+// may have been pooled, enlarged or transposed since. Otherwise none.
 std::vector<Quantized> as_quantized_parts(Value x);
 
 struct QuantizedChannels {

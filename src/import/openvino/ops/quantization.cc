@@ -96,9 +96,13 @@ Value fake_quantize(const Call& call) {
     }
   }
   const Value level = map(Function::round, (x - low) / (high - low) * steps);
-  const Value inside = level * ((result_high - result_low) / steps) + result_low;
+  const auto real = [&](Value whole) {
+    return whole * ((result_high - result_low) / steps) + result_low;
+  };
+  if (reduce_all(Reduction::min, less(low, high)).number() == 1.0)
+    return real(clamp(level, 0, static_cast<float>(steps)));
   return select(less_equal(x, minimum(low, high)), result_low,
-                select(greater(x, maximum(low, high)), result_high, inside));
+                select(greater(x, maximum(low, high)), result_high, real(level)));
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ HWY_INLINE Words load_words(const T* from, int64_t count) {
 }
 
 // The scales and the zero points of some elements of a run.
-template <class T>
+template <class T, bool MayVary>
 class Parameters {
  public:
   HWY_INLINE explicit Parameters(const QuantizationRun& run)
@@ -32,10 +32,10 @@ class Parameters {
         zeros_(run.zero_point_varies ? static_cast<const T*>(run.zero_point) : nullptr) {}
 
   HWY_INLINE Vector scale(int64_t at, int64_t count) const {
-    return scales_ != nullptr ? load_some(scales_ + at, count) : scale_;
+    return MayVary && scales_ != nullptr ? load_some(scales_ + at, count) : scale_;
   }
   HWY_INLINE Words zero(int64_t at, int64_t count) const {
-    return zeros_ != nullptr ? load_words(zeros_ + at, count) : zero_;
+    return MayVary && zeros_ != nullptr ? load_words(zeros_ + at, count) : zero_;
   }
 
  private:
@@ -53,9 +53,9 @@ HWY_INLINE Words whole_steps(Vector x, Vector scale, bool ties_away) {
                            : steps);
 }
 
-template <class T>
-void quantize_narrow(const float* x, QuantizationRun run, bool ties_away, T* q, int64_t count) {
-  const Parameters<T> parameters(run);
+template <class T, bool MayVary>
+void quantize_run(const float* x, QuantizationRun run, bool ties_away, T* q, int64_t count) {
+  const Parameters<T, MayVary> parameters(run);
   int64_t at = 0;
   if constexpr (sizeof(T) == 1) {
     const Narrowing narrowing({}, flip_of(dtype_of<T>));
@@ -81,16 +81,27 @@ void quantize_narrow(const float* x, QuantizationRun run, bool ties_away, T* q, 
   if (at < count) convert(count - at);
 }
 
-template <class T>
-void dequantize_narrow(const T* q, const QuantizationRun& run, float* x, int64_t count) {
-  const Parameters<T> parameters(run);
+template <class T, bool MayVary>
+void dequantize_run(const T* q, const QuantizationRun& run, float* x, int64_t count) {
+  const Parameters<T, MayVary> parameters(run);
   const auto convert = [&](int64_t at, int64_t part) __attribute__((always_inline)) HWY_ATTR {
     const Words steps = load_words(q + at, part) - parameters.zero(at, part);
     store_some(hn::ConvertTo(floats, steps) * parameters.scale(at, part), x + at, part);
   };
   int64_t at = 0;
+#pragma GCC unroll 4
   for (; at + lanes <= count; at += lanes) convert(at, lanes);
   if (at < count) convert(at, count - at);
+}
+
+template <class T>
+void quantize_narrow(const float* x, QuantizationRun run, bool ties_away, T* q, int64_t count) {
+  (run.varies() ? quantize_run<T, true> : quantize_run<T, false>)(x, run, ties_away, q, count);
+}
+
+template <class T>
+void dequantize_narrow(const T* q, const QuantizationRun& run, float* x, int64_t count) {
+  (run.varies() ? dequantize_run<T, true> : dequantize_run<T, false>)(q, run, x, count);
 }
 
 }  // namespace forerun::kernels::HWY_NAMESPACE

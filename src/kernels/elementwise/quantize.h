@@ -13,6 +13,8 @@ struct QuantizationRun {
   const void* zero_point = nullptr;  // Of the integers' type.
   bool scale_varies = false;
   bool zero_point_varies = false;
+
+  bool varies() const { return scale_varies || zero_point_varies; }
 };
 
 // q = saturate(round(x / scale) + zero_point). Ties go to even, or away from zero. A NaN gives the

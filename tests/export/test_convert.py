@@ -49,9 +49,10 @@ def test_onnx_operators(name, free, tmp_path):
     (tmp_path / "in.onnx").write_bytes(case.model(lambda s: [None] * len(s) if free else s))
     results = converted(tmp_path / "in.onnx", tmp_path).run(case.inputs)
     assert list(results) == case.outputs.split()
+    written = f"standard-{name}" if f"standard-{name}" in CASES else name
     with np.load(ANSWERS) as answers:
         for index, got in enumerate(results.values()):
-            assert_same(got, answers[f"{name}:{index}"])
+            assert_same(got, answers[f"{written}:{index}"])
 
 
 @pytest.mark.parametrize("name", [name[:-4] for name in IR if name.endswith(".xml")])

@@ -155,8 +155,19 @@ def add_quantised_lstms():
     for directions, scales in (("forward", (1,)), ("bidirectional", (2, 24))):
         weights = [whole(np.int8, -63, 64, scales[0], inputs, 24) for inputs in (7, 6)]
         grids = [np.abs(reals(*scales)) / 200 + np.float32(0.004), np.zeros(scales, np.int8)] * 2
-        one("com.microsoft.DynamicQuantizeLSTM", reals(5, 1, 7), *weights, reals(scales[0], 48),
-            None, None, None, None, *grids, hidden_size=6, direction=directions)  # fmt: skip
+        x, bias = reals(5, 1, 7), reals(scales[0], 48)
+        one("com.microsoft.DynamicQuantizeLSTM", x, *weights, bias, None, None, None, None, *grids,
+            hidden_size=6, direction=directions)  # fmt: skip
+
+        # The nearest that standard operators come: they cannot round the state.
+        w, r = ((each * grids[0].reshape(scales[0], 1, -1)).swapaxes(1, 2) for each in weights)
+        nodes = [
+            node("DynamicQuantizeLinear", "x0", "levels scale zero"),
+            node("DequantizeLinear", "levels scale zero", "rounded"),
+            node("LSTM", "rounded w r b", "y", hidden_size=6, direction=directions),
+        ]
+        name = f"standard-{list(CASES)[-1]}"
+        CASES[name] = Case(nodes, {"x0": x}, "y", {"w": w.copy(), "r": r.copy(), "b": bias})
 
 
 def add_fused():

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/backend.h"
+#include "backends/cpu/integer/activations.h"
 #include "backends/cpu/integer/operands.h"
 #include "core/sizes.h"
 #include "graph/arithmetic.h"
